@@ -1,0 +1,150 @@
+"""Finds a scenario, applies overrides, reads the files that it names and validates the result."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from scenarios.errors import InputError, unknown
+from scenarios.files import read_text
+from scenarios.schema.scenario import Scenario
+
+BUNDLED = Path(__file__).parent / "bundled"
+MAX_YAML_BYTES = 2_000_000  # long job lists belong in a CSV beside the scenario
+MAX_YAML_VALUES = 500_000  # aliases can make a short file expand without end
+
+ScenarioLike = str | Path | Scenario
+M = TypeVar("M", bound=BaseModel)
+
+
+def names() -> list[str]:
+    """The bundled scenarios."""
+    return sorted(path.stem for path in BUNDLED.glob("*.yaml"))
+
+
+def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """A bundled scenario, a YAML file or a Scenario, with overrides such as {"market.reserve": 2}."""
+    if isinstance(scenario, Scenario):
+        if not overrides:
+            return scenario
+        return build(scenario.model_dump(mode="json", exclude_defaults=True), scenario.source, overrides)
+    if not overrides and scenario in names():
+        return _bundled(str(scenario))
+    return build(read_fields(scenario), str(scenario), overrides)
+
+
+@cache
+def _bundled(name: str) -> Scenario:
+    return build(read_fields(name), name)
+
+
+def build(fields: dict[str, Any], source: str, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    for key, value in (overrides or {}).items():
+        try:
+            fields = _with(fields, key.split("."), value)
+        except (ValueError, IndexError):
+            raise InputError(f"{source}: {key}: there is no such item in the list") from None
+    scenario = validate(Scenario, _read_named_files(fields, Path()), source)
+    scenario._source = source
+    return scenario
+
+
+def validate(model: type[M], fields: Any, source: str) -> M:
+    """Validate, and turn the first complaint into one line."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            cause = "unknown key"
+        elif first["type"] != "value_error" and isinstance(first["input"], str | int | float):
+            cause += f", got {first['input']!r}"
+        place = ".".join(str(part) for part in first["loc"])
+        raise InputError(": ".join(part for part in (source, place, cause) if part)) from None
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    try:
+        parsed = YAML(typ="safe").load(text)
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = " ".join(str(getattr(error, "problem", None) or error).split())
+        raise InputError(f"{source}: {f'line {mark.line + 1}: ' if mark else ''}{cause}") from None
+    pending, seen = [parsed], 0
+    while pending:
+        item = pending.pop()
+        children = list(item.values()) if isinstance(item, dict) else item if isinstance(item, list) else []
+        pending += children
+        seen += len(children)
+        if seen > MAX_YAML_VALUES:
+            raise InputError(f"{source}: past the limit of {MAX_YAML_VALUES:,} values")
+    return parsed
+
+
+def read_fields(scenario: str | Path, folder: Path = Path(), depth: int = 0) -> dict[str, Any]:
+    """A scenario's fields before validation, merged over those of the scenario that it `extends`."""
+    path = BUNDLED / f"{scenario}.yaml" if scenario in names() else folder / scenario
+    if not path.exists() and not path.suffix:
+        raise InputError(unknown("scenario", str(scenario), names()))
+    fields = parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+    if not isinstance(fields, dict):
+        raise InputError(f"{path}: a scenario is a mapping of keys to values")
+    fields = dict(_read_named_files({"name": path.stem, **fields}, path.parent))
+    if "extends" not in fields:
+        return fields
+    if depth > 8:
+        raise InputError(f"{path}: extends: the files extend each other in a circle")
+    merged: dict[str, Any] = _merged(read_fields(str(fields.pop("extends")), path.parent, depth + 1), fields)
+    return merged
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    """Mappings merge, null removes a key, and anything else replaces."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    both = base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return {key: value for key, value in both.items() if value is not None}
+
+
+def _with(node: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    if isinstance(node, list):
+        items = list(node)
+        items[int(path[0])] = _with(items[int(path[0])], path[1:], value)
+        return items
+    # A plain number is shorthand for a signal with that mean.
+    fields = node if isinstance(node, dict) else {"mean": node} if isinstance(node, int | float) else {}
+    changed = fields | {
+        path[0]: _with(fields.get(path[0], [{}] if path[1:2] == ["0"] else None), path[1:], value)
+    }
+    return {key: item for key, item in changed.items() if item is not None}
+
+
+def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> Any:
+    """Replace paths with what the files hold, so that a Scenario stands alone."""
+    if isinstance(node, dict):
+        return {key: _read_named_files(value, folder, (*trail, key)) for key, value in node.items()}
+    if not isinstance(node, str):
+        return node
+    match trail:
+        case ("jobs",):
+            from scenarios.readers.job_table import read_listed_jobs
+
+            return read_listed_jobs(folder / node)
+        case ("market", "reserve" | "term_reserve") if Path(node).suffix == ".json":
+            from scenarios.readers.prices import read_prices
+
+            return read_prices(folder / node).signal
+        case (*_, "service", "trace"):
+            from scenarios.readers.requests import read_requests
+
+            return read_requests(folder / node).requests
+        case (*_, "service" | "self_hosted", "profile"):
+            return parse_yaml(read_text(folder / node, MAX_YAML_BYTES), node)
+    return node

@@ -1,0 +1,83 @@
+"""Outside luck. Each source has its own stream, so nothing that a seat does can change another."""
+
+import math
+from random import Random
+
+from scenarios.schema.base import Signal
+
+NOISE_MEMORY = 0.9  # correlation of a signal's noise from one tick to the next
+
+
+def stream(seed: int, name: str) -> Random:
+    return Random(f"{seed}/{name}")
+
+
+# Only Random.random() is promised to give the same numbers in every Python, so draws are built on it.
+def uniform(luck: Random, low: float, high: float) -> float:
+    return low + (high - low) * luck.random()
+
+
+def integer(luck: Random, low: int, high: int) -> int:
+    """Both ends included."""
+    return low + int((high - low + 1) * luck.random())
+
+
+def exponential(luck: Random) -> float:
+    return -math.log(1.0 - luck.random())
+
+
+def normal(luck: Random) -> float:
+    return math.sqrt(2.0 * exponential(luck)) * math.cos(2.0 * math.pi * luck.random())
+
+
+def weighted(luck: Random, weights: list[float], total: float) -> int:
+    left = total * luck.random()
+    for index in range(len(weights) - 1):
+        left -= weights[index]
+        if left < 0.0:
+            return index
+    return len(weights) - 1
+
+
+def poisson(luck: Random, mean: float) -> int:
+    if mean > 200.0:
+        return max(0, int(mean + math.sqrt(mean) * normal(luck) + 0.5))
+    count, floor, product = 0, math.exp(-mean), luck.random()
+    while product > floor:
+        count += 1
+        product *= luck.random()
+    return count
+
+
+def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float) -> list[float]:
+    """The signal's value in each tick."""
+    level, swing, noise, steps = signal.mean, signal.swing, signal.noise, signal.steps
+    if not (swing or noise or steps or signal.spread):
+        return [level] * ticks
+    luck = stream(seed, name)
+    scale = uniform(luck, 1.0 - signal.spread, 1.0 + signal.spread)
+    delay_s = uniform(luck, 0.0, signal.jitter_s)
+    wander = noise * normal(luck)
+    mean, period_s, peak_s, repeat_s = level, signal.period_s, signal.peak_s, signal.repeat_s
+    # A tick gets the cycle's average over it, so that long ticks do not alias.
+    half_angle = math.pi * tick_s / period_s
+    swing *= math.sin(half_angle) / half_angle
+    values: list[float] = []
+    next_step, last_clock_s = 0, 0.0
+    for tick in range(ticks):
+        clock_s = tick * tick_s - delay_s
+        if repeat_s is not None:
+            clock_s %= repeat_s
+        if clock_s < last_clock_s:
+            level, next_step = mean, 0
+        last_clock_s = clock_s
+        while next_step < len(steps) and steps[next_step][0] <= clock_s:
+            level = steps[next_step][1]
+            next_step += 1
+        cycle = 1.0 + swing * math.cos(2.0 * math.pi * ((tick + 0.5) * tick_s - peak_s) / period_s)
+        values.append(level * scale * cycle * math.exp(wander - noise * noise / 2.0))
+        if noise:
+            wander = NOISE_MEMORY * wander + noise * math.sqrt(1.0 - NOISE_MEMORY * NOISE_MEMORY) * normal(
+                luck
+            )
+    return values

@@ -1,0 +1,1 @@
+"""Readers for real files: job logs, workflows, request traces, prices and serving measurements."""

@@ -1,0 +1,1 @@
+"""The scenario format, one module for each part."""

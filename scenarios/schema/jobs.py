@@ -1,0 +1,128 @@
+"""Jobs: listed one by one, or drawn from a stream of arrivals."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from scenarios.schema.base import (
+    HOUR_S,
+    MAX_GPUS,
+    Amount,
+    Count,
+    CountRange,
+    GpuName,
+    LlmName,
+    Model,
+    Positive,
+    Range,
+    Share,
+)
+
+SchedulingRule = Literal["priority", "earliest_deadline", "value_density", "critical_path"]
+
+
+def _whole_or_fraction(gpus: float) -> float:
+    if gpus > 1 and gpus != int(gpus):
+        raise ValueError(f"a gang is whole GPUs or a fraction of one, got {gpus:g}")
+    return gpus
+
+
+Gang = Annotated[float, Field(ge=0.001, le=MAX_GPUS), AfterValidator(_whole_or_fraction)]
+
+
+class Batch(Model):
+    """The requests of a `batch_inference` job. The serving model says how long they take."""
+
+    model: LlmName = Field("Llama-3-8B", description="Model to run, in one replica over the whole gang")
+    requests: Count = Field(description="Requests")
+    prompt_tokens: Count = Field(512, description="Per request")
+    output_tokens: Count = Field(128, description="Per request")
+
+
+class Upgrade(Model):
+    """What a `deploy` job does to its seat's service, besides bringing it up."""
+
+    quality: Positive = Field(1.0, description="Multiplies the value of a token")
+    model: LlmName | None = Field(None, description="A new model to serve")
+
+
+class Job(Model):
+    """One listed job."""
+
+    name: str = Field(min_length=1, description="Unique in the scenario")
+    seat: str = Field("tenant_0", description="Its owner")
+    gpus: Gang = Field(description="Whole GPUs, or a fraction of one")
+    duration_s: Amount | None = Field(None, description="Work at speed 1; left out for a batch")
+    arrival_s: Amount = Field(0.0, description="It is seen at the first tick from then on")
+    deadline_s: Amount | None = Field(None, description="From the episode's start; drawn if left out")
+    value: Amount | None = Field(None, description="Dollars on completion; drawn if left out")
+    priority: int = Field(0, description="Higher goes first under the `priority` rule")
+    depends_on: tuple[str, ...] = Field((), description="Jobs that must complete first")
+    cpus: Amount = Field(0.0, description="Cores, over the whole gang")
+    ram_gb: Amount = Field(0.0, description="Over the whole gang")
+    vram_gb: Amount = Field(0.0, description="On each GPU")
+    gpu_types: tuple[GpuName, ...] = Field((), description="Pools it may use; empty means any")
+    speedups: dict[GpuName, Positive] = Field(default_factory=dict, description="Speed by pool, if not 1")
+    batch: Batch | None = Field(None, description="Makes it a `batch_inference` job")
+    deploy: Upgrade | None = Field(None, description="Makes it a `deploy` job")
+    recorded_wait_s: Amount | None = Field(None, description="The wait in the log it came from")
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if self.batch is None and self.duration_s is None:
+            raise ValueError("needs duration_s, or a batch")
+        if self.batch and (self.duration_s is not None or self.deadline_s is None or self.value is None):
+            raise ValueError("a batch job needs deadline_s and value, and no duration_s")
+        return self
+
+
+class Assumptions(Model):
+    """How listed jobs get the values and deadlines that they lack."""
+
+    value_per_gpu_hour: Positive = Field(5.0, description="Median, in dollars")
+    job_sigma: Amount = Field(0.5, le=3, description="Lognormal spread between workflows")
+    team_sigma: Amount = Field(0.3, le=3, description="Lognormal spread between teams")
+    deadline_factor: Range = Field((1.5, 3.0), description="Time allowed, over the critical path")
+    grace_s: Amount = Field(4 * HOUR_S, description="Added to the time allowed")
+
+
+class Arrivals(Model):
+    """A Poisson stream of workflows."""
+
+    gpus: Amount = Field(description="GPUs it would keep busy at a load of 1")
+    value_per_gpu_hour: Positive = Field(5.0, description="Median, in dollars")
+    value_sigma: Amount = Field(0.5, le=3, description="Lognormal spread between workflows")
+    gangs: dict[Gang, Positive] = Field(
+        {1: 0.2, 2: 0.22, 4: 0.28, 8: 0.22, 16: 0.08}, min_length=1, description="Weight of each gang size"
+    )
+    duration_s: Range = Field((2700.0, 11700.0), description="Of each job, uniform")
+    workflow_jobs: CountRange = Field((1, 4), description="Jobs in a workflow, uniform; at most 64")
+    fork_share: Share = Field(0.3, description="Workflows of four or more jobs that fork and join")
+    final_value_share: Share = Field(0.85, description="Value that sits on the last job")
+    deadline_factor: Range = Field((1.5, 3.0), description="Time allowed, over the critical path")
+    priority: int = Field(0, description="Of each job")
+    cpus_per_gpu: Amount = Field(8.0, description="Cores")
+    ram_gb_per_gpu: Amount = Field(64.0, description="RAM")
+    vram_gb: Amount = Field(0.0, description="On each GPU")
+    gpu_types: tuple[GpuName, ...] = Field((), description="Pools it may use; empty means any")
+    speedups: dict[GpuName, Range] = Field(default_factory=dict, description="Speed by pool, uniform")
+
+    @model_validator(mode="after")
+    def _small_workflows(self) -> Self:
+        if self.workflow_jobs[1] > 64:
+            raise ValueError("workflow_jobs is limited to 64; list larger workflows under jobs")
+        return self
+
+    @property
+    def jobs_per_s(self) -> float:
+        mean_gang = sum(gpus * weight for gpus, weight in self.gangs.items()) / sum(self.gangs.values())
+        return self.gpus / (mean_gang * sum(self.duration_s) / 2)
+
+
+class JobRules(Model):
+    """What preemption, lateness and spanning nodes cost."""
+
+    checkpoint_s: Amount = Field(HOUR_S, description="Work between checkpoints; 0 loses nothing")
+    restart_s: Amount = Field(900.0, description="To resume from a checkpoint, or to migrate")
+    miss_penalty: Amount = Field(0.3, le=10, description="Share of a missed job's value")
+    span_speed: Share = Field(0.85, gt=0, description="Speed of a gang on more nodes than it needs")

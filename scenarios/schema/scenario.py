@@ -1,0 +1,231 @@
+"""A whole scenario, and the checks that span its parts."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from scenarios.errors import unknown
+from scenarios.graphs import JobGraph, analyse
+from scenarios.hardware import GPUS
+from scenarios.schema.base import (
+    MAX_GPUS,
+    MAX_JOBS,
+    MAX_REQUESTS,
+    MAX_SEATS,
+    MAX_TICKS,
+    WEEK_S,
+    Amount,
+    Count,
+    Model,
+    Positive,
+    Share,
+    Signal,
+)
+from scenarios.schema.cluster import Facility, NodeGroup
+from scenarios.schema.finops import Organisation
+from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, SchedulingRule
+from scenarios.schema.serving import Hosting, Service
+
+ROLES = ("tenant", "broker", "finops", "operator")
+MechanismName = Literal[
+    "uniform", "pay_as_bid", "vcg", "proportional", "posted_price", "quota", "quota_borrow", "fair_share"
+]
+
+
+def role_of(seat: str) -> str:
+    return seat.partition("_")[0]
+
+
+class Market(Model):
+    """The auctions. Prices are dollars per GPU-hour."""
+
+    mechanism: MechanismName = Field("uniform", description="Clears both auctions")
+    reserve: Signal = Field(
+        Signal(mean=1), description="Lowest spot price, or the path of an AWS price history"
+    )
+    term_reserve: Signal = Field(Signal(mean=2.6), description="Lowest term price; never below `reserve`")
+    term_share: Share = Field(0.25, description="Share of a pool that may be under term leases")
+    term_max_ticks: Count = Field(16, description="Longest term lease")
+    posted_price: Amount = Field(2.0, description="The price under `posted_price`; never below the reserve")
+    inspection_fee: Amount = Field(0.5, description="Dollars for `inspect_market`")
+    usage_half_life_s: Positive = Field(WEEK_S, description="How fast `fair_share` forgets")
+
+
+class Shift(Model):
+    """A change of script during the episode."""
+
+    tick: Count = Field(description="When")
+    strategy: str = Field(description="The bundled strategy that takes over")
+    params: dict[str, float] = Field(default_factory=dict, description="Its parameters")
+
+
+class Seat(Model):
+    """One player. Its name gives its role: `tenant_0`, `broker_1`, `finops_0`, `operator_0`."""
+
+    label: str = Field("", description="A name for reports, such as the team's")
+    budget: Amount = Field(1e9, description="Dollars it may spend in the episode")
+    strategy: str = Field("noop", description="The bundled strategy that plays it unless replaced")
+    params: dict[str, float] = Field(default_factory=dict, description="That strategy's parameters")
+    shift: Shift | None = Field(None, description="A later change of strategy")
+    quota: Amount | None = Field(None, description="Weight of its share; by default the GPU time it asks for")
+    swap_floor: Amount = Field(6.0, description="Lowest price at which it accepts a swap")
+    scheduling: SchedulingRule = Field("priority", description="Orders its jobs on untagged GPUs")
+    arrivals: tuple[Arrivals, ...] = Field((), description="Tenants: streams of drawn workflows")
+    service: Service | None = Field(None, description="Tenants: an LLM service")
+    organisation: Organisation | None = Field(None, description="Finops: what it answers for")
+
+    @property
+    def hosting(self) -> Hosting | None:
+        return self.organisation.self_hosted if self.organisation else self.service
+
+
+class Scenario(Model):
+    """Everything about an episode except the seed and what the seats do."""
+
+    version: Literal[1] = Field(1, description="Format version")
+    name: str = Field("custom", description="Defaults to the file's name")
+    description: str = Field("", description="One line")
+    tick_s: float = Field(900.0, ge=5, le=WEEK_S, description="Length of a tick")
+    ticks: int = Field(96, ge=1, le=MAX_TICKS, description="Length of an episode")
+    measured_ticks: Count | None = Field(None, description="Price and utilisation leave out later ticks")
+    reward_scale: Positive = Field(1.0, description="Reward per dollar in the environments")
+    nodes: tuple[NodeGroup, ...] = Field((NodeGroup(),), min_length=1, description="The cluster")
+    facility: Facility = Field(Facility(), description="Weather, power and failures")
+    market: Market = Field(Market(), description="The auctions")
+    job_rules: JobRules = Field(JobRules(), description="Preemption and lateness")
+    load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
+    assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
+    seats: dict[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
+    jobs: tuple[Job, ...] = Field(
+        (), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them"
+    )
+
+    _source: str = PrivateAttr("")
+
+    @property
+    def source(self) -> str:
+        """Where it was loaded from, for messages."""
+        return self._source or self.name
+
+    @cached_property
+    def pools(self) -> dict[str, int]:
+        """GPUs by pool name."""
+        totals: dict[str, int] = {}
+        for group in self.nodes:
+            totals[group.gpu] = totals.get(group.gpu, 0) + group.count * group.gpus
+        return totals
+
+    @cached_property
+    def graph(self) -> JobGraph:
+        return analyse([(job.name, job.depends_on) for job in self.jobs])
+
+    def usable_pools(self, needs: Job | Arrivals, gpus: float) -> list[bool]:
+        """For each pool, whether it has the type, VRAM and number of GPUs that a gang needs."""
+        return [
+            (not needs.gpu_types or pool in needs.gpu_types)
+            and needs.vram_gb <= GPUS[pool].memory_gib * min(gpus, 1)
+            and gpus <= total
+            for pool, total in self.pools.items()
+        ]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        total = sum(self.pools.values())
+        if total > MAX_GPUS:
+            raise ValueError(f"nodes: {total:,} GPUs are past the limit of {MAX_GPUS:,}")
+        for name, seat in self.seats.items():
+            self._check_seat(name, seat)
+        self._check_teams()
+        self._check_jobs()
+        return self
+
+    def _check_seat(self, name: str, seat: Seat) -> None:
+        role = role_of(name)
+        if role not in ROLES or not re.fullmatch(r"[a-z]+_[0-9]+", name):
+            raise ValueError(
+                f"seats.{name}: a seat is named ROLE_NUMBER, with a role from {', '.join(ROLES)}"
+            )
+        if role == "operator" and name != "operator_0":
+            raise ValueError(f"seats.{name}: there is one operator, named operator_0")
+        if role != "tenant" and (seat.arrivals or seat.service):
+            raise ValueError(f"seats.{name}: only a tenant has arrivals or a service")
+        if (role == "finops") != (seat.organisation is not None):
+            raise ValueError(f"seats.{name}.organisation: a finops seat has one, and no other seat does")
+        for index, stream in enumerate(seat.arrivals):
+            for gpus in stream.gangs:
+                where = f"seats.{name}.arrivals.{index}.gangs"
+                self._check_gang(
+                    where, stream, gpus, stream.cpus_per_gpu * gpus, stream.ram_gb_per_gpu * gpus
+                )
+        hosting = seat.hosting
+        if hosting and hosting.pool and hosting.pool not in self.pools:
+            raise ValueError(f"seats.{name}: {unknown('pool', hosting.pool, self.pools)}")
+        if hosting and hosting.backend == "request_level" and self._most_requests(seat) > MAX_REQUESTS:
+            raise ValueError(
+                f"seats.{name}: request_level is limited to {MAX_REQUESTS:,} requests; use per_tick"
+            )
+
+    def _most_requests(self, seat: Seat) -> float:
+        seconds = self.ticks * self.tick_s
+        if seat.organisation:
+            weekly = sum(tier.weekly_requests for tier in seat.organisation.tiers.values())
+            return weekly * seat.organisation.traffic.highest * seconds / WEEK_S
+        return seat.service.requests_per_s.highest * seconds if seat.service and not seat.service.trace else 0
+
+    def _check_teams(self) -> None:
+        unowned = [name for name in self.seats if role_of(name) == "tenant"]
+        for name, seat in self.seats.items():
+            teams = seat.organisation.teams if seat.organisation else ()
+            for team in teams:
+                if team not in unowned:
+                    raise ValueError(
+                        f"seats.{name}.organisation.teams: {unknown('free tenant', team, unowned)}"
+                    )
+                unowned.remove(team)
+            if sum(self.seats[team].budget for team in teams) > seat.budget:
+                raise ValueError(f"seats.{name}.budget: less than its teams' budgets, which come out of it")
+
+    def _check_jobs(self) -> None:
+        streams = [stream for seat in self.seats.values() for stream in seat.arrivals]
+        # Work that arrived before the episode is drawn too.
+        drawn = self.load.highest * sum(
+            stream.jobs_per_s * (self.ticks * self.tick_s + stream.duration_s[1] * stream.workflow_jobs[1])
+            for stream in streams
+        )
+        if drawn + len(self.jobs) > MAX_JOBS:
+            raise ValueError(f"seats: about {drawn:,.0f} jobs would arrive, past the limit of {MAX_JOBS:,}")
+        for job in self.jobs:
+            if job.seat not in self.seats or role_of(job.seat) != "tenant":
+                tenants = (name for name in self.seats if role_of(name) == "tenant")
+                raise ValueError(f"jobs.{job.name}.seat: {unknown('tenant', job.seat, tenants)}")
+            if job.deploy and not self.seats[job.seat].service:
+                raise ValueError(f"jobs.{job.name}.deploy: {job.seat} has no service")
+            self._check_gang(f"jobs.{job.name}.gpus", job, job.gpus, job.cpus, job.ram_gb)
+        _ = self.graph  # raises on a cycle or a missing parent
+
+    def _check_gang(self, where: str, needs: Job | Arrivals, gpus: float, cpus: float, ram_gb: float) -> None:
+        largest = max(self.pools.values())
+        if gpus > largest:
+            raise ValueError(f"{where}: a gang of {gpus:g} GPUs is larger than the largest pool, {largest}")
+        usable = dict(zip(self.pools, self.usable_pools(needs, gpus)))
+        # A gang can be spread as thinly as one GPU on a node.
+        per_gpu = max(gpus, 1)
+        if not any(
+            usable[g.gpu] and cpus / per_gpu <= g.cpus and ram_gb / per_gpu <= g.ram_gb for g in self.nodes
+        ):
+            raise ValueError(f"{where}: no pool has the GPU type, VRAM, CPUs and RAM for a gang of {gpus:g}")
+
+    def _repr_mimebundle_(self, **_: Any) -> Mapping[str, str]:
+        return {"text/plain": str(self)}
+
+    def __str__(self) -> str:
+        cluster = ", ".join(f"{gpus} {pool}" for pool, gpus in self.pools.items())
+        lines = [
+            f"{self.name}: {self.description}",
+            f"{cluster}; {self.ticks} ticks of {self.tick_s:g} s; {self.market.mechanism}",
+        ]
+        lines += [f"  {name:<12}{seat.strategy:<20}${seat.budget:,.0f}" for name, seat in self.seats.items()]
+        return "\n".join(lines)

@@ -1,0 +1,164 @@
+"""From a scenario and a seed, the episode's jobs."""
+
+import math
+from random import Random
+
+from mypy_extensions import mypyc_attr
+
+from scenarios.graphs import shape
+from scenarios.luck import exponential, integer, normal, series, stream, uniform, weighted
+from scenarios.schema.jobs import Arrivals, Batch, Upgrade
+from scenarios.schema.scenario import Scenario
+
+
+@mypyc_attr(serializable=True)
+class JobPlan:
+    """A job as it is submitted. Parents are positions in the workload, and always earlier ones."""
+
+    def __init__(self, name: str, seat: str, gpus: float, duration_s: float, workflow: int) -> None:
+        self.name = name
+        self.seat = seat
+        self.gpus = gpus
+        self.duration_s = duration_s
+        self.workflow = workflow
+        self.arrival_s = 0.0
+        self.deadline_s = 0.0
+        self.value = 0.0
+        self.priority = 0
+        self.cpus = 0.0
+        self.ram_gb = 0.0
+        self.vram_gb = 0.0
+        self.parents: list[int] = []
+        self.speeds: list[float] = []  # by pool; 0 where it cannot run
+        self.batch: Batch | None = None
+        self.deploy: Upgrade | None = None
+
+
+def first_tick(arrival_s: float, tick_s: float) -> int:
+    """The first auction at which a job can be bid for."""
+    return math.ceil(arrival_s / tick_s - 1e-9)
+
+
+def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
+    plans = _listed_jobs(scenario, seed) if scenario.jobs else []
+    load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s)
+    for name, seat in scenario.seats.items():
+        for index, arrivals in enumerate(seat.arrivals):
+            if arrivals.gpus > 0:
+                luck = stream(seed, f"arrivals/{name}/{index}")
+                _Stream(scenario, arrivals, name, index, luck).add_to(plans, load, scenario.tick_s)
+    return plans
+
+
+def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
+    jobs, graph, assumed, tick_s = scenario.jobs, scenario.graph, scenario.assumptions, scenario.tick_s
+    seen_s = [first_tick(job.arrival_s, tick_s) * tick_s for job in jobs]
+    finish_s = graph.earliest_finish_s(seen_s, [job.duration_s or 0.0 for job in jobs])
+    opens_s: dict[int, float] = {}
+    ends_s: dict[int, float] = {}
+    for index, workflow in enumerate(graph.workflow):
+        opens_s[workflow] = min(opens_s.get(workflow, math.inf), seen_s[index])
+        ends_s[workflow] = max(ends_s.get(workflow, 0.0), finish_s[index])
+
+    # Every draw is made whether used or not, so changing one assumption leaves the other draws alone.
+    luck = stream(seed, "assumptions")
+    team_rate = {name: math.exp(assumed.team_sigma * normal(luck)) for name in scenario.seats}
+    rates: dict[int, float] = {}
+    deadlines_s: dict[int, float] = {}
+    low, high = assumed.deadline_factor
+    for workflow, start_s in opens_s.items():
+        rates[workflow] = assumed.value_per_gpu_hour * math.exp(assumed.job_sigma * normal(luck))
+        deadlines_s[workflow] = (
+            start_s + uniform(luck, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
+        )
+
+    position = {index: place for place, index in enumerate(graph.order)}
+    pools = list(scenario.pools)
+    plans: list[JobPlan] = []
+    for index in graph.order:
+        job, workflow = jobs[index], graph.workflow[index]
+        plan = JobPlan(job.name, job.seat, job.gpus, job.duration_s or 0.0, position[workflow])
+        drawn_value = rates[workflow] * team_rate[job.seat] * plan.gpus * plan.duration_s / 3600.0
+        plan.value = drawn_value if job.value is None else job.value
+        plan.deadline_s = deadlines_s[workflow] if job.deadline_s is None else job.deadline_s
+        plan.arrival_s, plan.priority = job.arrival_s, job.priority
+        plan.cpus, plan.ram_gb, plan.vram_gb = job.cpus, job.ram_gb, job.vram_gb
+        plan.parents = [position[parent] for parent in graph.parents[index]]
+        usable = scenario.usable_pools(job, job.gpus)
+        plan.speeds = [job.speedups.get(pool, 1.0) if fits else 0.0 for pool, fits in zip(pools, usable)]
+        plan.batch, plan.deploy = job.batch, job.deploy
+        plans.append(plan)
+    return plans
+
+
+class _Stream:
+    """One seat's Poisson stream of workflows."""
+
+    def __init__(self, scenario: Scenario, spec: Arrivals, seat: str, index: int, luck: Random) -> None:
+        self.spec = spec
+        self.seat = seat
+        self.prefix = f"t{seat.partition('_')[2]}.{f'{index}.' if index else ''}"
+        self.luck = luck
+        self.gangs = [float(gpus) for gpus in spec.gangs]
+        self.weights = list(spec.gangs.values())
+        self.total_weight = sum(self.weights, 0.0)
+        self.usable = [scenario.usable_pools(spec, gpus) for gpus in self.gangs]
+        self.speedups = [spec.speedups.get(pool, (1.0, 1.0)) for pool in scenario.pools]
+        self.drawn = 0
+
+    def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float) -> None:
+        fewest, most = self.spec.workflow_jobs
+        per_tick = self.spec.jobs_per_s * tick_s / ((fewest + most) / 2.0)
+        # Starting before the episode leaves work in progress when it opens.
+        early_s = exponential(self.luck) * tick_s / max(per_tick * load[0], 1e-12)
+        while early_s < most * self.spec.duration_s[1]:
+            self._add_workflow(plans, -early_s)
+            early_s += exponential(self.luck) * tick_s / (per_tick * load[0])
+        until_next = exponential(self.luck)
+        for tick in range(1, len(load)):
+            until_next -= per_tick * load[tick]
+            while until_next < 0.0:
+                self._add_workflow(plans, tick * tick_s)
+                until_next += exponential(self.luck)
+
+    def _add_workflow(self, plans: list[JobPlan], arrival_s: float) -> None:
+        spec, luck = self.spec, self.luck
+        size = integer(luck, spec.workflow_jobs[0], spec.workflow_jobs[1])
+        parents = shape(size, luck.random() < spec.fork_share and size >= 4).parents
+        rate = spec.value_per_gpu_hour * math.exp(spec.value_sigma * normal(luck))
+        speeds = [uniform(luck, low, high) for low, high in self.speedups]
+        shortest_s, longest_s = spec.duration_s
+        workflow = len(plans)
+        self.drawn += 1
+        finish_s: list[float] = []
+        position: list[int] = []
+        gpu_hours = 0.0
+        for index in range(size):
+            gang = weighted(luck, self.weights, self.total_weight)
+            start_s = arrival_s
+            for parent in parents[index]:
+                start_s = max(start_s, finish_s[parent])
+            end_s = start_s + uniform(luck, shortest_s, longest_s)
+            finish_s.append(end_s)
+            # Work done before the episode is left out, and its share of the value with it.
+            position.append(len(plans) if end_s > 0.0 else -1)
+            if end_s > 0.0:
+                name = f"{self.prefix}w{self.drawn}.{index}"
+                plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
+                plan.parents = [position[parent] for parent in parents[index] if position[parent] >= 0]
+                plan.speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
+                gpu_hours += plan.gpus * plan.duration_s / 3600.0
+                plans.append(plan)
+        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (
+            finish_s[-1] - arrival_s
+        )
+        kept = len(plans) - workflow
+        final_share = spec.final_value_share if kept > 1 else 1.0
+        for index in range(kept):
+            plan = plans[workflow + index]
+            plan.value = (
+                rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
+            )
+            plan.arrival_s, plan.deadline_s = max(arrival_s, 0.0), arrival_s + allowed_s
+            plan.cpus, plan.ram_gb = spec.cpus_per_gpu * plan.gpus, spec.ram_gb_per_gpu * plan.gpus
+            plan.priority, plan.vram_gb = spec.priority, spec.vram_gb
