@@ -1,0 +1,176 @@
+"""Turns what a seat would pay into well-formed orders. Scripts and learners' actions both go through here."""
+
+import math
+from typing import Final
+
+from market_env.orders import Order, bid_for_capacity, return_to_spot, schedule_job
+from market_env.views import JobView, PoolView, ServiceView, View
+
+URGENT_TICKS: Final = 2.0
+HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
+
+
+def live_jobs(view: View) -> list[JobView]:
+    """The ready jobs that can still earn something."""
+    return [job for job in view.jobs if job.ready and job.value_per_gpu_hour > 0.0]
+
+
+def is_urgent(view: View, job: JobView) -> bool:
+    return 0.0 <= job.slack_s + 1e-6 < URGENT_TICKS * view.rules.tick_s
+
+
+def class_prices(view: View, jobs: list[JobView], running: float, urgent: float, other: float) -> list[float]:
+    """For each job, its value per GPU-hour times the multiple for its class."""
+    return [
+        job.value_per_gpu_hour
+        * (running if job.status == "running" else urgent if is_urgent(view, job) else other)
+        for job in jobs
+    ]
+
+
+def bid_by_class(view: View, running: float, urgent: float, other: float) -> list[Order]:
+    """Bid for every live job by its class, and keep any service going."""
+    jobs = live_jobs(view)
+    return serve_and_work(view, HEADROOM, 1.0, jobs, class_prices(view, jobs, running, urgent, other))
+
+
+def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside: float = 0.0) -> list[Order]:
+    """One tagged step for each job, at its price for speed 1, in the pool where it gains most.
+
+    GPUs already leased go to the dearest jobs, and the rest of them back to the auction. Prices are trimmed to fit
+    the budget less `set_aside`.
+    """
+    orders: list[Order] = []
+    service = view.service
+    # A service takes the leased GPUs of its pool.
+    owned = [
+        0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools
+    ]
+    wanted: list[tuple[JobView, PoolView, float]] = []
+    negated = [-price for price in prices]
+    for position in sorted(range(len(jobs)), key=negated.__getitem__):
+        job = jobs[position]
+        index = _best_pool(view, job, prices[position])
+        pool, price = view.pools[index], prices[position] * job.speeds[index]
+        if price <= 0.0 or price < pool.reserve:
+            continue
+        if job.gpus <= owned[index] and price >= pool.price:
+            owned[index] -= job.gpus
+            orders.append(schedule_job(job.name, pool.name))
+        else:
+            wanted.append((job, pool, price))
+    for index, pool in enumerate(view.pools):
+        if owned[index] >= 0.001:
+            orders.append(return_to_spot(owned[index], 0.0, pool.name))
+    ceiling = (
+        _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
+    )
+    for job, pool, price in wanted:
+        orders.append(bid_for_capacity(job.gpus, min(price, ceiling), 1, job.name, pool.name))
+    return orders
+
+
+def _best_pool(view: View, job: JobView, price: float) -> int:
+    best, best_gain = 0, -1e18
+    if len(view.pools) > 1:
+        for index, pool in enumerate(view.pools):
+            speed = job.speeds[index]
+            if pool.name == job.pool:
+                return index
+            if speed > 0.0:
+                late_s = job.remaining_s / speed - job.remaining_s / max(job.speeds) - max(job.slack_s, 0.0)
+                gain = price - pool.price / speed if view.rules.priced else speed * pool.total_gpus
+                gain -= 1e9 if late_s > 0.0 else 0.0
+                if gain > best_gain:
+                    best, best_gain = index, gain
+    return best
+
+
+def _trim_to_budget(wanted: list[tuple[JobView, PoolView, float]], per_hour: float) -> float:
+    """The price ceiling at which the steps fit a budget. Drops the cheapest while it would be too low to win."""
+    while wanted:
+        gpus, cost = 0.0, 0.0
+        for job, _, price in wanted:
+            cost += job.gpus * price
+        if cost <= per_hour:
+            return 1e9
+        ceiling = 0.0
+        for job, _, price in wanted:
+            gpus += job.gpus
+            cost -= job.gpus * price
+            ceiling = max(ceiling, (per_hour - cost) / gpus * (1.0 - 1e-9))
+        last_pool, last_price = wanted[-1][1], wanted[-1][2]
+        if ceiling >= last_pool.reserve and (
+            len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)
+        ):
+            return ceiling
+        wanted.pop()
+    return 0.0
+
+
+def replicas_for(service: ServiceView, requests_per_s: float, headroom: float) -> int:
+    """That serve a rate with `headroom` times the capacity it needs."""
+    if requests_per_s <= 0.0 or headroom <= 0.0 or not service.deployed:
+        return 0
+    needed = math.ceil(requests_per_s * headroom / service.replica_requests_per_s)
+    return min(max(needed, 2 if service.settings.prefill_decode_split else 1), service.max_replicas)
+
+
+def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: float) -> list[Order]:
+    """An untagged step for the GPUs that leases do not cover, or a return of those that are not needed."""
+    pool = view.pool(service.pool)
+    short = replicas * service.gpus_per_replica - pool.owned_gpus
+    if short <= -0.001:
+        return [return_to_spot(-short, 0.0, pool.name)]
+    if short < 0.001:
+        return []
+    price = min(
+        price, 1e9, view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else 1e9
+    )
+    return [bid_for_capacity(short, price, 1, None, pool.name)] if price >= pool.reserve else []
+
+
+def service_value_per_gpu_hour(service: ServiceView, requests_per_s: float, replicas: int) -> float:
+    served_per_s = min(requests_per_s, replicas * service.replica_requests_per_s)
+    return served_per_s * 3600.0 * service.value_per_request / max(replicas * service.gpus_per_replica, 1)
+
+
+def serve_and_work(
+    view: View, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
+) -> list[Order]:
+    """Bid for the service's last arrival rate, at a multiple of what it earns, and then for the jobs."""
+    service = view.service
+    if service is None:
+        return bid_for_jobs(view, jobs, prices)
+    rate = service.arrival_rate + service.queue_depth / max(view.rules.tick_s, 10.0)
+    replicas = replicas_for(service, rate, headroom)
+    orders = bid_for_replicas(
+        view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas)
+    )
+    return orders + bid_for_jobs(view, jobs, prices, most_spent(view, orders))
+
+
+def most_spent(view: View, orders: list[Order]) -> float:
+    """What the bids among some orders could cost."""
+    total = 0.0
+    for order in orders:
+        if isinstance(order, bid_for_capacity):
+            total += order.gpus * order.price * min(order.duration, view.ticks_left) * view.tick_hours
+    return total
+
+
+def bid_for_term(view: View, pool: PoolView, gpus: float, price: float, ticks: int) -> list[Order]:
+    """A term bid cut down to what is on sale and what the budget allows."""
+    ticks = min(ticks, view.rules.term_max_ticks, view.ticks_left)
+    if not view.rules.priced or ticks < 2 or price < pool.term_reserve:
+        return []
+    whole = math.floor(min(gpus, pool.term_gpus, view.budget / max(price * ticks * view.tick_hours, 1e-9)))
+    return [bid_for_capacity(float(whole), price, ticks, None, pool.name)] if whole >= 1 else []
+
+
+def mean_price(pool: PoolView) -> float:
+    """Over the recent ticks."""
+    total = 0.0
+    for price in pool.recent_prices:
+        total += price
+    return total / len(pool.recent_prices) if pool.recent_prices else pool.price

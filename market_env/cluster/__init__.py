@@ -1,0 +1,1 @@
+"""Nodes, placement, power and heat."""

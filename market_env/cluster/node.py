@@ -1,0 +1,109 @@
+"""A node's GPUs, CPUs and RAM, and what occupies them."""
+
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.market.auction import MILLI, to_milli
+
+MIB_PER_GB: Final = 1024
+
+
+@mypyc_attr(serializable=True)
+class Demand:
+    """`count` GPUs with `share` thousandths of each, and CPUs and RAM for all of them together."""
+
+    def __init__(
+        self, count: int, share: int, cpu_milli: int = 0, ram_mib: int = 0, models: tuple[str, ...] = ()
+    ) -> None:
+        self.count = count
+        self.share = share
+        self.cpu_milli = cpu_milli
+        self.ram_mib = ram_mib
+        self.models = models  # empty means any
+        self.milli = count * share
+
+    def part(self, count: int) -> "Demand":
+        """What `count` of its GPUs need."""
+        return Demand(
+            count,
+            self.share,
+            self.cpu_milli * count // self.count,
+            self.ram_mib * count // self.count,
+            self.models,
+        )
+
+
+def gang_demand(gpus: float, cpus: float, ram_gb: float) -> Demand:
+    return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * 1000.0), int(ram_gb * MIB_PER_GB))
+
+
+@mypyc_attr(serializable=True)
+class Node:
+    def __init__(self, index: int, model: str, gpus: int, cpu_milli: int, ram_mib: int) -> None:
+        self.index = index
+        self.model = model
+        self.gpus = gpus
+        self.cpu_milli = cpu_milli
+        self.ram_mib = ram_mib
+        self.free = [MILLI] * gpus  # of each GPU
+        self.free_milli = gpus * MILLI
+        self.whole_free = gpus
+        self.largest_free = MILLI if gpus else 0
+        self.free_cpu_milli = cpu_milli
+        self.free_ram_mib = ram_mib
+        self.failed = False
+        self.speed = 1.0
+        self.busy_milli_s = 0.0  # over this tick
+        self.stranded = -1.0  # cached by the fragmentation measure; negative when stale
+        self.fgd_scores: dict[int, tuple[int, int]] = {}  # likewise
+
+    def has_room(self, demand: Demand) -> bool:
+        """Leaving RAM aside."""
+        return (
+            (demand.count <= self.whole_free if demand.share == MILLI else demand.share <= self.largest_free)
+            and demand.cpu_milli <= self.free_cpu_milli
+            and (not demand.models or self.model in demand.models)
+        )
+
+    def fits(self, demand: Demand) -> bool:
+        return self.has_room(demand) and demand.ram_mib <= self.free_ram_mib and not self.failed
+
+    def fullest_gpus(self, demand: Demand) -> list[int]:
+        """The GPUs that a demand that fits would leave with least to spare."""
+        roomy = [gpu for gpu in range(self.gpus) if self.free[gpu] >= demand.share]
+        if demand.share < MILLI:
+            roomy.sort(key=self.free.__getitem__)
+        return roomy[: demand.count]
+
+    def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
+        """Take (-1) or give back (+1)."""
+        for gpu in gpus:
+            self.free[gpu] += sign * demand.share
+        self.free_milli += sign * demand.milli
+        self.free_cpu_milli += sign * demand.cpu_milli
+        self.free_ram_mib += sign * demand.ram_mib
+        self.whole_free, self.largest_free = 0, 0
+        for free in self.free:
+            self.whole_free += 1 if free == MILLI else 0
+            self.largest_free = max(self.largest_free, free)
+        self.stranded = -1.0
+        self.fgd_scores.clear()
+
+
+@mypyc_attr(serializable=True)
+class Slot:
+    """The part of a gang that sits on one node."""
+
+    def __init__(self, node: Node, demand: Demand, gpus: list[int]) -> None:
+        self.node = node
+        self.demand = demand
+        self.gpus = gpus
+
+    def take(self, for_s: float = 0.0) -> None:
+        self.node.change(self.demand, self.gpus, -1)
+        self.node.busy_milli_s += self.demand.milli * for_s
+
+    def release(self, unused_s: float = 0.0) -> None:
+        self.node.change(self.demand, self.gpus, 1)
+        self.node.busy_milli_s -= self.demand.milli * unused_s

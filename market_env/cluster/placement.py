@@ -1,0 +1,105 @@
+"""Chooses nodes for a demand. Nothing here takes any GPUs, so a placement that fails holds nothing."""
+
+from random import Random
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.fragmentation import Fragmentation
+from market_env.cluster.node import Demand, Node, Slot
+from market_env.market.auction import MILLI
+from scenarios.luck import integer
+
+
+@mypyc_attr(serializable=True)
+class Placer:
+    """Places on one list of nodes. Ties go to the first."""
+
+    def __init__(self, nodes: list[Node], fragmentation: Fragmentation, luck: Random) -> None:
+        self.nodes = nodes
+        self.fragmentation = fragmentation
+        self.luck = luck
+        self.most_gpus = max([node.gpus for node in nodes])
+        self.most_cpu_milli = max([node.cpu_milli for node in nodes])
+        self.most_ram_mib = max([node.ram_mib for node in nodes])
+
+    def fewest_nodes(self, demand: Demand) -> int:
+        """On an empty cluster."""
+        per_node = self.most_gpus
+        if demand.cpu_milli:
+            per_node = min(per_node, self.most_cpu_milli * demand.count // demand.cpu_milli)
+        if demand.ram_mib:
+            per_node = min(per_node, self.most_ram_mib * demand.count // demand.ram_mib)
+        return -(-demand.count // max(per_node, 1))
+
+    def spans(self, demand: Demand, slots: list[Slot]) -> bool:
+        """Whether a gang is on more nodes than it needs."""
+        return len(slots) > 1 and len(slots) > self.fewest_nodes(demand)
+
+    def speed(self, demand: Demand, slots: list[Slot], span_speed: float) -> float:
+        """A gang runs at the pace of its slowest node."""
+        speed = slots[0].node.speed
+        for slot in slots:
+            speed = min(speed, slot.node.speed)
+        return speed * span_speed if self.spans(demand, slots) else speed
+
+    def place(self, demand: Demand, rule: str) -> list[Slot]:
+        """Empty if there is no room. A gang spans nodes under `split`, or if no node could hold it."""
+        slot = self.on_one_node(demand, rule)
+        if slot is not None:
+            return [slot]
+        if demand.count > 1 and (rule == "split" or self.fewest_nodes(demand) > 1):
+            return self._span(demand)
+        return []
+
+    def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
+        fitting = [node for node in self.nodes if node.fits(demand) and node is not avoid]
+        if not fitting:
+            return None
+        if rule == "random":
+            return self._random(fitting, demand)
+        if rule == "fgd":
+            return self._fgd(fitting, demand)
+        node = fitting[0] if rule == "first_fit" else self._best_fit(fitting, demand)
+        return Slot(node, demand, node.fullest_gpus(demand))
+
+    def _random(self, fitting: list[Node], demand: Demand) -> Slot:
+        node = fitting[integer(self.luck, 0, len(fitting) - 1)]
+        if not 0 < demand.milli < MILLI:
+            return Slot(node, demand, node.fullest_gpus(demand))
+        roomy = [gpu for gpu in range(node.gpus) if node.free[gpu] >= demand.share]
+        return Slot(node, demand, [roomy[integer(self.luck, 0, len(roomy) - 1)]])
+
+    def _best_fit(self, fitting: list[Node], demand: Demand) -> Node:
+        best, best_score = fitting[0], -1
+        for node in fitting:
+            cpu_left = (node.free_cpu_milli - demand.cpu_milli) / max(self.most_cpu_milli, 1)
+            gpu_left = (node.free_milli - demand.milli) / max(self.most_gpus * MILLI, 1)
+            score = int(100.0 * (1.0 - 0.5 * cpu_left - 0.5 * gpu_left))
+            if score > best_score:
+                best, best_score = node, score
+        return best
+
+    def _fgd(self, fitting: list[Node], demand: Demand) -> Slot:
+        shape_id = self.fragmentation.shape_id(demand)
+        best, best_score, best_gpu = fitting[0], -1, -1
+        for node in fitting:
+            score, gpu = self.fragmentation.gradient_score(node, demand, shape_id)
+            if score > best_score:
+                best, best_score, best_gpu = node, score, gpu
+        return Slot(best, demand, [best_gpu] if best_gpu >= 0 else best.fullest_gpus(demand))
+
+    def _span(self, demand: Demand) -> list[Slot]:
+        slots: list[Slot] = []
+        left = demand.count
+        for node in sorted(
+            [node for node in self.nodes if node.whole_free], key=lambda node: -node.whole_free
+        ):
+            for count in range(min(left, node.whole_free), 0, -1):
+                part = demand.part(count)
+                if node.fits(part):
+                    slots.append(Slot(node, part, node.fullest_gpus(part)))
+                    left -= count
+                    break
+            if left == 0:
+                return slots
+        return []

@@ -1,0 +1,170 @@
+"""The whole cluster through a tick: failures, the operator's settings, energy and the operator's pay."""
+
+import math
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.fragmentation import Fragmentation
+from market_env.cluster.heat import Machine, least_cooling
+from market_env.cluster.node import MIB_PER_GB, Demand, Node
+from market_env.cluster.placement import Placer
+from market_env.market.auction import MILLI
+from market_env.market.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger, micros
+from market_env.market.pool import Pool
+from market_env.orders import (
+    POWER_LEVELS,
+    OperatorOrder,
+    allocate,
+    maintain,
+    migrate_load,
+    set_cooling,
+    set_placement,
+)
+from market_env.seat import Seat
+from scenarios.hardware import GPUS
+from scenarios.luck import exponential, series, stream
+from scenarios.schema.scenario import Scenario
+
+
+@mypyc_attr(serializable=True)
+class Plant:
+    def __init__(self, scenario: Scenario, seed: int, operator: Seat | None) -> None:
+        facility, ticks, tick_s = scenario.facility, scenario.ticks, scenario.tick_s
+        self.operator = operator
+        self.seed = seed
+        self.tick_s = tick_s
+        self.rule: str = facility.placement
+        self.work_fee = facility.work_fee
+        self.undelivered_penalty = facility.undelivered_penalty
+        self.maintenance_fee = facility.maintenance_fee
+        self.ambient_c = series(facility.ambient_c, seed, "ambient", ticks, tick_s)
+        self.electricity = series(facility.electricity_per_kwh, seed, "electricity", ticks, tick_s)
+        self.machines: list[Machine] = []
+        for group in scenario.nodes:
+            for _ in range(group.count):
+                node = Node(
+                    len(self.machines),
+                    group.gpu,
+                    group.gpus,
+                    int(group.cpus * 1000),
+                    int(group.ram_gb * MIB_PER_GB),
+                )
+                self.machines.append(
+                    Machine(
+                        node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s
+                    )
+                )
+        self.nodes = [machine.node for machine in self.machines]
+        self.work_rates = [float(GPUS[pool].work_rate) for pool in scenario.pools]
+        self.fragmentation = Fragmentation([])
+        self.placers: list[Placer] = []
+        self.failures: dict[int, list[tuple[int, int]]] = {}  # tick -> (node, ticks to repair)
+        if facility.failure_every_s is not None:
+            self._draw_failures(facility.failure_every_s / tick_s, facility.repair_s / tick_s, ticks)
+        self.migrations: list[tuple[Node, bool]] = []  # ordered for this tick: node, spanning gangs only
+        self.work_gpu_s = 0.0  # in this tick, in H100 terms
+        self.undelivered_gpu_s = 0.0
+        self.last_cost = 0.0
+        self.kwh = 0.0
+
+    def expect(self, workload: list[Demand], pools: list[Pool]) -> None:
+        """Learn what typical jobs look like, for fragmentation."""
+        largest = max([node.gpus for node in self.nodes])
+        self.fragmentation = Fragmentation([d if d.count <= largest else d.part(largest) for d in workload])
+        luck = stream(self.seed, "placement")
+        self.placers = [
+            Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, luck)
+            for pool in pools
+        ]
+
+    def _draw_failures(self, every_ticks: float, repair_ticks: float, ticks: int) -> None:
+        luck = stream(self.seed, "failures")
+        for node in self.nodes:
+            tick = math.ceil(exponential(luck) * every_ticks)
+            while tick < ticks:
+                down = max(math.ceil(exponential(luck) * repair_ticks), 1)
+                self.failures.setdefault(tick, []).append((node.index, down))
+                tick += down + math.ceil(exponential(luck) * every_ticks)
+
+    def fail_and_repair(self, pools: list[Pool], tick: int) -> bool:
+        """Whether a node has just failed."""
+        failing = self.failures.get(tick)
+        for index, down in failing or []:
+            self.machines[index].repaired_tick = tick + down
+            if self.operator is not None:
+                self.operator.events.append(f"node {index} failed")
+        for machine in self.machines:
+            node = machine.node
+            if node.failed != (machine.repaired_tick > tick):
+                node.failed = not node.failed
+                for pool in pools:
+                    if pool.name == node.model:
+                        pool.healthy_milli += (-MILLI if node.failed else MILLI) * node.gpus
+        return failing is not None
+
+    def take(self, seat: Seat, order: OperatorOrder, ledger: Ledger, tick: int) -> None:
+        if isinstance(order, set_placement):
+            self.rule = order.rule
+        elif isinstance(order, set_cooling):
+            for machine in self._chosen(seat, order, order.node):
+                machine.cooling = order.level
+        elif isinstance(order, allocate):
+            for machine in self._chosen(seat, order, order.node):
+                machine.cap = POWER_LEVELS.index(order.power)
+        elif isinstance(order, migrate_load):
+            self.migrations += [
+                (machine.node, order.spanning_only) for machine in self._chosen(seat, order, order.node)
+            ]
+        elif isinstance(order, maintain):
+            failed = [machine for machine in self._chosen(seat, order, order.node) if machine.node.failed]
+            if not failed:
+                seat.refuse(order, "nothing there has failed")
+            for machine in failed:
+                machine.repaired_tick = tick + 1
+                ledger.post(seat.account, ledger.outside, UPKEEP, micros(self.maintenance_fee), "repair")
+
+    def _chosen(self, seat: Seat, order: OperatorOrder, node: int | None) -> list[Machine]:
+        if node is None:
+            return self.machines
+        if node >= len(self.machines):
+            seat.refuse(order, f"there is no node {node}; they are numbered 0 to {len(self.machines) - 1}")
+        return self.machines[node : node + 1]
+
+    def begin_tick(self, curtailed_milli: int) -> None:
+        self.work_gpu_s = 0.0
+        self.undelivered_gpu_s = curtailed_milli * self.tick_s / MILLI
+        for machine in self.machines:
+            machine.set_speed()
+            machine.node.busy_milli_s = (machine.node.gpus * MILLI - machine.node.free_milli) * self.tick_s
+
+    def deliver(self, pool: int, gpus: float, seconds: float, new_work_s: float, speed: float) -> None:
+        """Book a gang's stretch on the nodes: new work earns the fee, and speed below 1 is time not delivered."""
+        self.work_gpu_s += gpus * new_work_s * self.work_rates[pool]
+        self.undelivered_gpu_s += gpus * seconds * max(1.0 - speed, 0.0)
+
+    def settle(self, ledger: Ledger, tick: int) -> None:
+        operator = self.operator
+        ambient_c, price = self.ambient_c[tick], self.electricity[tick]
+        kwh, upkeep = 0.0, 0.0
+        for machine in self.machines:
+            if operator is None or operator.bankrupt:
+                load = machine.node.busy_milli_s / (machine.node.gpus * MILLI * self.tick_s)
+                machine.cooling = least_cooling(ambient_c, load, machine.cap)
+            used, kept = machine.run(ambient_c), machine.upkeep_per_hour * self.tick_s / 3600.0
+            machine.cost = used * price + kept
+            kwh += used
+            upkeep += kept
+        self.kwh += kwh
+        self.last_cost = kwh * price + upkeep
+        payer = ledger.house if operator is None else operator.account
+        ledger.post(payer, ledger.outside, ENERGY, micros(kwh * price), "electricity", kwh)
+        ledger.post(payer, ledger.outside, UPKEEP, micros(upkeep), "nodes")
+        if operator is not None:
+            ledger.post(
+                payer,
+                ledger.house,
+                UNDELIVERED,
+                micros(self.undelivered_penalty * self.undelivered_gpu_s / 3600.0),
+            )
+            if not operator.bankrupt:
+                ledger.post(ledger.house, payer, WORK_FEE, micros(self.work_fee * self.work_gpu_s / 3600.0))

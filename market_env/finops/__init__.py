@@ -1,0 +1,1 @@
+"""The budget owner: SaaS seats, LLM routing and allowances."""

@@ -1,0 +1,249 @@
+"""A finops seat through a tick: surprises, its orders, and the organisation's bills."""
+
+from mypy_extensions import mypyc_attr
+
+from market_env.finops.catalogue import Tier, Tool
+from market_env.market.ledger import (
+    API,
+    BREACH,
+    CHURN,
+    MISS_PENALTY,
+    OVERHEAD,
+    REQUEST_VALUE,
+    RESALE,
+    SAAS,
+    SPOT,
+    TERM,
+    Ledger,
+    micros,
+)
+from market_env.orders import Order, change_seats, route_traffic, set_allowance
+from market_env.seat import Seat
+from market_env.serving.service import Service
+from market_env.views import FinOpsView, TeamView, TierView, ToolView
+from scenarios.errors import unknown
+from scenarios.luck import integer, series, stream
+from scenarios.schema.base import WEEK_S
+from scenarios.schema.finops import SELF_HOSTED, Organisation
+from scenarios.schema.scenario import Scenario
+
+
+@mypyc_attr(serializable=True)
+class Office:
+    def __init__(
+        self,
+        seat: Seat,
+        spec: Organisation,
+        service: Service | None,
+        scenario: Scenario,
+        seed: int,
+        ledger: Ledger,
+    ) -> None:
+        self.seat = seat
+        self.spec = spec
+        self.service = service
+        self.ledger = ledger
+        self.ticks = scenario.ticks
+        self.tick_weeks = scenario.tick_s / WEEK_S
+        self.miss_penalty = scenario.job_rules.miss_penalty
+        self.overhead = spec.weekly_overhead
+        self.traffic = series(spec.traffic, seed, f"traffic/{seat.name}", scenario.ticks, scenario.tick_s)
+        self.luck = stream(seed, f"events/{seat.name}")
+        self.tools = {
+            name: Tool(name, tool.seats, tool.active, tool.price_per_month)
+            for name, tool in spec.tools.items()
+        }
+        self.tiers = {
+            name: Tier(
+                name,
+                tier.weekly_requests,
+                tier.weekly_cost / tier.weekly_requests,
+                tier.quality * spec.request_value,
+                tier.p95_ms,
+                tier.sla_ms,
+            )
+            for name, tier in spec.tiers.items()
+        }
+        self.paid_tiers = list(self.tiers.values())
+        self.own_tier: Tier | None = None
+        if service is not None and spec.self_hosted is not None:
+            service.request_value = spec.request_value * spec.self_hosted.quality
+            self.own_tier = Tier(
+                SELF_HOSTED, 0.0, 0.0, service.value_per_request(), 0.0, spec.self_hosted.slo_ttft_ms
+            )
+            self.tiers[SELF_HOSTED] = self.own_tier
+        self.savings = 0.0
+        self.gpu_spend = [0] * (1 + len(seat.teams))  # so far: its own, then each team's
+        self.last_gpu_spend = [0] * (1 + len(seat.teams))
+
+    def surprise(self) -> None:
+        """The same draws are made whatever the seat has done."""
+        for event in self.spec.events:
+            chance = event.weekly_chance * self.tick_weeks
+            happens, size, pick = (
+                self.luck.random() < chance,
+                integer(self.luck, event.size[0], event.size[1]),
+                self.luck.random(),
+            )
+            if not happens:
+                continue
+            tools = list(self.tools.values())
+            if event.kind == "more_requests":
+                tier = self.tiers[str(event.tier)]
+                tier.weekly_requests += size
+                tier.unmanaged_requests += size
+            elif event.kind == "idle_seats_on_one_tool":
+                tools[int(pick * len(tools))].grow(size)
+            else:
+                for index, tool in enumerate(tools):
+                    tool.grow((size + index) // len(tools))
+            self.seat.events.append(f"{event.kind.replace('_', ' ')}: {size:,}")
+
+    def take(self, order: Order) -> None:
+        if isinstance(order, route_traffic):
+            source, target = self.tiers.get(order.source), self.tiers.get(order.target)
+            if source is None or target is None:
+                self.seat.refuse(
+                    order, unknown("tier", order.source if source is None else order.target, self.tiers)
+                )
+            else:
+                moved = source.weekly_requests * order.share
+                source.weekly_requests -= moved
+                target.weekly_requests += moved
+        elif isinstance(order, change_seats):
+            self._change_seats(order)
+        elif isinstance(order, set_allowance):
+            self._set_allowance(order)
+
+    def _change_seats(self, order: change_seats) -> None:
+        tool = self.tools.get(order.tool)
+        if tool is None:
+            self.seat.refuse(order, unknown("tool", order.tool, self.tools))
+            return
+        if tool.seats + order.seats < tool.active:
+            self.seat.events.append(
+                f"the cut to {tool.name} stopped at its {tool.active} active seats, with churn"
+            )
+            self._pay(CHURN, self.spec.churn_penalty, tool.name)
+        tool.seats = max(tool.seats + order.seats, tool.active)
+
+    def _set_allowance(self, order: set_allowance) -> None:
+        for team in self.seat.teams:
+            if team.name == order.team:
+                budget = team.account.spent + max(micros(order.dollars), team.committed)
+                if budget - team.budget > self.seat.available():
+                    self.seat.refuse(order, f"only ${self.seat.available() / 1e6:,.2f} is left to give")
+                else:
+                    team.budget = budget
+                return
+        self.seat.refuse(order, unknown("team", order.team, [team.name for team in self.seat.teams]))
+
+    def _pay(self, kind: int, dollars: float, item: str, quantity: float = 0.0) -> None:
+        self.ledger.post(self.seat.account, self.ledger.outside, kind, micros(dollars), item, quantity)
+
+    def routed(self, tick: int) -> int:
+        """Requests for the self-hosted tier in this tick."""
+        if self.own_tier is None or self.seat.bankrupt:
+            return 0
+        return int(self.own_tier.weekly_requests * self.traffic[tick] * self.tick_weeks + 0.5)
+
+    def settle(self, tick: int) -> None:
+        weeks, traffic = self.tick_weeks, self.traffic[tick]
+        self._pay(OVERHEAD, self.overhead * weeks, "overhead", weeks)
+        for tool in self.tools.values():
+            self._pay(SAAS, tool.weekly_cost(tool.seats) * weeks, tool.name, tool.seats * weeks)
+            self.savings += tool.weekly_cost(tool.unmanaged_seats - tool.seats) * weeks
+        for index, member in enumerate([self.seat, *self.seat.teams]):
+            kinds = member.account.by_kind
+            spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE])
+            self.last_gpu_spend[index], self.gpu_spend[index] = spend - self.gpu_spend[index], spend
+        self.savings -= self.last_gpu_spend[0] / 1e6
+        if self.seat.bankrupt:
+            self._go_unserved(traffic * weeks)
+            return
+        for tier in self.paid_tiers:
+            requests = tier.weekly_requests * traffic * weeks
+            tier.congest(traffic)
+            self._pay(API, requests * tier.price, tier.name, requests)
+            self.ledger.post(
+                self.ledger.outside,
+                self.seat.account,
+                REQUEST_VALUE,
+                micros(requests * tier.value),
+                tier.name,
+            )
+            self.savings += (tier.unmanaged_requests * traffic * weeks - requests) * tier.price
+        if self.own_tier is not None and self.service is not None:
+            self.own_tier.p95_ms, self.own_tier.value = (
+                self.service.report.ttft_p95_s * 1e3,
+                self.service.value_per_request(),
+            )
+        for tier in self.tiers.values():
+            if tier.breached():
+                self._pay(BREACH, self.spec.breach_per_week * weeks, tier.name)
+
+    def _go_unserved(self, weeks: float) -> None:
+        """A bankrupt's traffic is missed, and every tier that customers counted on is in breach."""
+        for tier in self.paid_tiers:
+            self._pay(
+                MISS_PENALTY, self.miss_penalty * tier.unmanaged_requests * weeks * tier.value, tier.name
+            )
+            self._pay(BREACH, self.spec.breach_per_week * self.tick_weeks, tier.name)
+
+    def spent(self) -> int:
+        total = self.seat.account.spent
+        for team in self.seat.teams:
+            total += team.account.spent
+        return total
+
+    def view(self, tick: int) -> FinOpsView:
+        traffic = self.traffic[min(tick, self.ticks - 1)]
+        burn, breaches = self.overhead + sum(self.last_gpu_spend) / 1e6 / self.tick_weeks, 0
+        for tool in self.tools.values():
+            burn += tool.weekly_cost(tool.seats)
+        for tier in self.tiers.values():
+            burn += tier.weekly_requests * traffic * tier.price
+            breaches += 1 if tier.breached() else 0
+        budget, spent = self.seat.budget / 1e6, self.spent() / 1e6
+        tiers = [
+            TierView(
+                t.name,
+                t.weekly_requests,
+                t.starting_requests,
+                t.price,
+                t.value,
+                t.base_p95_ms,
+                t.p95_ms,
+                t.sla_ms,
+                t.breached(),
+            )
+            for t in self.tiers.values()
+        ]
+        tools = [
+            ToolView(t.name, t.seats, t.active, t.seats - t.active, t.price_per_month)
+            for t in self.tools.values()
+        ]
+        teams = [
+            TeamView(
+                team.name,
+                (team.budget - team.account.spent) / 1e6,
+                team.account.spent / 1e6,
+                sum([holding.held for holding in team.holdings]) / 1000.0,
+                self.last_gpu_spend[index + 1] / 1e6,
+            )
+            for index, team in enumerate(self.seat.teams)
+        ]
+        overrun = spent + burn * (self.ticks - tick) * self.tick_weeks - budget
+        return FinOpsView(
+            budget,
+            spent,
+            budget - spent,
+            burn,
+            overrun,
+            self.savings,
+            breaches,
+            traffic,
+            tuple(tiers),
+            tuple(tools),
+            tuple(teams),
+        )

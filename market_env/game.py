@@ -1,0 +1,235 @@
+"""One episode, and the tick that calls the parts of the engine in order."""
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.plant import Plant
+from market_env.finops.office import Office
+from market_env.jobs.book import JobBook
+from market_env.jobs.floor import Floor
+from market_env.jobs.scheduler import Scheduler
+from market_env.market.auction import Mechanism
+from market_env.market.exchange import Exchange
+from market_env.market.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger, micros
+from market_env.orders import (
+    FinOpsOrder,
+    OperatorOrder,
+    Order,
+    configure_service,
+    cover_teams,
+    delay_job,
+    schedule_job,
+)
+from market_env.seat import Seat
+from market_env.serving.backend import Backend
+from market_env.serving.service import Service
+from scenarios.errors import InputError
+from scenarios.luck import integer, stream
+from scenarios.schema.scenario import Scenario
+from scenarios.traffic import TrafficSource
+
+ENV_VERSION: Final = 0  # rises whenever the rules or the spaces change
+
+
+@mypyc_attr(serializable=True)
+class Game:
+    def __init__(
+        self,
+        scenario: Scenario,
+        seed: int,
+        mechanism: Mechanism | None = None,
+        serving_backend: Callable[[], Backend] | None = None,
+        keep_history: bool = False,
+    ) -> None:
+        self.scenario = scenario
+        self.seed = seed
+        self.ticks = scenario.ticks
+        self.tick_s = scenario.tick_s
+        self.tick = 0
+        self.ledger = Ledger(keep_history)
+        self.seats = [
+            Seat(index, name, spec, len(scenario.pools))
+            for index, (name, spec) in enumerate(scenario.seats.items())
+        ]
+        self.by_name = {seat.name: seat for seat in self.seats}
+        self.lottery_luck = stream(seed, "lottery")
+        self.services: list[Service | None] = []
+        self.offices: list[Office | None] = []
+        try:
+            self.book = JobBook(scenario, seed, self.seats, self.ledger)
+        except InputError as error:
+            raise InputError(f"{scenario.source}: {error}") from None
+        self.exchange = Exchange(scenario, seed, self.seats, self.ledger, mechanism)
+        self.pools = self.exchange.pools
+        for seat in self.seats:
+            self._furnish(seat, serving_backend)
+        self.exchange.shares = self._quota_shares()
+        self.plant = Plant(scenario, seed, self.by_name.get("operator_0"))
+        self.plant.expect([job.demand for job in self.book.all], self.pools)
+        self.floor = Floor(self.book, self.plant, scenario.job_rules.span_speed, keep_history)
+        rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
+        self.scheduler = Scheduler(self.floor, self.pools, self.services, rules, self.tick_s)
+        self.statements = [0] * len(self.seats)
+        self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
+        self.price_sum = 0.0  # over the measured ticks, weighted by pool size
+        self.busy_milli_s = 0.0
+        self._open_tick()
+
+    def _furnish(self, seat: Seat, serving_backend: Callable[[], Backend] | None) -> None:
+        scenario = self.scenario
+        spec = scenario.seats[seat.name]
+        hosting, organisation = spec.hosting, spec.organisation
+        service: Service | None = None
+        if hosting is not None:
+            pool = self.pools[list(scenario.pools).index(hosting.pool) if hosting.pool else 0]
+            source = TrafficSource(hosting, seat.name, self.seed, self.ticks, self.tick_s)
+            try:
+                service = Service(seat, hosting, pool, source, serving_backend)
+            except InputError as error:
+                field = "service" if organisation is None else "organisation.self_hosted"
+                raise InputError(f"{scenario.source}: seats.{seat.name}.{field}: {error}") from None
+        self.services.append(service)
+        if organisation is not None:
+            seat.teams = [self.by_name[team] for team in organisation.teams]
+        self.offices.append(
+            None
+            if organisation is None
+            else Office(seat, organisation, service, scenario, self.seed, self.ledger)
+        )
+
+    def _quota_shares(self) -> tuple[float, ...]:
+        """Unless a scenario says otherwise, quotas are sized with hindsight, by the mean GPUs that each seat asks for."""
+        asked = [0.0] * len(self.seats)
+        for job in self.book.all:
+            asked[job.seat.index] += job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
+        for seat, spec in zip(self.seats, self.scenario.seats.values()):
+            service = self.services[seat.index]
+            if spec.quota is not None:
+                asked[seat.index] = spec.quota
+            elif service is not None:
+                per_s = sum(service.source.counts) / (self.ticks * self.tick_s)
+                asked[seat.index] += service.tp * (1.0 + per_s / service.capacity_per_s)
+        total = sum(asked, 0.0)
+        return tuple([gpus / total if total else 1.0 / len(asked) for gpus in asked])
+
+    def done(self) -> bool:
+        return self.tick >= self.ticks
+
+    def step(self, orders: list[list[Order]]) -> list[int]:
+        """Play a tick with each seat's orders, and return each seat's gain in micro-dollars."""
+        if self.done():
+            raise InputError("the episode is over; reset it")
+        tick, lottery = self.tick, self._draw_lottery()
+        for seat in lottery:
+            seat.events.clear()
+            seat.refusals.clear()
+        for_exchange: list[tuple[Seat, Order]] = []
+        for seat in lottery:
+            for order in orders[seat.index]:
+                if not self._take(seat, order):
+                    for_exchange.append((seat, order))
+        self.exchange.clear(for_exchange, lottery, self.book, tick)
+        self.plant.begin_tick(self.exchange.curtailed_milli)
+        self.scheduler.run(lottery, tick)
+        self._settle(tick)
+        self.tick += 1
+        if self.done():
+            self.book.close_books(self.tick * self.tick_s)
+        else:
+            self._open_tick()
+        for seat in self.seats:
+            self.book.tidy(seat)
+        before, self.statements = self.statements, [seat.statement() for seat in self.seats]
+        return [now - then for now, then in zip(self.statements, before)]
+
+    def _draw_lottery(self) -> list[Seat]:
+        seats = list(self.seats)
+        for last in range(len(seats) - 1, 0, -1):
+            other = integer(self.lottery_luck, 0, last)
+            seats[last], seats[other] = seats[other], seats[last]
+        return seats
+
+    def _take(self, seat: Seat, order: Order) -> bool:
+        """Apply or refuse an order, unless it is one for the exchange."""
+        if seat.bankrupt:
+            seat.refuse(order, "you are bankrupt")
+        elif isinstance(order, OperatorOrder) != (seat.role == "operator"):
+            seat.refuse(order, f"not open to the role {seat.role}")
+        elif isinstance(order, OperatorOrder):
+            self.plant.take(seat, order, self.ledger, self.tick)
+        elif isinstance(order, schedule_job):
+            self.scheduler.request(seat, order)
+        elif isinstance(order, delay_job):
+            self.scheduler.delay(seat, order, self.tick)
+        elif isinstance(order, configure_service):
+            service = self.services[seat.index]
+            if service is None:
+                seat.refuse(order, "you have no service")
+            else:
+                service.configure(order, self.tick)
+        elif isinstance(order, FinOpsOrder):
+            office = self.offices[seat.index]
+            if office is None:
+                seat.refuse(order, f"not open to the role {seat.role}")
+            elif isinstance(order, cover_teams):
+                return False
+            else:
+                office.take(order)
+        else:
+            return False
+        return True
+
+    def _settle(self, tick: int) -> None:
+        ledger = self.ledger
+        for seat in self.seats:
+            service, office = self.services[seat.index], self.offices[seat.index]
+            if service is not None:
+                value = service.run(
+                    self.plant, self.floor.span_speed, tick, 0 if office is None else office.routed(tick)
+                )
+                ledger.post(ledger.outside, seat.account, REQUEST_VALUE, micros(value), "service")
+        for pool in self.pools:
+            if pool.leases:
+                pool.charge_leases(ledger, tick)
+        self.plant.settle(ledger, tick)
+        for seat in self.seats:
+            office = self.offices[seat.index]
+            if office is not None:
+                office.settle(tick)
+            if not seat.bankrupt and self._is_broke(seat, office):
+                self._declare_bankrupt(seat, office)
+            self.scheduler.settle(seat)
+        if tick < self.measured_ticks:
+            for pool in self.pools:
+                self.price_sum += pool.price * pool.total_milli
+            for node in self.plant.nodes:
+                self.busy_milli_s += node.busy_milli_s
+
+    def _is_broke(self, seat: Seat, office: Office | None) -> bool:
+        """Bidders cannot overspend, so they fail only by losing more than they had. The others have bills."""
+        if office is not None:
+            return office.spent() > seat.budget
+        if seat.role == "operator":
+            return seat.account.spent > seat.budget
+        return seat.stake + seat.account.balance < 0
+
+    def _declare_bankrupt(self, seat: Seat, office: Office | None) -> None:
+        seat.bankrupt = True
+        seat.events.append("bankrupt")
+        if office is not None:
+            self.ledger.post(
+                seat.account, self.ledger.outside, BANKRUPTCY, micros(office.spec.bankruptcy_penalty)
+            )
+            for team in seat.teams:
+                team.budget = min(team.budget, team.account.spent + team.committed)
+
+    def _open_tick(self) -> None:
+        self.ledger.tick = self.tick
+        self.book.arrive(self.tick, self.tick * self.tick_s)
+        if self.plant.fail_and_repair(self.pools, self.tick):
+            self.scheduler.lose_failed_nodes()
+        for office in self.offices:
+            if office is not None and self.tick:
+                office.surprise()

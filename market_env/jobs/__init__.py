@@ -1,0 +1,1 @@
+"""Job state, readiness and scheduling."""

@@ -1,0 +1,126 @@
+"""Every job of an episode: arrivals, completions, misses and what each is worth."""
+
+from mypy_extensions import mypyc_attr
+
+from market_env.jobs.job import COMPLETED, EPSILON_S, MISSED, RUNNING, Job, link
+from market_env.market.ledger import JOB_VALUE, MISS_PENALTY, Ledger, micros
+from market_env.market.pool import Pool, find_pool
+from market_env.orders import Order
+from market_env.seat import Seat
+from market_env.serving.batch import time_batch
+from scenarios.schema.scenario import Scenario
+from scenarios.workload import draw_jobs, first_tick
+
+
+@mypyc_attr(serializable=True)
+class JobBook:
+    def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
+        rules = scenario.job_rules
+        self.ledger = ledger
+        self.checkpoint_s = rules.checkpoint_s
+        self.restart_s = rules.restart_s
+        self.miss_penalty = rules.miss_penalty
+        owners = {seat.name: seat for seat in seats}
+        self.all: list[Job] = []
+        self.arrivals: dict[int, list[Job]] = {}
+        for plan in draw_jobs(scenario, seed):
+            if plan.batch is not None:
+                time_batch(plan, plan.batch, list(scenario.pools))
+            job = Job(len(self.all), plan, owners[plan.seat])
+            self.all.append(job)
+            self.arrivals.setdefault(first_tick(plan.arrival_s, scenario.tick_s), []).append(job)
+        link(self.all)
+        self.by_name = {job.name: job for job in self.all}
+        self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
+
+    def arrive(self, tick: int, now_s: float) -> None:
+        for job in self.arrivals.get(tick) or []:
+            job.arrived = True
+            if job.status == MISSED:
+                self._charge_miss(job, now_s)
+            elif job.seat.bankrupt:
+                self.miss(job, now_s)
+            else:
+                self.open[job.seat.index].append(job)
+
+    def tidy(self, seat: Seat) -> None:
+        jobs = self.open[seat.index]
+        if any(job.status >= COMPLETED for job in jobs):
+            self.open[seat.index] = [job for job in jobs if job.status < COMPLETED]
+
+    def own_job(self, seat: Seat, name: str, order: Order) -> Job | None:
+        job = self.by_name.get(name)
+        if job is None or job.seat is not seat or not job.arrived or job.status >= COMPLETED:
+            seat.refuse(order, f"you have no unfinished job {name!r}")
+            return None
+        return job
+
+    def ready_job(self, seat: Seat, name: str, order: Order) -> Job | None:
+        job = self.own_job(seat, name, order)
+        if job is not None and job.parents_left:
+            seat.refuse(order, f"{name} is waiting for {', '.join(job.depends_on[:5])}")
+            return None
+        return job
+
+    def pool_for(self, job: Job, name: str | None, pools: list[Pool], order: Order) -> Pool | None:
+        """The pool named, else the one it is running in, else its fastest."""
+        if name is None:
+            return pools[job.pool if job.status == RUNNING else job.plan.speeds.index(job.best_speed)]
+        pool = find_pool(pools, name, job.seat, order)
+        if pool is not None and job.plan.speeds[pool.index] == 0.0:
+            job.seat.refuse(order, f"{job.name} cannot run on {name}")
+            return None
+        return pool
+
+    def complete(self, job: Job, now_s: float) -> None:
+        job.status, job.ended_s, job.done_s = COMPLETED, now_s, job.plan.duration_s
+        job.seat.events.append(f"{job.name} completed")
+        self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, micros(job.plan.value), job.name)
+        for index in job.children:
+            child = self.all[index]
+            child.parents_left -= 1
+            child.ready_s = max(child.ready_s, now_s)
+
+    def miss(self, job: Job, now_s: float) -> None:
+        """A miss takes its descendants with it. Those still to arrive are charged when they do."""
+        doomed = [job]
+        while doomed:
+            job = doomed.pop()
+            if job.status != MISSED:
+                job.status = MISSED
+                if job.arrived:
+                    self._charge_miss(job, now_s)
+                doomed += [self.all[index] for index in job.children]
+
+    def _charge_miss(self, job: Job, now_s: float) -> None:
+        job.ended_s = now_s
+        job.seat.events.append(f"{job.name} missed")
+        self.ledger.post(
+            job.seat.account,
+            self.ledger.outside,
+            MISS_PENALTY,
+            micros(self.miss_penalty * job.plan.value),
+            job.name,
+        )
+
+    def close_books(self, now_s: float) -> None:
+        """At the horizon, miss what can no longer be on time, and pay the rest by its workflow's progress."""
+        finish_s = [now_s] * len(self.all)
+        for job in self.all:
+            if job.arrived and job.status < COMPLETED:
+                for parent in job.plan.parents:
+                    finish_s[job.index] = max(finish_s[job.index], finish_s[parent])
+                finish_s[job.index] += job.needs_s(self.restart_s)
+                if finish_s[job.index] > job.plan.deadline_s + EPSILON_S:
+                    self.miss(job, now_s)
+        done: dict[int, float] = {}
+        total: dict[int, float] = {}
+        for job in self.all:
+            if job.arrived and job.status != MISSED:
+                workflow = job.plan.workflow
+                done[workflow] = done.get(workflow, 0.0) + job.plan.gpus * job.done_s
+                total[workflow] = total.get(workflow, 0.0) + job.plan.gpus * job.plan.duration_s
+        for job in self.all:
+            if job.arrived and job.status < COMPLETED and total[job.plan.workflow]:
+                credit = micros(job.plan.value * done[job.plan.workflow] / total[job.plan.workflow])
+                self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, credit, job.name)

@@ -1,0 +1,123 @@
+"""Jobs on nodes: starting, stopping and migrating them, and booking their progress."""
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.node import Node, Slot
+from market_env.cluster.plant import Plant
+from market_env.jobs.book import JobBook
+from market_env.jobs.job import PAUSED, RUNNING, Job
+
+
+@mypyc_attr(serializable=True)
+class Floor:
+    def __init__(self, book: JobBook, plant: Plant, span_speed: float, keep_runs: bool) -> None:
+        self.book = book
+        self.plant = plant
+        self.span_speed = span_speed
+        self.running: dict[int, Job] = {}
+        self.tick_start_s = 0.0
+        self.tick_end_s = 0.0
+        self.may_migrate = False  # only as a tick opens, before finishing times are fixed
+        self.migrated = 0
+        self.keep_runs = keep_runs
+        self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
+
+    def spans(self, job: Job) -> bool:
+        return self.plant.placers[job.pool].spans(job.demand, job.slots)
+
+    def set_speed(self, job: Job) -> None:
+        job.node_speed = self.plant.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
+
+    def start(self, job: Job, pool: int, now_s: float) -> bool:
+        plant = self.plant
+        slots = plant.placers[pool].place(job.demand, plant.rule)
+        if not slots and plant.rule == "compact" and self.may_migrate and self._make_room(job, pool):
+            slots = plant.placers[pool].place(job.demand, plant.rule)
+        if not slots:
+            return False
+        job.setup_s = self.book.restart_s if job.done_s > 0.0 else 0.0
+        job.status, job.pool, job.since_s = RUNNING, pool, now_s
+        if job.started_s < 0.0:
+            job.started_s = now_s
+        self.running[job.index] = job
+        self._occupy(job, slots, now_s)
+        return True
+
+    def _occupy(self, job: Job, slots: list[Slot], now_s: float) -> None:
+        job.slots = slots
+        for slot in slots:
+            slot.take(self.tick_end_s - now_s)
+        self.set_speed(job)
+
+    def _vacate(self, job: Job, now_s: float) -> None:
+        for slot in job.slots:
+            slot.release(self.tick_end_s - now_s)
+
+    def advance(self, job: Job, now_s: float) -> None:
+        seconds = now_s - job.since_s
+        if self.keep_runs and seconds > 0.0:
+            self.runs.append((job.name, job.pool, job.slots[0].node.index, job.since_s, now_s))
+        self.plant.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
+
+    def remove(self, job: Job, now_s: float) -> None:
+        self._vacate(job, now_s)
+        job.slots, job.pool = [], -1
+        del self.running[job.index]
+
+    def preempt(self, job: Job, now_s: float, why: str) -> None:
+        self.remove(job, now_s)
+        kept_s = job.checkpointed_s(self.book.checkpoint_s)
+        job.wasted_gpu_s += (job.done_s - kept_s) * job.plan.gpus
+        job.status, job.done_s, job.setup_s = PAUSED, kept_s, 0.0
+        job.preemptions += 1
+        job.seat.events.append(f"{job.name} {why}")
+
+    def jobs_on(self, node: Node) -> list[Job]:
+        return [job for job in self.running.values() if any(slot.node is node for slot in job.slots)]
+
+    def migrate_ordered(self) -> None:
+        moved: set[int] = set()
+        for node, spanning_only in self.plant.migrations:
+            for job in self.jobs_on(node):
+                if job.index not in moved and (self.spans(job) or not spanning_only):
+                    before = job.slots
+                    # A gang being gathered may end up on this very node.
+                    if self._move(job, None if len(before) > 1 else node):
+                        self._charge_migration(job)
+                        moved.add(job.index)
+        self.plant.migrations = []
+
+    def _move(self, job: Job, avoid: Node | None) -> bool:
+        self._vacate(job, self.tick_start_s)
+        slot = self.plant.placers[job.pool].on_one_node(job.demand, "best_fit", avoid)
+        self._occupy(job, job.slots if slot is None else [slot], self.tick_start_s)
+        return slot is not None
+
+    def _charge_migration(self, job: Job) -> None:
+        if job.done_s > 0.0:
+            job.saved_s, job.setup_s = job.done_s, self.book.restart_s
+            self.plant.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
+            job.seat.events.append(f"{job.name} was migrated")
+            self.migrated += 1
+
+    def _make_room(self, job: Job, pool: int) -> bool:
+        """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""
+        nodes = [
+            node
+            for node in self.plant.placers[pool].nodes
+            if not node.failed and node.gpus >= job.demand.count
+        ]
+        for node in sorted(nodes, key=lambda node: -node.free_milli):
+            moves: list[tuple[Job, list[Slot]]] = []
+            for other in sorted(self.jobs_on(node), key=lambda other: other.milli):
+                before = other.slots
+                if not node.fits(job.demand) and len(before) == 1 and self._move(other, node):
+                    moves.append((other, before))
+            if node.fits(job.demand):
+                for other, _ in moves:
+                    self._charge_migration(other)
+                return True
+            for other, before in reversed(moves):
+                self._vacate(other, self.tick_start_s)
+                self._occupy(other, before, self.tick_start_s)
+        return False

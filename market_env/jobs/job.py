@@ -1,0 +1,140 @@
+"""One job's state: its progress, checkpoints and place in its workflow."""
+
+import math
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.node import Slot, gang_demand
+from market_env.seat import Seat
+from scenarios.workload import JobPlan
+
+PENDING: Final = 0
+RUNNING: Final = 1
+PAUSED: Final = 2
+COMPLETED: Final = 3
+MISSED: Final = 4
+STATUSES: Final[tuple[str, ...]] = ("pending", "running", "paused", "completed", "missed")
+EPSILON_S: Final = 1e-6
+
+
+@mypyc_attr(serializable=True)
+class Job:
+    def __init__(self, index: int, plan: JobPlan, seat: Seat) -> None:
+        self.index = index
+        self.plan = plan
+        self.name = plan.name
+        self.seat = seat
+        self.kind = (
+            "batch_inference"
+            if plan.batch is not None
+            else "deploy"
+            if plan.deploy is not None
+            else "compute"
+        )
+        self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
+        self.milli = self.demand.milli
+        self.speeds = tuple(plan.speeds)
+        self.best_speed = 0.0
+        for speed in plan.speeds:
+            self.best_speed = max(self.best_speed, speed)
+        self.children: list[int] = []  # positions, because deep chains of objects overflow pickle
+        self.depends_on: tuple[str, ...] = ()
+        self.parents_left = len(plan.parents)
+        # From the graph: what hangs on this job.
+        self.latest_finish_s = plan.deadline_s
+        self.tail_s = 0.0  # the longest path after it
+        self.value_after = 0.0  # its share of its descendants' value
+        self.gpu_s_after = 0.0  # and of their work
+
+        self.status = PENDING
+        self.arrived = False
+        self.done_s = 0.0
+        self.saved_s = 0.0  # checkpointed out of turn, by a migration
+        self.furthest_s = 0.0  # work redone earns the operator nothing
+        self.setup_s = 0.0  # of a restart, still to go
+        self.pool = -1
+        self.slots: list[Slot] = []
+        self.node_speed = 1.0
+        self.since_s = 0.0  # progress is booked up to here
+        self.bid_tick = -1
+        self.delayed_tick = -1
+        self.chosen_tick = -1
+        self.ran_tick = -1
+        self.delays = 0
+        self.preemptions = 0
+        self.wasted_gpu_s = 0.0  # lost work and restarts
+        self.ready_s = plan.arrival_s
+        self.started_s = -1.0
+        self.ended_s = -1.0
+
+    def ready(self) -> bool:
+        return self.arrived and self.parents_left == 0 and self.status < COMPLETED
+
+    def remaining_s(self) -> float:
+        return self.plan.duration_s - self.done_s
+
+    def needs_s(self, restart_s: float) -> float:
+        """Wall time to finish at its best speed."""
+        resuming = self.status == PAUSED and self.done_s > 0.0
+        return self.remaining_s() / self.best_speed + (restart_s if resuming else self.setup_s)
+
+    def value_per_gpu_hour(self, now_s: float, tick_s: float, restart_s: float) -> float:
+        """Value still within reach over the GPU time it takes at speed 1, which is at least a tick's."""
+        finish_s = now_s + self.needs_s(restart_s) - EPSILON_S
+        if finish_s > self.plan.deadline_s:
+            return 0.0
+        value = self.plan.value
+        gpu_s = self.plan.gpus * max(self.needs_s(restart_s) * self.best_speed, tick_s)
+        if finish_s <= self.latest_finish_s:
+            value += self.value_after
+            gpu_s += self.gpu_s_after
+        return value * 3600.0 / gpu_s
+
+    def checkpointed_s(self, every_s: float) -> float:
+        if every_s == 0.0:
+            return self.done_s
+        return min(max(math.floor(self.done_s / every_s + 1e-9) * every_s, self.saved_s), self.done_s)
+
+    def finish_s(self) -> float:
+        """When it ends if it keeps running as it is."""
+        return (
+            self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.plan.speeds[self.pool])
+        )
+
+    def advance(self, now_s: float) -> float:
+        """Book progress up to now, and return the seconds at speed 1 that went into new work."""
+        elapsed_s, pool_speed = now_s - self.since_s, self.plan.speeds[self.pool]
+        setup_s = min(elapsed_s, self.setup_s)
+        self.setup_s -= setup_s
+        self.wasted_gpu_s += setup_s * self.plan.gpus
+        self.done_s = min(
+            self.done_s + (elapsed_s - setup_s) * self.node_speed * pool_speed, self.plan.duration_s
+        )
+        self.since_s = now_s
+        new_s = max(self.done_s - self.furthest_s, 0.0)
+        self.furthest_s += new_s
+        return new_s / pool_speed
+
+
+def link(jobs: list[Job]) -> None:
+    """Work back through the graph for slack and downstream value. Parents share a child by their work."""
+    for job in reversed(jobs):
+        plan = job.plan
+        if not plan.parents:
+            continue
+        parents = [jobs[index] for index in plan.parents]
+        job.depends_on = tuple([parent.name for parent in parents])
+        runs_s = plan.duration_s / job.best_speed
+        total_gpu_s = 0.0
+        for parent in parents:
+            total_gpu_s += parent.plan.gpus * parent.plan.duration_s
+        for parent in parents:
+            share = (
+                parent.plan.gpus * parent.plan.duration_s / total_gpu_s if total_gpu_s else 1.0 / len(parents)
+            )
+            parent.children.append(job.index)
+            parent.latest_finish_s = min(parent.latest_finish_s, job.latest_finish_s - runs_s)
+            parent.tail_s = max(parent.tail_s, job.tail_s + runs_s)
+            parent.value_after += share * (job.value_after + plan.value)
+            parent.gpu_s_after += share * (job.gpu_s_after + plan.gpus * plan.duration_s)

@@ -1,0 +1,202 @@
+"""Runs a tick's work on the GPUs that each seat holds."""
+
+from heapq import heappop, heappush
+
+from mypy_extensions import mypyc_attr
+
+from market_env.jobs.floor import Floor
+from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
+from market_env.jobs.rules import ranked
+from market_env.market.pool import Pool
+from market_env.orders import delay_job, schedule_job
+from market_env.seat import Seat
+from market_env.serving.service import Service
+
+
+@mypyc_attr(serializable=True)
+class Scheduler:
+    """GPUs go to jobs that won them, then to `schedule_job` orders, then to the service, then by the rule."""
+
+    def __init__(
+        self, floor: Floor, pools: list[Pool], services: list[Service | None], rules: list[str], tick_s: float
+    ) -> None:
+        self.floor = floor
+        self.book = floor.book
+        self.pools = pools
+        self.services = services
+        self.rules = rules
+        self.tick_s = tick_s
+        self.tick = 0
+        self.requested: dict[int, list[tuple[Job, schedule_job]]] = {}  # by seat, for this tick
+        self.endings: list[tuple[float, int]] = []  # heap of (second, job) within this tick
+
+    def request(self, seat: Seat, order: schedule_job) -> None:
+        job = self.book.ready_job(seat, order.job, order)
+        if job is not None and self.book.pool_for(job, order.pool, self.pools, order) is not None:
+            self.requested.setdefault(seat.index, []).append((job, order))
+
+    def delay(self, seat: Seat, order: delay_job, tick: int) -> None:
+        job = self.book.own_job(seat, order.job, order)
+        if job is not None:
+            job.delayed_tick = tick
+
+    def run(self, lottery: list[Seat], tick: int) -> None:
+        floor = self.floor
+        now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
+        self.tick, floor.tick_start_s, floor.tick_end_s = tick, now_s, end_s
+        starts: list[tuple[Job, int]] = []
+        for seat in lottery:
+            self._choose(seat, starts, now_s)
+        self.requested.clear()
+        for job in list(floor.running.values()):
+            if job.chosen_tick != tick:
+                floor.preempt(job, now_s, "was preempted")
+        floor.migrate_ordered()
+        floor.may_migrate = True
+        self._place(starts, lottery, now_s)
+        floor.may_migrate = False
+
+        for job in floor.running.values():
+            floor.set_speed(job)
+            self._watch(job)
+        while self.endings:
+            at_s, index = heappop(self.endings)
+            self._finish(self.book.all[index], at_s)
+        for job in floor.running.values():
+            floor.advance(job, end_s)
+
+    def _choose(self, seat: Seat, starts: list[tuple[Job, int]], now_s: float) -> None:
+        for pool, holding in enumerate(seat.holdings):
+            holding.free = holding.held
+            holding.idle_milli_s = holding.held * self.tick_s
+            for name in holding.won_jobs:
+                self._claim(self.book.by_name[name], pool, starts, now_s)
+        for job, order in self.requested.get(seat.index) or []:
+            pool = self._roomy_pool(job, order.pool)
+            if job.chosen_tick != self.tick and (pool < 0 or not self._claim(job, pool, starts, now_s)):
+                seat.refuse(order, f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
+        service = self.services[seat.index]
+        if service is not None:
+            service.claim(self.tick_s)
+        for job in self._waiting(seat, now_s):
+            pool = self._roomy_pool(job, None)
+            if pool >= 0:
+                self._claim(job, pool, starts, now_s)
+
+    def _claim(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
+        holding = job.seat.holdings[pool]
+        if (
+            not job.ready()
+            or job.chosen_tick == self.tick
+            or job.delayed_tick == self.tick
+            or job.milli > holding.free
+        ):
+            return False
+        self._use(job, pool, -1, now_s)
+        job.chosen_tick = self.tick
+        if job.pool != pool:
+            if job.status == RUNNING:
+                self.floor.preempt(job, now_s, "moved to another pool")
+            starts.append((job, pool))
+        return True
+
+    def _use(self, job: Job, pool: int, sign: int, now_s: float) -> None:
+        holding = job.seat.holdings[pool]
+        holding.free += sign * job.milli
+        holding.idle_milli_s += sign * job.milli * (self.floor.tick_end_s - now_s)
+
+    def _waiting(self, seat: Seat, now_s: float) -> list[Job]:
+        """In rule order, the jobs that could use the seat's free GPUs and still be on time."""
+        most_free = 0
+        for holding in seat.holdings:
+            most_free = max(most_free, holding.free)
+        if most_free == 0:
+            return []
+        restart_s = self.book.restart_s
+        waiting = [
+            job
+            for job in self.book.open[seat.index]
+            if job.milli <= most_free
+            and job.chosen_tick != self.tick
+            and job.delayed_tick != self.tick
+            and job.ready()
+            and now_s + job.needs_s(restart_s) <= job.plan.deadline_s + EPSILON_S
+        ]
+        return ranked(waiting, self.rules[seat.index], now_s, self.tick_s, restart_s)
+
+    def _roomy_pool(self, job: Job, name: str | None) -> int:
+        """Among the seat's pools with room: where the job is running, else where it is fastest. Else -1."""
+        best, best_speed = -1, 0.0
+        for pool, holding in enumerate(job.seat.holdings):
+            if holding.free >= job.milli and (name is None or name == self.pools[pool].name):
+                if pool == job.pool:
+                    return pool
+                if job.plan.speeds[pool] > best_speed:
+                    best, best_speed = pool, job.plan.speeds[pool]
+        return best
+
+    def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
+        if len(starts) > 1:
+            starts.sort(key=lambda start: -start[0].milli)
+        unplaced = [(job, pool) for job, pool in starts if not self.floor.start(job, pool, now_s)]
+        for seat in lottery:
+            service = self.services[seat.index]
+            if service is not None:
+                service.place(self.floor.plant, self.tick)
+        for job, pool in unplaced:
+            self._use(job, pool, 1, now_s)
+            self.floor.plant.undelivered_gpu_s += job.plan.gpus * self.tick_s
+            job.seat.events.append(f"{job.name} found no room on the nodes")
+        for job, _ in unplaced:
+            self._hand_on(job.seat, now_s)
+
+    def _watch(self, job: Job) -> None:
+        job.ran_tick = self.tick
+        finish_s = job.finish_s()
+        if finish_s <= self.floor.tick_end_s + EPSILON_S:
+            heappush(self.endings, (min(finish_s, self.floor.tick_end_s), job.index))
+
+    def _finish(self, job: Job, now_s: float) -> None:
+        self.floor.advance(job, now_s)
+        self._use(job, job.pool, 1, now_s)
+        self.floor.remove(job, now_s)
+        if now_s > job.plan.deadline_s + EPSILON_S:
+            self.book.miss(job, now_s)
+        else:
+            self.book.complete(job, now_s)
+            service = self.services[job.seat.index]
+            if job.plan.deploy is not None and service is not None:
+                service.upgrade = job.plan.deploy
+        if now_s < self.floor.tick_end_s - EPSILON_S:
+            for started in self._hand_on(job.seat, now_s):
+                self._watch(started)
+
+    def _hand_on(self, seat: Seat, now_s: float) -> list[Job]:
+        """Start waiting jobs on GPUs that have come free within the tick."""
+        started: list[Job] = []
+        for job in self._waiting(seat, now_s):
+            pool = self._roomy_pool(job, None)
+            if pool >= 0 and self.floor.start(job, pool, now_s):
+                self._use(job, pool, -1, now_s)
+                job.chosen_tick = self.tick
+                started.append(job)
+        return started
+
+    def settle(self, seat: Seat) -> None:
+        """Miss what is late, or everything if the seat is bankrupt, and count delays."""
+        end_s = self.floor.tick_end_s
+        for job in self.book.open[seat.index]:
+            if job.status < COMPLETED and (job.plan.deadline_s <= end_s + EPSILON_S or seat.bankrupt):
+                if job.status == RUNNING:
+                    self.floor.remove(job, end_s)
+                self.book.miss(job, end_s)
+            elif job.ran_tick != self.tick and job.ready() and job.ready_s < end_s:
+                job.delays += 1
+
+    def lose_failed_nodes(self) -> None:
+        for job in list(self.floor.running.values()):
+            if any(slot.node.failed for slot in job.slots):
+                self.floor.preempt(job, self.floor.tick_end_s, "was stopped by a node failure")
+        for service in self.services:
+            if service is not None:
+                service.lose_failed_nodes()

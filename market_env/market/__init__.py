@@ -1,0 +1,1 @@
+"""Ledger, mechanisms, leases, resale and the clearing of a tick."""

@@ -1,0 +1,75 @@
+"""Double-entry books in whole micro-dollars."""
+
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+MICROS: Final = 1_000_000
+
+# Kinds before SPOT are gains and losses that leave a budget alone; the rest are spending.
+JOB_VALUE: Final = 0
+REQUEST_VALUE: Final = 1
+MISS_PENALTY: Final = 2
+WORK_FEE: Final = 3
+UNDELIVERED: Final = 4
+SPOT: Final = 5
+TERM: Final = 6
+RESALE: Final = 7
+INSPECTION: Final = 8
+API: Final = 9
+SAAS: Final = 10
+OVERHEAD: Final = 11
+BREACH: Final = 12
+CHURN: Final = 13
+BANKRUPTCY: Final = 14
+ENERGY: Final = 15
+UPKEEP: Final = 16
+KINDS: Final[tuple[str, ...]] = (
+    "job_value", "request_value", "miss_penalty", "work_fee", "undelivered", "spot_rent", "term_rent", "resale",
+    "inspection", "api", "saas_seats", "overhead", "sla_breach", "churn", "bankruptcy", "energy", "upkeep",
+)  # fmt: skip
+
+
+def micros(dollars: float) -> int:
+    return int(dollars * 1e6 + 0.5)
+
+
+def rent_micros(price: float, milli_gpus: int, tick_s: float) -> int:
+    """Rent for one tick, rounded down so that nobody pays more than they bid."""
+    return int(price * milli_gpus * tick_s / 3.6 + 1e-6)
+
+
+@mypyc_attr(serializable=True)
+class Account:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.balance = 0
+        self.spent = 0  # net of resale
+        self.by_kind = [0] * len(KINDS)
+
+
+@mypyc_attr(serializable=True)
+class Ledger:
+    """`house` owns the cluster. `outside` is customers and suppliers, so what it loses is the welfare."""
+
+    def __init__(self, keep_journal: bool) -> None:
+        self.house = Account("house")
+        self.outside = Account("outside")
+        self.tick = 0
+        self.keep_journal = keep_journal
+        self.journal: list[tuple[int, str, str, str, int, str, float]] = []
+
+    def post(
+        self, payer: Account, payee: Account, kind: int, amount: int, item: str = "", quantity: float = 0.0
+    ) -> None:
+        if amount == 0:
+            return
+        payer.balance -= amount
+        payee.balance += amount
+        payer.by_kind[kind] -= amount
+        payee.by_kind[kind] += amount
+        if kind >= SPOT:
+            payer.spent += amount
+            payee.spent -= amount
+        if self.keep_journal:
+            self.journal.append((self.tick, payer.name, payee.name, KINDS[kind], amount, item, quantity))

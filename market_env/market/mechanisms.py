@@ -1,0 +1,154 @@
+"""The eight bundled mechanisms."""
+
+from heapq import heapify, heappop, heappush
+from typing import Final
+
+from market_env.market.auction import (
+    MILLI,
+    Award,
+    Mechanism,
+    Step,
+    Supply,
+    at_price,
+    by_price,
+    fill,
+    fit,
+    running_first,
+)
+from market_env.market.vcg import vcg
+
+
+def uniform(steps: list[Step], supply: Supply) -> list[Award]:
+    """Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted))."""
+    filled = fill(steps, by_price(steps), supply.milli_gpus)
+    highest_rejected, lowest_accepted = 0.0, 1e18
+    for index, step in enumerate(steps):
+        if filled[index] < step.milli_gpus:
+            highest_rejected = max(highest_rejected, step.price)
+        if filled[index] > 0:
+            lowest_accepted = min(lowest_accepted, step.price)
+    return at_price(filled, max(supply.reserve, min(highest_rejected, lowest_accepted)))
+
+
+def pay_as_bid(steps: list[Step], supply: Supply) -> list[Award]:
+    """Highest bids win, and each pays its own price."""
+    filled = fill(steps, by_price(steps), supply.milli_gpus)
+    return [Award(index, milli, steps[index].price) for index, milli in enumerate(filled) if milli > 0]
+
+
+def proportional(steps: list[Step], supply: Supply) -> list[Award]:
+    """Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower."""
+    spend = [0.0] * (max([step.seat for step in steps], default=0) + 1)
+    wanted = 0
+    for step in steps:
+        spend[step.seat] += step.price * step.milli_gpus
+        wanted += step.milli_gpus
+    filled = [0] * len(steps)
+    _share_out(steps, by_price(steps), filled, supply.milli_gpus, spend, [0.0] * len(spend))
+    price = supply.reserve
+    if 0 < supply.milli_gpus < wanted:
+        price = max(price, sum(spend, 0.0) / supply.milli_gpus)
+    return [
+        Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0
+    ]
+
+
+def posted_price(steps: list[Step], supply: Supply) -> list[Award]:
+    """One fixed price. Those willing to pay it keep what they had, and a lottery gives out the rest."""
+    price = max(supply.posted_price, supply.reserve)
+    willing = [index for index, step in enumerate(steps) if step.price >= price]
+    return at_price(fill(steps, running_first(steps, willing), supply.milli_gpus), price)
+
+
+def quota(steps: list[Step], supply: Supply) -> list[Award]:
+    """Each seat gets up to its share, free. Prices only rank a seat's own waiting steps."""
+    return at_price(_within_quota(steps, running_first(steps, by_price(steps)), supply), 0.0)
+
+
+def quota_borrow(steps: list[Step], supply: Supply) -> list[Award]:
+    """Quotas, with unused GPUs lent out until their owner wants them back."""
+    order = running_first(steps, by_price(steps))
+    filled = _within_quota(steps, order, supply)
+    _keep_then_share(steps, order, filled, supply, [0.0] * len(supply.shares))
+    return at_price(filled, 0.0)
+
+
+def fair_share(steps: list[Step], supply: Supply) -> list[Award]:
+    """Running work is left alone. Free GPUs go to whoever has used least of their share lately."""
+    filled = [0] * len(steps)
+    _keep_then_share(steps, by_price(steps), filled, supply, [hours * MILLI for hours in supply.usage])
+    return at_price(filled, 0.0)
+
+
+def _within_quota(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
+    # Rounding the running total gives whole-GPU quotas that add up to the supply.
+    room: list[int] = []
+    total_share, given = 0.0, 0
+    for share in supply.shares:
+        total_share += share
+        upto = min(int(total_share * supply.milli_gpus / MILLI + 0.5) * MILLI, supply.milli_gpus)
+        room.append(upto - given)
+        given = upto
+    filled = [0] * len(steps)
+    for index in order:
+        step = steps[index]
+        filled[index] = fit(step, 0, room[step.seat])
+        room[step.seat] -= filled[index]
+    return filled
+
+
+def _keep_then_share(
+    steps: list[Step], order: list[int], filled: list[int], supply: Supply, past: list[float]
+) -> None:
+    weights = list(supply.shares)
+    running = [index for index in order if steps[index].running]
+    _share_out(steps, running, filled, supply.milli_gpus, weights, past)
+    _share_out(steps, order, filled, supply.milli_gpus, weights, past)
+
+
+def _share_out(
+    steps: list[Step],
+    order: list[int],
+    filled: list[int],
+    supply_milli: int,
+    weights: list[float],
+    past: list[float],
+) -> None:
+    """Add to `filled`, always serving the seat that has least for its weight."""
+    had = list(past)
+    room = supply_milli
+    for index, step in enumerate(steps):
+        had[step.seat] += filled[index]
+        room -= filled[index]
+    queues: dict[int, list[int]] = {}
+    for index in reversed(order):
+        if filled[index] < steps[index].milli_gpus:
+            queues.setdefault(steps[index].seat, []).append(index)
+    # A seat's steps lie together, so any of their positions gives its place in the lottery.
+    turns = [(had[seat] / max(weights[seat], 1e-12), queue[0], seat) for seat, queue in queues.items()]
+    heapify(turns)
+    while turns and room > 0:
+        _, lottery, seat = heappop(turns)
+        queue = queues[seat]
+        index = queue[-1]
+        taken = fit(steps[index], filled[index], room if steps[index].whole else min(room, MILLI))
+        filled[index] += taken
+        had[seat] += taken
+        room -= taken
+        if taken == 0 or filled[index] == steps[index].milli_gpus:
+            queue.pop()
+        if queue:
+            heappush(turns, (had[seat] / max(weights[seat], 1e-12), lottery, seat))
+
+
+MECHANISMS: Final[dict[str, Mechanism]] = {
+    "uniform": uniform,
+    "pay_as_bid": pay_as_bid,
+    "vcg": vcg,
+    "proportional": proportional,
+    "posted_price": posted_price,
+    "quota": quota,
+    "quota_borrow": quota_borrow,
+    "fair_share": fair_share,
+}
+UNPRICED: Final[tuple[str, ...]] = ("quota", "quota_borrow", "fair_share")

@@ -1,0 +1,126 @@
+"""One GPU type's side of the market: its prices and its term leases."""
+
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.market.auction import MILLI, Award, Step
+from market_env.market.ledger import RESALE, TERM, Ledger, rent_micros
+from market_env.orders import Order
+from market_env.seat import Seat
+from scenarios.errors import unknown
+from scenarios.schema.scenario import Market
+
+RECENT_TICKS: Final = 8
+
+
+@mypyc_attr(serializable=True)
+class Lease:
+    """GPUs held until `end_tick`, from the house or sublet by another seat."""
+
+    def __init__(
+        self, holder: Seat, landlord: Seat | None, milli: int, price: float, end_tick: int, job: str | None
+    ) -> None:
+        self.holder = holder
+        self.landlord = landlord
+        self.milli = milli
+        self.price = price
+        self.end_tick = end_tick
+        self.job = job
+
+
+@mypyc_attr(serializable=True)
+class Pool:
+    def __init__(
+        self,
+        index: int,
+        name: str,
+        gpus: int,
+        factor: float,
+        market: Market,
+        reserves: list[float],
+        term_reserves: list[float],
+        tick_s: float,
+    ) -> None:
+        self.index = index
+        self.name = name
+        self.tick_s = tick_s
+        self.total_milli = gpus * MILLI
+        self.healthy_milli = self.total_milli
+        self.unsold_milli = self.total_milli
+        self.term_cap_milli = int(gpus * market.term_share + 1e-9) * MILLI
+        self.leased_milli = 0  # from the house
+        self.reserves = [price * factor for price in reserves]
+        self.term_reserves = [max(spot, term) * factor for spot, term in zip(reserves, term_reserves)]
+        self.posted_price = market.posted_price * factor
+        self.price = self.reserves[0]
+        self.term_price = self.term_reserves[0]
+        self.recent_prices: tuple[float, ...] = ()
+        self.leases: list[Lease] = []
+        self.steps: list[Step] = []  # of the last spot auction
+        self.awards: list[Award] = []
+        self.supply_milli = 0
+
+    def term_supply(self) -> int:
+        return max(min(self.term_cap_milli, self.healthy_milli) - self.leased_milli, 0)
+
+    def set_price(self, price: float) -> None:
+        self.price = price
+        self.recent_prices = (*self.recent_prices[1 - RECENT_TICKS :], price)
+
+    def rent(self, price: float, milli: int) -> int:
+        return rent_micros(price, milli, self.tick_s)
+
+    def gpu_hours(self, milli: int) -> float:
+        return milli * self.tick_s / 3.6e6
+
+    def sign(self, lease: Lease, tick: int) -> None:
+        self.leases.append(lease)
+        lease.holder.committed += self.rent(lease.price, lease.milli) * (lease.end_tick - tick)
+        self._move(lease, lease.milli)
+
+    def _move(self, lease: Lease, milli: int) -> None:
+        lease.holder.holdings[self.index].term += milli
+        if lease.landlord is None:
+            self.leased_milli += milli
+        else:
+            lease.landlord.holdings[self.index].term -= milli
+
+    def held_throughout(self, seat: Seat, first_tick: int, end_tick: int) -> int:
+        """The least that a seat holds in any tick from `first_tick` to before `end_tick`."""
+        if seat.bankrupt:
+            return 0
+        own = [lease for lease in self.leases if lease.holder is seat or lease.landlord is seat]
+        least = self.total_milli
+        for tick in [
+            first_tick,
+            *[lease.end_tick for lease in own if first_tick < lease.end_tick < end_tick],
+        ]:
+            held = 0
+            for lease in own:
+                if lease.end_tick > tick:
+                    held += lease.milli if lease.holder is seat else -lease.milli
+            least = min(least, held)
+        return least
+
+    def charge_leases(self, ledger: Ledger, tick: int) -> None:
+        """Collect this tick's rent, used or idle, and end the leases that are up."""
+        for lease in self.leases:
+            rent, hours = self.rent(lease.price, lease.milli), self.gpu_hours(lease.milli)
+            lease.holder.committed -= rent
+            if lease.landlord is None:
+                ledger.post(lease.holder.account, ledger.house, TERM, rent, self.name, hours)
+            else:
+                ledger.post(lease.holder.account, lease.landlord.account, RESALE, rent, self.name, hours)
+            if lease.end_tick == tick + 1:
+                self._move(lease, -lease.milli)
+        self.leases = [lease for lease in self.leases if lease.end_tick > tick + 1]
+
+
+def find_pool(pools: list[Pool], name: str | None, seat: Seat, order: Order) -> Pool | None:
+    """The pool that an order names, or the first. Refuses the order if there is none of that name."""
+    for pool in pools:
+        if name is None or pool.name == name:
+            return pool
+    seat.refuse(order, unknown("pool", name, [pool.name for pool in pools]))
+    return None

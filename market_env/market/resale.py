@@ -1,0 +1,110 @@
+"""Trades between seats: offers and swaps. Each becomes a sublease, so the seller still owes its own rent."""
+
+from mypy_extensions import mypyc_attr
+
+from market_env.market.auction import to_milli
+from market_env.market.pool import Lease, Pool, find_pool
+from market_env.orders import Order, accept_offer, post_offer, propose_swap
+from market_env.seat import Seat
+from scenarios.errors import unknown
+
+
+@mypyc_attr(serializable=True)
+class Offer:
+    def __init__(
+        self, seller: Seat, pool: Pool, milli: int, price: float, end_tick: int, expiry_tick: int
+    ) -> None:
+        self.seller = seller
+        self.pool = pool
+        self.milli = milli
+        self.price = price
+        self.end_tick = end_tick
+        self.expiry_tick = expiry_tick
+
+
+@mypyc_attr(serializable=True)
+class Resale:
+    def __init__(self, pools: list[Pool], seats: list[Seat], ticks: int) -> None:
+        self.pools = pools
+        self.seats = {seat.name: seat for seat in seats}
+        self.ticks = ticks
+        self.offers: dict[int, Offer] = {}
+        self.posted = 0
+
+    def post(self, seller: Seat, order: post_offer, tick: int) -> None:
+        pool = find_pool(self.pools, order.pool, seller, order)
+        if pool is None:
+            return
+        milli, end_tick = to_milli(order.gpus), min(tick + 1 + order.duration, self.ticks)
+        spare = pool.held_throughout(seller, tick + 1, end_tick)
+        for offer in self.offers.values():
+            if offer.seller is seller and offer.pool is pool:
+                spare -= offer.milli
+        if milli > spare:
+            seller.refuse(
+                order,
+                f"you hold {max(spare, 0) / 1000:g} unoffered GPUs over those ticks, not {order.gpus:g}",
+            )
+            return
+        self.offers[self.posted] = Offer(
+            seller, pool, milli, order.price, end_tick, min(tick + 1 + order.expires_in, end_tick)
+        )
+        self.posted += 1
+
+    def accept(self, buyer: Seat, order: accept_offer, tick: int) -> None:
+        offer = self.offers.get(order.offer)
+        if offer is None or offer.milli == 0:
+            buyer.refuse(order, f"offer {order.offer} has expired, was taken or never existed")
+            return
+        milli = offer.milli if order.gpus is None else min(offer.milli, to_milli(order.gpus))
+        lease = Lease(buyer, offer.seller, milli, offer.price, offer.end_tick, None)
+        if self._can_sublet(order, offer.pool, lease, offer.seller, tick):
+            offer.pool.sign(lease, tick)
+            offer.milli -= milli
+            offer.seller.events.append(f"{buyer.name} took {milli / 1000:g} GPUs of offer {order.offer}")
+
+    def swap(self, proposer: Seat, order: propose_swap, tick: int) -> None:
+        holder = self.seats.get(order.holder)
+        if holder is None:
+            proposer.refuse(order, unknown("seat", order.holder, self.seats))
+            return
+        pool = find_pool(self.pools, order.pool, proposer, order)
+        give_pool = find_pool(self.pools, order.give_pool, proposer, order)
+        if pool is None or give_pool is None:
+            return
+        end_tick, give_milli = min(tick + order.duration, self.ticks), to_milli(order.give_gpus)
+        lease = Lease(proposer, holder, to_milli(order.gpus), order.price, end_tick, None)
+        if give_milli and (
+            give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)
+        ):
+            proposer.refuse(order, "you can give only GPUs that you hold, of another pool")
+        elif self._can_sublet(order, pool, lease, holder, tick):
+            # GPUs given are valued at their reserve, which the proposer cannot push up.
+            if order.price + order.give_gpus * give_pool.reserves[tick] / order.gpus < holder.swap_floor:
+                proposer.refuse(order, f"{holder.name} declined")
+                return
+            pool.sign(lease, tick)
+            if give_milli:
+                give_pool.sign(Lease(holder, proposer, give_milli, 0.0, end_tick, None), tick)
+            holder.events.append(f"swapped {order.gpus:g} GPUs to {proposer.name}")
+
+    def _can_sublet(self, order: Order, pool: Pool, lease: Lease, seller: Seat, tick: int) -> bool:
+        buyer = lease.holder
+        if seller is buyer:
+            buyer.refuse(order, "you cannot trade with yourself")
+        elif lease.milli > pool.held_throughout(seller, tick, lease.end_tick):
+            buyer.refuse(order, f"{seller.name} does not hold those GPUs for that long")
+        elif pool.rent(lease.price, lease.milli) * (lease.end_tick - tick) > buyer.available():
+            buyer.refuse(order, f"it costs more than your ${buyer.available() / 1e6:,.2f}")
+        else:
+            return True
+        return False
+
+    def expire(self, tick: int) -> None:
+        """Drop the offers that cannot be accepted after this tick."""
+        if self.offers:
+            self.offers = {
+                key: offer
+                for key, offer in self.offers.items()
+                if offer.expiry_tick > tick + 1 and offer.milli
+            }

@@ -1,0 +1,94 @@
+"""The Vickrey-Clarke-Groves mechanism, on an exact knapsack."""
+
+from market_env.market.auction import Award, Step, Supply, by_price, fill
+
+
+def vcg(steps: list[Step], supply: Supply) -> list[Award]:
+    """The allocation with most value above the reserve. A seat pays the reserve plus the harm it does others."""
+    order = by_price(steps)
+    filled = _best(steps, order, supply)
+    total = _surplus(steps, filled, supply.reserve)
+    own: dict[int, float] = {}
+    for index, step in enumerate(steps):
+        if filled[index]:
+            own[step.seat] = own.get(step.seat, 0.0) + filled[index] * (step.price - supply.reserve)
+    share_paid: dict[int, float] = {}
+    for seat, surplus in own.items():
+        without = _best(steps, [index for index in order if steps[index].seat != seat], supply)
+        harm = _surplus(steps, without, supply.reserve) - (total - surplus)
+        share_paid[seat] = min(max(harm / surplus, 0.0), 1.0) if surplus > 0.0 else 0.0
+    # A seat's payment is spread over its steps in proportion to their surplus, so none pays above its bid.
+    return [
+        Award(
+            index,
+            filled[index],
+            min(step.price, supply.reserve + (step.price - supply.reserve) * share_paid[step.seat]),
+        )
+        for index, step in enumerate(steps)
+        if filled[index]
+    ]
+
+
+def _surplus(steps: list[Step], filled: list[int], reserve: float) -> float:
+    total = 0.0
+    for index, step in enumerate(steps):
+        total += filled[index] * (step.price - reserve)
+    return total
+
+
+def _best(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
+    """The best fill of the steps in `order`, which runs from the highest price down."""
+    greedy = fill(steps, order, supply.milli_gpus)
+    greedy_surplus = _surplus(steps, greedy, supply.reserve)
+    room, bound, marginal_price = supply.milli_gpus, 0.0, supply.reserve
+    for index in order:
+        step = steps[index]
+        bound += min(step.milli_gpus, room) * (step.price - supply.reserve)
+        if step.milli_gpus > room:
+            marginal_price = step.price
+            break
+        room -= step.milli_gpus
+    gap = bound - greedy_surplus
+    if gap <= 1e-9 * bound:
+        return greedy
+
+    # Flipping a step far from the marginal price would lose more than the gap, so only near ones are searched.
+    certain: list[int] = []
+    doubtful: list[int] = []
+    room = supply.milli_gpus
+    for index in order:
+        step = steps[index]
+        if not step.whole:
+            continue
+        if abs(step.price - marginal_price) * step.milli_gpus <= gap * (1.0 + 1e-9):
+            doubtful.append(index)
+        elif step.price > marginal_price:
+            certain.append(index)
+            room -= step.milli_gpus
+    divisible = [index for index in order if not steps[index].whole]
+    chosen = _knapsack(steps, doubtful, divisible, room, supply.reserve)
+    exact = fill(steps, certain + chosen + divisible, supply.milli_gpus)
+    return exact if _surplus(steps, exact, supply.reserve) > greedy_surplus else greedy
+
+
+def _knapsack(
+    steps: list[Step], whole: list[int], divisible: list[int], room: int, reserve: float
+) -> list[int]:
+    """Which whole steps to take, when divisible ones get what is left."""
+    best: dict[int, tuple[float, int]] = {0: (0.0, 0)}  # quantity -> surplus, and a bit for each step taken
+    for bit, index in enumerate(whole):
+        step = steps[index]
+        for used, (surplus, taken) in list(best.items()):
+            more, gain = used + step.milli_gpus, surplus + step.milli_gpus * (step.price - reserve)
+            if more <= room and (more not in best or gain > best[more][0]):
+                best[more] = (gain, taken | (1 << bit))
+    top_surplus, top_taken = -1.0, 0
+    for used, (surplus, taken) in best.items():
+        left = room - used
+        for index in divisible:
+            part = min(left, steps[index].milli_gpus)
+            surplus += part * (steps[index].price - reserve)
+            left -= part
+        if surplus > top_surplus:
+            top_surplus, top_taken = surplus, taken
+    return [index for bit, index in enumerate(whole) if top_taken >> bit & 1]

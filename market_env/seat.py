@@ -1,0 +1,62 @@
+"""One player's money, GPUs and messages."""
+
+from mypy_extensions import mypyc_attr
+
+from market_env.market.ledger import Account, micros
+from market_env.orders import Order
+from scenarios.schema.scenario import Seat as SeatSpec
+from scenarios.schema.scenario import role_of
+
+
+@mypyc_attr(serializable=True)
+class Holding:
+    """A seat's GPUs in one pool, in thousandths."""
+
+    def __init__(self) -> None:
+        self.term = 0  # leased for more than a tick, less what it has sublet
+        self.held = 0  # in this tick: term and spot, less what it returned and sold
+        self.free = 0  # held and not in use right now
+        self.untagged_spot = 0  # won in the last auction
+        self.idle_milli_s = 0.0  # over this tick
+        self.won_jobs: list[str] = []
+
+
+@mypyc_attr(serializable=True)
+class Seat:
+    def __init__(self, index: int, name: str, spec: SeatSpec, pools: int) -> None:
+        self.index = index
+        self.name = name
+        self.role = role_of(name)
+        self.account = Account(name)
+        self.stake = micros(spec.budget)  # the budget it started with
+        self.budget = self.stake  # a team's moves with its allowance
+        self.committed = 0  # rent still due on its leases
+        self.swap_floor = float(spec.swap_floor)
+        self.bankrupt = False
+        self.teams: list[Seat] = []
+        self.holdings = [Holding() for _ in range(pools)]
+        self.events: list[str] = []
+        self.refusals: list[str] = []
+        self.inspecting = False
+        self.covered_milli = 0  # of its GPUs that went to its teams in this tick
+        self.gpu_hours = 0.0  # held, over the episode
+        self.bid_milli = 0  # in the last tick
+        self.bid_price = 0.0
+        self.eagerness = 1.5  # running mean of its bids over the price, 0 in ticks without one
+
+    def available(self) -> int:
+        """What it may still commit. Allowances are set aside for the teams."""
+        left = self.budget - self.account.spent - self.committed
+        for team in self.teams:
+            left -= team.budget
+        return 0 if self.bankrupt else max(left, 0)
+
+    def statement(self) -> int:
+        """Its gain so far. An owner's statement takes in its teams'."""
+        total = self.account.balance
+        for team in self.teams:
+            total += team.account.balance
+        return total
+
+    def refuse(self, order: Order, reason: str) -> None:
+        self.refusals.append(f"{type(order).__name__}: {reason}")

@@ -1,0 +1,45 @@
+"""The fitted constants of the step-cost model. A profile scales these starting values."""
+
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+from scenarios.errors import InputError, unknown
+from scenarios.schema.serving import Profile
+
+STARTING: Final[dict[str, float]] = {
+    "weight_read": 1.2,  # times the datasheet's time to read the weights
+    "kv_read": 1.2,  # likewise for the cache
+    "matmul": 1.5,  # times the datasheet's time to multiply
+    "quantized": 1.1,  # both again, for each halving of the weights' width
+    "link": 1.3,  # times the datasheet's time to exchange activations
+    "step_ms": 0.6,  # fixed, each step
+    "layer_us": 25.0,  # fixed, each layer
+    "sync_us": 12.0,  # each layer, for each doubling of the GPUs
+    "sequence_us": 15.0,  # each running request in each step
+    "token_us": 2.0,  # each token in a step, whatever the GPUs
+    "request_ms": 15.0,  # before a request reaches the scheduler
+    "clump": 1.0,  # prompts ahead of a closed-loop client's, from clients moving in step
+    "wave": 0.1,  # share of closed-loop requests that arrive with all the other clients
+}
+
+
+@cache
+def bundled_profile() -> Profile:
+    return Profile.model_validate_json((Path(__file__).parent / "profile.json").read_bytes())
+
+
+def groups(family: str, engine: str) -> list[str]:
+    """The entries of a profile that apply. An engine such as `vllm-offline` also takes those of `vllm`."""
+    return list(dict.fromkeys(["all", family, engine.partition("-")[0], engine, f"{family}/{engine}"]))
+
+
+def constants_for(profile: Profile | None, family: str, engine: str) -> dict[str, float]:
+    factors = (profile or bundled_profile()).factors
+    constants = dict(STARTING)
+    for group in groups(family, engine):
+        for name, factor in factors.get(group, {}).items():
+            if name not in constants:
+                raise InputError(f"profile.factors.{group}: {unknown('constant', name, STARTING)}")
+            constants[name] *= factor
+    return constants

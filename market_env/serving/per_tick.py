@@ -1,0 +1,231 @@
+"""Requests as a fluid: a queue and a batch carried from tick to tick, with queueing formulas for the spread."""
+
+import math
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.serving.backend import Replica, Report
+from scenarios.traffic import Mix, Traffic
+
+SETTLED_S: Final = 60.0  # a stretch this long is solved in one piece
+PIECES: Final = 5
+
+
+def _chance_of_waiting(load: float, servers: float) -> float:
+    """Sakasegawa's approximation to Erlang C."""
+    return math.pow(min(load, 1.0), math.sqrt(2.0 * (servers + 1.0)) - 1.0)
+
+
+def _share_below(start: float, end: float, limit: float) -> float:
+    """Of a straight line from start to end."""
+    low, high = min(start, end), max(start, end)
+    return 1.0 if high <= limit else 0.0 if low >= limit else (limit - low) / (high - low)
+
+
+@mypyc_attr(serializable=True)
+class PerTick:
+    def __init__(self) -> None:
+        self.mix = Mix([(1.0, 1.0, 1.0)])
+        self.rate = 0.0
+        self.priority_share = 0.0
+        self.queue = 0.0
+        self.priority_queue = 0.0  # the part of the queue that has priority
+        self.recent = 0.0  # arrivals within the timeout
+        self.active = 0.0
+        # Of the requests not yet served, those that will meet the SLO.
+        self.good = 0.0
+        self.good_tokens = 0.0
+        self.good_priority_tokens = 0.0
+        # Reports count whole requests; fractions are carried over.
+        self.open = 0
+        self.served = 0.0
+        self.dropped = 0.0
+        self.evictions = 0.0
+        self.tally = Report()
+        # The wait for a prefill slot in the current piece: its chance and its mean.
+        self.wait_chance = 0.0
+        self.wait_s = 0.0
+
+    def submit(self, traffic: Traffic) -> None:
+        if traffic.count:
+            self.mix = traffic.mix
+        self.rate = traffic.count / traffic.seconds
+        self.priority_share = traffic.priority_share
+        self.open += traffic.count
+
+    def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        if self.open == 0:
+            return
+        pieces = 1 if seconds >= SETTLED_S else min(PIECES, math.ceil(seconds))
+        for _ in range(pieces):
+            if replicas < (2 if replica.split else 1):
+                self._stand_still(replica, seconds / pieces)
+            else:
+                self._flow(replica, replicas, speed, seconds / pieces)
+
+    def _stand_still(self, replica: Replica, seconds: float) -> None:
+        self.queue += self.active + self.rate * seconds
+        self.active, self.good, self.good_tokens, self.good_priority_tokens = 0.0, 0.0, 0.0, 0.0
+        self._time_out(replica, seconds)
+        tally = self.tally
+        tally.ttft_p50_s = tally.ttft_p95_s = tally.ttft_p99_s = replica.timeout_s
+        tally.kv_occupancy = 0.0
+
+    def _time_out(self, replica: Replica, seconds: float) -> None:
+        steady = self.rate * replica.timeout_s
+        self.recent = steady + (self.recent - steady) * math.exp(-seconds / replica.timeout_s)
+        late = max(self.queue - self.recent, 0.0)
+        self.queue -= late
+        self.dropped += late
+        self.priority_queue = min(self.priority_queue, self.queue, self.recent * self.priority_share)
+
+    def _flow(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        mix = self.mix
+        prefillers = replica.prefill_replicas(replicas, mix) if replica.split else replicas
+        decoders = replicas - prefillers if replica.split else replicas
+        steps, most = replica.decode_steps(mix), replica.most_requests(mix)
+        full = most if replica.split else replica.full_batch(mix)
+        batch = min(self.active / decoders, full)
+        context = mix.prompt_tokens + mix.output_tokens / 2.0
+        # A full cache admits on prompts alone, so growing outputs evict some requests to be prefilled again.
+        cache_bound = (
+            full + 1.0
+        ) * context >= replica.kv_tokens * replica.ordinary_room and batch >= 0.9 * full
+        evicted_share = (
+            0.5 * mix.output_tokens / context if cache_bound and not replica.priority_routing else 0.0
+        )
+        beside = 0.0 if replica.split else batch
+        prefill_s = replica.prefill_s(beside, mix) * (1.0 + evicted_share) / speed
+        stolen_s = 0.0 if replica.split else prefill_s  # from decoding, by each prompt
+
+        # Intake is limited by tokens per step, and by room in the batch as it fills and drains.
+        base_s = replica.decode_s(beside, mix) / speed
+        chunks = mix.prompt_tokens / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
+        prefill_limit = prefillers / (prefill_s + chunks * base_s)
+        drain = decoders * full / (steps * replica.decode_s(full, mix) / speed + full * stolen_s)
+        room = max(min(prefill_limit, drain + (decoders * full - self.active) / seconds), 1e-9)
+        intake = min(self.rate + self.queue / seconds, room)
+        decode_share = max(1.0 - intake * stolen_s / decoders, 0.02)
+
+        # One implicit step of Little's law, with the step time linear around the batch size.
+        inflow = (self.active + intake * seconds) / decoders
+        turnover = seconds * decode_share * speed / steps
+        for _ in range(2):
+            step_s = replica.decode_s(batch, mix)
+            slope = replica.decode_s(batch + 1.0, mix) - step_s
+            base = step_s - slope * batch
+            middle = base + turnover - inflow * slope
+            batch = min(
+                (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope),
+                full,
+                inflow,
+            )
+        ended = (inflow - batch) * decoders
+        step_s = replica.decode_s(min(batch + 1.0, max(full, 1.0)), mix) / speed
+        tpot_s = step_s / decode_share * steps / max(mix.output_tokens - 1.0, 1.0)
+
+        base_s = replica.decode_s(0.0 if replica.split else batch, mix) / speed
+        # A prompt waits for the step in progress, and for other prompts.
+        prefill_load = min(intake * (prefill_s + chunks * base_s) / prefillers, 0.98)
+        self.wait_chance = _chance_of_waiting(prefill_load, prefillers)
+        spread = mix.prompt_squared / (mix.prompt_tokens * mix.prompt_tokens)
+        self.wait_s = spread * (prefill_s + chunks * base_s) / (2.0 * prefillers * (1.0 - prefill_load))
+        slot_chance = _chance_of_waiting(batch / most, most * decoders)
+        if slot_chance > self.wait_chance:
+            slot_wait_s = 0.5 / (drain * max(1.0 - intake / drain, 0.05))
+            self.wait_chance, self.wait_s = slot_chance, max(self.wait_s, slot_wait_s)
+        floor_s = replica.cost.request_s + min(batch, 1.0) * step_s / (1.0 + prefillers)
+        if replica.split:
+            floor_s += replica.cost.transfer_s(mix.prompt_tokens)
+        self._judge(replica, seconds, room, floor_s, base_s, prefill_s, tpot_s)
+
+        self.queue = max(self.queue + (self.rate - intake) * seconds, 0.0)
+        self.priority_queue = max(
+            self.priority_queue + (self.rate * self.priority_share - room) * seconds, 0.0
+        )
+        self._time_out(replica, seconds)
+        self.active = batch * decoders
+        self.evictions += evicted_share * intake * seconds
+        self._serve(ended, inflow * decoders)
+        self.tally.kv_occupancy = min(self.active * context / (replicas * replica.kv_tokens), 1.0)
+        self.tally.itl_p50_s = tpot_s
+
+    def _judge(
+        self,
+        replica: Replica,
+        seconds: float,
+        room: float,
+        floor_s: float,
+        base_s: float,
+        prefill_s: float,
+        tpot_s: float,
+    ) -> None:
+        """Work out which of this piece's arrivals will meet the SLO, and the TTFT that they will see."""
+        mix, share = self.mix, self.priority_share
+        first = share if replica.priority_routing else 0.0
+        backlog_s = self.queue / room
+        next_backlog_s = backlog_s + (self.rate / room - 1.0) * seconds
+        first_backlog_s = self.priority_queue / room
+        next_first_backlog_s = first_backlog_s + (self.rate * first / room - 1.0) * seconds
+        first_wait_s = (prefill_s + base_s) / 2.0
+        # Requests differ in their time per token by about a tenth.
+        arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), 14.0))
+        below, median_s, longest_s = 0.0, 0.0, 0.0
+        for prompt, output, weight in mix.points:
+            own_s = (
+                floor_s
+                + math.ceil(prompt / replica.chunk_tokens) * base_s
+                + prefill_s * prompt / mix.prompt_tokens
+            )
+            median_s = own_s if below < 0.5 else median_s
+            longest_s = own_s if below < 0.99 else longest_s
+            below += weight
+            margin_s = min(replica.slo_ttft_s - own_s, replica.timeout_s)
+            if margin_s <= 0.0:
+                continue
+            ordinary = _share_below(backlog_s, next_backlog_s, margin_s) * (
+                1.0 - self.wait_chance * math.exp(-margin_s / self.wait_s)
+            )
+            ahead = ordinary
+            if first:
+                on_time = 1.0 - self.wait_chance * math.exp(-margin_s / min(first_wait_s, self.wait_s))
+                ahead = _share_below(first_backlog_s, next_first_backlog_s, margin_s) * on_time
+            good = arrivals * weight * (share * ahead + (1.0 - share) * ordinary)
+            self.good += good
+            self.good_tokens += good * (prompt + output)
+            self.good_priority_tokens += arrivals * weight * share * ahead * (prompt + output)
+        queued_s = min(max(next_backlog_s, 0.0), replica.timeout_s)
+        self.tally.ttft_p50_s = median_s + queued_s + self._wait_exceeded_s(0.5, replica)
+        self.tally.ttft_p95_s = longest_s + queued_s + self._wait_exceeded_s(0.05, replica)
+        self.tally.ttft_p99_s = longest_s + queued_s + self._wait_exceeded_s(0.01, replica)
+
+    def _wait_exceeded_s(self, share: float, replica: Replica) -> float:
+        if self.wait_chance <= share:
+            return 0.0
+        return min(self.wait_s * math.log(self.wait_chance / share), replica.slo_ttft_s * 4.0)
+
+    def _serve(self, ended: float, in_batch: float) -> None:
+        tally = self.tally
+        self.served += ended
+        tally.output_tokens += ended * self.mix.output_tokens
+        share = ended / max(in_batch, self.good, 1e-12)
+        tally.compliant += self.good * share
+        tally.compliant_tokens += self.good_tokens * share
+        tally.compliant_priority_tokens += self.good_priority_tokens * share
+        self.good *= 1.0 - share
+        self.good_tokens *= 1.0 - share
+        self.good_priority_tokens *= 1.0 - share
+
+    def report(self) -> Report:
+        report, self.tally = self.tally, Report()
+        report.served = min(max(int(self.served + 0.5), 0), self.open)
+        report.dropped = min(max(int(self.dropped + 0.5), 0), self.open - report.served)
+        report.evictions = int(self.evictions)
+        self.served -= report.served
+        self.dropped -= report.dropped
+        self.evictions -= report.evictions
+        self.open -= report.served + report.dropped
+        report.queued = min(int(self.queue + 0.5), self.open)
+        report.active = self.open - report.queued
+        return report

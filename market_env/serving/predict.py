@@ -1,0 +1,116 @@
+"""Mean latency and throughput of a benchmark run, in closed form on the step-cost model."""
+
+import math
+from typing import TYPE_CHECKING, Final
+
+from market_env.serving.cost import StepCost, tokens_per_step
+from scenarios.errors import InputError
+
+if TYPE_CHECKING:
+    from scenarios.readers.measurements import Run
+
+KV_FRACTION: Final = 0.85  # engines take about nine tenths of all memory, which is less of what the weights leave
+CHUNK_TOKENS: Final = 8192
+MAX_SEQUENCES: Final = 1024
+DRAFT_ACCEPTANCE: Final = 0.7
+OPEN_REQUESTS: Final = 1000.0  # in an open-loop run that does not say
+
+
+def engine_of(run: "Run") -> str:
+    """Batches run offline have no server around them, and constants of their own."""
+    return f"{run.engine}-offline" if run.load == "static_batch" else run.engine
+
+
+class Setup:
+    """One replica of a run."""
+
+    def __init__(self, run: "Run", constants: dict[str, float]) -> None:
+        self.cost = StepCost(run.gpu, run.model, run.tp, run.weight_dtype, run.kv_dtype, constants)
+        self.replicas = max((run.gpu_count or run.tp) // run.tp - int(run.prefill_workers), 1)
+        self.shares_prefill = not run.prefill_workers
+        self.prompt = run.input_tokens
+        self.output = run.output_tokens
+        self.depth = min(int(run.spec_steps or run.spec_tokens), 8)
+        self.steps = (self.output - 1.0) / tokens_per_step(self.depth, DRAFT_ACCEPTANCE)
+        self.chunk = float(run.max_batched_tokens or CHUNK_TOKENS)
+        self.context = self.prompt + self.output / 2.0
+        self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(KV_FRACTION)
+        if self.prompt + self.output > self.kv_tokens / KV_FRACTION:
+            raise InputError(f"a request of {self.prompt + self.output:,.0f} tokens is longer than the cache of {self.kv_tokens:,.0f} for {self.cost.label}")
+        # TensorRT-LLM reserves room for the whole output; the others admit on what is there now.
+        needs = self.prompt + self.output if run.engine == "trtllm" else self.context
+        self.most = max(min(float(run.max_num_seqs or MAX_SEQUENCES), self.kv_tokens / needs), 1.0)
+
+    def decode_s(self, batch: float) -> float:
+        return self.cost.step_s(batch, batch * self.context, self.depth)
+
+    def prefill_s(self, batch: float) -> float:
+        return self.cost.prefill_s(self.prompt, self.prompt * self.prompt, self.chunk, batch)
+
+    def cycle_s(self, batch: float) -> float:
+        """For every request of a steady batch to be replaced once."""
+        return max(self.steps, 1.0) * self.decode_s(batch) + (batch * self.prefill_s(batch) if self.shares_prefill else 0.0)
+
+    def tpot_s(self, running_s: float) -> float:
+        return running_s / max(self.output - 1.0, 1.0)
+
+
+def predict(run: "Run", constants: dict[str, float]) -> tuple[float, float, float]:
+    """TTFT in ms, TPOT in ms, and generated tokens per second."""
+    setup = Setup(run, constants)
+    requests = (run.num_requests or run.concurrency or OPEN_REQUESTS) / setup.replicas
+    if run.load == "static_batch":
+        ttft_s, tpot_s, per_s = _static(setup, (run.concurrency or run.num_requests or 1.0) / setup.replicas)
+    elif run.load == "poisson" or run.load == "burst":
+        if run.load == "poisson" and run.request_rate_rps is None:
+            raise InputError("a poisson run needs request_rate_rps")
+        rate = (run.request_rate_rps or 1e9) if run.load == "poisson" else 1e9
+        ttft_s, tpot_s, per_s = _open(setup, rate / setup.replicas, requests)
+    else:
+        clients = max((run.concurrency or float(run.max_num_seqs or 1)) / setup.replicas, 1.0)
+        wave = clients / requests if run.num_requests else constants["wave"]
+        ttft_s, tpot_s, per_s = _closed(setup, clients, min(wave, 1.0), constants["clump"])
+    return ttft_s * 1e3, tpot_s * 1e3, per_s * setup.output * setup.replicas
+
+
+def _static(setup: Setup, requests: float) -> tuple[float, float, float]:
+    """One batch, in waves if it overflows the cache."""
+    waves = float(math.ceil(requests / setup.most))
+    batch = requests / waves
+    prefill_s = setup.cost.step_s(0.0, 0.0, 0, batch * setup.prompt, batch * setup.prompt * setup.prompt / 2.0)
+    decode_s = setup.steps * setup.decode_s(batch)
+    ttft_s = prefill_s + (waves - 1.0) / 2.0 * (prefill_s + decode_s)
+    return ttft_s, setup.tpot_s(max(decode_s, setup.decode_s(batch))), requests / (waves * (prefill_s + decode_s))
+
+
+def _closed(setup: Setup, clients: float, wave: float, clump: float) -> tuple[float, float, float]:
+    batch = min(clients, setup.most)
+    step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
+    # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
+    together = clump * math.sqrt(setup.chunk / setup.prompt)
+    ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together * (batch - 1.0) / (batch - 1.0 + 2.0 * together)
+    first_token_s = (1.0 + ahead) * prefill_s + step_s * (1.0 + min(batch - 1.0, 1.0))
+    queued_s = (clients - batch) / batch * cycle_s * (1.0 - wave / 2.0)
+    running_s = max(cycle_s - ((1.0 + ahead) * prefill_s if setup.shares_prefill else 0.0), step_s)
+    return setup.cost.request_s + first_token_s + queued_s, setup.tpot_s(running_s), batch / (cycle_s + setup.cost.request_s)
+
+
+def _open(setup: Setup, rate: float, requests: float) -> tuple[float, float, float]:
+    full = max(min(setup.most, requests, setup.chunk * max(setup.steps, 1.0) / (setup.prompt + setup.steps)), 1.0)
+    capacity = full / setup.cycle_s(full)
+    low, high = 0.0, full
+    for _ in range(40):  # Little's law, by bisection
+        batch = (low + high) / 2.0
+        if batch / setup.cycle_s(batch) < rate:
+            low = batch
+        else:
+            high = batch
+    batch = min(high + 1.0, full)
+    prefill_s, step_s = setup.prefill_s(batch), setup.decode_s(batch)
+    busy = min(min(rate, capacity) * prefill_s, 0.95)
+    wait_s = prefill_s * busy / (2.0 * (1.0 - busy))  # M/D/1
+    if rate > capacity:  # the first batch waits for prefill alone, and the rest for a place
+        later = 1.0 - full / requests
+        wait_s = max(later * later * requests * (1.0 / capacity - 1.0 / rate), 0.0) / 2.0 + full * max(prefill_s - 1.0 / rate, 0.0) / 2.0
+    per_s = requests / max(requests / capacity, requests / rate + setup.steps * step_s)
+    return setup.cost.request_s + 1.5 * step_s + prefill_s + wait_s, setup.tpot_s(setup.cycle_s(batch) - prefill_s), per_s

@@ -1,0 +1,266 @@
+"""A seat's hosted model: its replicas on the nodes, its settings, and its requests through a backend."""
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.cluster.node import Slot, gang_demand
+from market_env.cluster.plant import Plant
+from market_env.market.pool import Pool
+from market_env.orders import configure_service
+from market_env.seat import Seat
+from market_env.serving.backend import Backend, Replica, Report
+from market_env.serving.constants import constants_for
+from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost
+from market_env.serving.per_tick import PerTick
+from market_env.serving.request_level import RequestLevel
+from market_env.views import ServiceView, SettingsView
+from scenarios.errors import InputError
+from scenarios.hardware import GPUS
+from scenarios.schema.jobs import Upgrade
+from scenarios.schema.serving import Hosting
+from scenarios.schema.serving import Service as ServiceSpec
+from scenarios.traffic import TrafficSource
+
+WEIGHT_BITS: Final = {"FP16": 16, "INT8": 8, "INT4": 4}
+TOKEN_VALUE: Final = {"FP16": 1.0, "INT8": 0.95, "INT4": 0.8}  # assumed
+
+
+@mypyc_attr(serializable=True)
+class Service:
+    def __init__(
+        self,
+        seat: Seat,
+        hosting: Hosting,
+        pool: Pool,
+        source: TrafficSource,
+        make_backend: Callable[[], Backend] | None,
+    ) -> None:
+        self.seat = seat
+        self.hosting = hosting
+        self.pool = pool
+        self.source = source
+        self.tick_s = source.tick_s
+        self.backend: Backend = (
+            make_backend()
+            if make_backend is not None
+            else PerTick()
+            if hosting.backend == "per_tick"
+            else RequestLevel()
+        )
+        self.tp = hosting.tp
+        self.demand = gang_demand(float(hosting.tp), 0.0, 0.0)
+        self.max_replicas = hosting.max_replicas
+        self.replica_cap = hosting.max_replicas
+        self.deployed = True
+        self.token_value = 0.0
+        self.priority_value = 1.0
+        self.request_value = 0.0  # for a tier that is paid by the request
+        if isinstance(hosting, ServiceSpec):
+            self.deployed, self.priority_value = hosting.deployed, hosting.priority_value
+            self.token_value = hosting.value_per_million_tokens / 1e6
+        self.quality = 1.0
+        self.upgrade: Upgrade | None = None  # from a deploy job, applied at the end of the tick
+        self.constants = constants_for(hosting.profile, GPUS[pool.name].family, hosting.engine)
+        given = hosting.settings
+        self.model = hosting.model
+        self.settings = SettingsView(
+            given.batch_cap,
+            given.kv_budget_fraction,
+            given.speculation_depth,
+            given.quantization_tier,
+            given.prefill_decode_split,
+            given.priority_routing,
+        )
+        self.replica = self.replica_for(self.model, self.settings)
+        self.capacity_per_s = self.replica.sustainable_per_s(source.mix)
+        self.wanted = 0
+        self.placed: list[list[Slot]] = []
+        self.ready_s: list[float] = []  # when each replica can serve
+        self.report = Report()
+        self.arrived = 0  # in the last tick
+        self.mean_prompt_tokens = source.mix.prompt_tokens
+        self.last_cost = 0.0
+
+    def replica_for(self, model: str, settings: SettingsView) -> Replica:
+        """Raises if the model, or the longest request that the service declares, would not fit."""
+        cost = StepCost(
+            self.pool.name, model, self.tp, WEIGHT_BITS[settings.quantization_tier], 16, self.constants
+        )
+        replica = Replica(cost, settings, self.hosting)
+        longest = max([kind.prompt_tokens[1] + kind.output_tokens[1] for kind in self.hosting.lengths])
+        if longest > replica.kv_tokens:
+            raise InputError(
+                f"a request of {longest:,} tokens is longer than the cache of {replica.kv_tokens:,.0f} for {cost.label}"
+            )
+        return replica
+
+    def configure(self, order: configure_service, tick: int) -> None:
+        old = self.settings
+        new = SettingsView(
+            old.batch_cap if order.batch_cap is None else order.batch_cap,
+            old.kv_budget_fraction if order.kv_budget_fraction is None else order.kv_budget_fraction,
+            old.speculation_depth if order.speculation_depth is None else order.speculation_depth,
+            old.quantization_tier if order.quantization_tier is None else order.quantization_tier,
+            old.prefill_decode_split if order.prefill_decode_split is None else order.prefill_decode_split,
+            old.priority_routing if order.priority_routing is None else order.priority_routing,
+        )
+        reloads = (
+            new.quantization_tier != old.quantization_tier
+            or new.kv_budget_fraction != old.kv_budget_fraction
+            or new.prefill_decode_split != old.prefill_decode_split
+        )
+        if (
+            reloads
+            or new.batch_cap != old.batch_cap
+            or new.speculation_depth != old.speculation_depth
+            or new.priority_routing != old.priority_routing
+        ):
+            try:
+                self._switch(self.model, new, tick if reloads else 0)
+            except InputError as error:
+                self.seat.refuse(order, str(error))
+                return
+        if order.replicas is not None:
+            self.replica_cap = min(order.replicas, self.max_replicas)
+
+    def _switch(self, model: str, settings: SettingsView, reload_tick: int) -> None:
+        self.replica = self.replica_for(model, settings)
+        self.model, self.settings = model, settings
+        self.capacity_per_s = self.replica.sustainable_per_s(self.source.mix)
+        if reload_tick:
+            reloaded_s = reload_tick * self.tick_s + self.hosting.reload_s
+            self.ready_s = [max(ready_s, reloaded_s) for ready_s in self.ready_s]
+
+    def claim(self, tick_s: float) -> None:
+        """Take whole replicas from the seat's free GPUs, and let go of those it no longer holds."""
+        holding = self.seat.holdings[self.pool.index]
+        self.wanted = min(holding.free // self.demand.milli, self.replica_cap) if self.deployed else 0
+        holding.free -= self.wanted * self.demand.milli
+        holding.idle_milli_s -= self.wanted * self.demand.milli * tick_s
+        while len(self.placed) > self.wanted:
+            self._remove(len(self.placed) - 1, tick_s)
+
+    def _remove(self, index: int, unused_s: float) -> None:
+        self.ready_s.pop(index)
+        for slot in self.placed.pop(index):
+            slot.release(unused_s)
+
+    def lose_failed_nodes(self) -> None:
+        for index in reversed(range(len(self.placed))):
+            if any(slot.node.failed for slot in self.placed[index]):
+                self._remove(index, 0.0)
+                self.seat.events.append("a replica was lost to a node failure")
+
+    def place(self, plant: Plant, tick: int) -> None:
+        while len(self.placed) < self.wanted:
+            slots = plant.placers[self.pool.index].place(self.demand, plant.rule)
+            if not slots:
+                missing = self.wanted - len(self.placed)
+                plant.undelivered_gpu_s += missing * self.tp * self.tick_s
+                self.seat.holdings[self.pool.index].idle_milli_s += missing * self.demand.milli * self.tick_s
+                self.seat.events.append(f"{missing} replicas found no room on the nodes")
+                return
+            for slot in slots:
+                slot.take(self.tick_s)
+            self.placed.append(slots)
+            # The episode opens on a running cluster, so its first replicas are warm.
+            self.ready_s.append(tick * self.tick_s + self.hosting.startup_s if tick else 0.0)
+
+    def run(self, plant: Plant, span_speed: float, tick: int, routed: int) -> float:
+        """Serve the tick's requests, with `routed` more, and return their value in dollars."""
+        traffic, refused = self.source.at(tick, routed, self.replica.kv_tokens)
+        if refused:
+            longest = max([request.prompt_tokens + request.output_tokens for request in refused])
+            self.seat.events.append(
+                f"{len(refused)} requests of up to {longest:,} tokens were refused: the cache holds {self.replica.kv_tokens:,.0f}"
+            )
+        self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
+        self.backend.submit(traffic)
+        speed = self._mean_speed(plant, span_speed)
+        now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
+        while now_s < end_s:
+            ready, until_s = 0, end_s
+            for ready_s in self.ready_s:
+                if ready_s <= now_s:
+                    ready += 1
+                else:
+                    until_s = min(until_s, ready_s)
+            self.backend.advance(self.replica, ready, speed, until_s - now_s)
+            now_s = until_s
+        report = self.report = self.backend.report()
+        report.dropped += len(refused)
+        held = len(self.placed) * self.tp
+        plant.deliver(self.pool.index, held, self.tick_s, self.tick_s * speed, speed)
+        self.last_cost = held * self.pool.price * self.tick_s / 3600.0
+        paid_tokens = report.compliant_tokens + (self.priority_value - 1.0) * report.compliant_priority_tokens
+        value = (paid_tokens * self.token_value + report.compliant * self.request_value) * self._worth()
+        self._deploy(tick + 1)
+        return value
+
+    def _mean_speed(self, plant: Plant, span_speed: float) -> float:
+        total = 0.0
+        for slots in self.placed:
+            total += plant.placers[self.pool.index].speed(self.demand, slots, span_speed)
+        return total / len(self.placed) if self.placed else 1.0
+
+    def _worth(self) -> float:
+        return self.quality * TOKEN_VALUE[self.settings.quantization_tier]
+
+    def _deploy(self, tick: int) -> None:
+        upgrade, self.upgrade = self.upgrade, None
+        if upgrade is None:
+            return
+        try:
+            self._switch(upgrade.model or self.model, self.settings, tick)
+        except InputError as error:
+            self.seat.events.append(f"the deployment failed: {error}")
+            return
+        self.deployed = True
+        self.quality *= upgrade.quality
+
+    def value_per_request(self) -> float:
+        mix, priority = self.source.mix, 1.0 + (self.priority_value - 1.0) * self.source.priority_share
+        return (
+            (mix.prompt_tokens + mix.output_tokens) * priority * self.token_value + self.request_value
+        ) * self._worth()
+
+    def memory_used_gib(self) -> float:
+        """On each of its GPUs."""
+        cost = self.replica.cost
+        cache_gib = self.report.kv_occupancy * self.replica.kv_tokens * cost.kv_token_bytes / GIB
+        return (cost.weight_gib + cache_gib) / self.tp + WORKSPACE_GIB if self.placed else 0.0
+
+    def view(self, tick: int) -> ServiceView:
+        report, replica = self.report, self.replica
+        tokens = report.output_tokens + report.served * self.mean_prompt_tokens
+        # Before the first tick, the service has been running at the rate that it opens with.
+        arrived = self.arrived if tick else self.source.counts[0] + len(self.source.listed.get(0) or [])
+        return ServiceView(
+            self.pool.name,
+            self.deployed,
+            self.settings,
+            self.tp,
+            len(self.placed),
+            self.max_replicas,
+            self.capacity_per_s,
+            self.value_per_request(),
+            replica.slo_ttft_s * 1e3,
+            replica.slo_tpot_s * 1e3,
+            arrived / self.tick_s,
+            report.queued,
+            report.active,
+            report.kv_occupancy,
+            self.mean_prompt_tokens,
+            report.ttft_p50_s * 1e3,
+            report.ttft_p99_s * 1e3,
+            report.itl_p50_s * 1e3,
+            report.output_tokens / self.tick_s,
+            report.compliance(),
+            self.memory_used_gib(),
+            1e3 * self.last_cost / tokens if tokens else 0.0,
+            (replica.tokens_per_step - 1.0) / replica.depth if replica.depth else 0.0,
+            report.evictions,
+            report.dropped,
+        )

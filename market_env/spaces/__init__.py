@@ -1,0 +1,1 @@
+"""Views as flat observations, and discrete actions as orders, for learners."""

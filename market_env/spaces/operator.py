@@ -1,0 +1,141 @@
+"""The operator's observation and action. Nodes are pooled into at most eight groups of neighbours."""
+
+from typing import Final
+
+from market_env.orders import (
+    PLACEMENT_RULES,
+    POWER_LEVELS,
+    Order,
+    allocate,
+    maintain,
+    migrate_load,
+    set_cooling,
+    set_placement,
+)
+from market_env.spaces.common import encode_time
+from market_env.spaces.sheet import SLOTS, Head, Sheet, flag
+from market_env.views import ClusterView, NodeView, View
+
+SLOT_FIELDS: Final = 13
+COOLING_LEVELS: Final[tuple[int, ...]] = (0, 1, 2, 3)
+HEADS: Final = [
+    Head("power", "Power cap of every node", POWER_LEVELS, 1),
+    Head("placement", "Placement rule", PLACEMENT_RULES, 5),
+    Head(
+        "migrate",
+        "Gather gangs that span nodes, or move the load off the hottest node",
+        ("none", "spanning", "hottest"),
+        0,
+    ),
+    Head("maintain", "Repair failed nodes", (False, True), 1),
+    *[Head(f"nodes_{slot}", "Cooling level of that group", COOLING_LEVELS, 2) for slot in range(SLOTS)],
+]
+SLOTS_AT: Final = 4
+
+
+def _cluster(view: View) -> ClusterView:
+    assert view.cluster is not None
+    return view.cluster
+
+
+def encode(sheet: Sheet, view: View) -> None:
+    encode_time(sheet, view)
+    cluster = _cluster(view)
+    nodes, count = cluster.nodes, len(cluster.nodes)
+    gpus, failed = 0.0, 0.0
+    for node in nodes:
+        gpus += node.gpus
+        failed += flag(node.failed) / count
+    sheet.enter("cluster")
+    sheet.put("ambient", "Degrees above 25, over 10", (nodes[0].ambient_c - 25.0) / 10.0)
+    sheet.put(
+        "electricity",
+        "Price of a kWh, over the fee for an hour's work",
+        cluster.electricity_per_kwh / max(cluster.work_fee, 1e-6),
+    )
+    sheet.put("fragmentation", "The fragmentation score", cluster.fragmentation)
+    sheet.put(
+        "undelivered",
+        "Tenths of the cluster leased and not delivered",
+        10.0 * cluster.undelivered_gpus / gpus,
+    )
+    sheet.put("failed", "Share of nodes that are down", failed)
+    sheet.put(
+        "runway",
+        "The last tick's cost to the end, over the budget left",
+        cluster.last_cost * view.ticks_left / max(view.budget, 1e-6),
+    )
+    groups = min(count, SLOTS)
+    for slot in range(groups):
+        sheet.enter("nodes", slot)
+        # Node i is in group i x groups // count.
+        _encode_group(
+            sheet,
+            view,
+            nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)],
+            cluster.work_fee,
+        )
+    sheet.blank((SLOTS - groups) * SLOT_FIELDS)
+
+
+def _encode_group(sheet: Sheet, view: View, nodes: tuple[NodeView, ...], work_fee: float) -> None:
+    gpus, load, cpu, ram, vram, hottest, cooling, power, speed, stranded, spanning, spanning_s, cost = (
+        0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    )  # fmt: skip
+    for node in nodes:
+        gpus += node.gpus
+        load += node.gpu_utilization
+        cpu += node.cpu_utilization
+        ram += node.memory_utilization
+        vram += node.vram_used_gb / node.vram_gb
+        hottest = max(hottest, node.temperature_c)
+        cooling += node.cooling
+        power += 0.0 if node.power == "normal" else 1.0 if node.power == "high" else -1.0
+        speed += node.speed
+        stranded += node.fragmentation
+        spanning += node.spanning_gpus
+        spanning_s = max(spanning_s, node.spanning_s)
+        cost += node.cost_per_tick
+    count = float(len(nodes))
+    sheet.put("present", "1 if the group has nodes; all of it is 0 otherwise", 1.0)
+    sheet.put("gpu", "Mean GPU utilisation", load / count)
+    sheet.put("cpu", "Mean CPU utilisation", cpu / count)
+    sheet.put("memory", "Mean RAM utilisation", ram / count)
+    sheet.put("vram", "Mean share of VRAM in use", vram / count)
+    sheet.put("temperature", "Of the hottest: degrees above 75, over 10", (hottest - 75.0) / 10.0)
+    sheet.put("cooling", "Mean level, over 3", cooling / count / 3.0)
+    sheet.put("power", "Mean cap: -1 low, 1 high", power / count)
+    sheet.put("speed", "Mean speed less 1, in tenths", 10.0 * (speed / count - 1.0))
+    sheet.put("fragmentation", "Mean score", stranded / count)
+    sheet.put("spanning", "Share of GPUs in gangs that span nodes", spanning / gpus)
+    sheet.put(
+        "spanning_work",
+        "Most ticks of work left in one of those gangs, over 8",
+        spanning_s / view.rules.tick_s / 8.0,
+    )
+    sheet.put(
+        "cost",
+        "The last tick's cost, over the fee for full H100 load",
+        cost / max(gpus * work_fee * view.tick_hours, 1e-9),
+    )
+
+
+def decode(view: View, action: list[int]) -> list[Order]:
+    cluster = _cluster(view)
+    nodes, orders = cluster.nodes, list[Order]()
+    if any(node.power != POWER_LEVELS[action[0]] for node in nodes):
+        orders.append(allocate(POWER_LEVELS[action[0]]))
+    if cluster.placement != PLACEMENT_RULES[action[1]]:
+        orders.append(set_placement(PLACEMENT_RULES[action[1]]))
+    if action[2] == 1:
+        orders.append(migrate_load(None, True))
+    elif action[2] == 2:
+        orders.append(migrate_load(max(nodes, key=lambda node: node.temperature_c).index))
+    if action[3] and any(node.failed for node in nodes):
+        orders.append(maintain())
+    groups = min(len(nodes), SLOTS)
+    for node in nodes:
+        level = action[SLOTS_AT + node.index * groups // len(nodes)]
+        if level != node.cooling:
+            orders.append(set_cooling(level, node.index))
+    return orders

@@ -1,0 +1,148 @@
+"""The tenant's observation and action."""
+
+import math
+from typing import Final
+
+from market_env.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
+from market_env.orders import Order
+from market_env.spaces.common import (
+    HEADROOMS,
+    SERVICE_HEADS,
+    SERVICE_MULTIPLES,
+    TERM_HEADS,
+    decode_settings,
+    decode_term,
+    encode_market,
+    encode_service,
+    encode_time,
+    reference_price,
+)
+from market_env.spaces.sheet import SLOTS, Head, Sheet, flag, log_ratio
+from market_env.views import JobView, View
+
+SLOT_FIELDS: Final = 13
+MULTIPLES: Final[tuple[float, ...]] = (0.0, 0.17, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)
+ADJUSTMENTS: Final[tuple[float, ...]] = (
+    0.0,
+    0.3,
+    0.4,
+    0.5,
+    0.6,
+    0.7,
+    0.85,
+    1.0,
+    1.2,
+    1.4,
+    1.7,
+    2.0,
+    2.5,
+    3.2,
+    4.5,
+)
+HEADS: Final = [
+    Head("running", "Bid for running jobs, over their value per GPU-hour", MULTIPLES, 5),
+    Head("urgent", "Likewise for waiting jobs with under 2 ticks of slack", MULTIPLES, 4),
+    Head("other", "Likewise for the other ready jobs", MULTIPLES, 4),
+    *TERM_HEADS,
+    *SERVICE_HEADS,
+    *[Head(f"job_{slot}", "Multiplies that job's bid", ADJUSTMENTS, 7) for slot in range(SLOTS)],
+]
+TERM_AT: Final = 3
+SERVICE_AT: Final = 6
+SLOTS_AT: Final = 14
+
+
+def slotted_jobs(view: View) -> list[JobView]:
+    """Live jobs, most valuable per GPU-hour first. The first eight have slots."""
+    jobs = live_jobs(view)
+    negated = [-job.value_per_gpu_hour for job in jobs]
+    return [jobs[index] for index in sorted(range(len(jobs)), key=negated.__getitem__)]
+
+
+def encode(sheet: Sheet, view: View) -> None:
+    encode_time(sheet, view)
+    encode_market(sheet, view)
+    encode_service(sheet, view)
+    jobs, pool, tick_s = slotted_jobs(view), view.pools[0], view.rules.tick_s
+    quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
+    running, waiting, work_s, good_s, value = 0.0, 0.0, 0.0, 0.0, 0.0
+    for job in jobs:
+        running += job.gpus if job.status == "running" else 0.0
+        waiting += 0.0 if job.status == "running" else job.gpus
+    for job in view.jobs:
+        if job.slack_s >= 0.0:
+            work_s += job.gpus * job.remaining_s
+            good_s += job.gpus * job.remaining_s if job.value_per_gpu_hour > 2.0 * reference else 0.0
+            value += job.value
+    sheet.enter("jobs")
+    sheet.put("running", "GPUs of running jobs, in quarters of the pool", running / quarter)
+    sheet.put("waiting", "GPUs of waiting jobs, in quarters of the pool", waiting / quarter)
+    sheet.put(
+        "backlog",
+        "Work that can be on time, in 16 ticks of a quarter of the pool",
+        work_s / (16.0 * tick_s * quarter),
+    )
+    sheet.put(
+        "rich_backlog", "The part worth over twice the term reserve", good_s / (16.0 * tick_s * quarter)
+    )
+    sheet.put(
+        "value",
+        "Its value, over 32 ticks of a quarter of the pool at the term reserve",
+        value / (32.0 * view.tick_hours * quarter * reference),
+    )
+    sheet.put(
+        "backlog_cost",
+        "Log(1 + its cost at the term reserve, over the budget)",
+        math.log(1.0 + work_s / 3600.0 * reference / max(view.budget, 1e-6)),
+    )
+    for slot, job in enumerate(jobs[:SLOTS]):
+        remaining_ticks = job.remaining_s / tick_s
+        sheet.enter("job", slot)
+        sheet.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
+        sheet.put("running", "1 if running", flag(job.status == "running"))
+        sheet.put("urgent", "1 with under 2 ticks of slack", flag(is_urgent(view, job)))
+        sheet.put("last_chance", "1 with under 1 tick of slack", flag(0.0 <= job.slack_s < tick_s))
+        sheet.put("gpus", "Log of its gang, over a sixteenth of the pool", log_ratio(job.gpus, quarter / 4.0))
+        sheet.put("remaining", "Ticks of work left, over 8", remaining_ticks / 8.0)
+        sheet.put(
+            "slack",
+            "Log(1 + ticks of slack) over 2; -1 once its workflow is lost",
+            math.log(1.0 + job.slack_s / tick_s) / 2.0 if job.slack_s >= 0.0 else -1.0,
+        )
+        sheet.put(
+            "slack_past_end",
+            "1 if it could wait beyond the episode",
+            flag(job.slack_s >= view.ticks_left * tick_s),
+        )
+        sheet.put(
+            "value",
+            "Log value per GPU-hour, over the term reserve",
+            log_ratio(job.value_per_gpu_hour, reference),
+        )
+        sheet.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
+        sheet.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
+        sheet.put(
+            "own_value",
+            "Its own share of the value at stake",
+            min(
+                job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours),
+                2.0,
+            ),
+        )
+        sheet.put(
+            "cost",
+            "Log(1 + its cost at the term reserve, over a quarter of the budget)",
+            math.log(1.0 + 4.0 * job.gpus * job.remaining_s / 3600.0 * reference / max(view.budget, 1e-6)),
+        )
+    sheet.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
+
+
+def decode(view: View, action: list[int]) -> list[Order]:
+    jobs = slotted_jobs(view)
+    prices = class_prices(view, jobs, MULTIPLES[action[0]], MULTIPLES[action[1]], MULTIPLES[action[2]])
+    for slot in range(min(len(jobs), SLOTS)):
+        prices[slot] *= ADJUSTMENTS[action[SLOTS_AT + slot]]
+    orders = serve_and_work(
+        view, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]], jobs, prices
+    )
+    return orders + decode_term(view, action, TERM_AT) + decode_settings(view.service, action, SERVICE_AT)
