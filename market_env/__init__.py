@@ -1,1 +1,31 @@
-"""The rules of the market, and the environments that play them."""
+"""The rules of the market, and its PettingZoo environments."""
+
+import pettingzoo
+
+from market_env import game, orders
+from market_env.environments import MarketEnv as env
+from market_env.environments import ParallelMarketEnv as parallel_env
+from market_env.frozen import from_json
+from market_env.layout import observation_fields
+from market_env.market.auction import Award, Step, Supply
+from market_env.result import Result
+from market_env.views import View
+
+__all__ = [
+    "Award",
+    "Result",
+    "Step",
+    "Supply",
+    "View",
+    "compiled",
+    "env",
+    "from_json",
+    "observation_fields",
+    "orders",
+    "parallel_env",
+]
+
+compiled = not str(game.__file__).endswith(".py")
+
+pettingzoo.register("aec", f"gpu_market-v{game.ENV_VERSION}", entry_point="market_env:env")
+pettingzoo.register("parallel", f"gpu_market-v{game.ENV_VERSION}", entry_point="market_env:parallel_env")

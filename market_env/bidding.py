@@ -3,11 +3,12 @@
 import math
 from typing import Final
 
-from market_env.orders import Order, bid_for_capacity, return_to_spot, schedule_job
+from market_env.orders import Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
 from market_env.views import JobView, PoolView, ServiceView, View
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
+OWN_PRICE_DISCOUNT: Final = 0.65
 
 
 def live_jobs(view: View) -> list[JobView]:
@@ -32,6 +33,45 @@ def bid_by_class(view: View, running: float, urgent: float, other: float) -> lis
     """Bid for every live job by its class, and keep any service going."""
     jobs = live_jobs(view)
     return serve_and_work(view, HEADROOM, 1.0, jobs, class_prices(view, jobs, running, urgent, other))
+
+
+def bid_patiently(view: View, running: float, waiting: float, patience: float) -> list[Order]:
+    """As `bid_by_class`, but a job with slack bids at most `patience` times the recent price."""
+    jobs = live_jobs(view)
+    prices = class_prices(view, jobs, running, waiting, waiting)
+    if view.rules.priced:
+        most = patience * max([max(mean_price(pool), pool.reserve) for pool in view.pools])
+        for index, job in enumerate(jobs):
+            if job.status != "running" and not is_urgent(view, job):
+                prices[index] = min(prices[index], most)
+    return serve_and_work(view, HEADROOM, 1.0, jobs, prices)
+
+
+def own_price_discount(view: View) -> float:
+    """Where a winner pays its own bid, bidding its value would gain it nothing."""
+    return OWN_PRICE_DISCOUNT if view.rules.mechanism == "pay_as_bid" else 1.0
+
+
+def paced_multiple(view: View, start: float, gain: float, curve: float, ceiling: float) -> float:
+    """Falls below `start` as the budget runs ahead of the clock."""
+    planned = math.pow(view.ticks_left / view.rules.ticks, curve)
+    left = view.budget / max(view.rules.starting_budget, 1e-9)
+    return min(start * math.pow(left / planned, gain), ceiling)
+
+
+def resell(view: View, ask: float, offer: float) -> list[Order]:
+    """Return all leased GPUs at `ask` times the recent price, and unless `offer` is 0, offer them for the next tick."""
+    orders: list[Order] = []
+    for pool in view.pools:
+        if pool.owned_gpus > 0.0:
+            orders.append(return_to_spot(pool.owned_gpus, ask * mean_price(pool), pool.name))
+            lasting = 0.0
+            for lease in view.leases:
+                if lease.pool == pool.name and lease.ticks_left > 1:
+                    lasting += -lease.gpus if lease.sold else lease.gpus
+            if offer and lasting >= 0.001:
+                orders.append(post_offer(lasting, offer * mean_price(pool), 1, 1, pool.name))
+    return orders
 
 
 def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside: float = 0.0) -> list[Order]:
@@ -140,9 +180,16 @@ def serve_and_work(
 ) -> list[Order]:
     """Bid for the service's last arrival rate, at a multiple of what it earns, and then for the jobs."""
     service = view.service
+    return serve_at_rate(view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices)
+
+
+def serve_at_rate(
+    view: View, requests_per_s: float, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
+) -> list[Order]:
+    service = view.service
     if service is None:
         return bid_for_jobs(view, jobs, prices)
-    rate = service.arrival_rate + service.queue_depth / max(view.rules.tick_s, 10.0)
+    rate = requests_per_s + service.queue_depth / max(view.rules.tick_s, 10.0)
     replicas = replicas_for(service, rate, headroom)
     orders = bid_for_replicas(
         view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas)

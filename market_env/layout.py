@@ -1,12 +1,20 @@
-"""The names and meanings of each role's observation fields, read from the encoders themselves."""
+"""Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
 from functools import cache
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, MultiDiscrete
+from numpy.typing import NDArray
 
 from market_env.game import Game
-from market_env.spaces.roles import write
-from market_env.spaces.sheet import SLOTS, Sheet
+from market_env.spaces.roles import HEADS, write
+from market_env.spaces.sheet import LIMIT, SLOTS, Sheet
 from market_env.viewing import Viewer
+from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
+
+Observation = NDArray[np.float32]
 
 
 @cache
@@ -15,9 +23,31 @@ def observation_fields(role: str) -> list[tuple[str, str]]:
     with_every_part = Scenario.model_validate({
         "ticks": 1,
         "nodes": [{"count": SLOTS}],
-        "seats": {"tenant_0": {"service": {}}, "broker_0": {}, "finops_0": {"organisation": {"self_hosted": {}}}, "operator_0": {}},
+        "seats": {
+            "tenant_0": {"service": {}},
+            "broker_0": {},
+            "finops_0": {"organisation": {"self_hosted": {}}},
+            "operator_0": {},
+        },
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(SLOTS)],
     })  # fmt: skip
     game, sheet = Game(with_every_part, 0), Sheet(describing=True)
     write(sheet, Viewer(game).view(game.by_name[f"{role}_0"].index))
     return sheet.fields
+
+
+def observation_space(role: str) -> Box:
+    return Box(-LIMIT, LIMIT, (len(observation_fields(role)),), np.float32)
+
+
+def action_space(role: str) -> MultiDiscrete:
+    return MultiDiscrete([len(head.choices) for head in HEADS[role]])
+
+
+def action_list(action: Any) -> list[int]:
+    """An action as Python integers, which compiled code needs."""
+    array = np.asarray(action)
+    if array.ndim != 1 or array.dtype.kind not in "iu":
+        raise InputError(f"an action is a row of whole numbers or a list of orders, got {action!r:.80}")
+    choices: list[int] = array.tolist()
+    return choices

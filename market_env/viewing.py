@@ -216,6 +216,7 @@ class Viewer:
             plant.fragmentation.score(plant.nodes),
             plant.electricity[tick],
             plant.work_fee,
+            plant.undelivered_penalty,
             plant.undelivered_gpu_s / game.tick_s,
             plant.last_cost,
         )

@@ -347,6 +347,7 @@ class ClusterView(Frozen):
         fragmentation: float,
         electricity_per_kwh: float,
         work_fee: float,
+        undelivered_penalty: float,
         undelivered_gpus: float,
         last_cost: float,
     ) -> None:
@@ -354,7 +355,8 @@ class ClusterView(Frozen):
         self.placement: Final = placement
         self.fragmentation: Final = fragmentation
         self.electricity_per_kwh: Final = electricity_per_kwh
-        self.work_fee: Final = work_fee
+        self.work_fee: Final = work_fee  # per H100-hour of work
+        self.undelivered_penalty: Final = undelivered_penalty  # per GPU-hour
         self.undelivered_gpus: Final = undelivered_gpus  # leased and not delivered in the last tick
         self.last_cost: Final = last_cost
 

@@ -33,34 +33,72 @@ def safe_requests(office: FinOpsView, tier: TierView) -> float:
     )
 
 
-def route(office: FinOpsView, hosted_share: float, thrift: float) -> list[Order]:
-    """Self-host a share, and fill the paid tiers without a breach in order of value - thrift x price."""
+def _loads(office: FinOpsView, hosted_share: float, thrift: float) -> list[float]:
+    """By tier: self-host a share, and fill the paid ones without a breach in order of value - thrift x price."""
     tiers = paid_tiers(office)
-    if not tiers:
-        return []
     total = weekly_requests(office)
-    left = total * (1.0 - hosted_share) if len(tiers) < len(office.tiers) else total
-    targets = {SELF_HOSTED: total - left}
+    loads = [0.0] * len(office.tiers)
+    left = total
+    if len(tiers) < len(office.tiers):
+        loads[-1] = total * hosted_share
+        left -= loads[-1]
     worth = [thrift * tier.price - tier.value for tier in tiers]
     order = sorted(range(len(tiers)), key=worth.__getitem__)
     for index in order:
-        targets[tiers[index].name] = min(left, safe_requests(office, tiers[index]))
-        left -= targets[tiers[index].name]
-    targets[tiers[order[0]].name] += left
-    if all(abs(tier.weekly_requests - targets[tier.name]) <= 1e-9 * total for tier in office.tiers):
-        return []
-    # Gather everything in one tier, then deal it out.
-    hub = tiers[order[0]].name
-    orders: list[Order] = [
-        route_traffic(tier.name, hub, 1.0)
-        for tier in office.tiers
-        if tier.name != hub and tier.weekly_requests
-    ]
-    for tier in office.tiers:
-        if tier.name != hub and targets[tier.name] > 0.0:
-            orders.append(route_traffic(hub, tier.name, min(targets[tier.name] / total, 1.0)))
-            total -= targets[tier.name]
+        loads[index] = min(left, safe_requests(office, tiers[index]))
+        left -= loads[index]
+    loads[order[0]] += left
+    return loads
+
+
+def _weekly_cost(office: FinOpsView, loads: list[float]) -> float:
+    total = 0.0
+    for index, tier in enumerate(office.tiers):
+        total += loads[index] * tier.price * office.traffic
+    return total
+
+
+def _move_to(office: FinOpsView, loads: list[float]) -> list[Order]:
+    total = weekly_requests(office)
+    now = [tier.weekly_requests for tier in office.tiers]
+    orders: list[Order] = []
+    for source in range(len(now)):
+        for target in range(len(now)):
+            moved = min(now[source] - loads[source], loads[target] - now[target])
+            if moved > 1e-9 * total:
+                emptied = now[source] - moved <= 1e-9 * total  # a crumb left behind could still breach
+                share = 1.0 if emptied else moved / now[source]
+                orders.append(route_traffic(office.tiers[source].name, office.tiers[target].name, share))
+                now[source] -= moved
+                now[target] += moved
     return orders
+
+
+def route(office: FinOpsView, hosted_share: float, thrift: float) -> list[Order]:
+    return _move_to(office, _loads(office, hosted_share, thrift)) if paid_tiers(office) else []
+
+
+def route_within_budget(view: View, office: FinOpsView, hosted_share: float, cushion: float) -> list[Order]:
+    """The routing with most net value, blended with cheaper ones as far as the budget needs."""
+    if not paid_tiers(office):
+        return []
+    fixed = office.weekly_burn - _weekly_cost(office, [tier.weekly_requests for tier in office.tiers])
+    remaining, weeks = office.remaining, view.ticks_left * view.rules.tick_s / WEEK_S
+    for team in office.teams:  # their allowances bound them better than their last tick does
+        fixed -= team.last_spend * WEEK_S / view.rules.tick_s
+        remaining -= team.allowance
+    allowed = remaining * (1.0 - cushion) / weeks - fixed
+    loads = _loads(office, hosted_share, 1.0)
+    for thrift in (1.5, 3.0, 10.0, 1e6):
+        cost = _weekly_cost(office, loads)
+        if cost <= allowed:
+            break
+        cheaper = _loads(office, hosted_share, thrift)
+        saving = cost - _weekly_cost(office, cheaper)
+        if saving > 0.0:
+            blend = min((cost - allowed) / saving, 1.0)
+            loads = [load + blend * (other - load) for load, other in zip(loads, cheaper)]
+    return _move_to(office, loads)
 
 
 def hosted_rate(office: FinOpsView, share: float) -> float:

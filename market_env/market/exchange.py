@@ -169,7 +169,7 @@ class Exchange:
 
     def _hand_over_leases(self, pool: Pool, lottery: list[Seat]) -> None:
         """Holders get their GPUs. A bankrupt's go back on sale, and a lottery shares out any shortfall."""
-        left = pool.healthy_milli
+        left = pool.cleared_healthy_milli = pool.healthy_milli
         for seat in lottery:
             holding = seat.holdings[pool.index]
             due = 0 if seat.bankrupt else holding.term

@@ -47,6 +47,7 @@ class Pool:
         self.tick_s = tick_s
         self.total_milli = gpus * MILLI
         self.healthy_milli = self.total_milli
+        self.cleared_healthy_milli = self.total_milli  # at the last auction; nodes may have failed since
         self.unsold_milli = self.total_milli
         self.term_cap_milli = int(gpus * market.term_share + 1e-9) * MILLI
         self.leased_milli = 0  # from the house

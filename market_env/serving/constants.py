@@ -10,6 +10,7 @@ from scenarios.schema.serving import Profile
 STARTING: Final[dict[str, float]] = {
     "weight_read": 1.2,  # times the datasheet's time to read the weights
     "kv_read": 1.2,  # likewise for the cache
+    "attend": 0.03,  # and again for each query head that shares a cached one
     "matmul": 1.5,  # times the datasheet's time to multiply
     "quantized": 1.1,  # both again, for each halving of the weights' width
     "link": 1.3,  # times the datasheet's time to exchange activations
@@ -17,8 +18,10 @@ STARTING: Final[dict[str, float]] = {
     "layer_us": 25.0,  # fixed, each layer
     "sync_us": 12.0,  # each layer, for each doubling of the GPUs
     "sequence_us": 15.0,  # each running request in each step
+    "vocab_us": 5.0,  # and again for each 100,000 words that it samples from
     "token_us": 2.0,  # each token in a step, whatever the GPUs
     "request_ms": 15.0,  # before a request reaches the scheduler
+    "memory": 0.88,  # share of GPU memory that an engine at its defaults gives to weights and cache
     "clump": 1.0,  # prompts ahead of a closed-loop client's, from clients moving in step
     "wave": 0.1,  # share of closed-loop requests that arrive with all the other clients
 }

@@ -50,13 +50,14 @@ class StepCost:
         self.pair_s = 4.0 * layers * model.heads * model.head_dim * fitted["matmul"] / fp16_per_s
         # With more GPUs than KV heads, each keeps a copy of one.
         self.kv_token_bytes = 2.0 * layers * max(model.kv_heads, tp) * model.head_dim * kv_bits / 8.0
-        self.kv_read_s = self.kv_token_bytes * fitted["kv_read"] / bytes_per_s
+        attended_bytes = 4.0 * layers * model.heads * model.head_dim * fitted["attend"]
+        self.kv_read_s = (self.kv_token_bytes * fitted["kv_read"] + attended_bytes) / bytes_per_s
         self.link_bytes_per_s = gpu.link_gb_s * 1e9
         ring_bytes = 2.0 * layers * model.hidden * 2.0 * 2.0 * (tp - 1) / tp  # two all-reduces a layer
         self.token_s = fitted["token_us"] * 1e-6 + ring_bytes * fitted["link"] / self.link_bytes_per_s
         per_layer_us = fitted["layer_us"] + fitted["sync_us"] * math.log(tp) / math.log(2.0)
         self.fixed_s = fitted["step_ms"] * 1e-3 + layers * per_layer_us * 1e-6
-        self.sequence_s = fitted["sequence_us"] * 1e-6
+        self.sequence_s = (fitted["sequence_us"] + fitted["vocab_us"] * model.vocab / 1e5) * 1e-6
         self.request_s = fitted["request_ms"] * 1e-3
         self.weight_gib = (shared_bytes + expert_bytes + model.embedding_params * 2.0) / GIB
         self.memory_gib = float(gpu.memory_gib * tp)

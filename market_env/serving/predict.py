@@ -3,13 +3,12 @@
 import math
 from typing import TYPE_CHECKING, Final
 
-from market_env.serving.cost import StepCost, tokens_per_step
+from market_env.serving.cost import GIB, StepCost, tokens_per_step
 from scenarios.errors import InputError
 
 if TYPE_CHECKING:
     from scenarios.readers.measurements import Run
 
-KV_FRACTION: Final = 0.85  # engines take about nine tenths of all memory, which is less of what the weights leave
 CHUNK_TOKENS: Final = 8192
 MAX_SEQUENCES: Final = 1024
 DRAFT_ACCEPTANCE: Final = 0.7
@@ -34,9 +33,13 @@ class Setup:
         self.steps = (self.output - 1.0) / tokens_per_step(self.depth, DRAFT_ACCEPTANCE)
         self.chunk = float(run.max_batched_tokens or CHUNK_TOKENS)
         self.context = self.prompt + self.output / 2.0
-        self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(KV_FRACTION)
-        if self.prompt + self.output > self.kv_tokens / KV_FRACTION:
+        self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(1.0)
+        if self.prompt + self.output > self.kv_tokens:
             raise InputError(f"a request of {self.prompt + self.output:,.0f} tokens is longer than the cache of {self.kv_tokens:,.0f} for {self.cost.label}")
+        if not run.kv_capacity_tokens:
+            spare_gib = constants["memory"] * self.cost.memory_gib - self.cost.weight_gib
+            usual_tokens = spare_gib * GIB / self.cost.kv_token_bytes
+            self.kv_tokens = min(max(usual_tokens, 0.25 * self.kv_tokens), self.kv_tokens)
         # TensorRT-LLM reserves room for the whole output; the others admit on what is there now.
         needs = self.prompt + self.output if run.engine == "trtllm" else self.context
         self.most = max(min(float(run.max_num_seqs or MAX_SEQUENCES), self.kv_tokens / needs), 1.0)

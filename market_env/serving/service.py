@@ -82,6 +82,8 @@ class Service:
         self.arrived = 0  # in the last tick
         self.mean_prompt_tokens = source.mix.prompt_tokens
         self.last_cost = 0.0
+        self.total_arrived = 0
+        self.total = Report()
 
     def replica_for(self, model: str, settings: SettingsView) -> Replica:
         """Raises if the model, or the longest request that the service declares, would not fit."""
@@ -191,6 +193,10 @@ class Service:
             now_s = until_s
         report = self.report = self.backend.report()
         report.dropped += len(refused)
+        self.total_arrived += self.arrived
+        self.total.served += report.served
+        self.total.dropped += report.dropped
+        self.total.compliant += report.compliant
         held = len(self.placed) * self.tp
         plant.deliver(self.pool.index, held, self.tick_s, self.tick_s * speed, speed)
         self.last_cost = held * self.pool.price * self.tick_s / 3600.0
@@ -219,6 +225,16 @@ class Service:
             return
         self.deployed = True
         self.quality *= upgrade.quality
+
+    def totals(self) -> dict[str, object]:
+        """Requests over the episode."""
+        return {
+            "arrived": self.total_arrived,
+            "served": self.total.served,
+            "dropped": self.total.dropped,
+            "waiting": self.report.queued + self.report.active,
+            "slo_compliance": self.total.compliance(),
+        }
 
     def value_per_request(self) -> float:
         mix, priority = self.source.mix, 1.0 + (self.priority_value - 1.0) * self.source.priority_share

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from market_env.bidding import mean_price
-from market_env.orders import Order, post_offer, return_to_spot
+from market_env.bidding import resell
+from market_env.orders import Order
 from market_env.spaces.common import TERM_HEADS, decode_term, encode_market, encode_time
 from market_env.spaces.sheet import Head, Sheet
 from market_env.views import View
@@ -23,12 +23,4 @@ def encode(sheet: Sheet, view: View) -> None:
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
-    orders = decode_term(view, action, 0)
-    for pool in view.pools:
-        if pool.owned_gpus > 0.0:
-            orders.append(return_to_spot(pool.owned_gpus, ASKS[action[3]] * mean_price(pool), pool.name))
-            if action[4]:
-                orders.append(
-                    post_offer(pool.owned_gpus, OFFERS[action[4]] * mean_price(pool), 1, 1, pool.name)
-                )
-    return orders
+    return decode_term(view, action, 0) + resell(view, ASKS[action[3]], OFFERS[action[4]])

@@ -63,8 +63,8 @@ def read_runs(path: Path) -> tuple[Table, list[Run]]:
     for field in Run.model_fields:
         name = table.first(field, *OTHER_NAMES.get(field, ()))
         if name:
-            cells = table.text(name) if field in TEXT else table.numbers(name)
-            columns[field] = (cells.str.lower() if field in TEXT[2:] else cells).tolist()
+            text = table.text(name).str.lower() if field in TEXT[2:] else table.text(name)
+            columns[field] = text.tolist() if field in TEXT else table.numbers(name).tolist()
     runs = []
     for row, line in enumerate(table.cells.index):
         fields = {field: cells[row] for field, cells in columns.items() if cells[row] != "" and cells[row] == cells[row]}

@@ -1,0 +1,25 @@
+"""Who plays, and what sets them playing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agents.match import Match, play
+    from agents.strategy import Strategy, tunable
+    from agents.study import evaluate, sweep
+
+__all__ = ["Match", "Strategy", "evaluate", "play", "sweep", "tunable"]
+
+# Imported on first use, so that `gpu-market --help` is quick.
+_HOMES = {
+    "match": ("Match", "play"),
+    "strategy": ("Strategy", "tunable"),
+    "study": ("evaluate", "sweep"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"agents.{module}"), name)
+    raise AttributeError(f"module 'agents' has no attribute {name!r}")

@@ -1,0 +1,191 @@
+"""From a STRATEGY as users write it (a name, a Python file or a policy file, with parameters) to a player."""
+
+import copy
+import hashlib
+import inspect
+import json
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from agents.strategy import Strategy
+from scenarios.errors import InputError, unknown
+from scenarios.files import read_text
+from scenarios.schema.scenario import ROLES, role_of
+
+SCRIPTED = Path(__file__).parent / "scripted"
+TUNED = SCRIPTED / "tuned.json"
+MAX_SOURCE_BYTES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a strategy. It holds no loaded code, so it can go to another process."""
+
+    source: str | Callable[..., Strategy]  # a bundled name, a path or a class
+    params: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        source = self.source
+        base = Path(source).stem if isinstance(source, str) else getattr(source, "__name__", "custom")
+        given = ",".join(f"{key}={value:g}" for key, value in self.params.items())
+        return f"{base}:{given}" if given else base
+
+    @property
+    def is_code_file(self) -> bool:
+        return isinstance(self.source, str) and self.source.endswith(".py")
+
+    @property
+    def maker(self) -> Any:
+        source = self.source
+        if not isinstance(source, str):
+            return source
+        if source in names():
+            return _bundled(source)
+        if not Path(source).suffix:
+            raise InputError(unknown("strategy", source, names()))
+        try:
+            return _from_file(source, Path(source).stat().st_mtime_ns)
+        except OSError as error:
+            raise InputError(f"{source}: {error.strerror}") from None
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        roles = getattr(self.maker, "roles", ROLES)
+        return (roles,) if isinstance(roles, str) else tuple(roles)
+
+    def with_params(self, params: Mapping[str, float]) -> "Recipe":
+        return replace(self, params={**self.params, **params})
+
+    def settings(self, role: str, mechanism: str) -> dict[str, float]:
+        """Its own parameters over the tuned ones, which fall back on those for `uniform`."""
+        by_mechanism = tuned().get(self.source, {}).get(role, {}) if isinstance(self.source, str) else {}
+        return {**by_mechanism.get(mechanism, by_mechanism.get("uniform", {})), **self.params}
+
+    def make(self, seat: str, mechanism: str, seed: int) -> Strategy:
+        maker, role = self.maker, role_of(seat)
+        if role not in self.roles:
+            raise InputError(f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}")
+        settings: dict[str, Any] = self.settings(role, mechanism)
+        accepted = _parameters(maker)
+        for key in settings:
+            if key not in accepted and "**" not in accepted:
+                raise InputError(f"{self.name}: {unknown('parameter', key, accepted)}")
+        if "seed" in accepted:
+            settings["seed"] = private_seed(seed, seat)
+        strategy: Strategy = maker(**settings)
+        return strategy
+
+
+StrategyLike = str | Path | Recipe | Strategy | Callable[..., Strategy]
+
+
+def recipe(given: StrategyLike) -> Recipe:
+    """Text may end in parameters, as in `pacing:gain=0.5,start=0.4`."""
+    if isinstance(given, Recipe):
+        return given
+    if not isinstance(given, str | Path):
+        if callable(given):
+            return Recipe(given)
+        if not hasattr(given, "act"):
+            raise InputError(f"a strategy has a method act(view), and {given!r} has none")
+        return Recipe(_Copier(given))
+    source, colon, listed = str(given).rpartition(":")
+    if not colon or "=" not in listed:
+        return Recipe(str(given))
+    try:
+        return Recipe(source, {key.strip(): float(value) for key, value in (p.split("=") for p in listed.split(","))})
+    except ValueError:
+        raise InputError(f"{given}: write parameters as name:key=1.5,other=2") from None
+
+
+class _Copier:
+    """Each episode gets its own copy of a ready-made strategy, so that no memory carries over."""
+
+    def __init__(self, original: Strategy) -> None:
+        self.original = original
+        self.__name__ = type(original).__name__
+        self.roles = getattr(original, "roles", ROLES)
+
+    def __call__(self) -> Strategy:
+        return copy.deepcopy(self.original)
+
+
+def private_seed(seed: int, seat: str) -> int:
+    """Not the episode's seed, from which a strategy could work out the future."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{seat}".encode()).digest()[:4])
+
+
+@cache
+def names() -> tuple[str, ...]:
+    """The bundled strategies: one for each file in `scripted`."""
+    return tuple(module.name for module in pkgutil.iter_modules([str(SCRIPTED)]))
+
+
+def names_for(role: str) -> list[str]:
+    return [name for name in names() if role in Recipe(name).roles]
+
+
+@cache
+def tuned() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
+    """Parameters by strategy, role and mechanism."""
+    return dict(json.loads(TUNED.read_text()))
+
+
+@cache
+def _parameters(maker: Any) -> tuple[str, ...]:
+    found = inspect.signature(maker).parameters.values()
+    return tuple("**" if parameter.kind is parameter.VAR_KEYWORD else parameter.name for parameter in found)
+
+
+@cache
+def _bundled(name: str) -> Any:
+    return _strategy_in(import_module(f"agents.scripted.{name}"), name)
+
+
+@cache
+def _from_file(source: str, _changed_ns: int) -> Any:
+    path = Path(source)
+    if path.suffix == ".safetensors":
+        from agents.learning.policy import Policy
+
+        policy = Policy.load(path)
+        maker: Any = partial(copy.copy, policy)
+        maker.roles = policy.roles
+        return maker
+    if path.suffix != ".py":
+        raise InputError(f"{path}: a strategy is a bundled name, a .py file or a .safetensors policy")
+    module = ModuleType(f"strategy_{private_seed(0, source)}")
+    module.__file__ = source
+    sys.modules[module.__name__] = module  # dataclasses and pickle look their classes up here
+    text = read_text(path, MAX_SOURCE_BYTES)
+    try:
+        exec(compile(text, source, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        raise InputError(describe_failure(error, source)) from error
+    return _strategy_in(module, source)
+
+
+def _strategy_in(module: ModuleType, source: str) -> Any:
+    classes = {name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")}
+    own = [kind for kind in classes.values() if kind.__module__ == module.__name__]
+    if "Entry" not in classes and len(own) != 1:
+        raise InputError(f"{source}: define a class named Entry with a method act(self, view)")
+    return classes.get("Entry") or own[0]
+
+
+def describe_failure(error: BaseException, source: str) -> str:
+    """The cause, and the last line of the strategy's own file that led to it."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
+    if isinstance(error, SyntaxError) and error.filename == source:
+        lines.append(error.lineno)
+    cause = " ".join(str(getattr(error, "msg", None) or error).split())[:300]
+    return f"{source}: {f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}{f': {cause}' if cause else ''}"

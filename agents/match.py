@@ -1,0 +1,136 @@
+"""Strategies at their seats, playing an episode."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from agents.catalogue import Recipe, StrategyLike, names, recipe
+from agents.strategy import Strategy
+from market_env.environments import with_mechanism
+from market_env.episode import Episode
+from market_env.game import Game
+from market_env.market.auction import Mechanism
+from market_env.orders import Order, checked
+from market_env.recording import Rows, closing_rows, market_figures, note_tick, summarise
+from market_env.result import Result
+from market_env.serving.backend import Backend
+from market_env.views import View
+from scenarios.errors import InputError, unknown
+from scenarios.loading import ScenarioLike
+from scenarios.schema.scenario import Scenario
+
+Seating = Mapping[str, StrategyLike]
+
+
+class _Shifting:
+    def __init__(self, before: Strategy, tick: int, after: Strategy) -> None:
+        self.before, self.tick, self.after = before, tick, after
+
+    def act(self, view: View) -> Sequence[Order] | None:
+        return (self.before if view.tick < self.tick else self.after).act(view)
+
+
+def _scripted(scenario: Scenario, seat: str, mechanism: str, seed: int) -> Strategy:
+    """The strategy that the scenario names. Only bundled ones, so that opening a scenario runs no one's code."""
+
+    def make(name: str, params: Mapping[str, float]) -> Strategy:
+        try:
+            if name not in names():
+                raise InputError(unknown("strategy", name, names()))
+            return Recipe(name, params).make(seat, mechanism, seed)
+        except InputError as error:
+            raise InputError(f"{scenario.source}: seats.{seat}.strategy: {error}") from None
+
+    spec = scenario.seats[seat]
+    first = make(spec.strategy, spec.params)
+    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params)) if spec.shift else first
+
+
+class Match:
+    """An episode that you can step by hand. Seats left out of `seats` play the scenario's strategy.
+
+    `record=False` is quicker, and keeps only the summary and the seats and jobs tables.
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioLike = "baseline",
+        seed: int = 0,
+        seats: Seating | None = None,
+        *,
+        mechanism: str | Mechanism | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        serving_backend: Callable[[], Backend] | None = None,
+        record: bool = True,
+    ) -> None:
+        self.scenario, own_mechanism = with_mechanism(scenario, mechanism, overrides)
+        recipes = {seat: recipe(given) for seat, given in (seats or {}).items()}
+        self._check(recipes)
+        self._episode = Episode(Game(self.scenario, int(seed), own_mechanism, serving_backend, record))
+        name = self._episode.game.exchange.mechanism_name
+        self._strategies = {
+            seat: recipes[seat].make(seat, name, seed) if seat in recipes else _scripted(self.scenario, seat, name, seed)
+            for seat in self.scenario.seats
+        }
+        self._names = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}
+        self._names |= {seat: given.name for seat, given in recipes.items()}
+        self._rows: Rows | None = defaultdict(list) if record else None
+
+    def _check(self, seats: Iterable[str]) -> None:
+        for seat in seats:
+            if seat not in self.scenario.seats:
+                raise InputError(f"{self.scenario.source}: {unknown('seat', seat, self.scenario.seats)}")
+
+    @property
+    def tick(self) -> int:
+        return self._episode.game.tick
+
+    @property
+    def done(self) -> bool:
+        return self._episode.game.done()
+
+    def view(self, seat: str) -> View:
+        self._check([seat])
+        return self._episode.view(self._episode.game.by_name[seat].index)
+
+    def step(self, orders: Mapping[str, Order | Sequence[Order]] | None = None) -> dict[str, float]:
+        """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
+        self._check(orders or {})
+        given = {seat: checked(own) for seat, own in (orders or {}).items()}
+        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
+        gains = self._play([given.get(seat, own) for seat, own in zip(self._strategies, asked)])
+        return {seat: gain / 1e6 for seat, gain in zip(self._strategies, gains)}
+
+    def _play(self, orders: list[list[Order]]) -> list[int]:
+        gains = self._episode.step(orders)
+        if self._rows is not None:
+            note_tick(self._rows, self._episode, orders, gains)
+        return gains
+
+    def run(self, until: int | None = None) -> "Match":
+        """Let the strategies play up to a tick, or to the end."""
+        acts: list[Any] = [strategy.act for strategy in self._strategies.values()]
+        for _ in range(self.tick, self.scenario.ticks if until is None else min(until, self.scenario.ticks)):
+            self._play(self._episode.ask(acts))
+        return self
+
+    def fork(self) -> "Match":
+        """An independent copy that will meet the same luck."""
+        rows = None if self._rows is None else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
+        return copy.deepcopy(self, {id(self.scenario): self.scenario, id(self._rows): rows})
+
+    def scores(self) -> dict[str, float]:
+        """So far: each seat's dollars, and welfare, mean_price and utilization."""
+        game = self._episode.game
+        return {seat.name: seat.statement() / 1e6 for seat in game.seats} | market_figures(game)
+
+    def result(self) -> Result:
+        game = self._episode.game
+        rows = {name: [*own] for name, own in (self._rows or {}).items()} | closing_rows(game, self._names)
+        return Result(self.scenario, summarise(game, self._names), rows)
+
+
+def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:
+    """Play a whole episode. It takes the arguments of Match."""
+    return Match(scenario, seed, seats, **options).run().result()

@@ -1,0 +1,25 @@
+from dataclasses import dataclass
+
+from agents.strategy import tunable
+from market_env.bidding import bid_patiently, own_price_discount
+from market_env.orders import Order
+from market_env.views import View
+
+
+@dataclass
+class CostSensitive:
+    """Starts a job with slack only when GPUs are no dearer than they have lately been.
+
+    multiple: the most it bids for a waiting job, over its value per GPU-hour.
+    patience: the most it bids while the job has slack, over the recent price.
+    running: multiplies `multiple` for a running job.
+    """
+
+    roles = ("tenant",)
+    multiple: float = tunable(0.7, 0.1, 1.5)
+    patience: float = tunable(1.1, 0.5, 3.0)
+    running: float = tunable(1.2, 0.5, 3.0)
+
+    def act(self, view: View) -> list[Order]:
+        multiple = self.multiple * own_price_discount(view)
+        return bid_patiently(view, multiple * self.running, multiple, self.patience)

@@ -1,0 +1,9 @@
+from market_env.orders import Order
+from market_env.views import View
+
+
+class Noop:
+    """Does nothing, in any role."""
+
+    def act(self, view: View) -> list[Order]:
+        return []

@@ -1,0 +1,15 @@
+from random import Random
+
+from market_env.orders import Order
+from market_env.spaces.roles import HEADS, decode
+from market_env.views import View
+
+
+class RandomActions:
+    """Draws a learner's action uniformly in every tick, in any role."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.draw = Random(seed).random
+
+    def act(self, view: View) -> list[Order]:
+        return decode(view, [int(self.draw() * len(head.choices)) for head in HEADS[view.role]])

@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+
+from agents.strategy import tunable
+from market_env.bidding import class_prices, live_jobs, own_price_discount, serve_at_rate
+from market_env.orders import Order
+from market_env.views import View
+
+
+@dataclass
+class StaticProvisioner:
+    """Sizes its service once, from the opening traffic, and keeps that size.
+
+    headroom: capacity over the opening load.
+    service: its bid for replicas, over what they would earn at that load.
+    multiple: its bid for a job, over the job's value per GPU-hour.
+    """
+
+    roles = ("tenant",)
+    headroom: float = tunable(2.5, 1.0, 6.0)
+    service: float = tunable(3.0, 0.5, 6.0)
+    multiple: float = tunable(0.9, 0.2, 1.5)
+
+    def __post_init__(self) -> None:
+        self.opening_per_s = 0.0
+
+    def act(self, view: View) -> list[Order]:
+        if view.service is not None and not self.opening_per_s:
+            self.opening_per_s = view.service.arrival_rate
+        jobs, discount = live_jobs(view), own_price_discount(view)
+        multiple = self.multiple * discount
+        prices = class_prices(view, jobs, multiple, multiple, multiple)
+        return serve_at_rate(view, self.opening_per_s, self.headroom, self.service * discount, jobs, prices)

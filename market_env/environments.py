@@ -1,0 +1,218 @@
+"""The PettingZoo environments. The AEC and Parallel forms are the same game."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Box, Space
+from gymnasium.utils.seeding import np_random
+from pettingzoo import AECEnv, ParallelEnv
+
+from market_env.episode import Episode
+from market_env.game import ENV_VERSION, Game
+from market_env.layout import Observation, action_list, action_space, observation_fields, observation_space
+from market_env.market.auction import Mechanism
+from market_env.orders import Order, checked
+from market_env.serving.backend import Backend
+from market_env.spaces.roles import HEADS
+from market_env.spaces.sheet import LIMIT
+from market_env.views import View
+from scenarios.errors import InputError, unknown
+from scenarios.loading import ScenarioLike, load
+from scenarios.schema.scenario import ROLES, Scenario, role_of
+
+SECRETS = 4
+LARGEST_STATE = 1e30
+
+
+def with_mechanism(
+    scenario: ScenarioLike, mechanism: str | Mechanism | None, overrides: Mapping[str, Any] | None
+) -> tuple[Scenario, Mechanism | None]:
+    """A bundled mechanism goes into the scenario, and a user's own beside it."""
+    if isinstance(mechanism, str):
+        return load(scenario, {**(overrides or {}), "market.mechanism": mechanism}), None
+    return load(scenario, overrides), mechanism
+
+
+class _Market:
+    """What the two forms share."""
+
+    metadata: ClassVar[dict[str, Any]] = {
+        "name": f"gpu_market_v{ENV_VERSION}",
+        "render_modes": ["ansi", "rgb_array"],
+        "render_fps": 4,
+        "is_parallelizable": True,
+    }
+
+    def __init__(
+        self,
+        scenario: ScenarioLike = "baseline",
+        *,
+        mechanism: str | Mechanism | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        serving_backend: Callable[[], Backend] | None = None,
+        shared_spaces: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        """`shared_spaces` gives every role the same two Boxes, for libraries that need one policy shape."""
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
+        self.scenario, self._mechanism = with_mechanism(scenario, mechanism, overrides)
+        self.render_mode = render_mode
+        self.possible_agents = list(self.scenario.seats)
+        self.agents: list[str] = []
+        self._serving_backend = serving_backend
+        self._index = {name: index for index, name in enumerate(self.possible_agents)}
+        self._shared_size = max(len(observation_fields(role)) for role in ROLES) if shared_spaces else 0
+        self.observation_spaces: dict[str, Space[Any]] = {}
+        self.action_spaces: dict[str, Space[Any]] = {}
+        for name in self.possible_agents:
+            if shared_spaces:
+                self.observation_spaces[name] = Box(-LIMIT, LIMIT, (self._shared_size,), np.float32)
+                self.action_spaces[name] = Box(-1.0, 1.0, (max(map(len, HEADS.values())),), np.float32)
+            else:
+                self.observation_spaces[name] = observation_space(role_of(name))
+                self.action_spaces[name] = action_space(role_of(name))
+        size = sum(len(observation_fields(role_of(name))) + SECRETS for name in self.possible_agents)
+        self.state_space = Box(-LARGEST_STATE, LARGEST_STATE, (size,), np.float32)
+        self._scale = self.scenario.reward_scale / 1e6
+        self._luck = np_random()[0]
+        self._started: Episode | None = None
+        self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def _episode(self) -> Episode:
+        if self._started is None:
+            raise InputError("call reset() first")
+        return self._started
+
+    def _start(self, seed: int | None) -> None:
+        if seed is not None:
+            self._luck = np_random(int(seed))[0]
+        seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
+        self._started = Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
+        self.agents = list(self.possible_agents)
+        self._history = []
+
+    def view(self, agent: str) -> View:
+        """What a strategy in this seat would be shown."""
+        if agent not in self._index:
+            raise InputError(unknown("seat", agent, self._index))
+        return self._episode.view(self._index[agent])
+
+    def observe(self, agent: str) -> Observation:
+        values = self._episode.observe(self._index[agent])
+        if self._shared_size:
+            values += [0.0] * (self._shared_size - len(values))
+        return np.fromiter(values, np.float32, len(values))
+
+    def state(self) -> Observation:
+        """For each seat, its observation, then its budget, swap floor, open job value and statement."""
+        episode = self._episode
+        parts = [episode.observe(index) + episode.secrets(index) for index in self._index.values()]
+        return np.concatenate(parts, dtype=np.float32)
+
+    def _orders(self, agent: str, action: Any) -> list[Order]:
+        if not isinstance(action, np.ndarray):
+            listed = isinstance(action, list | tuple) and (not action or isinstance(action[0], Order))
+            if listed or isinstance(action, Order):
+                return checked(action)
+        choices = self._from_box(agent, action) if self._shared_size else action_list(action)
+        return self._episode.decode(self._index[agent], choices)
+
+    def _from_box(self, agent: str, action: Any) -> list[int]:
+        """Each head's choices divide [-1, 1] evenly."""
+        array, shape = np.asarray(action), self.action_spaces[agent].shape
+        if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
+            raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
+        sizes = [len(head.choices) for head in HEADS[role_of(agent)]]
+        return [min(max(int((x + 1) / 2 * size), 0), size - 1) for x, size in zip(array.tolist(), sizes)]
+
+    def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+        episode, scale = self._episode, self._scale
+        rewards = {name: gain * scale for name, gain in zip(self.possible_agents, episode.step(orders))}
+        if self.render_mode == "rgb_array":
+            held = [sum(holding.held for holding in seat.holdings) / 1000 for seat in episode.game.seats]
+            self._history.append((episode.game.pools[0].price, held))
+        return rewards, {name: {"breakdown": episode.itemise(index)} for name, index in self._index.items()}
+
+    def render(self) -> Any:
+        if self.render_mode == "rgb_array":
+            from market_env.plots.frame import frame
+
+            return frame(self.scenario, self._history)
+        if self.render_mode is None:
+            return None
+        game = self._episode.game
+        prices = ", ".join(f"{pool.name} ${pool.price:.2f}" for pool in game.pools)
+        lines = [f"{self.scenario.name}, tick {game.tick} of {game.ticks}: {prices}"]
+        for seat in game.seats:
+            held = sum(holding.held for holding in seat.holdings) / 1000
+            jobs = len(game.book.open[seat.index])
+            lines.append(f"{seat.name:<12}{held:>8g} GPUs {jobs:>5} jobs {seat.statement() / 1e6:>+14,.2f}")
+        return "\n".join(lines)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+class MarketEnv(_Market, AECEnv):  # type: ignore[misc]
+    """Seats act in turn. Orders stay sealed until the last seat has acted, and then the tick is played."""
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._start(seed)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict(self.rewards)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict(self.terminations)
+        self.infos: dict[str, dict[str, Any]] = {name: {} for name in self.agents}
+        self.agent_selection = self.agents[0]
+        self._sealed: list[list[Order]] = []
+
+    def step(self, action: Any) -> None:
+        """Takes an action of the seat's space, or orders."""
+        if not self.agents:
+            raise InputError("no episode is running; call reset()")
+        agent, sealed = self.agent_selection, self._sealed
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+        sealed.append(self._orders(agent, action))
+        if len(sealed) < len(self.agents):
+            if len(sealed) == 1:
+                self.rewards = dict.fromkeys(self.agents, 0.0)
+            self._cumulative_rewards[agent] = 0.0
+            self.agent_selection = self.agents[len(sealed)]
+            return
+        self._sealed = []
+        self.rewards, self.infos = self._tick(sealed)
+        self._cumulative_rewards = dict(self.rewards)
+        self.agent_selection = self.agents[0]
+        if self._episode.game.done():
+            self.terminations = dict.fromkeys(self.agents, True)
+
+
+class ParallelMarketEnv(_Market, ParallelEnv):  # type: ignore[misc]
+    """All seats act at once. A seat left out of the actions gives no orders."""
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        self._start(seed)
+        return {name: self.observe(name) for name in self.agents}, {name: {} for name in self.agents}
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        names = self.possible_agents
+        for name in actions.keys() - self._index:
+            raise InputError(unknown("seat", name, names))
+        rewards, infos = self._tick([self._orders(name, actions.get(name, [])) for name in names])
+        done = self._episode.game.done()
+        self.agents = [] if done else self.agents
+        observations = {name: self.observe(name) for name in names}
+        return observations, rewards, dict.fromkeys(names, done), dict.fromkeys(names, False), infos

@@ -1,0 +1,62 @@
+"""A game with its views: what the environments, scripts and learners all drive."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mypy_extensions import mypyc_attr
+
+from market_env.game import Game
+from market_env.market.ledger import KINDS
+from market_env.orders import Order, checked
+from market_env.spaces.roles import decode, encode
+from market_env.viewing import Viewer
+from market_env.views import View
+
+
+@mypyc_attr(serializable=True)
+class Episode:
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.viewer = Viewer(game)
+        self.views: list[View | None] = [None] * len(game.seats)
+        self.itemised = [[0] * len(KINDS) for _ in game.seats]
+
+    def view(self, index: int) -> View:
+        view = self.views[index]
+        if view is None:
+            view = self.views[index] = self.viewer.view(index)
+        return view
+
+    def observe(self, index: int) -> list[float]:
+        return encode(self.view(index))
+
+    def decode(self, index: int, action: list[int]) -> list[Order]:
+        return decode(self.view(index), action)
+
+    def ask(self, acts: list[Callable[[View], Any] | None]) -> list[list[Order]]:
+        """Each seat's orders, from its strategy's `act`. A seat without one gives none."""
+        return [[] if act is None else checked(act(self.view(index))) for index, act in enumerate(acts)]
+
+    def step(self, orders: list[list[Order]]) -> list[int]:
+        gains = self.game.step(orders)
+        self.views = [None] * len(gains)
+        return gains
+
+    def itemise(self, index: int) -> dict[str, float]:
+        """A seat's dollars by kind since this was last called. An owner's take in its teams'."""
+        seat, before = self.game.seats[index], self.itemised[index]
+        items: dict[str, float] = {}
+        for kind, total in enumerate(seat.account.by_kind):
+            for team in seat.teams:
+                total += team.account.by_kind[kind]
+            if total != before[kind]:
+                items[KINDS[kind]] = (total - before[kind]) / 1e6
+                before[kind] = total
+        return items
+
+    def secrets(self, index: int) -> list[float]:
+        """What rivals cannot see: budget, swap floor, value of open jobs and statement, in dollars."""
+        seat, value = self.game.seats[index], 0.0
+        for job in self.game.book.open[index]:
+            value += job.plan.value
+        return [seat.available() / 1e6, seat.swap_floor, value, seat.statement() / 1e6]

@@ -1,0 +1,137 @@
+"""Rows of an episode's tables, and its summary."""
+
+import json
+from typing import Any
+
+from market_env.episode import Episode
+from market_env.game import Game
+from market_env.jobs.job import COMPLETED, MISSED, STATUSES
+from market_env.market.ledger import KINDS
+from market_env.orders import Order
+
+SERVING = (
+    "replicas", "arrival_rate", "queue_depth", "dropped", "ttft_p50_ms", "ttft_p99_ms", "slo_ttft_ms", "itl_p50_ms",
+    "tokens_per_s", "slo_compliance", "kv_occupancy",
+)  # fmt: skip
+COLUMNS = {
+    "seats": (
+        "seat", "label", "role", "strategy", "reward", "budget", "spent", "gpu_hours", "bankrupt", "owner", *KINDS,
+    ),
+    "jobs": (
+        "job", "seat", "kind", "status", "gpus", "duration_s", "done_s", "value", "arrival_s", "deadline_s", "ready_s",
+        "started_s", "ended_s", "delays", "preemptions", "wasted_gpu_s", "depends_on",
+    ),
+    "market": ("tick", "pool", "price", "term_price", "reserve", "supply_gpus", "unsold_gpus", "failed_gpus"),
+    "holdings": ("tick", "seat", "gpus", "reward", "spent", "budget_left", "swap_floor"),
+    "bids": ("tick", "pool", "seat", "gpus", "price", "won_gpus", "paid_price"),
+    "runs": ("job", "pool", "node", "from_s", "to_s"),
+    "ledger": ("tick", "payer", "payee", "kind", "micro_dollars", "item", "quantity"),
+    "orders": ("tick", "seat", "order"),
+    "messages": ("tick", "seat", "kind", "text"),
+    "serving": ("tick", "seat", "served", *SERVING),
+    "nodes": ("tick", "node", "utilization", "temperature_c", "ambient_c", "cooling", "speed", "failed"),
+}  # fmt: skip
+Rows = dict[str, list[tuple[Any, ...]]]
+MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many ticks
+
+
+def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: list[int]) -> None:
+    """Add the tick that has just been played."""
+    game = episode.game
+    tick, plant = game.tick - 1, game.plant
+    for pool in game.pools:
+        offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
+        prices = pool.price, pool.term_price, pool.reserves[tick]
+        rows["market"].append((tick, pool.name, *prices, *(milli / 1000 for milli in offered)))
+        awards = {award.step: (award.milli_gpus / 1000, award.price) for award in pool.awards}
+        rows["bids"] += [
+            (tick, pool.name, game.seats[step.seat].name, step.milli_gpus / 1000, step.price, *awards.get(i, (0.0, 0.0)))
+            for i, step in enumerate(pool.steps)
+        ]
+    for seat, given, gain, service, office in zip(game.seats, orders, gains, game.services, game.offices):
+        name, held = seat.name, sum(holding.held for holding in seat.holdings) / 1000
+        spent = office.spent() if office else seat.account.spent
+        money = gain / 1e6, spent / 1e6, (seat.budget - spent) / 1e6
+        rows["holdings"].append((tick, name, held, *money, seat.swap_floor))
+        rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
+        rows["messages"] += [(tick, name, "event", text) for text in seat.events]
+        rows["messages"] += [(tick, name, "refusal", text) for text in seat.refusals]
+        if service is not None:
+            view = service.view(game.tick)
+            rows["serving"].append((tick, name, service.report.served, *(getattr(view, field) for field in SERVING)))
+    if tick % (1 + game.ticks * len(plant.nodes) // MAX_NODE_ROWS) == 0:
+        rows["nodes"] += [
+            (tick, m.node.index, m.load, m.temperature_c, plant.ambient_c[tick], m.cooling, m.node.speed, m.node.failed)
+            for m in plant.machines
+        ]
+
+
+def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
+    """The tables that are read off the game as it stands."""
+    owners = {team.name: seat.name for seat in game.seats for team in seat.teams}
+    seats = [
+        (
+            seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / 1e6, seat.stake / 1e6,
+            seat.account.spent / 1e6, seat.gpu_hours, seat.bankrupt, owners.get(seat.name, ""),
+            *(amount / 1e6 for amount in seat.account.by_kind),
+        )
+        for seat, spec in zip(game.seats, game.scenario.seats.values())
+    ]  # fmt: skip
+    jobs = [
+        (
+            job.name, job.seat.name, job.kind, STATUSES[job.status], job.plan.gpus, job.plan.duration_s, job.done_s,
+            job.plan.value, job.plan.arrival_s, job.plan.deadline_s, job.ready_s, _time(job.started_s),
+            _time(job.ended_s), job.delays, job.preemptions, job.wasted_gpu_s, list(job.depends_on),
+        )
+        for job in game.book.all
+    ]  # fmt: skip
+    runs = [(job, game.pools[pool].name, *rest) for job, pool, *rest in game.floor.runs]
+    return {"seats": [*seats], "jobs": [*jobs], "runs": [*runs], "ledger": [*game.ledger.journal]}
+
+
+def _time(seconds: float) -> float:
+    return seconds if seconds >= 0 else float("nan")
+
+
+def market_figures(game: Game) -> dict[str, float]:
+    capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
+    return {
+        "welfare": -game.ledger.outside.balance / 1e6,
+        "mean_price": game.price_sum / capacity,
+        "utilization": game.busy_milli_s / (capacity * game.tick_s),
+    }
+
+
+def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
+    jobs = game.book.all
+    completed, missed = (sum(job.status == status for job in jobs) for status in (COMPLETED, MISSED))
+    summary: dict[str, Any] = {
+        "scenario": game.scenario.name,
+        "seed": game.seed,
+        "mechanism": game.exchange.mechanism_name,
+        "ticks": game.tick,
+        **market_figures(game),
+        "energy_kwh": game.plant.kwh,
+        "jobs": {
+            "total": len(jobs),
+            "completed": completed,
+            "missed": missed,
+            "unfinished": len(jobs) - completed - missed,
+            "gpu_hours": sum(job.plan.gpus * job.plan.duration_s for job in jobs) / 3600,
+        },
+        "seats": {},
+    }
+    for seat, service, office in zip(game.seats, game.services, game.offices):
+        own = summary["seats"][seat.name] = {
+            "strategy": strategies[seat.name],
+            "reward": seat.statement() / 1e6,
+            "spent": (office.spent() if office else seat.account.spent) / 1e6,
+            "gpu_hours": seat.gpu_hours,
+            "bankrupt": seat.bankrupt,
+        }
+        if service is not None:
+            own["requests"] = service.totals()
+        if office is not None:
+            view = office.view(game.tick)
+            own |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
+    return summary

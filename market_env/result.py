@@ -1,0 +1,148 @@
+"""An episode's outcome as tidy tables, in memory and on disk."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from market_env.episode import Episode
+from market_env.frozen import from_json
+from market_env.game import ENV_VERSION, Game
+from market_env.market.auction import Mechanism
+from market_env.orders import Order, checked
+from market_env.recording import COLUMNS, Rows, summarise
+from market_env.serving.backend import Backend
+from scenarios.errors import InputError, unknown
+from scenarios.files import parse_json, read_text, write_atomically
+from scenarios.loading import validate
+from scenarios.schema.base import Model
+from scenarios.schema.scenario import Scenario
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+RECORD = "record.json"
+
+
+class _Record(Model):
+    version: Literal[1]
+    env_version: int
+    seed: int
+    summary: dict[str, Any]
+    scenario: Scenario
+
+
+class Result:
+    """`summary` is a dict, and each of these is a DataFrame:
+
+    seats, jobs, market, holdings, bids, runs, ledger, orders, messages, serving, nodes.
+    """
+
+    def __init__(self, scenario: Scenario, summary: dict[str, Any], rows: Rows) -> None:
+        self.scenario = scenario
+        self.summary = summary
+        self._rows = rows
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._env_version = ENV_VERSION
+
+    def __getattr__(self, name: str) -> "pd.DataFrame":
+        if name not in COLUMNS:
+            raise AttributeError(unknown("table", name, COLUMNS))
+        if name not in self._tables:
+            import pandas as pd
+
+            self._tables[name] = pd.DataFrame(self._rows.get(name, []), columns=list(COLUMNS[name]))
+        return self._tables[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *COLUMNS]
+
+    def __repr__(self) -> str:
+        summary, jobs = self.summary, self.summary["jobs"]
+        return (
+            f"{summary['scenario']}, seed {summary['seed']}, {summary['mechanism']}: "
+            f"welfare ${summary['welfare']:,.2f}, mean price ${summary['mean_price']:.2f}, "
+            f"utilisation {summary['utilization']:.0%}; of {jobs['total']:,} jobs ({jobs['gpu_hours']:,.1f} GPU-hours) "
+            f"{jobs['completed']:,} completed, {jobs['missed']:,} missed, {jobs['unfinished']:,} unfinished"
+        )
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        seats = self.seats[["seat", "label", "strategy", "reward", "spent", "gpu_hours", "bankrupt"]]
+        return f"<p>{escape(repr(self))}</p>{seats.round(2).to_html(index=False, border=0)}"
+
+    def job_graph(self, seat: str | None = None) -> "nx.DiGraph[str]":
+        """Edges run from a job to those that wait for it. Nodes carry the job's row."""
+        import networkx as nx
+
+        if seat is not None and seat not in self.scenario.seats:
+            raise InputError(unknown("seat", seat, self.scenario.seats))
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        jobs = (self.jobs if seat is None else self.jobs[self.jobs.seat == seat]).to_dict("records")
+        graph.add_nodes_from((job["job"], job) for job in jobs)
+        graph.add_edges_from((parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph)
+        return graph
+
+    def showback(self) -> "pd.DataFrame":
+        """What each team used, cost and delivered, in dollars. An owner's own line holds the shared bills."""
+        from market_env.billing import showback
+
+        return showback(self)
+
+    def focus(self) -> "pd.DataFrame":
+        """The episode's charges in the columns of FOCUS 1.0."""
+        from market_env.billing import focus
+
+        return focus(self)
+
+    def plot(self, kind: str = "market", **options: Any) -> "Figure":
+        """market, auction (tick=), gantt (seat=), graph (seat=), serving, heat, budget or money (seat=)."""
+        from market_env.plots import PLOTS
+
+        if kind not in PLOTS:
+            raise InputError(unknown("plot", kind, PLOTS))
+        return PLOTS[kind](self, **options)
+
+    def save(self, folder: str | Path) -> None:
+        """Parquet tables, and record.json with the format version, the resolved scenario and the seed."""
+        for name in COLUMNS:
+            write_atomically(Path(folder) / f"{name}.parquet", getattr(self, name).to_parquet(index=False))
+        record = {"version": 1, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
+        scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
+        scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
+        write_atomically(Path(folder) / RECORD, json.dumps(record | {"scenario": scenario}, indent=1))
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Result":
+        import pandas as pd
+
+        path = Path(folder) / RECORD
+        record = validate(_Record, parse_json(read_text(path), path), str(path))
+        result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
+        result._env_version = record.env_version
+        for name in COLUMNS:
+            try:
+                result._tables[name] = pd.read_parquet(path.with_name(f"{name}.parquet"))
+            except (OSError, ValueError) as error:
+                raise InputError(f"{path.with_name(f'{name}.parquet')}: cannot be read: {error}") from None
+        return result
+
+    def replay(
+        self, mechanism: Mechanism | None = None, serving_backend: Callable[[], Backend] | None = None
+    ) -> dict[str, Any]:
+        """Play the recorded orders again and return the summary, which should equal this one's."""
+        if self._env_version != ENV_VERSION:
+            raise InputError(f"recorded under env version {self._env_version}; its tables open, but only that replays it")
+        if self.summary.get("mechanism") == "custom" and mechanism is None:
+            raise InputError("it was played under a custom mechanism; give that mechanism again")
+        given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)
+        for tick, seat, order in self.orders.itertuples(index=False):
+            given[tick, seat].extend(checked(from_json(parse_json(order, "orders.parquet"))))
+        episode = Episode(Game(self.scenario, self.summary["seed"], mechanism, serving_backend))
+        for tick in range(self.summary.get("ticks", 0)):
+            episode.step([given[tick, seat] for seat in self.scenario.seats])
+        return summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))
