@@ -137,6 +137,7 @@ class Game:
         self.tick += 1
         if self.done():
             self.book.close_books(self.tick * self.tick_s)
+            self.floor.clear_missed()
         else:
             self._open_tick()
         for seat in self.seats:

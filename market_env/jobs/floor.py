@@ -64,6 +64,11 @@ class Floor:
         job.slots, job.pool = [], -1
         del self.running[job.index]
 
+    def clear_missed(self) -> None:
+        for job in list(self.running.values()):
+            if job.status != RUNNING:
+                self.remove(job, self.tick_end_s)
+
     def preempt(self, job: Job, now_s: float, why: str) -> None:
         self.remove(job, now_s)
         kept_s = job.checkpointed_s(self.book.checkpoint_s)

@@ -10,7 +10,7 @@ from market_env.views import View
 
 ASKS: Final[tuple[float, ...]] = (0.0, 0.7, 1.0, 1.4, 2.0)
 OFFERS: Final[tuple[float, ...]] = (0.0, 1.0, 1.2, 1.5)
-HEADS: Final = [
+HEADS: Final[list[Head]] = [
     *TERM_HEADS,
     Head("ask", "Asking price for held GPUs in the spot auction, over the recent price", ASKS, 0),
     Head("offer", "Offer them for the next tick at this times the recent price; 0 makes no offer", OFFERS, 0),

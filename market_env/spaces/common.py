@@ -19,12 +19,12 @@ DEPTHS: Final[tuple[int | None, ...]] = (None, 0, 1, 2, 4, 8)
 TIERS: Final[tuple[str | None, ...]] = (None, *QUANTIZATION_TIERS)
 SWITCH: Final[tuple[bool | None, ...]] = (None, False, True)
 
-TERM_HEADS: Final = [
+TERM_HEADS: Final[list[Head]] = [
     Head("term_share", "Share of the GPUs on term sale to bid for, for the longest lease", TERM_SHARES, 0),
     Head("term_price", "That bid's price, over the term reserve", TERM_MARKUPS, 0),
     Head("accept", "Take the cheapest offer if it is below the recent price", (False, True), 0),
 ]
-SERVICE_HEADS: Final = [
+SERVICE_HEADS: Final[list[Head]] = [
     Head("headroom", "Replicas to bid for, over those that the last arrival rate needs", HEADROOMS, 3),
     Head("service_price", "Their price, over what they earn", SERVICE_MULTIPLES, 1),
     Head("batch_cap", "None keeps the setting", BATCH_CAPS, 0),

@@ -31,7 +31,7 @@ from market_env.views import FinOpsView, View
 HOSTED_SHARES: Final[tuple[float, ...]] = (0.0, 0.5, 1.0)
 THRIFTS: Final[tuple[float, ...]] = (0.0, 1.0, 3.0, 1000.0)
 KEPT_SHARES: Final[tuple[float | None, ...]] = (None, 0.1, 0.25, 0.5, 0.75)
-HEADS: Final = [
+HEADS: Final[list[Head]] = [
     Head("cut_seats", "Cut every inactive seat", (False, True), 1),
     Head("self_host", "Share of traffic to self-host", HOSTED_SHARES, 0),
     Head("thrift", "Fill paid tiers, short of a breach, in order of value - this x price", THRIFTS, 1),

@@ -18,7 +18,7 @@ from market_env.views import ClusterView, NodeView, View
 
 SLOT_FIELDS: Final = 13
 COOLING_LEVELS: Final[tuple[int, ...]] = (0, 1, 2, 3)
-HEADS: Final = [
+HEADS: Final[list[Head]] = [
     Head("power", "Power cap of every node", POWER_LEVELS, 1),
     Head("placement", "Placement rule", PLACEMENT_RULES, 5),
     Head(

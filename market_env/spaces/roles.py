@@ -4,6 +4,7 @@ from typing import Final
 
 from market_env.orders import Order
 from market_env.spaces import broker, finops, operator, tenant
+from market_env.spaces.common import SERVICE_HEADS
 from market_env.spaces.sheet import Head, Sheet
 from market_env.views import View
 from scenarios.errors import InputError
@@ -16,6 +17,11 @@ HEADS: Final[dict[str, list[Head]]] = {
 }
 # The observation of these roles ends with eight slots of this many fields, and the action with a head for each.
 SLOT_FIELDS: Final[dict[str, int]] = {"tenant": tenant.SLOT_FIELDS, "operator": operator.SLOT_FIELDS}
+
+
+def live_heads(role: str, serving: bool) -> list[bool]:
+    """The heads that can change anything for a seat with, or without, a service."""
+    return [serving or head not in SERVICE_HEADS for head in HEADS[role]]
 
 
 def write(sheet: Sheet, view: View) -> None:

@@ -39,7 +39,7 @@ ADJUSTMENTS: Final[tuple[float, ...]] = (
     3.2,
     4.5,
 )
-HEADS: Final = [
+HEADS: Final[list[Head]] = [
     Head("running", "Bid for running jobs, over their value per GPU-hour", MULTIPLES, 5),
     Head("urgent", "Likewise for waiting jobs with under 2 ticks of slack", MULTIPLES, 4),
     Head("other", "Likewise for the other ready jobs", MULTIPLES, 4),

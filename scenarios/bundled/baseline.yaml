@@ -10,16 +10,16 @@ facility:
 market:
   reserve: 1
   term_reserve: 2.6  # near the mean spot price
-load: {mean: 1, swing: 0.45, spread: 0.15}
+load: {mean: 1.2, swing: 0.45, peak_s: 39600, spread: 0.15}
 seats:
   tenant_0:
     label: research
-    budget: 700  # about 65% of what truthful bidding would spend
+    budget: 770  # about 65% of what truthful bidding would spend
     strategy: pacing
     arrivals: [{gpus: 20, value_per_gpu_hour: 5}]
   tenant_1:
     label: product
-    budget: 2500
+    budget: 3000
     strategy: urgent
     params: {multiple: 1, urgency: 1.3, running: 1.2}
     arrivals: [{gpus: 16, value_per_gpu_hour: 8, deadline_factor: [1.2, 1.6]}]
@@ -42,7 +42,7 @@ seats:
   broker_0: {budget: 500, strategy: market_maker}
   broker_1: {budget: 500, strategy: momentum}
   finops_0:
-    budget: 5500
+    budget: 6000
     strategy: commitment_planner
     organisation:
       teams: [tenant_1, tenant_2]

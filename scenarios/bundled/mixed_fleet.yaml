@@ -3,10 +3,10 @@ description: H100 and cheaper A100, with jobs that gain more or less from the fa
 nodes:
   - {gpu: H100, count: 4}
   - {gpu: A100, count: 6, price_factor: 0.5}
-load: {mean: 1, swing: 0.45, spread: 0.15}
+load: {mean: 1.35, swing: 0.45, peak_s: 39600, spread: 0.15}
 seats:
   tenant_0:
-    budget: 700
+    budget: 750
     strategy: pacing
     arrivals: [{gpus: 20, deadline_factor: [2, 4], speedups: {A100: [0.3, 0.9]}}]
   tenant_1:

@@ -1,0 +1,87 @@
+"""Searches a strategy's parameters for the most reward in one seat."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import numpy as np
+
+from agents.catalogue import Recipe
+from agents.study import TUNING_SEEDS, rewards
+from agents.workers import Workers
+from market_env.spaces.roles import HEADS, SLOT_FIELDS, live_heads
+from market_env.spaces.sheet import SLOTS
+from scenarios.errors import InputError
+from scenarios.schema.scenario import Scenario, role_of
+
+Params = dict[str, float]
+Score = Callable[[list[Params], range], list[float]]
+
+
+def search(score: Score, start: Params, bounds: Mapping[str, tuple[float, float]], seeds: int, rounds: Iterable[int]) -> Params:
+    """CMA-ES. The candidates of a round share their seeds, and each round has new ones."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import cma
+
+    low, high = np.array(list(bounds.values())).T
+    first = np.clip((np.array([start[name] for name in bounds]) - low) / (high - low), 0.01, 0.99)
+
+    def params(point: Iterable[float]) -> Params:
+        return {name: float(f"{a + x * (b - a):.3g}") for name, x, a, b in zip(bounds, point, low, high)}
+
+    # CMA-ES needs two dimensions, so a lone parameter gets an idle partner.
+    options = {"bounds": [0, 1], "seed": 1, "verbose": -9, "popsize": 6 + len(bounds)}
+    optimiser = cma.CMAEvolutionStrategy([*first, 0.5][: max(len(bounds), 2)], 0.2, options)
+    for index in rounds:
+        points, at = optimiser.ask(), TUNING_SEEDS + (4 + index) * seeds
+        optimiser.tell(points, [-mean for mean in score([params(point) for point in points], range(at, at + seeds))])
+    finalists = [params(optimiser.result.xfavorite), {name: start[name] for name in bounds}]
+    return finalists[int(np.argmax(score(finalists, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))))]
+
+
+def _best_action(score: Score, role: str, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
+    """Tries every choice of one head at a time, and of the slot heads together, until none improves."""
+    heads = [head for head, live in zip(HEADS[role], live_heads(role, serving)) if live]
+    moves = ([heads[-SLOTS:]] if role in SLOT_FIELDS else []) + [[head] for head in heads]
+    best: Params = {head.name: head.default for head in heads}
+    known: dict[tuple[float, ...], float] = {}
+    for _ in rounds:
+        before = best
+        for move in moves:
+            options = [best] + [best | {head.name: choice for head in move} for choice in range(len(move[0].choices))]
+            new = [option for option in options[1:] if tuple(option.values()) not in known]
+            means = score(new, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))
+            known |= {tuple(option.values()): mean for option, mean in zip(new, means)}
+            best = max(options, key=lambda option: known.get(tuple(option.values()), -np.inf))
+        if best == before:
+            break
+    return best
+
+
+def _mean_reward(scenario: Scenario, seat: str, seeds: range, strategy: Recipe) -> float:
+    return float(np.mean(rewards(strategy, scenario, seat, seeds)))
+
+
+def bounds_of(strategy: Recipe) -> dict[str, tuple[float, float]]:
+    fields = dataclasses.fields(strategy.maker) if dataclasses.is_dataclass(strategy.maker) else ()
+    return {field.name: field.metadata["bounds"] for field in fields if "bounds" in field.metadata}
+
+
+def tune(
+    strategy: Recipe, scenario: Scenario, seat: str, seeds: int, rounds: Iterable[int], workers: Workers
+) -> Recipe:
+    """Parameters that `strategy` already sets are held fixed."""
+
+    def score(candidates: list[Params], on: range) -> list[float]:
+        return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
+
+    role = role_of(seat)
+    if strategy.source == "best_constant":
+        return strategy.with_params(_best_action(score, role, scenario.seats[seat].hosting is not None, seeds, rounds))
+    bounds = {name: pair for name, pair in bounds_of(strategy).items() if name not in strategy.params}
+    if not bounds:
+        raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")
+    made = strategy.make(seat, scenario.market.mechanism, 0)
+    return strategy.with_params(search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds))

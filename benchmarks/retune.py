@@ -1,0 +1,48 @@
+"""Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`. Name strategies to tune only those.
+
+The scripts that hold other seats of `baseline` go first, since tenants are tuned against them.
+"""
+
+import json
+import sys
+
+from agents.catalogue import TUNED, Recipe, tuned
+from agents.tuning import tune
+from agents.workers import Workers
+from scenarios import load
+from scenarios.schema.scenario import role_of
+
+TENANTS = ("pacing", "forecaster", "urgent", "cost_sensitive")
+# Strategy, scenario, seat, mechanism, seeds in a round, rounds.
+PLAN = [
+    ("thermostat", "thermal_management", "operator_0", "uniform", 10, 10),
+    ("energy_saver", "gpu_cpu_allocation", "operator_0", "uniform", 10, 10),
+    ("defragmenter", "heuristic_fragmentation", "operator_0", "uniform", 20, 10),
+    ("autoscaler", "baseline", "tenant_3", "uniform", 20, 10),
+    ("market_maker", "baseline", "broker_0", "uniform", 30, 10),
+    ("momentum", "baseline", "broker_1", "uniform", 30, 10),
+    ("commitment_planner", "baseline", "finops_0", "uniform", 20, 10),
+    ("hoarder", "baseline", "broker_0", "uniform", 20, 10),
+    ("static_provisioner", "baseline", "tenant_3", "uniform", 20, 10),
+    ("budget_guard", "finops_medium", "finops_0", "uniform", 1, 10),
+    *[(name, "baseline", "tenant_0", "uniform", 50, 30) for name in TENANTS],
+    *[("best_constant", "baseline", seat, "uniform", 30, 2) for seat in ("tenant_0", "broker_0")],
+    *[("best_constant", "baseline", seat, "uniform", 8, 2) for seat in ("finops_0", "operator_0")],
+    *[
+        (name, "baseline", "tenant_0", mechanism, 16, 10)
+        for mechanism in ("pay_as_bid", "vcg", "proportional", "posted_price")
+        for name in TENANTS
+    ],
+]
+
+if __name__ == "__main__":
+    for name, scenario, seat, mechanism, seeds, rounds in PLAN:
+        if sys.argv[1:] and name not in sys.argv and not (mechanism != "uniform" and mechanism in sys.argv):
+            continue
+        if sys.argv[1:] and mechanism != "uniform" and mechanism not in sys.argv:
+            continue
+        with Workers() as workers:
+            best = tune(Recipe(name), load(scenario, {"market.mechanism": mechanism}), seat, seeds, range(rounds), workers)
+        tuned().setdefault(name, {}).setdefault(role_of(seat), {})[mechanism] = dict(best.params)
+        TUNED.write_text(json.dumps(tuned(), indent=1) + "\n")
+        print(seat, mechanism, best.name, flush=True)
