@@ -16,6 +16,7 @@ ENGINE = [
     "market_env/game.py",
     "market_env/operating.py",
     "market_env/orders.py",
+    "market_env/ranking.py",
     "market_env/seat.py",
     "market_env/viewing.py",
     "market_env/views.py",
@@ -36,7 +37,7 @@ def extensions() -> list:
     files = sorted(path for pattern in ENGINE for path in glob(pattern) if "__init__" not in path)
     # The build environment lacks our dependencies, so the strict check belongs to CI and not here.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
-    library, *shims = mypycify(flags + files, opt_level="2", debug_level="0", group_name="gpu_market")
+    library, *shims = mypycify(flags + files, opt_level="3", debug_level="0", group_name="gpu_market")
     for extension in [library, *shims]:
         extension.optional = True
     if os.name != "nt":

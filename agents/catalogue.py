@@ -73,7 +73,9 @@ class Recipe:
     def make(self, seat: str, mechanism: str, seed: int) -> Strategy:
         maker, role = self.maker, role_of(seat)
         if role not in self.roles:
-            raise InputError(f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}")
+            raise InputError(
+                f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}"
+            )
         settings: dict[str, Any] = self.settings(role, mechanism)
         accepted = _parameters(maker)
         for key in settings:
@@ -102,7 +104,9 @@ def recipe(given: StrategyLike) -> Recipe:
     if not colon or "=" not in listed:
         return Recipe(str(given))
     try:
-        return Recipe(source, {key.strip(): float(value) for key, value in (p.split("=") for p in listed.split(","))})
+        return Recipe(
+            source, {key.strip(): float(value) for key, value in (p.split("=") for p in listed.split(","))}
+        )
     except ValueError:
         raise InputError(f"{given}: write parameters as name:key=1.5,other=2") from None
 
@@ -175,7 +179,9 @@ def _from_file(source: str, _changed_ns: int) -> Any:
 
 
 def _strategy_in(module: ModuleType, source: str) -> Any:
-    classes = {name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")}
+    classes = {
+        name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")
+    }
     own = [kind for kind in classes.values() if kind.__module__ == module.__name__]
     if "Entry" not in classes and len(own) != 1:
         raise InputError(f"{source}: define a class named Entry with a method act(self, view)")

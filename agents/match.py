@@ -44,7 +44,11 @@ def _scripted(scenario: Scenario, seat: str, mechanism: str, seed: int) -> Strat
 
     spec = scenario.seats[seat]
     first = make(spec.strategy, spec.params)
-    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params)) if spec.shift else first
+    return (
+        _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params))
+        if spec.shift
+        else first
+    )
 
 
 class Match:
@@ -70,7 +74,9 @@ class Match:
         self._episode = Episode(Game(self.scenario, int(seed), own_mechanism, serving_backend, record))
         name = self._episode.game.exchange.mechanism_name
         self._strategies = {
-            seat: recipes[seat].make(seat, name, seed) if seat in recipes else _scripted(self.scenario, seat, name, seed)
+            seat: recipes[seat].make(seat, name, seed)
+            if seat in recipes
+            else _scripted(self.scenario, seat, name, seed)
             for seat in self.scenario.seats
         }
         self._names = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}
@@ -98,7 +104,9 @@ class Match:
         """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
         self._check(orders or {})
         given = {seat: checked(own) for seat, own in (orders or {}).items()}
-        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
+        asked = self._episode.ask(
+            [None if seat in given else own.act for seat, own in self._strategies.items()]
+        )
         gains = self._play([given.get(seat, own) for seat, own in zip(self._strategies, asked)])
         return {seat: gain / 1e6 for seat, gain in zip(self._strategies, gains)}
 
@@ -117,8 +125,17 @@ class Match:
 
     def fork(self) -> "Match":
         """An independent copy that will meet the same luck."""
-        rows = None if self._rows is None else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
+        rows = (
+            None
+            if self._rows is None
+            else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
+        )
         return copy.deepcopy(self, {id(self.scenario): self.scenario, id(self._rows): rows})
+
+    def itemise(self, seat: str) -> dict[str, float]:
+        """A seat's dollars by kind since this was last called."""
+        self._check([seat])
+        return self._episode.itemise(self._episode.game.by_name[seat].index)
 
     def scores(self) -> dict[str, float]:
         """So far: each seat's dollars, and welfare, mean_price and utilization."""
@@ -131,6 +148,8 @@ class Match:
         return Result(self.scenario, summarise(game, self._names), rows)
 
 
-def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:
+def play(
+    scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any
+) -> Result:
     """Play a whole episode. It takes the arguments of Match."""
     return Match(scenario, seed, seats, **options).run().result()

@@ -35,7 +35,7 @@ class Workers:
         if self.address:
             from agents.learning.ray_start import ray_session
 
-            self._ray = self._open.enter_context(ray_session(self.address))
+            self._ray = self._open.enter_context(ray_session(self.address, self.count))
         elif self.count > 1:
             self._pool = ProcessPoolExecutor(self.count, initializer=die_with_parent)
             self._open.callback(self._pool.shutdown, cancel_futures=True)

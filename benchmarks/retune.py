@@ -42,7 +42,14 @@ if __name__ == "__main__":
         if sys.argv[1:] and mechanism != "uniform" and mechanism not in sys.argv:
             continue
         with Workers() as workers:
-            best = tune(Recipe(name), load(scenario, {"market.mechanism": mechanism}), seat, seeds, range(rounds), workers)
+            best = tune(
+                Recipe(name),
+                load(scenario, {"market.mechanism": mechanism}),
+                seat,
+                seeds,
+                range(rounds),
+                workers,
+            )
         tuned().setdefault(name, {}).setdefault(role_of(seat), {})[mechanism] = dict(best.params)
         TUNED.write_text(json.dumps(tuned(), indent=1) + "\n")
         print(seat, mechanism, best.name, flush=True)

@@ -4,6 +4,7 @@ import math
 from typing import Final
 
 from market_env.orders import Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
+from market_env.ranking import descending
 from market_env.views import JobView, PoolView, ServiceView, View
 
 URGENT_TICKS: Final = 2.0
@@ -87,8 +88,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
         0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools
     ]
     wanted: list[tuple[JobView, PoolView, float]] = []
-    negated = [-price for price in prices]
-    for position in sorted(range(len(jobs)), key=negated.__getitem__):
+    for position in descending(prices):
         job = jobs[position]
         index = _best_pool(view, job, prices[position])
         pool, price = view.pools[index], prices[position] * job.speeds[index]
@@ -180,11 +180,18 @@ def serve_and_work(
 ) -> list[Order]:
     """Bid for the service's last arrival rate, at a multiple of what it earns, and then for the jobs."""
     service = view.service
-    return serve_at_rate(view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices)
+    return serve_at_rate(
+        view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices
+    )
 
 
 def serve_at_rate(
-    view: View, requests_per_s: float, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
+    view: View,
+    requests_per_s: float,
+    headroom: float,
+    multiple: float,
+    jobs: list[JobView],
+    prices: list[float],
 ) -> list[Order]:
     service = view.service
     if service is None:

@@ -48,7 +48,9 @@ def focus(result: "Result") -> pd.DataFrame:
         return f"{START + ticks * tick:%Y-%m-%dT%H:%M:%SZ}"
 
     rows = []
-    for at, payer, payee, kind, micros, item, quantity in ledger[ledger.kind.isin(SPENDING)].itertuples(index=False):
+    for at, payer, payee, kind, micros, item, quantity in ledger[ledger.kind.isin(SPENDING)].itertuples(
+        index=False
+    ):
         for seat, other, sign in ((payer, payee, 1), (payee, payer, -1)):
             if seat not in owners:
                 continue

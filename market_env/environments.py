@@ -1,6 +1,7 @@
 """The PettingZoo environments. The AEC and Parallel forms are the same game."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,14 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.layout import Observation, action_list, action_space, observation_fields, observation_space
+from market_env.layout import (
+    Observation,
+    action_list,
+    action_space,
+    as_array,
+    observation_fields,
+    observation_space,
+)
 from market_env.market.auction import Mechanism
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
@@ -77,7 +85,6 @@ class _Market:
         self.state_space = Box(-LARGEST_STATE, LARGEST_STATE, (size,), np.float32)
         self._scale = self.scenario.reward_scale / 1e6
         self._luck = np_random()[0]
-        self._started: Episode | None = None
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
     def observation_space(self, agent: str) -> Space[Any]:
@@ -86,17 +93,16 @@ class _Market:
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
 
-    @property
+    @cached_property
     def _episode(self) -> Episode:
-        if self._started is None:
-            raise InputError("call reset() first")
-        return self._started
+        """Until `reset` replaces it."""
+        raise InputError("call reset() first")
 
     def _start(self, seed: int | None) -> None:
         if seed is not None:
             self._luck = np_random(int(seed))[0]
         seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
-        self._started = Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
+        self._episode = Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
         self.agents = list(self.possible_agents)
         self._history = []
 
@@ -107,10 +113,7 @@ class _Market:
         return self._episode.view(self._index[agent])
 
     def observe(self, agent: str) -> Observation:
-        values = self._episode.observe(self._index[agent])
-        if self._shared_size:
-            values += [0.0] * (self._shared_size - len(values))
-        return np.fromiter(values, np.float32, len(values))
+        return as_array(self._episode.observe(self._index[agent]), self._shared_size)
 
     def state(self) -> Observation:
         """For each seat, its observation, then its budget, swap floor, open job value and statement."""

@@ -2,11 +2,17 @@
 
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from scenarios.errors import InputError, unknown
 
 
+@mypyc_attr(acyclic=True)
 class Frozen:
-    """A subclass sets one attribute for each argument of its constructor, in the same order."""
+    """A subclass sets one attribute for each argument of its constructor, in the same order.
+
+    Those made many times in a tick are marked acyclic, which spares the garbage collector.
+    """
 
     def fields(self) -> dict[str, Any]:
         names = getattr(self, "__mypyc_attrs__", None) or vars(self)

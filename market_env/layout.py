@@ -1,6 +1,7 @@
 """Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
 from functools import cache
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,18 @@ def observation_space(role: str) -> Box:
 
 def action_space(role: str) -> MultiDiscrete:
     return MultiDiscrete([len(head.choices) for head in HEADS[role]])
+
+
+@cache
+def _packer(size: int) -> Struct:
+    return Struct(f"{size}f")
+
+
+def as_array(values: list[float], padded_to: int = 0) -> Observation:
+    """Packing takes a third of the time that NumPy does to convert a list."""
+    array = np.zeros(padded_to or len(values), np.float32)
+    _packer(len(values)).pack_into(array.data, 0, *values)
+    return array
 
 
 def action_list(action: Any) -> list[int]:

@@ -7,6 +7,8 @@ reason in the next view's `refusals`.
 import operator
 from typing import Any, Final, get_args
 
+from mypy_extensions import mypyc_attr
+
 from market_env.frozen import Frozen
 from scenarios.errors import InputError, unknown
 from scenarios.schema.cluster import PlacementRule
@@ -65,10 +67,12 @@ def _node(given: Any) -> int | None:
     return None if given is None else _whole("node", given, 0)
 
 
+@mypyc_attr(acyclic=True)
 class Order(Frozen):
     """The base of every order."""
 
 
+@mypyc_attr(acyclic=True)
 class MarketOrder(Order):
     """Open to tenants, brokers and finops."""
 
@@ -81,6 +85,7 @@ class OperatorOrder(Order):
     """Open to the operator. `node=None` means every node."""
 
 
+@mypyc_attr(acyclic=True)
 class bid_for_capacity(MarketOrder):
     """One step of a bid. With `job` it is all or nothing, and winning runs that job. Duration 1 is spot."""
 

@@ -45,7 +45,14 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         rows["market"].append((tick, pool.name, *prices, *(milli / 1000 for milli in offered)))
         awards = {award.step: (award.milli_gpus / 1000, award.price) for award in pool.awards}
         rows["bids"] += [
-            (tick, pool.name, game.seats[step.seat].name, step.milli_gpus / 1000, step.price, *awards.get(i, (0.0, 0.0)))
+            (
+                tick,
+                pool.name,
+                game.seats[step.seat].name,
+                step.milli_gpus / 1000,
+                step.price,
+                *awards.get(i, (0.0, 0.0)),
+            )
             for i, step in enumerate(pool.steps)
         ]
     for seat, given, gain, service, office in zip(game.seats, orders, gains, game.services, game.offices):
@@ -58,10 +65,21 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         rows["messages"] += [(tick, name, "refusal", text) for text in seat.refusals]
         if service is not None:
             view = service.view(game.tick)
-            rows["serving"].append((tick, name, service.report.served, *(getattr(view, field) for field in SERVING)))
+            rows["serving"].append(
+                (tick, name, service.report.served, *(getattr(view, field) for field in SERVING))
+            )
     if tick % (1 + game.ticks * len(plant.nodes) // MAX_NODE_ROWS) == 0:
         rows["nodes"] += [
-            (tick, m.node.index, m.load, m.temperature_c, plant.ambient_c[tick], m.cooling, m.node.speed, m.node.failed)
+            (
+                tick,
+                m.node.index,
+                m.load,
+                m.temperature_c,
+                plant.ambient_c[tick],
+                m.cooling,
+                m.node.speed,
+                m.node.failed,
+            )
             for m in plant.machines
         ]
 

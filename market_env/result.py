@@ -84,7 +84,9 @@ class Result:
         graph: nx.DiGraph[str] = nx.DiGraph()
         jobs = (self.jobs if seat is None else self.jobs[self.jobs.seat == seat]).to_dict("records")
         graph.add_nodes_from((job["job"], job) for job in jobs)
-        graph.add_edges_from((parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph)
+        graph.add_edges_from(
+            (parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph
+        )
         return graph
 
     def showback(self) -> "pd.DataFrame":
@@ -111,7 +113,12 @@ class Result:
         """Parquet tables, and record.json with the format version, the resolved scenario and the seed."""
         for name in COLUMNS:
             write_atomically(Path(folder) / f"{name}.parquet", getattr(self, name).to_parquet(index=False))
-        record = {"version": 1, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
+        record = {
+            "version": 1,
+            "env_version": self._env_version,
+            "seed": self.summary["seed"],
+            "summary": self.summary,
+        }
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
         write_atomically(Path(folder) / RECORD, json.dumps(record | {"scenario": scenario}, indent=1))
@@ -136,7 +143,9 @@ class Result:
     ) -> dict[str, Any]:
         """Play the recorded orders again and return the summary, which should equal this one's."""
         if self._env_version != ENV_VERSION:
-            raise InputError(f"recorded under env version {self._env_version}; its tables open, but only that replays it")
+            raise InputError(
+                f"recorded under env version {self._env_version}; its tables open, but only that replays it"
+            )
         if self.summary.get("mechanism") == "custom" and mechanism is None:
             raise InputError("it was played under a custom mechanism; give that mechanism again")
         given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)

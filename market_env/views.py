@@ -2,10 +2,13 @@
 
 from typing import Any, Final
 
+from mypy_extensions import mypyc_attr
+
 from market_env.frozen import Frozen
 from scenarios.errors import InputError, unknown
 
 
+@mypyc_attr(acyclic=True)
 class PoolView(Frozen):
     """One GPU type. Prices are dollars per GPU-hour, from the last auction."""
 
@@ -36,6 +39,7 @@ class PoolView(Frozen):
         self.recent_prices: Final = recent_prices  # up to 8, oldest first
 
 
+@mypyc_attr(acyclic=True)
 class JobView(Frozen):
     """One of the seat's own unfinished jobs."""
 
@@ -78,6 +82,7 @@ class JobView(Frozen):
         self.depends_on: Final = depends_on
 
 
+@mypyc_attr(acyclic=True)
 class LeaseView(Frozen):
     """A term lease that the seat has bought, or sold on."""
 
@@ -104,6 +109,7 @@ class OfferView(Frozen):
         self.expires_in: Final = expires_in
 
 
+@mypyc_attr(acyclic=True)
 class RivalView(Frozen):
     """What everyone can tell about a seat."""
 
@@ -207,6 +213,7 @@ class ServiceView(Frozen):
         self.dropped: Final = dropped
 
 
+@mypyc_attr(acyclic=True)
 class TierView(Frozen):
     """Somewhere to send LLM traffic."""
 
@@ -289,6 +296,7 @@ class FinOpsView(Frozen):
         self.teams: Final = teams
 
 
+@mypyc_attr(acyclic=True)
 class NodeView(Frozen):
     """One node, as the last tick left it."""
 
@@ -387,6 +395,7 @@ class Rules(Frozen):
         self.starting_budget: Final = starting_budget
 
 
+@mypyc_attr(acyclic=True)
 class View(Frozen):
     """Everything that a seat may know when it acts. Money is in dollars."""
 

@@ -21,9 +21,10 @@ ScenarioLike = str | Path | Scenario
 M = TypeVar("M", bound=BaseModel)
 
 
-def names() -> list[str]:
+@cache
+def names() -> tuple[str, ...]:
     """The bundled scenarios."""
-    return sorted(path.stem for path in BUNDLED.glob("*.yaml"))
+    return tuple(sorted(path.stem for path in BUNDLED.glob("*.yaml")))
 
 
 def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | None = None) -> Scenario:

@@ -11,7 +11,7 @@ from scenarios.schema.jobs import Arrivals, Batch, Upgrade
 from scenarios.schema.scenario import Scenario
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class JobPlan:
     """A job as it is submitted. Parents are positions in the workload, and always earlier ones."""
 

@@ -9,7 +9,7 @@ from market_env.market.auction import MILLI, to_milli
 MIB_PER_GB: Final = 1024
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Demand:
     """`count` GPUs with `share` thousandths of each, and CPUs and RAM for all of them together."""
 
@@ -91,7 +91,7 @@ class Node:
         self.fgd_scores.clear()
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Slot:
     """The part of a gang that sits on one node."""
 

@@ -3,6 +3,7 @@
 from market_env.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
+from market_env.ranking import descending
 from market_env.views import FinOpsView, TierView, View
 from scenarios.schema.base import WEEK_S
 from scenarios.schema.finops import SELF_HOSTED
@@ -42,8 +43,7 @@ def _loads(office: FinOpsView, hosted_share: float, thrift: float) -> list[float
     if len(tiers) < len(office.tiers):
         loads[-1] = total * hosted_share
         left -= loads[-1]
-    worth = [thrift * tier.price - tier.value for tier in tiers]
-    order = sorted(range(len(tiers)), key=worth.__getitem__)
+    order = descending([tier.value - thrift * tier.price for tier in tiers])
     for index in order:
         loads[index] = min(left, safe_requests(office, tiers[index]))
         left -= loads[index]
@@ -145,9 +145,6 @@ def share_allowances(view: View, office: FinOpsView, keep: float) -> list[Order]
         free += team.allowance
         spent += max(team.spent, 0.0) + 1.0
     amounts = [max(free, 0.0) * (max(team.spent, 0.0) + 1.0) / spent for team in office.teams]
-    changes = [amount - team.allowance for amount, team in zip(amounts, office.teams)]
+    cuts = [team.allowance - amount for amount, team in zip(amounts, office.teams)]
     # Cuts go first, to free the money for the rises.
-    return [
-        set_allowance(office.teams[index].name, amounts[index])
-        for index in sorted(range(len(amounts)), key=changes.__getitem__)
-    ]
+    return [set_allowance(office.teams[index].name, amounts[index]) for index in descending(cuts)]

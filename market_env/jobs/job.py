@@ -18,7 +18,7 @@ STATUSES: Final[tuple[str, ...]] = ("pending", "running", "paused", "completed",
 EPSILON_S: Final = 1e-6
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Job:
     def __init__(self, index: int, plan: JobPlan, seat: Seat) -> None:
         self.index = index

@@ -9,6 +9,7 @@ from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
 from market_env.jobs.rules import ranked
 from market_env.market.pool import Pool
 from market_env.orders import delay_job, schedule_job
+from market_env.ranking import descending
 from market_env.seat import Seat
 from market_env.serving.service import Service
 
@@ -137,7 +138,7 @@ class Scheduler:
 
     def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
         if len(starts) > 1:
-            starts.sort(key=lambda start: -start[0].milli)
+            starts = [starts[index] for index in descending([start[0].plan.gpus for start in starts])]
         unplaced = [(job, pool) for job, pool in starts if not self.floor.start(job, pool, now_s)]
         for seat in lottery:
             service = self.services[seat.index]

@@ -2,7 +2,10 @@
 
 from typing import Final, Protocol
 
+from mypy_extensions import mypyc_attr
+
 from market_env.frozen import Frozen
+from market_env.ranking import descending
 from scenarios.errors import InputError
 
 MILLI: Final = 1000
@@ -12,6 +15,7 @@ def to_milli(gpus: float) -> int:
     return int(gpus * 1000.0 + 0.5)
 
 
+@mypyc_attr(acyclic=True)
 class Step(Frozen):
     """One step of a seat's bid."""
 
@@ -43,6 +47,7 @@ class Supply(Frozen):
         self.usage: Final = usage  # each seat's GPU-hours so far, fading with time
 
 
+@mypyc_attr(acyclic=True)
 class Award(Frozen):
     """GPUs for the step at a position, and their price per GPU-hour."""
 
@@ -78,8 +83,7 @@ def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None
 
 def by_price(steps: list[Step]) -> list[int]:
     """Positions of the steps, highest price first, ties in the order given."""
-    negated = [-step.price for step in steps]
-    return sorted(range(len(steps)), key=negated.__getitem__)
+    return descending([step.price for step in steps])
 
 
 def running_first(steps: list[Step], order: list[int]) -> list[int]:

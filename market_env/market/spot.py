@@ -1,5 +1,7 @@
 """One pool's spot auction, with the GPUs that holders return to it."""
 
+from mypy_extensions import mypyc_attr
+
 from market_env.market.auction import Award, Mechanism, Step, Supply, check_awards
 from market_env.market.ledger import RESALE, SPOT, Ledger
 from market_env.market.pool import Pool
@@ -7,6 +9,7 @@ from market_env.orders import bid_for_capacity
 from market_env.seat import Seat
 
 
+@mypyc_attr(acyclic=True)
 class Bid:
     """A step, and whose it is."""
 

@@ -63,6 +63,8 @@ class Service:
         self.quality = 1.0
         self.upgrade: Upgrade | None = None  # from a deploy job, applied at the end of the tick
         self.constants = constants_for(hosting.profile, GPUS[pool.name].family, hosting.engine)
+        self.costs: dict[str, StepCost] = {}  # by model and tier
+        self.longest_tokens = max([kind.prompt_tokens[1] + kind.output_tokens[1] for kind in hosting.lengths])
         given = hosting.settings
         self.model = hosting.model
         self.settings = SettingsView(
@@ -87,11 +89,12 @@ class Service:
 
     def replica_for(self, model: str, settings: SettingsView) -> Replica:
         """Raises if the model, or the longest request that the service declares, would not fit."""
-        cost = StepCost(
-            self.pool.name, model, self.tp, WEIGHT_BITS[settings.quantization_tier], 16, self.constants
-        )
+        tier, longest = settings.quantization_tier, self.longest_tokens
+        cost = self.costs.get(model + tier)
+        if cost is None:
+            cost = StepCost(self.pool.name, model, self.tp, WEIGHT_BITS[tier], 16, self.constants)
+            self.costs[model + tier] = cost
         replica = Replica(cost, settings, self.hosting)
-        longest = max([kind.prompt_tokens[1] + kind.output_tokens[1] for kind in self.hosting.lengths])
         if longest > replica.kv_tokens:
             raise InputError(
                 f"a request of {longest:,} tokens is longer than the cache of {replica.kv_tokens:,.0f} for {cost.label}"

@@ -26,7 +26,7 @@ class Sheet:
 
     def blank(self, count: int) -> None:
         """Zeros for a part that this seat lacks."""
-        self.values.extend([0.0] * count)
+        self.values += [0.0] * count
 
 
 class Head:

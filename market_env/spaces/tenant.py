@@ -5,6 +5,7 @@ from typing import Final
 
 from market_env.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
 from market_env.orders import Order
+from market_env.ranking import descending
 from market_env.spaces.common import (
     HEADROOMS,
     SERVICE_HEADS,
@@ -55,8 +56,7 @@ SLOTS_AT: Final = 14
 def slotted_jobs(view: View) -> list[JobView]:
     """Live jobs, most valuable per GPU-hour first. The first eight have slots."""
     jobs = live_jobs(view)
-    negated = [-job.value_per_gpu_hour for job in jobs]
-    return [jobs[index] for index in sorted(range(len(jobs)), key=negated.__getitem__)]
+    return [jobs[index] for index in descending([job.value_per_gpu_hour for job in jobs])]
 
 
 def encode(sheet: Sheet, view: View) -> None:

@@ -67,7 +67,11 @@ def read_runs(path: Path) -> tuple[Table, list[Run]]:
             columns[field] = text.tolist() if field in TEXT else table.numbers(name).tolist()
     runs = []
     for row, line in enumerate(table.cells.index):
-        fields = {field: cells[row] for field, cells in columns.items() if cells[row] != "" and cells[row] == cells[row]}
+        fields = {
+            field: cells[row]
+            for field, cells in columns.items()
+            if cells[row] != "" and cells[row] == cells[row]
+        }
         runs.append(validate(Run, fields, f"{path}: line {line}"))
     return table, runs
 
@@ -76,13 +80,19 @@ def read_vllm_result(path: Path, deployment: Mapping[str, Any]) -> Run:
     """The file names no hardware, so `deployment` gives the gpu, the tp and anything else that it lacks."""
     result = parse_json(read_text(path), path)
     if "gpu" not in deployment:
-        raise InputError(f"{path}: vLLM's results do not name the hardware; give --gpu, and --tp if it is not 1")
+        raise InputError(
+            f"{path}: vLLM's results do not name the hardware; give --gpu, and --tp if it is not 1"
+        )
     try:
         done, rate, model_id = result["completed"], float(result["request_rate"]), str(result["model_id"])
         clients = result.get("max_concurrency")
         fields = {
             "model": _model_named(model_id),
-            "weight_dtype": "4" if re.search("fp4|int4|awq|gptq|gpt-oss", model_id, re.I) else "8" if re.search("fp8|int8", model_id, re.I) else "16",
+            "weight_dtype": "4"
+            if re.search("fp4|int4|awq|gptq|gpt-oss", model_id, re.I)
+            else "8"
+            if re.search("fp8|int8", model_id, re.I)
+            else "16",
             "load": "poisson" if rate != float("inf") else "closed_loop" if clients else "burst",
             "request_rate_rps": None if rate == float("inf") else rate,
             "concurrency": clients,

@@ -58,7 +58,9 @@ class Table:
     def text(self, name: str | None) -> "pd.Series[str]":
         """Without the quote that keeps a spreadsheet from reading a formula."""
         cells = self.raw(name)
-        return cells.where(~cells.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS)), cells.str[1:])
+        return cells.where(
+            ~cells.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS)), cells.str[1:]
+        )
 
     def present(self, name: str | None) -> "pd.Series[str]":
         cells = self.raw(name)
@@ -84,7 +86,9 @@ class Table:
         grouped = cells.str.fullmatch(GROUPED.format(re.escape(thousands)) + rf"(?:{re.escape(decimal)}\d*)?")
         if (stray := cells[cells.str.contains(thousands, regex=False) & ~grouped]).size:
             self.refuse(name, stray, f"is not a number with {decimal!r} as the decimal mark")
-        numbers = pd.to_numeric(cells.str.replace(thousands, "").str.replace(decimal, "."), errors="coerce").astype(float)
+        numbers = pd.to_numeric(
+            cells.str.replace(thousands, "").str.replace(decimal, "."), errors="coerce"
+        ).astype(float)
         if (wrong := numbers[~np.isfinite(numbers)]).size:
             self.refuse(name, wrong, "is not a number")
         if (low := numbers[numbers < lowest]).size:
@@ -98,7 +102,9 @@ class Table:
         mark = _shown_mark(marked) or ("." if self.delimiter == "," else None)
         mark = mark or _shown_mark(pd.concat([self.cells[column].str.strip() for column in self.cells]))
         if mark is None:
-            self.refuse(name, marked, "could be thousands or decimals; save numbers without thousands separators")
+            self.refuse(
+                name, marked, "could be thousands or decimals; save numbers without thousands separators"
+            )
         return mark
 
     def durations_s(self, name: str | None, unit_s: float = 1.0) -> "pd.Series[float]":
@@ -126,10 +132,14 @@ class Table:
         own = cells.str.extract(order).dropna()
         day_first = self.day_first
         if day_first is None and len(own):
-            found = pd.concat([self.cells[column].str.strip().str.extract(order).dropna() for column in self.cells])
+            found = pd.concat(
+                [self.cells[column].str.strip().str.extract(order).dropna() for column in self.cells]
+            )
             says_day, says_month = (found[0].astype(int) > 12).any(), (found[2].astype(int) > 12).any()
             if says_day == says_month and not ((own[1] == ".").all() and not says_month):
-                self.refuse(name, own[0], "could be day or month first; write dates as 2024-12-31, or say which")
+                self.refuse(
+                    name, own[0], "could be day or month first; write dates as 2024-12-31, or say which"
+                )
             day_first = not says_month
         # Dates that start with the year are always year, month, day.
         ordered = cells.index.isin(own.index)
@@ -146,7 +156,9 @@ class Table:
 def _shown_mark(cells: "pd.Series[str]") -> str | None:
     """The decimal mark, if some number shows which it is."""
     for mark, other in (",.", ".,"):
-        decimals = cells.str.fullmatch(rf"[+-]?(?:\d*|{GROUPED.format(re.escape(other))}){re.escape(mark)}\d+(?:[eE][+-]?\d+)?")
+        decimals = cells.str.fullmatch(
+            rf"[+-]?(?:\d*|{GROUPED.format(re.escape(other))}){re.escape(mark)}\d+(?:[eE][+-]?\d+)?"
+        )
         if (decimals & ~cells.str.fullmatch(GROUPED.format(re.escape(mark)))).any():
             return mark
         if cells.str.fullmatch(GROUPED.format(re.escape(other)) + rf"{re.escape(other)}\d{{3}}").any():
@@ -164,7 +176,9 @@ def find_table(text: str, path: Path, recognise: Callable[[set[str]], object]) -
     count_lines(text, path)
     for skipped, line in enumerate(text.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]):
         for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
-            header = next(csv.reader([line[:100_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), [])
+            header = next(
+                csv.reader([line[:100_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), []
+            )
             if recognise({key(name) for name in header}):
                 return Table(path, header, _rows(text, path, skipped + 1, header, delimiter), delimiter)
     return None
@@ -174,9 +188,16 @@ def _rows(text: str, path: Path, header_line: int, header: list[str], delimiter:
     body = io.StringIO("".join(text.split("\n", header_line)[header_line:]))
     # sacct, which separates with bars, quotes nothing.
     unquoted = delimiter == "|" and "jobid" in map(key, header) and "elapsed" in map(key, header)
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL)
+    reader = csv.reader(
+        body,
+        delimiter=delimiter,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+    )
     try:
-        return {header_line + reader.line_num: row for row in reader if "".join(row).strip() and row != header}
+        return {
+            header_line + reader.line_num: row for row in reader if "".join(row).strip() and row != header
+        }
     except csv.Error as error:
         raise InputError(f"{path}: line {header_line + reader.line_num}: {error}") from None
 

@@ -1,5 +1,6 @@
 """A whole scenario, and the checks that span its parts."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -109,6 +110,11 @@ class Scenario(Model):
     def source(self) -> str:
         """Where it was loaded from, for messages."""
         return self._source or self.name
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when anything in it does. Defaults are left out, so that a new field leaves it alone."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
 
     @cached_property
     def pools(self) -> dict[str, int]:

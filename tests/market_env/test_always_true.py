@@ -21,7 +21,11 @@ CASES = range(96)
 
 def random_scenario(case):
     luck = Random(case)
-    stream = {"gpus": luck.uniform(3, 14), "gangs": {0.5: 1, 0.3: 1, 1: 2, 2: 2, 4: 2, 8: 1}, "duration_s": [200, 7000]}
+    stream = {
+        "gpus": luck.uniform(3, 14),
+        "gangs": {0.5: 1, 0.3: 1, 1: 2, 2: 2, 4: 2, 8: 1},
+        "duration_s": [200, 7000],
+    }
     changes = {
         "ticks": 24,
         "tick_s": luck.choice([300, 900, 3600]),
@@ -40,7 +44,9 @@ def random_scenario(case):
     }
     for tenant in range(4):
         changes[f"seats.tenant_{tenant}.arrivals"] = [stream]
-        changes[f"seats.tenant_{tenant}.scheduling"] = luck.choice(["priority", "value_density", "critical_path"])
+        changes[f"seats.tenant_{tenant}.scheduling"] = luck.choice(
+            ["priority", "value_density", "critical_path"]
+        )
     return load("baseline", changes)
 
 
@@ -98,7 +104,14 @@ def check_gpus(game):
         assert sum(held) + pool.unsold_milli + failed == pool.total_milli
         assert all(award.price <= pool.steps[award.step].price for award in pool.awards)
         for seat, own in zip(game.seats, held):
-            assert sum(job.milli for job in game.floor.running.values() if job.seat is seat and job.pool == pool.index) <= own
+            assert (
+                sum(
+                    job.milli
+                    for job in game.floor.running.values()
+                    if job.seat is seat and job.pool == pool.index
+                )
+                <= own
+            )
     slots = [slot for job in game.book.all for slot in job.slots]
     slots += [slot for service in game.services if service for replica in service.placed for slot in replica]
     for node in game.plant.nodes:

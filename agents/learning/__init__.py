@@ -1,0 +1,1 @@
+"""Learning: the Gymnasium environment, RLlib training and exported policies."""
