@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +17,6 @@ from typing import Any
 
 from agents.strategy import Strategy
 from scenarios.errors import InputError, unknown
-from scenarios.files import read_text
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
@@ -144,7 +143,7 @@ def tuned() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
     return dict(json.loads(TUNED.read_text()))
 
 
-@cache
+@lru_cache(maxsize=64)
 def _parameters(maker: Any) -> tuple[str, ...]:
     found = inspect.signature(maker).parameters.values()
     return tuple("**" if parameter.kind is parameter.VAR_KEYWORD else parameter.name for parameter in found)
@@ -152,7 +151,7 @@ def _parameters(maker: Any) -> tuple[str, ...]:
 
 @cache
 def _bundled(name: str) -> Any:
-    return _strategy_in(import_module(f"agents.scripted.{name}"), name)
+    return strategy_in(import_module(f"agents.scripted.{name}"), name)
 
 
 @cache
@@ -167,18 +166,29 @@ def _from_file(source: str, _changed_ns: int) -> Any:
         return maker
     if path.suffix != ".py":
         raise InputError(f"{path}: a strategy is a bundled name, a .py file or a .safetensors policy")
+    code = read_code(path)
+    try:
+        module = run_code(code, source)
+    except (Exception, SystemExit) as error:
+        raise InputError(describe_failure(error, source)) from error
+    return strategy_in(module, source)
+
+
+def read_code(path: Path) -> bytes:
+    if path.stat().st_size > MAX_SOURCE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_SOURCE_BYTES / 1e6:g} MB")
+    return path.read_bytes()
+
+
+def run_code(code: bytes, source: str) -> ModuleType:
     module = ModuleType(f"strategy_{private_seed(0, source)}")
     module.__file__ = source
     sys.modules[module.__name__] = module  # dataclasses and pickle look their classes up here
-    text = read_text(path, MAX_SOURCE_BYTES)
-    try:
-        exec(compile(text, source, "exec"), module.__dict__)
-    except (Exception, SystemExit) as error:
-        raise InputError(describe_failure(error, source)) from error
-    return _strategy_in(module, source)
+    exec(compile(code, source, "exec"), module.__dict__)
+    return module
 
 
-def _strategy_in(module: ModuleType, source: str) -> Any:
+def strategy_in(module: ModuleType, source: str) -> Any:
     classes = {
         name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")
     }

@@ -138,7 +138,7 @@ class Match:
         return self._episode.itemise(self._episode.game.by_name[seat].index)
 
     def scores(self) -> dict[str, float]:
-        """So far: each seat's dollars, and welfare, mean_price and utilization."""
+        """So far: each seat's dollars, and welfare, job_welfare, house, mean_price and utilization."""
         game = self._episode.game
         return {seat.name: seat.statement() / 1e6 for seat in game.seats} | market_figures(game)
 

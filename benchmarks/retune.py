@@ -21,7 +21,7 @@ PLAN = [
     ("autoscaler", "baseline", "tenant_3", "uniform", 20, 10),
     ("market_maker", "baseline", "broker_0", "uniform", 30, 10),
     ("momentum", "baseline", "broker_1", "uniform", 30, 10),
-    ("commitment_planner", "baseline", "finops_0", "uniform", 20, 10),
+    ("commitment_planner", "make_or_buy", "finops_0", "uniform", 20, 10),
     ("hoarder", "baseline", "broker_0", "uniform", 20, 10),
     ("static_provisioner", "baseline", "tenant_3", "uniform", 20, 10),
     ("budget_guard", "finops_medium", "finops_0", "uniform", 1, 10),

@@ -6,7 +6,7 @@ from typing import Any
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, MISSED, STATUSES
-from market_env.market.ledger import KINDS
+from market_env.market.ledger import JOB_VALUE, KINDS, MISS_PENALTY
 from market_env.orders import Order
 
 SERVING = (
@@ -113,8 +113,11 @@ def _time(seconds: float) -> float:
 
 def market_figures(game: Game) -> dict[str, float]:
     capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
+    tenants = [seat.account.by_kind for seat in game.seats if seat.role == "tenant"]
     return {
         "welfare": -game.ledger.outside.balance / 1e6,
+        "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / 1e6,
+        "house": game.ledger.house.balance / 1e6,
         "mean_price": game.price_sum / capacity,
         "utilization": game.busy_milli_s / (capacity * game.tick_s),
     }

@@ -17,7 +17,7 @@ class MarketMaker:
     """
 
     roles = ("broker",)
-    margin: float = tunable(1.05, 0.7, 1.8)
+    margin: float = tunable(1.3, 0.8, 2.2)
     size: float = tunable(0.5, 0.1, 1.0)
     term: float = tunable(1.0, 0.15, 1.0)
     spread: float = tunable(1.1, 1.0, 2.0)

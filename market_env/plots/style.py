@@ -2,7 +2,7 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -51,3 +51,14 @@ def clock(horizon_s: float) -> tuple[str, float]:
         if horizon_s >= from_s:
             return unit, unit_s
     return "minutes", 60
+
+
+def intervals(rows: Mapping[str, tuple[float, float, float]], label: str) -> Picture:
+    """A dot and a bar for each (mean, low, high), first at the top."""
+    with figure(size=(9, 0.9 + 0.28 * len(rows))) as (picture, (panel,)):
+        means, lows, highs = zip(*rows.values())
+        panel.hlines(range(len(rows)), lows, highs)
+        panel.plot(means, range(len(rows)), "o")
+        panel.set_yticks(range(len(rows)), [name[:40] for name in rows])
+        panel.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    return picture

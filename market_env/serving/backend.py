@@ -11,6 +11,7 @@ from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic
 
 PRIORITY_RESERVE: Final = 0.15  # of the batch and the cache, under priority routing
+FULL_PACE: Final = 0.97  # of a full batch's rate that the request-level simulator reaches, as slots refill late
 
 
 @mypyc_attr(serializable=True)
@@ -71,7 +72,7 @@ class Replica:
                 low = batch
             else:
                 high = batch
-        return self.requests_per_s(max(low, min(1.0, high)), mix)
+        return FULL_PACE * self.requests_per_s(max(low, min(1.0, high)), mix)
 
     def prefill_replicas(self, replicas: int, mix: Mix) -> int:
         """Under a split, each side gets replicas by its share of the work, and at least one."""

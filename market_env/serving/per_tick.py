@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.serving.backend import Replica, Report
+from market_env.serving.backend import FULL_PACE, Replica, Report
 from scenarios.traffic import Mix, Traffic
 
 SETTLED_S: Final = 60.0  # a stretch this long is solved in one piece
@@ -58,6 +58,14 @@ class PerTick:
         if self.open == 0:
             return
         pieces = 1 if seconds >= SETTLED_S else min(PIECES, math.ceil(seconds))
+        if pieces == 1 and replicas >= (2 if replica.split else 1):
+            # Near saturation the outcome turns on the batch size, so let the batch settle first.
+            if self.rate > 0.8 * replicas * replica.requests_per_s(replica.full_batch(self.mix), self.mix):
+                for _ in range(3):
+                    self._flow(replica, replicas, speed, SETTLED_S / 6.0)
+                seconds -= SETTLED_S / 2.0
+            self._flow(replica, replicas, speed, seconds)
+            return
         for _ in range(pieces):
             if replicas < (2 if replica.split else 1):
                 self._stand_still(replica, seconds / pieces)
@@ -103,7 +111,7 @@ class PerTick:
         base_s = replica.decode_s(beside, mix) / speed
         chunks = mix.prompt_tokens / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
         prefill_limit = prefillers / (prefill_s + chunks * base_s)
-        drain = decoders * full / (steps * replica.decode_s(full, mix) / speed + full * stolen_s)
+        drain = FULL_PACE * decoders * full / (steps * replica.decode_s(full, mix) / speed + full * stolen_s)
         room = max(min(prefill_limit, drain + (decoders * full - self.active) / seconds), 1e-9)
         intake = min(self.rate + self.queue / seconds, room)
         decode_share = max(1.0 - intake * stolen_s / decoders, 0.02)
@@ -131,9 +139,13 @@ class PerTick:
         self.wait_chance = _chance_of_waiting(prefill_load, prefillers)
         spread = mix.prompt_squared / (mix.prompt_tokens * mix.prompt_tokens)
         self.wait_s = spread * (prefill_s + chunks * base_s) / (2.0 * prefillers * (1.0 - prefill_load))
-        slot_chance = _chance_of_waiting(batch / most, most * decoders)
+        # Near saturation a larger batch hardly serves faster, so the batch wanders up to its cap.
+        slot_chance = max(
+            _chance_of_waiting(batch / most, most * decoders),
+            math.pow(min(intake / drain, 1.0), max(most * decoders / 4.0, 1.0)),
+        )
         if slot_chance > self.wait_chance:
-            slot_wait_s = 0.5 / (drain * max(1.0 - intake / drain, 0.05))
+            slot_wait_s = 0.5 / (drain * max(1.0 - intake / drain, 0.003))
             self.wait_chance, self.wait_s = slot_chance, max(self.wait_s, slot_wait_s)
         floor_s = replica.cost.request_s + min(batch, 1.0) * step_s / (1.0 + prefillers)
         if replica.split:

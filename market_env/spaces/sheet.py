@@ -15,7 +15,7 @@ class Sheet:
         self.fields: list[tuple[str, str]] = []
 
     def put(self, name: str, meaning: str, value: float) -> None:
-        self.values.append(min(max(value, -LIMIT), LIMIT))
+        self.values.append(LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value)
         if self.describing:
             self.fields.append((self.prefix + name, meaning))
 

@@ -10,11 +10,11 @@ facility:
 market:
   reserve: 1
   term_reserve: 2.6  # near the mean spot price
-load: {mean: 1.2, swing: 0.45, peak_s: 39600, spread: 0.15}
+load: {mean: 1.3, swing: 0.45, peak_s: 39600, spread: 0.15}
 seats:
   tenant_0:
     label: research
-    budget: 770  # about 65% of what truthful bidding would spend
+    budget: 900  # about 65% of what truthful bidding would spend
     strategy: pacing
     arrivals: [{gpus: 20, value_per_gpu_hour: 5}]
   tenant_1:

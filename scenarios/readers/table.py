@@ -29,7 +29,10 @@ def key(header: str) -> str:
 class Table:
     """Cells as text, indexed by line number. Conversions give NaN for a missing value and refuse a wrong one."""
 
-    def __init__(self, path: Path, header: list[str], rows: dict[int, list[str]], delimiter: str) -> None:
+    def __init__(
+        self, path: Path, header: list[str], rows: dict[int, list[str]], delimiter: str, row_word: str = "line"
+    ) -> None:
+        self.row_word = row_word
         self.path = path
         self.header = header
         self.delimiter = delimiter
@@ -40,6 +43,9 @@ class Table:
                 raise InputError(f"{path}: line {line}: {len(row)} fields, but the header has {len(header)}")
         padded = [row[: len(header)] + [""] * (len(header) - len(row)) for row in rows.values()]
         self.cells = pd.DataFrame(padded, index=list(rows), columns=range(len(header)), dtype=str)
+
+    def __bool__(self) -> bool:
+        return True  # found, even if it has no rows
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -68,7 +74,7 @@ class Table:
 
     def refuse(self, name: str | None, bad: "pd.Series[Any]", cause: str) -> NoReturn:
         line = bad.index[0]
-        raise InputError(f"{self.path}: line {line}: {name}: {self.raw(name)[line]!r} {cause}")
+        raise InputError(f"{self.path}: {self.row_word} {line}: {name}: {self.raw(name)[line]!r} {cause}")
 
     def numbers(self, name: str | None, lowest: float = 0.0) -> "pd.Series[float]":
         return self._numbers(name, self.present(name), lowest).reindex(self.cells.index)
@@ -138,7 +144,7 @@ class Table:
             says_day, says_month = (found[0].astype(int) > 12).any(), (found[2].astype(int) > 12).any()
             if says_day == says_month and not ((own[1] == ".").all() and not says_month):
                 self.refuse(
-                    name, own[0], "could be day or month first; write dates as 2024-12-31, or say which"
+                    name, own[0], "could be day or month first; write dates as 2024-12-31, or give --dates"
                 )
             day_first = not says_month
         # Dates that start with the year are always year, month, day.
@@ -196,10 +202,23 @@ def _rows(text: str, path: Path, header_line: int, header: list[str], delimiter:
     )
     try:
         return {
-            header_line + reader.line_num: row for row in reader if "".join(row).strip() and row != header
+            header_line + reader.line_num: merge_excess(row, header) if unquoted else row for row in reader if "".join(row).strip() and row != header
         }
     except csv.Error as error:
         raise InputError(f"{path}: line {header_line + reader.line_num}: {error}") from None
+
+
+def merge_excess(row: list[str], header: list[str]) -> list[str]:
+    """sacct quotes nothing, so a bar in a job's name makes more fields than the header has."""
+    keys, excess = [key(name) for name in header], len(row) - len(header)
+    at = next((keys.index(name) for name in ("jobname", "submitline") if name in keys), None)
+    if excess <= 0 or at is None:
+        return row
+    return [*row[:at], "|".join(row[at : at + excess + 1]), *row[at + excess + 1 :]]
+
+
+def any_of(names: Iterable[str], keys: set[str]) -> bool:
+    return any(key(name) in keys for name in names)
 
 
 def has(*names: str) -> Callable[[set[str]], bool]:

@@ -1,0 +1,1 @@
+"""Tournaments, exploit search and checks on an entry."""

@@ -1,0 +1,71 @@
+"""The checks that every strategy should pass, bundled or not."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from agents.study import rewards
+from agents.tournament.entries import Entry, Player
+from agents.tournament.episodes import seat_players
+from market_env.result import Result
+from scenarios.loading import load
+
+# Scenario, seat, mechanism, and what is unusual there.
+TRIALS = {
+    "tenant": [
+        ("baseline", "tenant_0", "uniform", "the usual game"),
+        ("tiny", "tenant_0", "uniform", "no rivals, and at times no jobs"),
+        ("mixed_fleet", "tenant_0", "pay_as_bid", "two pools"),
+        ("baseline", "tenant_3", "quota", "a service, and every price is 0"),
+    ],
+    "broker": [
+        ("baseline", "broker_0", "uniform", "the usual game"),
+        ("mixed_fleet", "broker_0", "pay_as_bid", "two pools"),
+        ("baseline", "broker_0", "quota", "every price is 0"),
+    ],
+    "finops": [
+        ("baseline", "finops_0", "uniform", "the usual game"),
+        ("finops_easy", "finops_0", "uniform", "no tiers, teams or service"),
+        ("finops_medium", "finops_0", "quota", "no tools, and every price is 0"),
+    ],
+    "operator": [
+        ("baseline", "operator_0", "uniform", "the usual game"),
+        ("gpu_cpu_allocation", "operator_0", "quota", "unlike nodes"),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    passed: bool
+    detail: str = ""
+
+
+def check(entry: Entry, role: str, limit_s: float = 5.0) -> Iterator[Finding]:
+    """Plays it as a tournament would."""
+    with closing(Player(entry, limit_s)) as player:
+
+        def play(name: str, seat: str, mechanism: str) -> Result:
+            scenario = load(name, {"market.mechanism": mechanism})
+            return seat_players(scenario, 0, {seat: player}, record=True).run().result()
+
+        results = []
+        for name, seat, mechanism, unusual in TRIALS[role]:
+            results.append(play(name, seat, mechanism))
+            fault = player.fault and f"at tick {player.fault_tick}: {player.fault}"
+            yield Finding(f"plays {seat} in {name} under {mechanism} ({unusual})", not fault, fault)
+            if fault and len(results) == 1:
+                return
+        name, seat, mechanism, _ = TRIALS[role][0]
+        first = results[0]
+        same = play(name, seat, mechanism).summary == first.summary
+        advice = "it used the clock or unseeded luck; take `seed` in __init__ and draw from random.Random(seed)"
+        yield Finding("plays the same on the same seed", same, "" if same else advice)
+    own = first.messages[(first.messages.seat == seat) & (first.messages.kind == "refusal")]
+    common = Counter(own.text).most_common(1)
+    refused = f"; {len(own)} orders were refused, such as {common[0][0]!r}" if common else ""
+    idle = rewards("noop", first.scenario, seat, [0])[0]
+    earned = first.summary["seats"][seat]["reward"]
+    yield Finding("finishes the usual game", True, f"it earned ${earned:,.2f}, and doing nothing ${idle:,.2f}{refused}")

@@ -1,0 +1,161 @@
+"""A tournament's entries, and the guard that turns an entry's failure into no-ops."""
+
+import hashlib
+import json
+import os
+import pickle
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from agents.catalogue import Recipe, describe_failure, private_seed, read_code, recipe, tuned
+from agents.strategy import Strategy
+from market_env.frozen import from_json
+from market_env.orders import Order, checked
+from market_env.views import View
+from scenarios.errors import InputError
+
+START_S = 120.0  # for Python itself to start, which is not the entry's time
+GRACE_S = 3.0  # past the limit, for an entry stuck where its own alarm cannot reach
+MAX_REPLY_BYTES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    recipe: Recipe
+    content: bytes = field(default=b"", repr=False)  # of its file
+    problem: str = ""  # why it cannot play at all
+
+    @property
+    def digest(self) -> str:
+        """Changes with its file, its parameters or a bundled script's tuning."""
+        source = self.recipe.source
+        settings = json.dumps([dict(self.recipe.params), tuned().get(source) if isinstance(source, str) else None])
+        return hashlib.sha256(self.content + settings.encode()).hexdigest()[:16]
+
+
+def entry_from(given: Recipe, name: str) -> Entry:
+    path = Path(str(given.source))
+    if not path.suffix:
+        _ = given.maker  # an unknown name is the organiser's mistake, and stops the tournament
+        return Entry(name, given)
+    if not path.is_file():
+        raise InputError(f"{path}: No such file or directory")
+    try:
+        content = read_code(path)
+        return Entry(name, given if given.is_code_file else recipe(given.maker()), content)
+    except (InputError, OSError) as error:
+        return Entry(name, given, problem=str(error))
+
+
+def find_entries(given: Iterable[str]) -> list[Entry]:
+    """A folder gives its .py and .safetensors files, except those that start with _ or a dot."""
+    recipes: list[Recipe] = []
+    for text in given:
+        if not Path(text).is_dir():
+            recipes.append(recipe(text))
+            continue
+        files = [p for p in sorted(Path(text).iterdir()) if p.suffix in (".py", ".safetensors") and p.is_file()]
+        files = [p for p in files if not p.name.startswith(("_", ".")) and p.name != "checkpoint.safetensors"]
+        if not files:
+            raise InputError(f"{text}: the folder has no .py or .safetensors files")
+        recipes += [Recipe(str(path)) for path in files]
+    entries: dict[str, Entry] = {}
+    for own in recipes:
+        name = next(n for n in (own.name, *(f"{own.name}#{i}" for i in range(2, len(recipes) + 2))) if n not in entries)
+        entries[name] = entry_from(own, name)
+    return list(entries.values())
+
+
+class _Fault(Exception):
+    pass
+
+
+class Player:
+    """Plays an entry over some episodes. After a fault it gives no orders until the next episode.
+
+    A fault that ends its process, such as running out of time, lasts for all of them.
+    """
+
+    def __init__(self, entry: Entry, limit_s: float) -> None:
+        self.entry, self.limit_s = entry, limit_s
+        self.fault, self.fault_tick = "", -1
+        self._process: subprocess.Popen[bytes] | None = None
+        self._strategy: Strategy | None = None
+
+    def begin(self, seat: str, mechanism: str, seed: int, stop_tick: int = -1) -> None:
+        """`stop_tick` repeats a recorded fault, in a replay."""
+        self.fault, self.fault_tick, self._stop_tick = "", -1, stop_tick
+        try:
+            if self.entry.problem or stop_tick == 0:
+                raise _Fault(self.entry.problem or "recorded fault")
+            if not self.entry.recipe.is_code_file:
+                self._strategy = self.entry.recipe.make(seat, mechanism, seed)
+                return
+            if self._process is None:
+                self._start()
+            self._ask((seat, mechanism, private_seed(seed, seat)), self.limit_s + GRACE_S)
+        except (_Fault, InputError) as error:
+            self.fault, self.fault_tick = str(error), 0
+
+    def act(self, view: View) -> Sequence[Order]:
+        if self.fault or 0 <= self._stop_tick <= view.tick:
+            return []
+        try:
+            if self._strategy is not None:
+                return checked(self._strategy.act(view))
+            return self._ask(view, self.limit_s + GRACE_S)
+        except Exception as error:
+            self.fault = str(error) if isinstance(error, _Fault) else describe_failure(error, self.entry.name)
+            self.fault_tick = view.tick
+            return []
+
+    def _start(self) -> None:
+        variables = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, "-P", "-B", "-m", "agents.tournament.child"]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+        own = self.entry.recipe
+        self._ask((own.source, self.entry.content, dict(own.params), self.limit_s), START_S)
+
+    def _ask(self, message: Any, within_s: float) -> list[Order]:
+        try:
+            reply = json.loads(self._exchange(message, within_s))
+            if "fault" not in reply:
+                return checked(from_json(reply["orders"]))
+        except TimeoutError:
+            reply = {"fault": f"{self.entry.recipe.source}: ran past the time limit of {self.limit_s:g} s"}
+        except (OSError, EOFError):
+            reply = {"fault": f"{self.entry.recipe.source}: its process ended without an answer"}
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            reply = {"fault": f"{self.entry.recipe.source}: it gave malformed orders: {error}", "fatal": False}
+        if reply.get("fatal", True):
+            self.entry = replace(self.entry, problem=str(reply["fault"]))
+            self.close()
+        raise _Fault(str(reply["fault"]))
+
+    def _exchange(self, message: Any, within_s: float) -> bytes:
+        assert self._process and self._process.stdin and self._process.stdout
+        self._process.stdin.write(pickle.dumps(message))
+        self._process.stdin.flush()
+        line, until, pipe = b"", time.monotonic() + within_s, self._process.stdout.fileno()
+        while not line.endswith(b"\n"):
+            if not select.select([pipe], [], [], max(until - time.monotonic(), 0))[0]:
+                raise TimeoutError
+            part = os.read(pipe, 1 << 16)
+            if not part or len(line) > MAX_REPLY_BYTES:
+                raise EOFError
+            line += part
+        return line
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            with suppress(OSError), self._process:
+                self._process = None

@@ -1,0 +1,105 @@
+"""Plans a tournament, plays what is not yet played, and replays any of its episodes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import combinations_with_replacement
+from pathlib import Path
+
+from agents.catalogue import Recipe, names_for
+from agents.tournament.entries import Entry, Player, find_entries
+from agents.tournament.episodes import BLOCK_SEEDS, Block, Row, play_block, seat_players, seats_for
+from agents.tournament.standings import Standings
+from agents.tournament.store import Format, Settings, Store, stored
+from agents.workers import Workers
+from market_env.game import ENV_VERSION
+from market_env.result import Result
+from scenarios.errors import InputError
+from scenarios.schema.scenario import ROLES, Scenario
+
+FINALISTS = 6  # in the field format, the leaders that also duel
+FINAL_SEEDS = 10
+MAX_EPISODES = 5_000_000
+Track = Callable[[Iterator[list[Row]], int], Iterable[list[Row]]]  # wraps so many blocks, as a progress bar does
+
+
+def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | None) -> str:
+    """The first that every scenario seats and every bundled entry plays."""
+    seated = [role for role in ROLES if given in (None, role) and all(seats_for(s, role) for s in scenarios)]
+    bundled = [entry for entry in entries if not entry.content and not entry.problem]
+    for role in (role for role in seated if all(role in entry.recipe.roles for entry in bundled)):
+        return role
+    if not seated:
+        raise InputError(f"not every scenario has a {given or 'common'} seat")
+    misfit = next(entry for entry in bundled if seated[0] not in entry.recipe.roles)
+    raise InputError(f"{misfit.name} does not play {seated[0]}; a tournament is for one role, set with --role")
+
+
+def run_tournament(
+    given: Sequence[str],
+    scenarios: Sequence[Scenario],
+    out: Path,
+    workers: Workers,
+    role: str | None = None,
+    seeds: int = 30,
+    format: Format = "field",
+    limit_s: float = 5.0,
+    track: Track = lambda blocks, _: blocks,
+) -> Standings:
+    entries = find_entries(given)
+    role = _role(entries, scenarios, role)
+    entries = entries or find_entries(names_for(role))
+    ranked = len(entries)
+    present = {entry.recipe.source for entry in entries if not entry.content and not entry.recipe.params}
+    entries += [Entry(name, Recipe(name)) for name in names_for(role) if name not in {*present, "pretrained"}]
+    can_duel = all(len(seats_for(scenario, role)) > 1 for scenario in scenarios)
+    if format == "duel" and not can_duel:
+        raise InputError(f"a duel needs two {role} seats in every scenario")
+    if len(scenarios) * seeds * (len(entries) + (ranked**2 if format == "duel" else 0)) > MAX_EPISODES:
+        raise InputError(f"that is past the limit of {MAX_EPISODES:,} episodes")
+    kept = [stored(index, entry, index < ranked) for index, entry in enumerate(entries)]
+    store = Store(out)
+    played = store.open(
+        Settings(format=format, role=role, seeds=seeds, time_limit_s=limit_s, entries=kept, scenarios=list(scenarios)),
+        entries,
+    )
+
+    def play(lineups: Sequence[tuple[int, ...]], count: int) -> None:
+        nonlocal played
+        blocks = [
+            Block(at, scenario, role, tuple((i, entries[i]) for i in lineup), range(count)[first:][:BLOCK_SEEDS], limit_s)
+            for lineup in lineups
+            for at, scenario in enumerate(scenarios)
+            for first in range(0, count, BLOCK_SEEDS)
+        ]
+        left, played = blocks[played:], max(played - len(blocks), 0)
+        for rows in track(workers.map(play_block, left), len(left)):
+            store.append(rows)
+
+    play([*((index,) for index in range(len(entries))), ()], seeds)
+    if format == "duel":
+        play(list(combinations_with_replacement(range(ranked), 2)), seeds)
+    elif can_duel:
+        means = Standings(store).field.mean((1, 2))
+        faulty = {row["entries"][0] for row in store.rows() if len(row.get("entries", ())) == 1 and row["faults"][0]}
+        leaders = sorted((i for i in range(ranked) if i not in faulty), key=lambda i: -means[i])[:FINALISTS]
+        play(list(combinations_with_replacement(leaders, 2)) if len(leaders) > 1 else [], min(seeds, FINAL_SEEDS))
+    return Standings(store)
+
+
+def replay_episode(folder: Path, number: int) -> tuple[Result, bool]:
+    """The episode in full, and whether its rewards are the recorded ones. This runs the stored entries' code."""
+    store = Store(folder)
+    settings = store.settings()
+    if settings.env_version != ENV_VERSION:
+        raise InputError(f"{folder}: played under env version {settings.env_version}, and only that replays it")
+    row = next((row for row in store.rows() if row.get("episode") == number), None)
+    if row is None:
+        raise InputError(f"{folder}: there is no episode {number}; episodes.csv lists them")
+    scenario = settings.scenarios[row["scenario"]]
+    with ExitStack() as stack:
+        players = {
+            seat: stack.enter_context(closing(Player(store.entry(settings.entries[index]), settings.time_limit_s)))
+            for seat, index in zip(seats_for(scenario, settings.role), row["entries"])
+        }
+        match = seat_players(scenario, row["seed"], players, row["fault_ticks"], record=True).run()
+    return match.result(), [match.scores()[seat] for seat in players] == row["rewards"]

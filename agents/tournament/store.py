@@ -1,0 +1,99 @@
+"""A tournament's folder: its settings, copies of its entries, and a line for each finished block."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from agents.catalogue import Recipe
+from agents.tournament.entries import Entry, entry_from
+from agents.tournament.episodes import Row
+from market_env.game import ENV_VERSION
+from scenarios.errors import InputError
+from scenarios.files import parse_json, read_text, write_atomically
+from scenarios.loading import validate
+from scenarios.schema.base import Model
+from scenarios.schema.scenario import Scenario
+
+SETTINGS = "tournament.json"
+Format = Literal["field", "duel"]
+
+
+class StoredEntry(Model):
+    name: str
+    source: str  # a bundled name, or its copy in the folder
+    params: dict[str, float]
+    digest: str
+    ranked: bool  # the others are bundled scripts, played to scale the scores
+
+
+class Settings(Model):
+    version: Literal[1] = 1
+    env_version: int = ENV_VERSION
+    format: Format
+    role: str
+    seeds: int
+    time_limit_s: float
+    entries: list[StoredEntry]
+    scenarios: list[Scenario]
+
+
+def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
+    own = entry.recipe
+    suffix = ".py" if own.is_code_file else ".safetensors"
+    source = f"entries/{index}{suffix}" if entry.content or entry.problem else str(own.source)
+    return StoredEntry(name=entry.name, source=source, params=dict(own.params), digest=entry.digest, ranked=ranked)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.blocks = folder / "blocks.jsonl"
+
+    def settings(self) -> Settings:
+        path = self.folder / SETTINGS
+        return validate(Settings, parse_json(read_text(path), path), str(path))
+
+    def open(self, settings: Settings, entries: list[Entry]) -> int:
+        """Begin, or check that it is the same tournament. Returns how many blocks are already played."""
+        if not (self.folder / SETTINGS).exists():
+            for own, entry in zip(settings.entries, entries):
+                if "/" in own.source:
+                    write_atomically(self.folder / own.source, entry.content)
+            write_atomically(self.blocks, "")
+            write_atomically(self.folder / SETTINGS, settings.model_dump_json(indent=1))
+            return 0
+        before, now = self.settings().model_dump(), settings.model_dump()
+        changed = [key for key in now if now[key] != before[key]]
+        if changed:
+            both = [*now["entries"], *before["entries"]]
+            digests = [{(own["name"], own["digest"]) for own in side["entries"]} for side in (now, before)]
+            differing = sorted({own["name"] for own in both if (own["name"], own["digest"]) in digests[0] ^ digests[1]})
+            raise InputError(
+                f"{self.folder} holds a tournament with other {', '.join(changed)}"
+                f"{f' ({chr(44).join(differing[:5])})' if differing else ''}; choose another --out, or remove it"
+            )
+        whole_lines = whole_bytes = 0
+        with self.blocks.open("a+b") as file:
+            file.seek(0)
+            for line in (line for line in file if line.endswith(b"\n")):
+                whole_lines, whole_bytes = whole_lines + 1, whole_bytes + len(line)
+        os.truncate(self.blocks, whole_bytes)  # a kill can leave half a line
+        return whole_lines
+
+    def append(self, rows: list[Row]) -> None:
+        with self.blocks.open("a") as file:
+            file.write(json.dumps(rows) + "\n")
+
+    def rows(self) -> Iterator[Row]:
+        """Episodes, each with its number, and hindsight bounds."""
+        episode = 0
+        with self.blocks.open() as file:
+            for number, line in enumerate(file, 1):
+                for row in parse_json(line, f"{self.blocks}: line {number}") if line.endswith("\n") else []:
+                    yield row if "bound" in row else row | {"episode": episode}
+                    episode += "bound" not in row
+
+    def entry(self, own: StoredEntry) -> Entry:
+        return entry_from(Recipe(str(self.folder / own.source) if "/" in own.source else own.source, own.params), own.name)
