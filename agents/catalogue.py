@@ -7,7 +7,8 @@ import json
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from importlib import import_module
@@ -196,6 +197,18 @@ def strategy_in(module: ModuleType, source: str) -> Any:
     if "Entry" not in classes and len(own) != 1:
         raise InputError(f"{source}: define a class named Entry with a method act(self, view)")
     return classes.get("Entry") or own[0]
+
+
+@contextmanager
+def blaming(strategies: Iterable[str]) -> Iterator[None]:
+    """Turns an error that came from one of these strategies' files into a message with its line."""
+    try:
+        yield
+    except Exception as error:
+        files = {frame.filename for frame in traceback.extract_tb(error.__traceback__)}
+        for source in files & {str(recipe(given).source) for given in strategies}:
+            raise InputError(describe_failure(error, source)) from error
+        raise
 
 
 def describe_failure(error: BaseException, source: str) -> str:

@@ -1,4 +1,4 @@
-"""Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`. Name strategies to tune only those.
+"""Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`. Name strategies or mechanisms to tune only those.
 
 The scripts that hold other seats of `baseline` go first, since tenants are tuned against them.
 """
@@ -25,11 +25,11 @@ PLAN = [
     ("hoarder", "baseline", "broker_0", "uniform", 20, 10),
     ("static_provisioner", "baseline", "tenant_3", "uniform", 20, 10),
     ("budget_guard", "finops_medium", "finops_0", "uniform", 1, 10),
-    *[(name, "baseline", "tenant_0", "uniform", 50, 30) for name in TENANTS],
-    *[("best_constant", "baseline", seat, "uniform", 30, 2) for seat in ("tenant_0", "broker_0")],
-    *[("best_constant", "baseline", seat, "uniform", 8, 2) for seat in ("finops_0", "operator_0")],
+    *[(name, "baseline", "tenant_0", "uniform", 40, 25 if name in TENANTS[:2] else 12) for name in TENANTS],
+    *[("best_constant", "baseline", seat, "uniform", 25, 2) for seat in ("tenant_0", "broker_0")],
+    *[("best_constant", "baseline", seat, "uniform", 4, 2) for seat in ("finops_0", "operator_0")],
     *[
-        (name, "baseline", "tenant_0", mechanism, 16, 10)
+        (name, "baseline", "tenant_0", mechanism, 10, 8)
         for mechanism in ("pay_as_bid", "vcg", "proportional", "posted_price")
         for name in TENANTS
     ],
@@ -37,9 +37,7 @@ PLAN = [
 
 if __name__ == "__main__":
     for name, scenario, seat, mechanism, seeds, rounds in PLAN:
-        if sys.argv[1:] and name not in sys.argv and not (mechanism != "uniform" and mechanism in sys.argv):
-            continue
-        if sys.argv[1:] and mechanism != "uniform" and mechanism not in sys.argv:
+        if sys.argv[1:] and (name if mechanism == "uniform" else mechanism) not in sys.argv:
             continue
         with Workers() as workers:
             best = tune(

@@ -1,19 +1,21 @@
 """An episode's charges by team, and as FOCUS 1.0 rows."""
 
 import json
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from market_env.market.ledger import KINDS, SPOT
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from market_env.result import Result
 
 SPENDING = list(KINDS[SPOT:])
 RENT = ["spot_rent", "term_rent", "resale"]
-START = pd.Timestamp("2025-01-01", tz="UTC")  # an episode has no date of its own
+SHOWBACK = ("seat", "label", "owner", "gpu_hours", "gpu_spend", "other_spend", "value", "penalties", "net")
+START = datetime(2025, 1, 1)  # an episode has no date of its own
 SERVICES = dict.fromkeys(RENT, ("Compute", "GPU-Hours")) | {
     "api": ("AI and Machine Learning", "Requests"),
     "saas_seats": ("Business Applications", "Seat-Weeks"),
@@ -26,23 +28,32 @@ NULL_COLUMNS = (
 )  # fmt: skip
 
 
-def showback(result: "Result") -> pd.DataFrame:
-    seats = result.seats[result.seats.role.isin(["tenant", "finops"])]
-    table = seats[["seat", "label", "owner", "gpu_hours"]].assign(
-        gpu_spend=-seats[RENT].sum(axis=1),
-        other_spend=seats.spent + seats[RENT].sum(axis=1),
-        value=seats.job_value + seats.request_value,
-        missed=-seats.miss_penalty,
-        net=seats[list(KINDS)].sum(axis=1),
-    )
-    return table.reset_index(drop=True)
+def showback_rows(result: "Result") -> list[tuple[object, ...]]:
+    rows = []
+    for own in result.rows("seats"):
+        if own["role"] in ("tenant", "finops"):
+            rent = -sum(own[kind] for kind in RENT)
+            money = rent, own["spent"] - rent, own["job_value"] + own["request_value"], -own["miss_penalty"]
+            rows.append(
+                (
+                    own["seat"],
+                    own["label"],
+                    own["owner"],
+                    own["gpu_hours"],
+                    *money,
+                    sum(own[k] for k in KINDS),
+                )
+            )
+    return rows
 
 
-def focus(result: "Result") -> pd.DataFrame:
+def focus(result: "Result") -> "pd.DataFrame":
     """One row for each seat's side of each posting that counts as spending. Resale income is a credit."""
+    import pandas as pd
+
     scenario, ledger = result.scenario, result.ledger
     owners = dict(zip(result.seats.seat, result.seats.owner))
-    tick = pd.Timedelta(seconds=scenario.tick_s)
+    tick = timedelta(seconds=scenario.tick_s)
 
     def moment(ticks: int) -> str:
         return f"{START + ticks * tick:%Y-%m-%dT%H:%M:%SZ}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from market_env import billing
 from market_env.episode import Episode
 from market_env.frozen import from_json
 from market_env.game import ENV_VERSION, Game
@@ -57,6 +58,11 @@ class Result:
             self._tables[name] = pd.DataFrame(self._rows.get(name, []), columns=list(COLUMNS[name]))
         return self._tables[name]
 
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        """A table as plain dicts."""
+        rows = self._rows[table] if table in self._rows else getattr(self, table).itertuples(index=False)
+        return [dict(zip(COLUMNS[table], row)) for row in rows]
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *COLUMNS]
 
@@ -82,7 +88,7 @@ class Result:
         if seat is not None and seat not in self.scenario.seats:
             raise InputError(unknown("seat", seat, self.scenario.seats))
         graph: nx.DiGraph[str] = nx.DiGraph()
-        jobs = (self.jobs if seat is None else self.jobs[self.jobs.seat == seat]).to_dict("records")
+        jobs = [job for job in self.rows("jobs") if seat in (None, job["seat"])]
         graph.add_nodes_from((job["job"], job) for job in jobs)
         graph.add_edges_from(
             (parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph
@@ -91,19 +97,17 @@ class Result:
 
     def showback(self) -> "pd.DataFrame":
         """What each team used, cost and delivered, in dollars. An owner's own line holds the shared bills."""
-        from market_env.billing import showback
+        import pandas as pd
 
-        return showback(self)
+        return pd.DataFrame(billing.showback_rows(self), columns=list(billing.SHOWBACK))
 
     def focus(self) -> "pd.DataFrame":
         """The episode's charges in the columns of FOCUS 1.0."""
-        from market_env.billing import focus
-
-        return focus(self)
+        return billing.focus(self)
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
         """market, auction (tick=), gantt (seat=), graph (seat=), serving, heat, budget or money (seat=)."""
-        from market_env.plots import PLOTS
+        from market_env.plots.episode import PLOTS
 
         if kind not in PLOTS:
             raise InputError(unknown("plot", kind, PLOTS))

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from scenarios.errors import InputError
 from scenarios.files import to_csv, write_atomically
 from scenarios.graphs import analyse
-from scenarios.loading import build, read_fields, validate
+from scenarios.loading import build, load, nodes_of, validate
 from scenarios.luck import stream, weighted
 from scenarios.readers.any_file import Contents
 from scenarios.readers.job_log import COLUMNS, JobLog
@@ -39,9 +39,17 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
         luck = stream(0, "teams")
         drawn = {workflow: weighted(luck, DRAWN_TEAM_SHARES, 1.0) for workflow in dict.fromkeys(workflows)}
         jobs["team"] = [f"team {'ABCD'[drawn[workflow]]}" for workflow in workflows]
-        notes.append("The log has no teams, so a seeded draw gives 40, 30, 20 and 10% of its workflows to four.")
+        notes.append(
+            "The log has no teams, so a seeded draw gives 40, 30, 20 and 10% of its workflows to four."
+        )
     jobs["team"] = jobs.team.replace("", "no team")
-    teams = (jobs.gpus * jobs.duration_s).groupby(jobs.team).sum().sort_values(ascending=False, kind="stable").index
+    teams = (
+        (jobs.gpus * jobs.duration_s)
+        .groupby(jobs.team)
+        .sum()
+        .sort_values(ascending=False, kind="stable")
+        .index
+    )
     seats = {team: f"tenant_{min(rank, MAX_TEAMS - 1)}" for rank, team in enumerate(teams)}
     labels = {seat: str(team) for team, seat in seats.items()}
     if len(teams) > MAX_TEAMS:
@@ -53,17 +61,14 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
     return jobs.assign(team=jobs.team.map(seats), priority=jobs.priority.round()), labels, notes
 
 
-def nodes_of(gpus: int) -> list[Fields]:
-    """Nodes of eight, and one for the rest."""
-    return [{"count": count, "gpus": size} for count, size in ((gpus // 8, 8), (1, gpus % 8)) if count and size]
-
-
 def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fields, pd.DataFrame, list[str]]:
     """A scenario's fields apart from its jobs, the jobs, and notes. It lasts until every deadline has passed."""
     log.require_jobs()
     graph = analyse(list(zip(log.jobs["name"], log.jobs.depends_on)))
     jobs, labels, notes = _with_seats(log, graph.workflow)
-    finish_s = pd.Series(graph.earliest_finish_s(jobs.arrival_s.tolist(), jobs.duration_s.tolist()), jobs.index)
+    finish_s = pd.Series(
+        graph.earliest_finish_s(jobs.arrival_s.tolist(), jobs.duration_s.tolist()), jobs.index
+    )
     # Utilisation is measured while work arrives, unless it comes more or less at once.
     window_s = max(jobs.arrival_s.max(), finish_s.max() if jobs.arrival_s.max() < finish_s.max() / 4 else 0.0)
     fine_s = max([TICKS_S[0], *(tick for tick in TICKS_S if tick <= jobs.duration_s.median() / 10)])
@@ -74,7 +79,9 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
     end_s = min(jobs.deadline_s.fillna(latest_s).max(), finish_s.max() + (jobs.duration_s + tick_s).sum())
     ticks = math.ceil(end_s / tick_s) + 1
     if ticks > MAX_TICKS:
-        raise InputError(f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks")
+        raise InputError(
+            f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks"
+        )
     if gpus is None:
         mean_gpus = (jobs.gpus * jobs.duration_s).sum() / max(window_s, tick_s)
         gpus = min(8 * math.ceil(max(mean_gpus, jobs.gpus.max()) / 8), MAX_GPUS)
@@ -90,39 +97,42 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
         "nodes": nodes_of(gpus),
         "facility": {"electricity_per_kwh": 0},
         # The cluster is already paid for, so an idle GPU is free.
-        "market": {"reserve": 0, "posted_price": round(0.4 * (given.median() if len(given) else assumed.value_per_gpu_hour), 4)},
+        "market": {
+            "reserve": 0,
+            "posted_price": round(0.4 * (given.median() if len(given) else assumed.value_per_gpu_hour), 4),
+        },
         "job_rules": {"checkpoint_s": 3600, "restart_s": min(tick_s, 300), "miss_penalty": 0.3},
         "assumptions": assumed.model_dump(mode="json"),
-        "seats": {seat: {"label": label, "budget": 1e12, "strategy": "truthful"} for seat, label in labels.items()},
+        "seats": {
+            seat: {"label": label, "budget": 1e12, "strategy": "truthful"} for seat, label in labels.items()
+        },
     }
-    return json.loads(json.dumps(fields)), jobs, [*log.notes, *notes]
+    return json.loads(json.dumps(fields)), jobs, [row_count_note(log), *log.notes, *notes]
 
 
 def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scenario, list[str]]:
-    own = {key.removeprefix("assumptions."): value for key, value in overrides.items() if key.startswith("assumptions.")}
+    own = {
+        key.removeprefix("assumptions."): value
+        for key, value in overrides.items()
+        if key.startswith("assumptions.")
+    }
     fields, jobs, notes = log_fields(log, gpus, validate(Assumptions, own, "assumptions"))
     if "tick_s" in overrides:  # the same span of time in ticks of another length
-        scale = fields["tick_s"] / validate(Scenario, {"tick_s": overrides["tick_s"], "seats": fields["seats"]}, "--set").tick_s
-        fields |= {name: math.ceil(fields[name] * scale) + 3 * (name == "ticks") for name in ("ticks", "measured_ticks")}
+        scale = (
+            fields["tick_s"]
+            / validate(Scenario, {"tick_s": overrides["tick_s"], "seats": fields["seats"]}, "--set").tick_s
+        )
+        fields |= {
+            name: math.ceil(fields[name] * scale) + 3 * (name == "ticks")
+            for name in ("ticks", "measured_ticks")
+        }
     scenario = build(fields | {"jobs": job_fields(jobs)}, str(log.path), overrides)
-    return scenario, notes + drawn_notes(scenario)
+    return scenario, notes + scenario.drawn_notes
 
 
-def drawn_notes(scenario: Scenario) -> list[str]:
-    assumed, notes = scenario.assumptions, []
-    if count := sum(job.value is None for job in scenario.jobs):
-        notes.append(
-            f"{count:,} jobs have no value, so one is drawn from the seed: a median of ${assumed.value_per_gpu_hour:g} "
-            f"per GPU-hour, with a lognormal spread of {assumed.job_sigma:g} between workflows "
-            f"and {assumed.team_sigma:g} between teams."
-        )
-    if count := sum(job.deadline_s is None for job in scenario.jobs):
-        low, high = assumed.deadline_factor
-        notes.append(
-            f"{count:,} jobs have no deadline, so one is drawn from the seed: {low:g} to {high:g} times "
-            f"the run time after submission, plus {assumed.grace_s / 3600:g} hours."
-        )
-    return notes
+def row_count_note(contents: JobLog | Trace) -> str:
+    dropped = ", ".join(f"{count:,} ({reason})" for reason, count in contents.dropped.items())
+    return f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows. {dropped and f'Dropped {dropped}.'}".strip()
 
 
 def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
@@ -130,7 +140,9 @@ def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
     seat = next((name for name, spec in scenario.seats.items() if spec.service), None)
     if seat is None:
         raise InputError(f"{scenario.source} has no service to send the requests to")
-    ticks = int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1  # a minute more lets the last ones finish
+    ticks = (
+        int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1
+    )  # a minute more lets the last ones finish
     return {f"seats.{seat}.service.trace": trace.requests, "ticks": ticks}
 
 
@@ -141,15 +153,20 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
     beside = path.with_suffix(".jobs.csv" if isinstance(contents, JobLog) else ".requests.csv")
     if isinstance(contents, JobLog):
         fields, jobs, notes = log_fields(contents, gpus, Assumptions())
-        notes += drawn_notes(build(fields | {"jobs": job_fields(jobs)}, str(contents.path)))
+        notes += build(fields | {"jobs": job_fields(jobs)}, str(contents.path)).drawn_notes
         parents = jobs.depends_on.map(lambda names: json.dumps(names, ensure_ascii=False) if names else "")
         table = jobs.assign(depends_on=parents).rename(columns={"team": "seat"})
         fields["jobs"] = beside.name
     elif isinstance(contents, Trace):
         table = pd.DataFrame(contents.requests, columns=["arrival_s", "prompt_tokens", "output_tokens"])
-        ticks = trace_overrides(contents, build(read_fields("static_workload"), ""))["ticks"]
+        ticks = trace_overrides(contents, load("static_workload"))["ticks"]
         seat = {"budget": 1e9, "service": {"trace": beside.name}}
-        fields = {"version": 1, "extends": "static_workload", "description": "A request trace", "ticks": ticks}
+        fields = {
+            "version": 1,
+            "extends": "static_workload",
+            "description": "A request trace",
+            "ticks": ticks,
+        }
         fields["seats"] = {"tenant_0": seat}
     elif isinstance(contents, Prices):
         fields = {"version": 1, "extends": "baseline", "description": "AWS spot prices as the reserve"}

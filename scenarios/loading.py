@@ -54,6 +54,13 @@ def build(fields: dict[str, Any], source: str, overrides: Mapping[str, Any] | No
     return scenario
 
 
+def nodes_of(gpus: int) -> list[dict[str, int]]:
+    """Nodes of eight, and one for the rest."""
+    return [
+        {"count": count, "gpus": size} for count, size in ((gpus // 8, 8), (1, gpus % 8)) if count and size
+    ]
+
+
 def validate(model: type[M], fields: Any, source: str) -> M:
     """Validate, and turn the first complaint into one line."""
     try:

@@ -1,5 +1,6 @@
 """RLlib's PPO Learner, with our network as its RLModule and array batches as its input."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -64,19 +65,26 @@ class Learner:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
         specs = {
             role: RLModuleSpec(
-                _Module, observation_space(role), action_space(role), model_config={"role": role, "seed": seed}
+                _Module,
+                observation_space(role),
+                action_space(role),
+                model_config={"role": role, "seed": seed},
             )
             for role in roles
         }
         config = PPOConfig().multi_agent(policies=set(roles), policy_mapping_fn=lambda *_: roles[0])
         config.training(lr=LEARNING_RATE, use_kl_loss=False, clip_param=0.2, vf_clip_param=1e9, grad_clip=1.0)
         self.roles = roles
+        # RLlib warns of its own use of RLModuleConfig.
+        logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
         self.rllib = config.learner_class(config=config, module_spec=MultiRLModuleSpec(rl_module_specs=specs))
         self.rllib.build()
 
     def weights(self) -> dict[str, Weights]:
         return {
-            role: {name: array.detach().numpy().copy() for name, array in self.rllib.module[role].arrays.items()}
+            role: {
+                name: array.detach().numpy().copy() for name, array in self.rllib.module[role].arrays.items()
+            }
             for role in self.roles
         }
 
@@ -88,7 +96,9 @@ class Learner:
             size = len(batch["obs"])
             advantages = batch["advantages"] / (batch["advantages"].std() + 1e-8)
             # The old logits serve only a KL penalty, which is off.
-            arrays = SampleBatch(batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)})
+            arrays = SampleBatch(
+                batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)}
+            )
             results = self.rllib.update(
                 batch=MultiAgentBatch({role: arrays}, size),
                 num_epochs=EPOCHS,

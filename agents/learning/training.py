@@ -57,7 +57,13 @@ class Training:
     """Seats of one role share a network. The first scenario is the one that it is validated on."""
 
     def __init__(
-        self, scenarios: Sequence[Scenario], learners: Sequence[str], out: Path, seed: int, self_play: bool, resume: bool
+        self,
+        scenarios: Sequence[Scenario],
+        learners: Sequence[str],
+        out: Path,
+        seed: int,
+        self_play: bool,
+        resume: bool,
     ) -> None:
         for scenario in scenarios:
             for seat in learners:
@@ -76,7 +82,9 @@ class Training:
         self.checkpoint = out / "checkpoint.safetensors"
         if self.checkpoint.exists():
             if not resume:
-                raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
+                raise InputError(
+                    f"{out} holds a run; add --resume to go on with it, or choose another folder"
+                )
             arrays, notes = read_arrays(self.checkpoint, "checkpoint")
             self.progress = Progress(**json.loads(notes["progress"]))
             for key in (key for key in settings if settings[key] != self.progress.settings[key]):
@@ -128,7 +136,9 @@ class Training:
         for part in range(parts):
             scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
             count = max(ROUND_DECISIONS // (parts * TWINS * scenario.ticks), 1)
-            games = [(TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)]
+            games = [
+                (TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)
+            ]
             tasks.append(Sampling(scenario, self.learners, games, weights, progress.dollars_per_unit))
         by_role: dict[str, list[Batch]] = {}
         for batches in workers.map(sample, tasks):
@@ -140,7 +150,9 @@ class Training:
         }
         progress.rounds += 1
         progress.decisions += sum(len(batch["obs"]) for batch in joined.values())
-        figures = {f"{role}/dollars_per_tick": float(batch["dollars"].mean()) for role, batch in joined.items()}
+        figures = {
+            f"{role}/dollars_per_tick": float(batch["dollars"].mean()) for role, batch in joined.items()
+        }
         return figures | self.learner.update(joined, rate_share)
 
     def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
@@ -156,7 +168,9 @@ class Training:
         progress, policy = self.progress, Policy(self.learner.weights())
         scores = _validate(self.scenarios[0], dict.fromkeys(self.learners, policy))
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
-        write_arrays(self.checkpoint, "checkpoint", self.learner.state(), {"progress": json.dumps(asdict(progress))})
+        write_arrays(
+            self.checkpoint, "checkpoint", self.learner.state(), {"progress": json.dumps(asdict(progress))}
+        )
         policy.save(self.out / "policy.safetensors")
         if self.self_play:
             self.pool = [*self.pool[1 - POOL_SIZE :], policy]

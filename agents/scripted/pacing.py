@@ -18,12 +18,12 @@ class Pacing:
     """
 
     roles = ("tenant",)
-    start: float = tunable(0.5, 0.1, 1.5)
+    start: float = tunable(0.35, 0.1, 1.0)
     gain: float = tunable(1.0, 0.0, 4.0)
     ceiling: float = tunable(1.0, 0.3, 2.0)
     curve: float = tunable(1.0, 0.4, 2.0)
-    urgency: float = tunable(1.1, 0.5, 2.5)
-    running: float = tunable(1.2, 0.5, 2.5)
+    urgency: float = tunable(0.8, 0.1, 2.0)
+    running: float = tunable(2.0, 0.5, 5.0)
 
     def act(self, view: View) -> list[Order]:
         multiple = paced_multiple(view, self.start, self.gain, self.curve, self.ceiling)

@@ -16,9 +16,9 @@ class Urgent:
     """
 
     roles = ("tenant",)
-    multiple: float = tunable(0.7, 0.1, 1.5)
+    multiple: float = tunable(0.4, 0.1, 1.2)
     urgency: float = tunable(1.3, 1.0, 3.0)
-    running: float = tunable(1.2, 0.5, 3.0)
+    running: float = tunable(2.0, 0.5, 5.0)
 
     def act(self, view: View) -> list[Order]:
         multiple = self.multiple * own_price_discount(view)

@@ -31,7 +31,11 @@ def seats_for(scenario: Scenario, role: str) -> list[str]:
 
 
 def seat_players(
-    scenario: Scenario, seed: int, players: dict[str, Player], stop_ticks: Sequence[int] = (-1, -1), record: bool = False
+    scenario: Scenario,
+    seed: int,
+    players: dict[str, Player],
+    stop_ticks: Sequence[int] = (-1, -1),
+    record: bool = False,
 ) -> Match:
     for (seat, player), stop_tick in zip(players.items(), stop_ticks):
         player.begin(seat, scenario.market.mechanism, seed, stop_tick)
@@ -54,7 +58,9 @@ def play_block(block: Block) -> list[Row]:
         ]
     rows = []
     with ExitStack() as stack:
-        players = [(i, stack.enter_context(closing(Player(entry, block.limit_s)))) for i, entry in block.entries]
+        players = [
+            (i, stack.enter_context(closing(Player(entry, block.limit_s)))) for i, entry in block.entries
+        ]
         rotations = [players, players[::-1]] if len({index for index, _ in players}) == 2 else [players]
         for seed in block.seeds:
             for rotation in rotations:

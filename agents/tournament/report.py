@@ -10,8 +10,9 @@ from agents.tournament.episodes import seats_for
 from agents.tournament.standings import Standings
 from agents.tournament.statistics import replicator
 from agents.tournament.store import Store
-from market_env.plots.page import with_interval, write_page
+from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
+from market_env.wording import with_interval
 from scenarios.files import to_csv, write_atomically
 
 LISTED_EPISODES = 3  # of each entry's worst, on the page
@@ -33,15 +34,21 @@ def leaderboard_table(standings: Standings) -> pd.DataFrame:
 
 def leaderboard_plot(standings: Standings) -> Picture:
     rows = standings.leaderboard()
-    return intervals({row["name"]: (row["mean"], *row["ci95"]) for row in rows}, "reward ($), with its 95% interval")
+    return intervals(
+        {row["name"]: (row["mean"], *row["ci95"]) for row in rows}, "reward ($), with its 95% interval"
+    )
 
 
 def replicator_plot(payoffs: pd.DataFrame) -> Picture:
     shares = replicator(payoffs.to_numpy())
     with figure() as (picture, (panel,)):
         for index in np.argsort(-shares.mean(0))[:10]:
-            panel.plot(shares[:, index], label=f" {payoffs.index[index]}")  # a label that starts with _ is hidden
-        panel.set(title="Replicator dynamics from equal shares", xlabel="time", ylabel="share of the population")
+            panel.plot(
+                shares[:, index], label=f" {payoffs.index[index]}"
+            )  # a label that starts with _ is hidden
+        panel.set(
+            title="Replicator dynamics from equal shares", xlabel="time", ylabel="share of the population"
+        )
         side_legend(panel)
     return picture
 
@@ -64,7 +71,12 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
         while chunk := list(islice(lines, 5000)):
             table = pd.DataFrame(chunk, columns=columns)
             file.write(to_csv(table) if worst is None else to_csv(table).partition("\n")[2])
-            worst = pd.concat([worst, table]).sort_values("reward", kind="stable").groupby("entry").head(LISTED_EPISODES)
+            worst = (
+                pd.concat([worst, table])
+                .sort_values("reward", kind="stable")
+                .groupby("entry")
+                .head(LISTED_EPISODES)
+            )
     assert worst is not None
     return worst.sort_values(["entry", "reward"]).drop(columns="fault")
 
@@ -75,7 +87,9 @@ def write_report(standings: Standings, folder: Path) -> Path:
     board[["ci95_low", "ci95_high"]] = board.pop("ci95").tolist()
     wins, payoffs, evolution = standings.head_to_head(), standings.payoffs(), standings.evolution()
     square = {"head_to_head": wins, "payoffs": payoffs}
-    tables = {name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()}
+    tables = {
+        name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()
+    }
     for name, table in (tables | {"leaderboard": board, "evolution": evolution}).items():
         write_atomically(folder / f"{name}.csv", to_csv(table))
     against = "the scenario's scripts" if settings.format == "field" else "each other, with seats swapped"
@@ -95,9 +109,14 @@ def write_report(standings: Standings, folder: Path) -> Path:
             leaderboard_plot(standings),
         ],
     }
-    if faults := [f"{row['name']}, in {row['faults']} episodes: {row['cause']}" for row in rows if row["faults"]]:
+    if faults := [
+        f"{row['name']}, in {row['faults']} episodes: {row['cause']}" for row in rows if row["faults"]
+    ]:
         sections["Faults"] = ["An entry gives no orders from a fault to the end of the episode.", faults]
-    sections["Head to head"] = ["The share of seeds on which the row earned more than the column.", tables["head_to_head"]]
+    sections["Head to head"] = [
+        "The share of seeds on which the row earned more than the column.",
+        tables["head_to_head"],
+    ]
     if len(payoffs):
         sections["Duels"] = [
             "Dollars that the row earned against the column, over both seats. Evolution is judged on these means, "

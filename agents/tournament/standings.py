@@ -17,7 +17,9 @@ class Standings:
         self.ranked = [index for index, entry in enumerate(settings.entries) if entry.ranked]
         count = len(self.names)
         shape = count, len(settings.scenarios), settings.seeds
-        self.field, self.others, self.job_welfare, self.duel_sums, self.duel_counts = (np.zeros(shape) for _ in range(5))
+        self.field, self.others, self.job_welfare, self.duel_sums, self.duel_counts = (
+            np.zeros(shape) for _ in range(5)
+        )
         self.bounds = np.zeros(shape[1:])
         self.payoff_sums, self.payoff_counts = np.zeros((count, count)), np.zeros((count, count))
         self.faults: list[Counter[str]] = [Counter() for _ in self.names]
@@ -32,7 +34,9 @@ class Standings:
         entries = row["entries"]
         for own, other, reward, fault in zip(entries, entries[::-1], row["rewards"], row["faults"]):
             if fault:  # a few causes are enough to show
-                self.faults[own][fault if fault in self.faults[own] or len(self.faults[own]) < 5 else "others"] += 1
+                self.faults[own][
+                    fault if fault in self.faults[own] or len(self.faults[own]) < 5 else "others"
+                ] += 1
             if len(entries) == 1:
                 self.field[own, *at], self.others[own, *at] = reward, row["others"]
                 self.job_welfare[own, *at] = row["job_welfare"]
@@ -49,12 +53,18 @@ class Standings:
         return rewards
 
     def _script(self, name: str) -> int:
-        return next(i for i, entry in enumerate(self.settings.entries) if entry.source == name and not entry.params)
+        return next(
+            i for i, entry in enumerate(self.settings.entries) if entry.source == name and not entry.params
+        )
 
     def scores(self) -> Floats:
         """In the field: 0 for doing nothing and 1 for the best bundled script, averaged over the scenarios."""
         gains = self.field.mean(2) - self.field[self._script("noop")].mean(1)
-        scripts = [self._script(e.source) for e in self.settings.entries if "/" not in e.source and not e.params and e.source != "pretrained"]
+        scripts = [
+            self._script(e.source)
+            for e in self.settings.entries
+            if "/" not in e.source and not e.params and e.source != "pretrained"
+        ]
         best = gains[scripts].max(0)
         scores: Floats = np.divide(gains, best, out=np.full_like(gains, np.nan), where=best > 0).mean(1)
         return scores

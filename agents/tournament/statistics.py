@@ -43,7 +43,12 @@ def replicator(payoffs: Floats, start: Floats | None = None, time: float = 200.0
     first = np.zeros(len(payoffs)) if start is None else np.log(start)
     # In logs the shares stay on the simplex whatever the solver's error.
     path = integrate.solve_ivp(
-        lambda _, logs: scaled @ special.softmax(logs), (0, time), first, t_eval=np.linspace(0, time, 200), rtol=1e-8, atol=1e-9
+        lambda _, logs: scaled @ special.softmax(logs),
+        (0, time),
+        first,
+        t_eval=np.linspace(0, time, 200),
+        rtol=1e-8,
+        atol=1e-9,
     )
     shares: Floats = special.softmax(path.y.T, axis=1)
     return shares

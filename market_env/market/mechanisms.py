@@ -1,4 +1,4 @@
-"""The eight bundled mechanisms."""
+"""The eight bundled mechanisms. Their descriptions are data, because compiled functions lose their docstrings."""
 
 from heapq import heapify, heappop, heappush
 from typing import Final
@@ -17,9 +17,19 @@ from market_env.market.auction import (
 )
 from market_env.market.vcg import vcg
 
+DESCRIPTIONS: Final = {
+    "uniform": "Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted)).",
+    "pay_as_bid": "Highest bids win, and each pays its own price.",
+    "vcg": "The most valuable allocation. A seat pays the reserve plus the harm it does others.",
+    "proportional": "Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower.",
+    "posted_price": "One fixed price. Those willing to pay it keep what they had, and a lottery gives out the rest.",
+    "quota": "Each seat gets up to its share, free. Prices only rank a seat's own waiting steps.",
+    "quota_borrow": "Quotas, with unused GPUs lent out until their owner wants them back.",
+    "fair_share": "Running work is left alone. Free GPUs go to whoever has used least of their share lately.",
+}
+
 
 def uniform(steps: list[Step], supply: Supply) -> list[Award]:
-    """Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted))."""
     filled = fill(steps, by_price(steps), supply.milli_gpus)
     highest_rejected, lowest_accepted = 0.0, 1e18
     for index, step in enumerate(steps):
@@ -31,13 +41,11 @@ def uniform(steps: list[Step], supply: Supply) -> list[Award]:
 
 
 def pay_as_bid(steps: list[Step], supply: Supply) -> list[Award]:
-    """Highest bids win, and each pays its own price."""
     filled = fill(steps, by_price(steps), supply.milli_gpus)
     return [Award(index, milli, steps[index].price) for index, milli in enumerate(filled) if milli > 0]
 
 
 def proportional(steps: list[Step], supply: Supply) -> list[Award]:
-    """Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower."""
     spend = [0.0] * (max([step.seat for step in steps], default=0) + 1)
     wanted = 0
     for step in steps:
@@ -54,19 +62,16 @@ def proportional(steps: list[Step], supply: Supply) -> list[Award]:
 
 
 def posted_price(steps: list[Step], supply: Supply) -> list[Award]:
-    """One fixed price. Those willing to pay it keep what they had, and a lottery gives out the rest."""
     price = max(supply.posted_price, supply.reserve)
     willing = [index for index, step in enumerate(steps) if step.price >= price]
     return at_price(fill(steps, running_first(steps, willing), supply.milli_gpus), price)
 
 
 def quota(steps: list[Step], supply: Supply) -> list[Award]:
-    """Each seat gets up to its share, free. Prices only rank a seat's own waiting steps."""
     return at_price(_within_quota(steps, running_first(steps, by_price(steps)), supply), 0.0)
 
 
 def quota_borrow(steps: list[Step], supply: Supply) -> list[Award]:
-    """Quotas, with unused GPUs lent out until their owner wants them back."""
     order = running_first(steps, by_price(steps))
     filled = _within_quota(steps, order, supply)
     _keep_then_share(steps, order, filled, supply, [0.0] * len(supply.shares))
@@ -74,7 +79,6 @@ def quota_borrow(steps: list[Step], supply: Supply) -> list[Award]:
 
 
 def fair_share(steps: list[Step], supply: Supply) -> list[Award]:
-    """Running work is left alone. Free GPUs go to whoever has used least of their share lately."""
     filled = [0] * len(steps)
     _keep_then_share(steps, by_price(steps), filled, supply, [hours * MILLI for hours in supply.usage])
     return at_price(filled, 0.0)

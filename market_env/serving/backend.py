@@ -11,7 +11,9 @@ from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic
 
 PRIORITY_RESERVE: Final = 0.15  # of the batch and the cache, under priority routing
-FULL_PACE: Final = 0.97  # of a full batch's rate that the request-level simulator reaches, as slots refill late
+FULL_PACE: Final = (
+    0.97  # of a full batch's rate that the request-level simulator reaches, as slots refill late
+)
 
 
 @mypyc_attr(serializable=True)

@@ -85,6 +85,8 @@ class Service:
         self.mean_prompt_tokens = source.mix.prompt_tokens
         self.last_cost = 0.0
         self.total_arrived = 0
+        self.too_long = 0  # requests refused over the episode
+        self.longest_refused = 0
         self.total = Report()
 
     def replica_for(self, model: str, settings: SettingsView) -> Replica:
@@ -178,6 +180,8 @@ class Service:
         traffic, refused = self.source.at(tick, routed, self.replica.kv_tokens)
         if refused:
             longest = max([request.prompt_tokens + request.output_tokens for request in refused])
+            self.too_long += len(refused)
+            self.longest_refused = max(self.longest_refused, longest)
             self.seat.events.append(
                 f"{len(refused)} requests of up to {longest:,} tokens were refused: the cache holds {self.replica.kv_tokens:,.0f}"
             )
@@ -228,6 +232,12 @@ class Service:
             return
         self.deployed = True
         self.quality *= upgrade.quality
+
+    def warning(self) -> str:
+        return (
+            f"{self.seat.name}: {self.too_long:,} requests of up to {self.longest_refused:,} tokens were refused, "
+            f"and counted as dropped: the cache holds {self.replica.kv_tokens:,.0f}."
+        )
 
     def totals(self) -> dict[str, object]:
         """Requests over the episode."""

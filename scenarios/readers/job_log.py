@@ -13,7 +13,17 @@ from scenarios.errors import InputError
 from scenarios.graphs import analyse
 from scenarios.schema.base import MAX_JOBS
 
-COLUMNS = ("name", "team", "gpus", "arrival_s", "duration_s", "deadline_s", "value", "priority", "recorded_wait_s")
+COLUMNS = (
+    "name",
+    "team",
+    "gpus",
+    "arrival_s",
+    "duration_s",
+    "deadline_s",
+    "value",
+    "priority",
+    "recorded_wait_s",
+)
 Reasons = Mapping[str, "pd.Series[bool]"]  # the rows that each applies to
 
 
@@ -29,12 +39,19 @@ class JobLog:
 
     def require_jobs(self) -> None:
         if self.jobs.empty:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
+            reasons = (
+                ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
+            )
             raise InputError(f"{self.path}: there are no GPU jobs to play ({reasons})")
 
 
 def job_log(
-    path: Path, kind: str, rows: pd.DataFrame, unusable: Reasons, not_jobs: Reasons | None = None, from_zero: bool = True
+    path: Path,
+    kind: str,
+    rows: pd.DataFrame,
+    unusable: Reasons,
+    not_jobs: Reasons | None = None,
+    from_zero: bool = True,
 ) -> JobLog:
     """Drops each row for the first reason that it meets, and with `from_zero` starts the clock at the first job."""
     rows = rows.reindex(columns=[*dict.fromkeys([*COLUMNS, "depends_on", *rows.columns])])
@@ -60,7 +77,9 @@ def job_log(
     if len(jobs) > MAX_JOBS:
         raise InputError(f"{path}: {len(jobs):,} jobs are past the limit of {MAX_JOBS:,}")
     if from_zero and len(jobs):
-        jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(6)
+        jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(
+            6
+        )
     log = JobLog(path, kind, len(rows), jobs, +dropped, _figures(ran, jobs))
     if any(rows.depends_on):
         _link(log, rows)
@@ -95,7 +114,9 @@ def _link(log: JobLog, rows: pd.DataFrame) -> None:
     parents: dict[str, list[str]] = {}
     for index in graph.order:
         own = (names[parent] for parent in graph.parents[index])
-        parents[names[index]] = sorted({n for name in own for n in ([name] if name in kept else parents[name])})
+        parents[names[index]] = sorted(
+            {n for name in own for n in ([name] if name in kept else parents[name])}
+        )
     log.jobs["depends_on"] = [parents[name] for name in log.jobs["name"]]
     durations_s = rows.duration_s.where(rows["name"].isin(kept), 0.0).tolist()
     log.figures |= {

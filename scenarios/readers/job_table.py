@@ -12,7 +12,16 @@ from scenarios.files import parse_json, read_text
 from scenarios.readers.job_log import JobLog, job_log
 from scenarios.readers.table import Table, any_of, find_table, key
 
-UNITS_S = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
+UNITS_S = {
+    "s": 1.0,
+    "sec": 1.0,
+    "seconds": 1.0,
+    "ms": 1e-3,
+    "min": 60.0,
+    "minutes": 60.0,
+    "h": 3600.0,
+    "hours": 3600.0,
+}
 
 
 def _timed(*stems: str) -> tuple[str, ...]:
@@ -23,7 +32,9 @@ NAMES = {
     "name": ("job_id", "id", "name", "job", "job_name"),
     "team": ("team", "seat", "account", "project", "group", "tenant", "vc", "user", "owner"),
     "gpus": ("gpus", "num_gpu", "num_gpus", "gpu", "gpu_count", "gpu_num", "n_gpus", "gpus_req"),
-    "submit": _timed("arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"),
+    "submit": _timed(
+        "arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"
+    ),
     "duration": _timed("duration", "run_time", "elapsed"),
     "start": _timed("start", "start_time", "started", "started_at"),
     "end": _timed("end", "end_time", "ended", "ended_at", "finish_time"),
@@ -41,7 +52,9 @@ def find_job_table(text: str, path: Path, columns: Columns) -> Table | None:
         raise InputError(unknown("column", name, NAMES))
     names = NAMES | {ours: (theirs,) for ours, theirs in columns.items()}
     return find_table(
-        text, path, lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys)
+        text,
+        path,
+        lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys),
     )
 
 
@@ -67,7 +80,9 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
     kind = "philly" if philly else "nrel" if table.first("gpus_req") else "job_csv"
     own = {name: columns.get(name) or table.first(*NAMES[name]) for name in NAMES}
     if not (own["duration"] or own["start"]):
-        raise InputError(f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME")
+        raise InputError(
+            f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME"
+        )
 
     def times_s(name: str) -> "pd.Series[float]":
         return table.times_s(own[name], _unit_s(own[name], table, 1e-3 if philly else 1.0))
@@ -77,7 +92,10 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
 
     start_s, end_s, deadline_s = times_s("start"), times_s("end"), times_s("deadline")
     submit_s = times_s("submit") if own["submit"] else start_s if own["start"] else start_s.fillna(0.0)
-    for name, early, cause in (("end", end_s < start_s, "start"), ("deadline", deadline_s < submit_s, "submission")):
+    for name, early, cause in (
+        ("end", end_s < start_s, "start"),
+        ("deadline", deadline_s < submit_s, "submission"),
+    ):
         if early.any() and not (name == "end" and own["duration"]):
             table.refuse(own[name], early[early], f"is before the job's {cause}; both are read on one clock")
     numbered = pd.Series([f"job_{n}" for n in range(1, len(table) + 1)], table.cells.index, dtype=str)

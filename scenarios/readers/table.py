@@ -30,7 +30,12 @@ class Table:
     """Cells as text, indexed by line number. Conversions give NaN for a missing value and refuse a wrong one."""
 
     def __init__(
-        self, path: Path, header: list[str], rows: dict[int, list[str]], delimiter: str, row_word: str = "line"
+        self,
+        path: Path,
+        header: list[str],
+        rows: dict[int, list[str]],
+        delimiter: str,
+        row_word: str = "line",
     ) -> None:
         self.row_word = row_word
         self.path = path
@@ -202,7 +207,9 @@ def _rows(text: str, path: Path, header_line: int, header: list[str], delimiter:
     )
     try:
         return {
-            header_line + reader.line_num: merge_excess(row, header) if unquoted else row for row in reader if "".join(row).strip() and row != header
+            header_line + reader.line_num: merge_excess(row, header) if unquoted else row
+            for row in reader
+            if "".join(row).strip() and row != header
         }
     except csv.Error as error:
         raise InputError(f"{path}: line {header_line + reader.line_num}: {error}") from None

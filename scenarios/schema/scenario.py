@@ -128,6 +128,24 @@ class Scenario(Model):
     def graph(self) -> JobGraph:
         return analyse([(job.name, job.depends_on) for job in self.jobs])
 
+    @property
+    def drawn_notes(self) -> list[str]:
+        """What is assumed about listed jobs, in plain words."""
+        assumed, notes = self.assumptions, []
+        if count := sum(job.value is None for job in self.jobs):
+            notes.append(
+                f"{count:,} jobs have no value, so one is drawn from the seed: a median of ${assumed.value_per_gpu_hour:g} "
+                f"per GPU-hour, with a lognormal spread of {assumed.job_sigma:g} between workflows "
+                f"and {assumed.team_sigma:g} between teams."
+            )
+        if count := sum(job.deadline_s is None for job in self.jobs):
+            low, high = assumed.deadline_factor
+            notes.append(
+                f"{count:,} jobs have no deadline, so one is drawn from the seed: {low:g} to {high:g} times "
+                f"the run time after submission, plus {assumed.grace_s / 3600:g} hours."
+            )
+        return notes
+
     def usable_pools(self, needs: Job | Arrivals, gpus: float) -> list[bool]:
         """For each pool, whether it has the type, VRAM and number of GPUs that a gang needs."""
         return [

@@ -1,0 +1,42 @@
+"""The `gpu-market` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+from typing import Any
+
+import click
+
+from agents.cli import compete, data, learn, play, serving
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """Bad input is one line, not a traceback."""
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            ) from None
+        except ValueError as error:
+            from scenarios.errors import InputError
+
+            if not isinstance(error, InputError):
+                raise
+            raise click.ClickException(" ".join(str(error).splitlines())) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="gpu-market")
+def main() -> None:
+    """A simulator of a GPU-capacity market. Start with `gpu-market run`."""
+    for variable in (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+    ):  # arrays are small, and workers fill the cores
+        os.environ.setdefault(variable, "1")
+
+
+for command in (*play.COMMANDS, *data.COMMANDS, *learn.COMMANDS, *compete.COMMANDS, serving.serving):
+    main.add_command(command)

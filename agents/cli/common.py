@@ -1,0 +1,96 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from scenarios.schema.scenario import Scenario
+
+T = TypeVar("T")
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    for text in (text for text in given if "=" not in text):
+        raise click.BadParameter(f"expected {option.metavar}, got {text!r}")
+    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+mechanism = click.option("--mechanism", metavar="NAME", help="Instead of the scenario's.")
+changes = click.option(
+    "--set",
+    "changes",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=pairs,
+    help="Change a field: market.reserve=2.",
+)
+columns = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="OURS=YOURS",
+    callback=pairs,
+    help="Map a log's column: name, team, gpus, submit, duration, start, end, deadline, value, priority, depends_on.",
+)
+dates = click.option(
+    "--dates",
+    "day_first",
+    type=click.Choice(["day-first", "month-first"]),
+    callback=lambda _context, _option, given: given and given == "day-first",
+    help="How to read 03/04/2025, if the log does not show it.",
+)
+gpus = click.option("--gpus", type=click.IntRange(1), help="Size of the cluster, in nodes of 8.")
+workers = click.option("--workers", type=click.IntRange(1, 4096), help="Processes.  [default: one a core]")
+address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster.")
+
+
+def overrides(given: Mapping[str, str], mechanism: str | None = None) -> dict[str, Any]:
+    from scenarios.loading import parse_yaml
+
+    parsed = {key: parse_yaml(value, f"--set {key}") for key, value in given.items()}
+    return parsed | ({"market.mechanism": mechanism} if mechanism else {})
+
+
+def scenario_from(name: str, given: Mapping[str, str], mechanism: str | None = None) -> "Scenario":
+    from scenarios.loading import load
+
+    return load(name, overrides(given, mechanism))
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from market_env.wording import cell_text, is_words
+
+    cells, table = [list(row) for row in rows], Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(
+            str(name), justify="left" if cells and is_words(cells[0][index]) else "right", overflow="fold"
+        )
+    for row in cells:
+        table.add_row(*(Text(cell_text(cell)) for cell in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else 140
+    console.print(table)
+
+
+def track(items: Iterable[T], total: int, what: str = "Playing") -> Iterable[T]:
+    """A progress bar on stderr."""
+    from rich import progress
+    from rich.console import Console
+
+    return progress.track(items, what, total, console=Console(stderr=True)) if total else items

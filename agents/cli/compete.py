@@ -1,0 +1,152 @@
+"""tournament, exploit, new and check."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agents.cli import common
+
+role = click.option(
+    "--role",
+    type=click.Choice(["tenant", "broker", "finops", "operator"]),
+    help="[default: tenant, if it suits]",
+)
+time_limit = click.option(
+    "--time-limit",
+    "limit_s",
+    type=click.FloatRange(0.01, 86400),
+    default=5.0,
+    help="Seconds that a file may take to load, and again to play an episode.",
+)
+
+
+@click.command()
+@click.argument("entries", nargs=-1, metavar="[ENTRY]...")
+@click.option("--scenario", "scenarios", multiple=True, default=["baseline"])
+@role
+@click.option("--seeds", type=click.IntRange(2), default=30)
+@click.option(
+    "--format",
+    type=click.Choice(["field", "duel"]),
+    default="field",
+    help="Against the scenario's scripts, or each other.",
+)
+@time_limit
+@common.mechanism
+@common.changes
+@common.workers
+@common.address
+@click.option("--out", type=common.FOLDER, required=True, help="The same command resumes in it.")
+@common.as_json
+def tournament(
+    entries: tuple[str, ...],
+    scenarios: tuple[str, ...],
+    mechanism: str | None,
+    changes: dict[str, str],
+    workers: int | None,
+    address: str | None,
+    out: Path,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Rank entries: bundled names, .py files, policies or folders of them (default: the bundled strategies)."""
+    from agents.tournament.report import leaderboard_table, write_report
+    from agents.tournament.running import run_tournament
+    from agents.workers import Workers
+
+    loaded = [common.scenario_from(name, changes, mechanism) for name in scenarios]
+    with Workers(workers, address) as pool:
+        standings = run_tournament(entries, loaded, out, pool, track=common.track, **settings)
+    page, board = write_report(standings, out), standings.leaderboard()
+    if as_json:
+        common.print_json({"leaderboard": board, "evolution": standings.evolution().to_dict("records")})
+        return
+    table = leaderboard_table(standings)
+    common.print_table(table.columns, table.itertuples(index=False))
+    click.echo(
+        "\n".join([*(f"{row['name']}: {row['cause']}" for row in board if row["faults"]), f"Report: {page}"])
+    )
+
+
+@click.command()
+@click.argument("scenario", default="baseline")
+@common.mechanism
+@click.option(
+    "--seeds", type=click.IntRange(2, 100_000), default=60, help="Fresh ones, to judge what the search found."
+)
+@common.changes
+@common.workers
+@common.as_json
+def exploit(
+    scenario: str,
+    mechanism: str | None,
+    seeds: int,
+    changes: dict[str, str],
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Search for the most profitable departure from truthful bidding, and say who pays for it."""
+    from agents.tournament import exploit as search
+    from agents.workers import Workers
+    from market_env.wording import with_interval
+
+    loaded = common.scenario_from(scenario, changes, mechanism)
+    with Workers(workers) as pool:
+        rows = search.exploit(loaded, seeds, pool, common.track)
+    if as_json:
+        common.print_json({"mechanism": loaded.market.mechanism, **rows[0], "deviations": rows})
+        return
+    common.print_table(
+        ("deviation", "with", "truthful ($)", "gain ($)", "welfare ($)", "who pays most"),
+        [
+            (
+                row["deviation"],
+                ", ".join(f"{key} {value:g}" for key, value in row["params"].items()),
+                row["truthful"],
+                with_interval(row["gain"], row["gain_ci95"]),
+                row["welfare_change"],
+                ", ".join(
+                    f"{n} {d:,.0f}"
+                    for n, d in sorted(row["others"].items(), key=lambda i: i[1])[:2]
+                    if d < -0.5
+                ),
+            )
+            for row in rows
+        ],
+    )
+
+
+@click.command()
+@click.argument("file", type=common.FILE)
+def new(file: Path) -> None:
+    """Write a short working strategy to start from."""
+    if file.suffix != ".py":
+        raise click.ClickException(f"{file}: a strategy's file ends in .py")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("x") as target:
+        target.write((Path(__file__).parents[1] / "tournament" / "starter.py").read_text())
+    click.echo(f"Wrote {file}. Next: gpu-market check {file}")
+
+
+@click.command()
+@click.argument("file")
+@role
+@time_limit
+def check(file: str, role: str | None, limit_s: float) -> None:
+    """Run the conformance tests on a strategy, and explain any failure."""
+    from agents.catalogue import recipe
+    from agents.tournament import conformance, entries
+
+    own = recipe(file)
+    entry, failed = entries.entry_from(own, own.name), 0
+    for finding in conformance.check(entry, role or conformance.first_role(entry, limit_s), limit_s):
+        click.echo(
+            f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}"
+        )
+        failed += not finding.passed
+    if failed:
+        raise click.ClickException(f"{file} failed {failed} of the checks")
+
+
+COMMANDS = (tournament, exploit, new, check)

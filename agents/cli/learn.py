@@ -1,0 +1,162 @@
+"""train, tune and evaluate."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agents.cli import common
+
+
+@click.command()
+@click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
+@click.option("--learn", default="tenant_0", metavar="SEAT,...", help="The seats that learn.")
+@click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=10.0)
+@click.option("--out", type=common.FOLDER, required=True, help="For the policy, checkpoints and logs.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option("--self-play", is_flag=True, help="Rivals are drawn from the scripts and past policies.")
+@click.option("--resume", is_flag=True, help="Go on from the last checkpoint.")
+@common.mechanism
+@common.changes
+@common.workers
+@common.address
+@common.as_json
+def train(
+    scenarios: tuple[str, ...],
+    learn: str,
+    minutes: float,
+    out: Path,
+    seed: int,
+    self_play: bool,
+    resume: bool,
+    mechanism: str | None,
+    changes: dict[str, str],
+    workers: int | None,
+    address: str | None,
+    as_json: bool,
+) -> None:
+    """Train seats with RLlib's PPO, on one scenario or a mix."""
+    from agents.learning.ray_start import LOCAL, require_train_extra
+
+    require_train_extra()
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from agents.learning.training import Training
+    from agents.workers import Workers
+
+    names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
+    loaded = [common.scenario_from(name, changes, mechanism) for name in names]
+    seats = [seat.strip() for seat in learn.split(",")]
+    training = Training(loaded, seats, out, seed, self_play, resume)
+    progress, alone = training.progress, Workers(workers).count == 1
+    if progress.rounds:
+        click.echo(f"Resuming from {progress.decisions:,} decisions.", err=True)
+    with (
+        Workers(workers, address or (None if alone else LOCAL)) as pool,
+        Progress(console=Console(stderr=True)) as bar,
+    ):
+        task = bar.add_task("Scoring the scripts", total=1.0)
+        for used in training.run(minutes, pool):
+            scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in seats[:3])
+            bar.update(task, completed=used, description=f"{progress.decisions:,} decisions; {scores}")
+    policy = out / "policy.safetensors"
+    if as_json:
+        common.print_json({"policy": str(policy), **progress.curve[-1], "scripts": progress.scripts})
+        return
+    best = {seat: max(scores.items(), key=lambda item: item[1]) for seat, scores in progress.scripts.items()}
+    rows = [(seat, progress.curve[-1][seat], *best[seat]) for seat in best]
+    common.print_table(("seat", "learner ($)", "best script", "its reward ($)"), rows)
+    click.echo(f"Policy: {policy}\nLearning curve: {out / 'learning_curve.png'}")
+
+
+@click.command()
+@click.argument("strategy")
+@click.option("--scenario", default="baseline")
+@click.option("--seat", help="[default: the first that it plays]")
+@click.option("--seeds", type=click.IntRange(1, 10_000), default=20, help="Episodes for each candidate.")
+@click.option("--rounds", type=click.IntRange(1), default=12)
+@common.mechanism
+@common.changes
+@common.workers
+@common.as_json
+def tune(
+    strategy: str,
+    scenario: str,
+    seat: str | None,
+    seeds: int,
+    rounds: int,
+    mechanism: str | None,
+    changes: dict[str, str],
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Search a script's parameters with CMA-ES, and print it as a STRATEGY."""
+    from agents import catalogue, study, tuning
+    from agents.workers import Workers
+
+    loaded, own = common.scenario_from(scenario, changes, mechanism), catalogue.recipe(strategy)
+    seat = seat or study.usual_seat(loaded, own.roles)
+    with catalogue.blaming([strategy]), Workers(workers) as pool:
+        study.rewards(own, loaded, seat, [0])  # a wrong seat fails here, at once
+        best = tuning.tune(own, loaded, seat, seeds, common.track(range(rounds), rounds, "Tuning"), pool)
+        figures = study.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), own)
+    written = f"{own.source}:{','.join(f'{key}={value:g}' for key, value in best.params.items())}"
+    if as_json:
+        common.print_json(figures | {"strategy": written, "params": dict(best.params)})
+    else:
+        _show(figures | {"strategy": "tuned", "against": "before"})
+        click.echo(written)
+
+
+def _seed_range(_context: Any, _option: Any, given: str) -> range:
+    first, _, last = given.rpartition(":")
+    if not ((first or "0").isdecimal() and last.isdecimal() and 2 <= int(last) - int(first or 0) <= 10**7):
+        raise click.BadParameter(
+            "expected A:B, from seed A up to but not including B, with 2 to 10,000,000 seeds"
+        )
+    return range(int(first or 0), int(last))
+
+
+def _show(figures: dict[str, Any]) -> None:
+    rows = [(figures["strategy"], figures["mean"], *figures["ci95"])]
+    if "gain" in figures:
+        rows.append((f"gain over {figures['against']}", figures["gain"], *figures["gain_ci95"]))
+    where = f"{figures['seat']} in {figures['scenario']}, {figures['episodes']} seeds"
+    common.print_table((where, "mean ($)", "95% low", "95% high"), rows)
+
+
+@click.command()
+@click.argument("strategy")
+@click.option("--scenario", default="baseline")
+@click.option("--seat", help="[default: the first that it plays]")
+@click.option("--seeds", default="0:200", metavar="A:B", callback=_seed_range)
+@click.option("--against", metavar="STRATEGY", help="Also give the gain over this one, seed for seed.")
+@common.mechanism
+@common.changes
+@common.as_json
+def evaluate(
+    strategy: str,
+    scenario: str,
+    seat: str | None,
+    seeds: range,
+    against: str | None,
+    mechanism: str | None,
+    changes: dict[str, str],
+    as_json: bool,
+) -> None:
+    """A strategy's mean reward in dollars, with its 95% interval."""
+    from agents import catalogue, study
+
+    loaded = common.scenario_from(scenario, changes, mechanism)
+    with catalogue.blaming([strategy, against or strategy]):
+        figures = study.evaluate(
+            strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against
+        )
+    if as_json:
+        common.print_json(figures)
+    else:
+        _show(figures)
+
+
+COMMANDS = (train, tune, evaluate)

@@ -1,0 +1,197 @@
+"""run, replay and list."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agents.cli import common
+
+if TYPE_CHECKING:
+    from market_env.result import Result
+    from scenarios.schema.scenario import Scenario
+
+
+def _scenario(
+    name: str | None,
+    changes: dict[str, Any],
+    jobs: Path | None,
+    requests: Path | None,
+    gpus: int | None,
+    **reading: Any,
+) -> tuple["Scenario", list[str]]:
+    """With notes on what was read and assumed."""
+    from scenarios.loading import load, nodes_of
+
+    if jobs is not None:
+        if name or requests:
+            raise click.UsageError(
+                "--jobs makes its own scenario; change it with --set, or edit what `import` writes"
+            )
+        from scenarios.from_data import log_scenario
+        from scenarios.readers.any_file import read_job_log
+
+        return log_scenario(read_job_log(jobs, **reading), gpus, changes)
+    scenario, notes = load(name or ("static_workload" if requests else "baseline"), changes), []
+    if gpus is not None:
+        if len(scenario.pools) > 1:
+            raise click.UsageError("--gpus suits one GPU type; use --set nodes.0.count=N")
+        scenario = load(scenario, {"nodes": [scenario.nodes[0].model_dump() | own for own in nodes_of(gpus)]})
+    if requests is not None:
+        from scenarios.from_data import row_count_note, trace_overrides
+        from scenarios.readers.requests import read_requests
+
+        trace = read_requests(requests)
+        budget = {} if name else {"seats.tenant_0.budget": 1e9}
+        played = budget | trace_overrides(trace, scenario)
+        scenario = load(scenario, {key: value for key, value in played.items() if key not in changes})
+        notes.append(row_count_note(trace))
+    return scenario, notes + scenario.drawn_notes
+
+
+def _show(result: "Result", notes: list[str]) -> None:
+    click.echo(repr(result))
+    seats, specs = result.summary["seats"], result.scenario.seats
+    common.print_table(
+        ("seat", "team", "strategy", "reward ($)", "spent ($)", "GPU-hours", ""),
+        [
+            (
+                name,
+                specs[name].label,
+                own["strategy"],
+                own["reward"],
+                own["spent"],
+                own["gpu_hours"],
+                "bankrupt" * own["bankrupt"],
+            )
+            for name, own in seats.items()
+        ],
+    )
+    for name, own in seats.items():
+        if served := own.get("requests"):
+            counts = ", ".join(
+                f"{served[key]:,} {key}" for key in ("arrived", "served", "dropped", "waiting")
+            )
+            click.echo(f"{name}'s requests: {counts}; {served['slo_compliance']:.1%} within the SLO")
+    for note in notes:
+        click.echo(note)
+
+
+def _save(result: "Result", out: Path, notes: list[str]) -> None:
+    from market_env.plots.report import write_report
+
+    result.save(out)
+    click.echo(f"Report: {write_report(result, out / 'report.html', notes)}", err=True)
+
+
+@click.command()
+@click.argument("scenario", required=False)
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option(
+    "--seat",
+    "seats",
+    multiple=True,
+    metavar="SEAT=STRATEGY",
+    callback=common.pairs,
+    help="A name, a .py file or a policy.",
+)
+@common.mechanism
+@common.changes
+@click.option("--jobs", type=common.FILE, help="Play a whole job log or workflow.")
+@common.columns
+@common.dates
+@click.option("--requests", type=common.FILE, help="Send an Azure or Mooncake trace to the service.")
+@common.gpus
+@click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
+@click.option("--focus", type=common.FILE, help="Write the charges as FOCUS 1.0 CSV.")
+@common.as_json
+def run(
+    scenario: str | None,
+    seed: int,
+    seats: dict[str, str],
+    mechanism: str | None,
+    changes: dict[str, str],
+    out: Path | None,
+    focus: Path | None,
+    as_json: bool,
+    **sources: Any,
+) -> None:
+    """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
+    from agents.catalogue import blaming
+    from agents.match import play
+    from scenarios.files import to_csv, write_atomically
+
+    loaded, notes = _scenario(scenario, common.overrides(changes, mechanism), **sources)
+    with blaming(seats.values()):
+        result = play(loaded, seed, seats, record=bool(out or focus))
+    notes += result.summary["warnings"]
+    if as_json:
+        common.print_json(result.summary | {"notes": notes})
+    else:
+        _show(result, notes)
+        if any(spec.organisation and spec.organisation.teams for spec in loaded.seats.values()):
+            from market_env.billing import SHOWBACK, showback_rows
+
+            common.print_table(("showback", *SHOWBACK[1:]), showback_rows(result))
+    if focus:
+        write_atomically(focus, to_csv(result.focus()))
+    if out:
+        _save(result, out, notes)
+
+
+@click.command()
+@click.argument("folder", type=common.FOLDER)
+@click.option("--episode", type=int, help="In a tournament's folder, the episode's number.")
+@click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
+@common.as_json
+def replay(folder: Path, episode: int | None, out: Path | None, as_json: bool) -> None:
+    """Play a recorded episode again, and confirm the same result."""
+    from market_env.result import Result
+
+    if episode is not None:
+        from agents.tournament.running import replay_episode
+
+        result, same = replay_episode(folder, episode)
+    elif (folder / "tournament.json").exists():
+        raise click.UsageError(f"{folder} holds a tournament; choose one of its episodes with --episode")
+    else:
+        result = Result.load(folder)
+        again = result.replay()
+        same = all(
+            again[key] == result.summary.get(key) for key in ("welfare", "mean_price", "jobs", "seats")
+        )
+    if not same:
+        raise click.ClickException(f"{folder}: the replay differs from the record")
+    if as_json:
+        common.print_json(result.summary | {"same": True})
+    else:
+        _show(result, ["The replay gives the same result as the record."])
+    if out:
+        _save(result, out, [])
+
+
+@click.command("list")
+@common.as_json
+def list_(as_json: bool) -> None:
+    """Show the bundled scenarios, strategies and mechanisms."""
+    import scenarios
+    from agents import catalogue
+    from market_env.market.mechanisms import DESCRIPTIONS
+
+    recipes = {name: catalogue.Recipe(name) for name in catalogue.names()}
+    listing = {
+        "scenarios": {name: scenarios.load(name).description for name in scenarios.names()},
+        "strategies": {
+            name: f"({own.roles[0] if len(own.roles) == 1 else 'any'}) {own.maker.__doc__.splitlines()[0]}"
+            for name, own in recipes.items()
+        },
+        "mechanisms": DESCRIPTIONS,
+    }
+    if as_json:
+        common.print_json(listing)
+        return
+    for kind, described in listing.items():
+        common.print_table((kind, ""), described.items())
+
+
+COMMANDS = (run, replay, list_)

@@ -1,0 +1,24 @@
+"""How a figure reads in a table, in the terminal or on a page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class Figures(str):
+    """Text that a table sets as a number, such as an interval."""
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return "" if cell != cell else f"{cell:z,.0f}" if abs(cell) >= 1e4 else f"{cell:z,.2f}"
+    return "" if cell is None else str(cell)
+
+
+def with_interval(mean: float, interval: Sequence[float]) -> Figures:
+    half = (interval[1] - interval[0]) / 2
+    places = 0 if max(abs(mean), half) >= 100 else 1 if max(abs(mean), half) >= 10 else 2
+    return Figures(f"{mean:z,.{places}f} ± {half:z,.{places}f}")
+
+
+def is_words(cell: Any) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, Figures)
