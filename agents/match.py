@@ -96,6 +96,12 @@ class Match:
     def done(self) -> bool:
         return self._episode.game.done()
 
+    @property
+    def jobs_ended(self) -> bool:
+        """Whether every job has arrived, and completed or been missed."""
+        book = self._episode.game.book
+        return not any(book.open) and max(book.arrivals, default=0) <= self.tick
+
     def view(self, seat: str) -> View:
         self._check([seat])
         return self._episode.view(self._episode.game.by_name[seat].index)

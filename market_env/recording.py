@@ -141,9 +141,7 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
             "gpu_hours": sum(job.plan.gpus * job.plan.duration_s for job in jobs) / 3600,
         },
         "seats": {},
-        "warnings": [
-            service.warning() for service in game.services if service and getattr(service, "too_long", 0)
-        ],
+        "warnings": [service.warning() for service in game.services if service and service.too_long],
     }
     for seat, service, office in zip(game.seats, game.services, game.offices):
         own = summary["seats"][seat.name] = {

@@ -44,10 +44,8 @@ def find_sacct(text: str, path: Path) -> Table | None:
         n: merge_excess(line.split("|"), header) for n, line in enumerate(text.split("\n"), 1) if line.strip()
     }
     cells = dict(zip(header, next(iter(rows.values()))))
-    if (
-        first.rstrip("|").count("|") > len(header)
-        and "JobName" not in header
-        or "T" not in cells.get("Submit", "")
+    if (first.rstrip("|").count("|") > len(header) and "JobName" not in header) or "T" not in cells.get(
+        "Submit", ""
     ):
         raise InputError(f"{path}: sacct output without a header, in an unknown order of fields; {EXPORT}")
     return Table(path, header, rows, "|")

@@ -1,0 +1,1 @@
+"""One log under quotas and under markets."""

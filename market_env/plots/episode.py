@@ -1,0 +1,157 @@
+"""The pictures of an episode, by name."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from market_env.market.ledger import KINDS
+from market_env.plots import jobs
+from market_env.plots.frame import MOST_BANDS, market_picture, seat_label
+from market_env.plots.style import Picture, clock, figure, side_legend
+from scenarios.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from market_env.result import Result
+
+
+def _needed(table: pd.DataFrame, what: str) -> pd.DataFrame:
+    if table.empty:
+        raise InputError(f"there is no record of {what} to plot")
+    return table
+
+
+def _times(result: "Result", ticks: object) -> tuple[str, "np.ndarray"]:
+    unit, unit_s = clock(result.scenario.ticks * result.scenario.tick_s)
+    return unit, (np.asarray(ticks) + 1) * result.scenario.tick_s / unit_s
+
+
+def market(result: "Result") -> Picture:
+    held = _needed(result.holdings, "ticks").pivot(index="tick", columns="seat", values="gpus")
+    prices = {str(pool): rows.price for pool, rows in result.market.groupby("pool", sort=False)}
+    return market_picture(result.scenario, prices, held[list(result.scenario.seats)].to_numpy())
+
+
+def auction(result: "Result", tick: int | None = None, pool: str | None = None) -> Picture:
+    """By default, the tick with most GPUs bid for."""
+    pool = pool or next(iter(result.scenario.pools))
+    bids = _needed(result.bids[result.bids.pool == pool], f"bids for {pool}")
+    tick = int(bids.groupby("tick").gpus.sum().idxmax()) if tick is None else tick
+    steps = _needed(bids[bids.tick == tick], f"bids in tick {tick}").sort_values(
+        "price", ascending=False, kind="stable"
+    )
+    cleared = result.market[(result.market.tick == tick) & (result.market.pool == pool)].iloc[0]
+    starts, top = steps.gpus.cumsum() - steps.gpus, max(steps.price.max(), cleared.reserve, 0.01)
+    ceiling = min(top, 5 * max(cleared.price, steps.price.median()) or top) * 1.08
+    with figure() as (picture, (panel,)):
+        for won, label, colour in ((True, "bids that won", "C0"), (False, "bids that lost", "#c4c4c4")):
+            own = (steps.won_gpus > 0) == won
+            panel.bar(
+                starts[own],
+                steps.price[own],
+                steps.gpus[own],
+                align="edge",
+                color=colour,
+                ec="white",
+                label=label,
+            )
+        supply = [0, cleared.supply_gpus, cleared.supply_gpus], [cleared.reserve, cleared.reserve, ceiling]
+        panel.plot(*supply, color="C1", label="supply, from the reserve")
+        panel.axhline(cleared.price, color="#333333", ls="--", lw=1, label=f"price, ${cleared.price:.2f}")
+        panel.set(
+            title=f"Supply and demand for {pool} in tick {tick}", xlabel="GPUs", ylabel="$ per GPU-hour"
+        )
+        panel.set(ylim=(0, ceiling), xlim=0)
+        side_legend(panel)
+    return picture
+
+
+def serving(result: "Result", seat: str | None = None) -> Picture:
+    seat = seat or _needed(result.serving, "a service").seat.iloc[0]
+    rows = _needed(result.serving[result.serving.seat == seat], f"a service in {seat}")
+    unit, times = _times(result, rows.tick)
+    with figure(rows=2, size=(9, 4.6), sharex=True) as (picture, (top, bottom)):
+        for column, label in (("ttft_p50_ms", "median"), ("ttft_p99_ms", "p99")):
+            top.plot(times, rows[column].replace(0, np.nan), label=label)
+        top.axhline(rows.slo_ttft_ms.iloc[0], color="C5", ls="--", lw=1, label="SLO")
+        top.set(title=f"{seat}'s time to first token", ylabel="ms", yscale="log")
+        top.yaxis.set_major_formatter("{x:,g}")
+        top.yaxis.set_minor_formatter("")
+        bottom.plot(times, rows.arrival_rate, color="#999999", label="arrived")
+        bottom.plot(
+            times,
+            rows.served / result.scenario.tick_s * rows.slo_compliance,
+            color="C2",
+            label="within the SLO",
+        )
+        bottom.set(title="Requests", ylabel="per second", xlabel=unit, ylim=0)
+        side_legend(top)
+        side_legend(bottom)
+    return picture
+
+
+def heat(result: "Result") -> Picture:
+    from market_env.cluster.heat import THROTTLE_FROM_C
+
+    grid = _needed(result.nodes, "nodes").pivot(index="node", columns="tick", values="temperature_c")
+    unit, times = _times(result, grid.columns)
+    with figure(rows=2, size=(9, 4.6), sharex=True) as (picture, (top, bottom)):
+        extent = 0, times[-1], len(grid) - 0.5, -0.5
+        image = top.imshow(
+            grid, aspect="auto", cmap="inferno", vmin=20, vmax=100, extent=extent, interpolation="nearest"
+        )
+        picture.colorbar(image, cax=top.inset_axes((1.02, 0, 0.02, 1)), label="°C")
+        top.set(title="Node temperature", ylabel="node")
+        top.locator_params(axis="y", integer=True, min_n_ticks=1)
+        top.grid(False)
+        bottom.plot(times, grid.max(), color="C5", label="hottest node")
+        bottom.plot(times, result.nodes.groupby("tick").ambient_c.first(), label="ambient")
+        bottom.axhline(THROTTLE_FROM_C, color="#333333", ls="--", lw=1, label="throttling")
+        bottom.set(ylabel="°C", xlabel=unit)
+        side_legend(bottom)
+    return picture
+
+
+def budget(result: "Result") -> Picture:
+    spent = _needed(result.holdings, "ticks").pivot(index="tick", columns="seat", values="spent")
+    limits = {name: own.budget for name, own in result.scenario.seats.items() if 0 < own.budget < 1e9}
+    if not limits:
+        raise InputError("no seat has a budget to plot")
+    unit, times = _times(result, [-1, *spent.index])
+    with figure() as (picture, (panel,)):
+        for seat, limit in list(limits.items())[:MOST_BANDS]:
+            panel.plot(
+                times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat)
+            )
+        panel.plot([0, _times(result, result.scenario.ticks - 1)[1]], [100, 0], "k:", lw=1, label="even pace")
+        panel.set(title="Budget burn-down", ylabel="% of the starting budget left", xlabel=unit)
+        side_legend(panel)
+    return picture
+
+
+def money(result: "Result", seat: str | None = None) -> Picture:
+    """A waterfall from income to what is left."""
+    seat, seats = seat or next(iter(result.scenario.seats)), result.seats
+    if seat not in result.scenario.seats:
+        raise InputError(unknown("seat", seat, result.scenario.seats))
+    kinds = seats[(seats.seat == seat) | (seats.owner == seat)][list(KINDS)].sum()
+    kinds = kinds[kinds != 0].sort_values(ascending=False)
+    with figure(size=(9, 1.4 + 0.32 * len(kinds))) as (picture, (panel,)):
+        names = [*(kind.replace("_", " ") for kind in kinds.index), "reward"]
+        colours = [*("C2" if amount > 0 else "C5" for amount in kinds), "C0"]
+        amounts = [*kinds, kinds.sum()]
+        bars = panel.barh(names, amounts, left=[*(kinds.cumsum() - kinds), 0], color=colours)
+        for name, bar, amount in zip(names, bars, amounts):
+            right = max(bar.get_x(), bar.get_x() + bar.get_width())
+            panel.annotate(f"{amount:+,.2f}", (right, name), (4, 0), textcoords="offset points", va="center")
+        panel.use_sticky_edges = False
+        panel.margins(x=0.13)
+        panel.invert_yaxis()
+        panel.set(title=f"Where {seat}'s money came from and went", xlabel="$")
+    return picture
+
+
+PLOTS: dict[str, Callable[..., Picture]] = {
+    plot.__name__: plot for plot in (market, auction, jobs.gantt, jobs.graph, serving, heat, budget, money)
+}
