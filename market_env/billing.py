@@ -29,7 +29,7 @@ NULL_COLUMNS = (
 
 
 def showback_rows(result: "Result") -> list[tuple[object, ...]]:
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for own in result.rows("seats"):
         if own["role"] in ("tenant", "finops"):
             rent = -sum(own[kind] for kind in RENT)

@@ -41,7 +41,7 @@ class _Programme:
         weights, rows, columns = zip(*self.entries)
         matrix = coo_array((weights, (rows, columns)), shape=(len(self.limits), len(self.gains)))
         bounds = [(0.0, highest) for highest in self.highest]
-        solution = linprog(-np.array(self.gains), matrix, self.limits, bounds=bounds, method="highs")
+        solution = linprog(-np.array(self.gains), matrix, self.limits, bounds=bounds)  # type: ignore[call-overload]
         assert solution.fun is not None, solution.message  # doing nothing is always feasible
         return -float(solution.fun)
 

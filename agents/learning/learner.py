@@ -111,7 +111,7 @@ class Learner:
 
     def state(self) -> Weights:
         """Weights and the optimiser's moments."""
-        arrays = {}
+        arrays: Weights = {}
         for role in self.roles:
             for name, array in self.rllib.module[role].arrays.items():
                 parts = {"weights": array.detach(), **self.rllib.get_optimizer(role).state.get(array, {})}

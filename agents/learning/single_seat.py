@@ -47,4 +47,4 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return observation, dollars * self.scenario.reward_scale, match.done, False, info
 
 
-gymnasium.register(f"GpuMarket-v{ENV_VERSION}", SingleSeatEnv)
+gymnasium.register(f"GpuMarket-v{ENV_VERSION}", f"{__name__}:SingleSeatEnv")

@@ -127,7 +127,7 @@ class Training:
             role = role_of(seat)
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
 
-    def round(self, workers: Workers, rate_share: float) -> dict[str, float]:
+    def round(self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS) -> dict[str, float]:
         """One batch and one update."""
         progress, weights = self.progress, self.learner.weights()
         luck = Random(f"{self.seed}/{progress.rounds}")
@@ -135,7 +135,7 @@ class Training:
         tasks = []
         for part in range(parts):
             scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
-            count = max(ROUND_DECISIONS // (parts * TWINS * scenario.ticks), 1)
+            count = max(decisions // (parts * TWINS * scenario.ticks), 1)
             games = [
                 (TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)
             ]

@@ -86,7 +86,7 @@ class Standings:
             }
             for place, index in enumerate(self.ranked)
         ]
-        return sorted(rows, key=lambda row: (row["rank"], -row["mean"]))  # type: ignore[operator]
+        return sorted(rows, key=lambda row: (row["rank"], -row["mean"]))
 
     def head_to_head(self) -> pd.DataFrame:
         """The share of seeds on which the row earns more than the column, with draws as half."""

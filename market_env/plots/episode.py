@@ -37,7 +37,7 @@ def auction(result: "Result", tick: int | None = None, pool: str | None = None) 
     """By default, the tick with most GPUs bid for."""
     pool = pool or next(iter(result.scenario.pools))
     bids = _needed(result.bids[result.bids.pool == pool], f"bids for {pool}")
-    tick = int(bids.groupby("tick").gpus.sum().idxmax()) if tick is None else tick
+    tick = bids.groupby("tick").gpus.sum().nlargest(1).index[0] if tick is None else tick
     steps = _needed(bids[bids.tick == tick], f"bids in tick {tick}").sort_values(
         "price", ascending=False, kind="stable"
     )
@@ -124,7 +124,7 @@ def budget(result: "Result") -> Picture:
             panel.plot(
                 times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat)
             )
-        panel.plot([0, _times(result, result.scenario.ticks - 1)[1]], [100, 0], "k:", lw=1, label="even pace")
+        panel.plot(_times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace")
         panel.set(title="Budget burn-down", ylabel="% of the starting budget left", xlabel=unit)
         side_legend(panel)
     return picture

@@ -29,7 +29,7 @@ def _first_jobs(result: "Result", seat: str | None) -> tuple["nx.DiGraph[str]", 
 
 def _status_legend(panel: "Axes", *more: object) -> None:
     patches = [Patch(color=colour, label=status) for status, colour in STATUS_COLOURS.items()]
-    panel.legend(handles=[*patches, *more], loc="upper left", bbox_to_anchor=(1, 1))  # type: ignore[list-item]
+    panel.legend(handles=[*patches, *more], loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def gantt(result: "Result", seat: str | None = None) -> Picture:

@@ -31,7 +31,7 @@ class PerTick:
         self.priority_share = 0.0
         self.queue = 0.0
         self.priority_queue = 0.0  # the part of the queue that has priority
-        self.recent = 0.0  # arrivals within the timeout
+        self.lately: list[tuple[float, float]] = []  # (seconds, arrival rate) within the timeout, newest first
         self.active = 0.0
         # Of the requests not yet served, those that will meet the SLO.
         self.good = 0.0
@@ -81,12 +81,21 @@ class PerTick:
         tally.kv_occupancy = 0.0
 
     def _time_out(self, replica: Replica, seconds: float) -> None:
-        steady = self.rate * replica.timeout_s
-        self.recent = steady + (self.recent - steady) * math.exp(-seconds / replica.timeout_s)
-        late = max(self.queue - self.recent, 0.0)
+        """The queue is first come, first served, so it holds at most the arrivals within the timeout."""
+        if self.lately and self.lately[0][1] == self.rate:
+            seconds += self.lately.pop(0)[0]
+        self.lately.insert(0, (seconds, self.rate))
+        recent, left_s = 0.0, replica.timeout_s
+        for index, (span_s, rate) in enumerate(self.lately):
+            recent += min(span_s, left_s) * rate
+            left_s -= span_s
+            if left_s <= 0.0:
+                del self.lately[index + 1 :]
+                break
+        late = max(self.queue - recent, 0.0)
         self.queue -= late
         self.dropped += late
-        self.priority_queue = min(self.priority_queue, self.queue, self.recent * self.priority_share)
+        self.priority_queue = min(self.priority_queue, self.queue, recent * self.priority_share)
 
     def _flow(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
         mix = self.mix

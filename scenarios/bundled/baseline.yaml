@@ -44,6 +44,7 @@ seats:
   finops_0:
     budget: 6000
     strategy: commitment_planner
+    params: {threshold: 1.2, headroom: 1.1, margin: 1.97, cover: 0.86}
     organisation:
       teams: [tenant_1, tenant_2]
       request_value: 0.0002

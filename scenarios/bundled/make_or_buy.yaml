@@ -20,8 +20,8 @@ seats:
     strategy: commitment_planner
     organisation:
       request_value: 0.001
-      tiers:
-        premium: {weekly_requests: 2000000, weekly_cost: 2400, p95_ms: 420, quality: 1.3}
-        standard: {weekly_requests: 16000000, weekly_cost: 9600, p95_ms: 210, quality: 1}
-        open_source: {weekly_requests: 2000000, weekly_cost: 600, p95_ms: 680, quality: 0.6}
+      tiers:  # self-hosting breaks even near the mean GPU price
+        premium: {weekly_requests: 2000000, weekly_cost: 1900, p95_ms: 420, quality: 1.3}
+        standard: {weekly_requests: 16000000, weekly_cost: 5600, p95_ms: 210, quality: 1}
+        open_source: {weekly_requests: 2000000, weekly_cost: 400, p95_ms: 680, quality: 0.6}
       self_hosted: {model: Llama-3-70B, tp: 4, slo_ttft_ms: 800, slo_tpot_ms: 60, quality: 1}

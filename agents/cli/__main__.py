@@ -1,0 +1,3 @@
+from agents.cli import main
+
+main(prog_name="gpu-market")

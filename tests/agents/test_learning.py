@@ -1,0 +1,163 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+from gymnasium.utils.env_checker import check_env
+from safetensors.numpy import save_file
+
+from agents.learning import single_seat  # noqa: F401  (registers the environment)
+from agents.learning.network import first_weights, logits
+from agents.learning.policy import Policy
+from agents.learning.ray_start import loopback_environment, ray_session
+from agents.learning.training import VALIDATION_SEEDS
+
+pytestmark = pytest.mark.xdist_group("ray")
+SHORT = "--set", "ticks=12"
+
+
+@pytest.mark.parametrize("seat", ["tenant_0", "broker_0", "finops_0", "operator_0"])
+def test_the_single_seat_env_passes_check_env(seat):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(gymnasium.make("GpuMarket-v0", seat=seat).unwrapped, skip_render_check=True)
+
+
+def test_the_vector_form_steps_through_resets():
+    envs = gymnasium.make_vec("GpuMarket-v0", num_envs=3, scenario="tiny")
+    envs.reset(seed=0)
+    assert sum(envs.step(envs.action_space.sample())[2].sum() for _ in range(26)) == 6
+
+
+def test_stable_baselines_learns_to_cut_idle_seats():
+    from stable_baselines3 import PPO
+
+    env = gymnasium.make("GpuMarket-v0", scenario="finops_easy", overrides={"ticks": 2, "reward_scale": 1e-4, "seats.finops_0.organisation.weekly_overhead": 0})
+    model = PPO("MlpPolicy", env, n_steps=256, seed=0, learning_rate=2e-3).learn(2048)
+    observation = env.reset(seed=0)[0]
+    assert np.mean([model.predict(observation)[0][0] for _ in range(100)]) > 0.8
+
+
+def test_the_stock_rllib_example_trains_every_role():
+    example = Path(__file__).parents[2] / "docs/stock_rllib.py"
+    printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
+    assert all(role in printed for role in ("tenant", "broker", "finops", "operator"))
+
+
+def test_numpy_and_torch_agree():
+    import torch
+
+    luck = np.random.default_rng(0)
+    weights = first_weights("tenant", 0)
+    observations = luck.random((5, len(weights["fixed.gates"])), np.float32)
+    theirs = logits({name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch)
+    assert logits(weights, observations) == pytest.approx(theirs.numpy(), abs=2e-3)
+
+
+def test_training_learns_what_the_default_action_misses(tmp_path):
+    from agents import evaluate
+    from agents.learning.training import Training
+    from agents.workers import Workers
+    from scenarios import load
+
+    scenario = load("thermal_management", {"ticks": 12, "facility.ambient_c": 5, "seats.tenant_1": None})
+    training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False)
+    training.progress.dollars_per_unit["operator"] = 1.0
+    before = Policy(training.learner.weights())
+    for _ in range(4):
+        training.round(Workers(1), 1.0, decisions=2000)
+    assert evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
+
+
+def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, tmp_path):
+    command = "train", "baseline", "job_mix", *SHORT, "--learn", "tenant_0,broker_0", "--self-play", "--workers", "1", "--out", str(tmp_path)
+    run = subprocess.Popen([sys.executable, "-m", "agents.cli", *command, "--minutes", "0.5"])
+    progress = tmp_path / "progress.json"
+    while run.poll() is None and not (progress.exists() and json.loads(progress.read_text())["rounds"]):
+        time.sleep(0.1)
+    run.kill()
+    run.wait()
+    before = json.loads(progress.read_text())
+    assert "--resume" in cli.error(*command)
+    assert "other seed" in cli.error(*command, "--resume", "--seed", 9)
+    ended = cli.json(*command, "--minutes", 0.01, "--resume")
+    assert ended["decisions"] > before["decisions"] > 0
+    assert json.loads(progress.read_text())["curve"][: len(before["curve"])] == before["curve"]
+
+    from agents import Match
+
+    seats = dict.fromkeys(["tenant_0", "broker_0"], ended["policy"])
+    scores = [Match("baseline", seed, seats, overrides={"ticks": 12}, record=False).run().scores() for seed in VALIDATION_SEEDS]
+    assert np.mean([score["tenant_0"] for score in scores]) == ended["tenant_0"]
+    assert list(tmp_path.glob("tensorboard/events*")) and (tmp_path / "learning_curve.png").exists()
+
+
+def test_a_policy_plays_without_ray_or_torch():
+    code = "import sys; sys.modules.update(ray=None, torch=None); import agents; print(agents.play('tiny', 0, {'tenant_0': 'pretrained'}))"
+    assert "3 completed" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+
+def test_what_cannot_be_used_says_what_to_do(cli, tmp_path, monkeypatch):
+    path = tmp_path / "policy.safetensors"
+    Policy({"broker": first_weights("broker", 0)}).save(path)
+    assert "plays broker, so give it such a seat" in cli.error("run", "--seat", f"tenant_0={path}")
+    save_file({"x": np.zeros(1)}, path, {"format": "gpu-market policy", "version": "1", "env_version": "7"})
+    assert "train it again" in cli.error("evaluate", path)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert "[train]" in cli.error("train", "--out", tmp_path)
+
+
+def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with ray_session(cpus=1) as ray:
+        assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
+        assert "type: local" in Path(os.environ["HOME"], "ray_bootstrap_config.yaml").read_text()
+        sockets = [own for child in psutil.Process().children(recursive=True) for own in child.net_connections()]
+        assert {own.raddr.ip.removeprefix("::ffff:") for own in sockets if own.raddr} <= {"127.0.0.1", "::1"}
+    assert (os.environ["HOME"], list(tmp_path.iterdir())) == (str(tmp_path), [])
+
+
+@pytest.fixture
+def two_nodes():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1"]
+    nodes = []
+    with loopback_environment() as variables:
+        try:
+            for options in (["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false"], [f"--address={address}"]):
+                environment = os.environ | variables | {"PYTHONUNBUFFERED": "1"}
+                nodes.append(subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True))
+                assert any("Ray runtime started" in line for line in nodes[-1].stdout)
+            yield address
+        finally:
+            for node in nodes:
+                for process in [*psutil.Process(node.pid).children(recursive=True), node]:
+                    process.kill()
+                node.communicate()
+
+
+def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_nodes):
+    from agents.workers import Workers
+
+    def where(_):
+        import ray
+
+        time.sleep(1)
+        return ray.get_runtime_context().get_node_id()
+
+    with Workers(2, two_nodes) as workers:
+        assert len(set(workers.map(where, range(10)))) == 2
+    on_ray = "--address", two_nodes, "--workers", 2
+    assert cli.json("train", "tiny", "--minutes", 0.01, *on_ray, "--out", tmp_path / "run")["decisions"] > 0
+    cli("new", tmp_path / "mine.py")
+    command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", 3
+    assert cli.json(*command, *on_ray, "--out", tmp_path / "ray") == cli.json(*command, "--workers", 1, "--out", tmp_path / "here")

@@ -1,0 +1,106 @@
+from itertools import product
+from random import Random
+from statistics import fmean
+
+import pytest
+
+from agents import play
+from market_env import Award, Step, Supply
+from market_env.market.mechanisms import MECHANISMS
+from scenarios import InputError
+
+
+def clear(name, steps, gpus, **supply):
+    """GPUs and price by step."""
+    awards = MECHANISMS[name](steps, Supply(1000 * gpus, **supply))
+    return {award.step: (award.milli_gpus / 1000, pytest.approx(award.price)) for award in awards}
+
+
+def step(seat, gpus, price, whole=True, running=False):
+    return Step(seat, 1000 * gpus, float(price), whole, running)
+
+
+BIDS = [step(0, 4, 9), step(1, 6, 7), step(2, 3, 5), step(1, 2, 3, whole=False)]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        # The gang of 6 is skipped, and its 7 is above the lowest accepted bid.
+        ("uniform", {0: (4, 3), 2: (3, 3), 3: (1, 3)}),
+        ("pay_as_bid", {0: (4, 9), 2: (3, 5), 3: (1, 3)}),
+        ("posted_price", {0: (4, 4), 2: (3, 4)}),
+        # Surplus over the reserve is 32 + 12 + 2. Without seat 0 it is 40, without seat 2 it is 40, without seat 1, 44.
+        ("vcg", {0: (4, 1 + 26 / 4), 2: (3, 1 + 6 / 3), 3: (1, 1)}),
+    ],
+)
+def test_priced_mechanisms_by_hand(name, expected):
+    assert clear(name, BIDS, 8, reserve=1.0, posted_price=4.0) == expected
+
+
+def test_uniform_charges_the_highest_rejected_bid_or_else_the_reserve():
+    assert clear("uniform", [step(0, 4, 9), step(1, 4, 2)], 4, reserve=1.0) == {0: (4, 2)}
+    assert clear("uniform", [step(0, 4, 9)], 8, reserve=1.0) == {0: (4, 1)}
+
+
+def test_proportional_shares_follow_spend():
+    won = clear("proportional", [step(0, 8, 6, whole=False), step(1, 8, 2, whole=False)], 8)
+    assert won == {0: (6, 6), 1: (2, 2)}
+
+
+def test_sharing_without_prices_by_hand():
+    steps, shares = [step(0, 8, 1, whole=False), step(1, 1, 1, whole=False)], (0.5, 0.5)
+    assert clear("quota", steps, 8, shares=shares) == {0: (4, 0), 1: (1, 0)}
+    assert clear("quota_borrow", steps, 8, shares=shares) == {0: (7, 0), 1: (1, 0)}
+    borrowed = [step(0, 4, 1, running=True), step(0, 4, 1, running=True), step(1, 4, 1)]
+    assert clear("quota_borrow", borrowed, 8, shares=shares).keys() == {0, 2}
+    assert clear("fair_share", borrowed, 8, shares=shares, usage=(9.0, 0.0)).keys() == {0, 1}
+    assert clear("fair_share", [step(0, 8, 9), step(1, 8, 1)], 8, shares=shares, usage=(9.0, 0.0)).keys() == {1}
+
+
+def brute_force(steps, gpus, without=None):
+    options = [[0] if s.seat == without else range(0, s.milli_gpus + 1, s.milli_gpus if s.whole else 1000) for s in steps]
+    fills = (fill for fill in product(*options) if sum(fill) <= 1000 * gpus)
+    return max(sum(milli / 1000 * (s.price - 1) for milli, s in zip(fill, steps)) for fill in fills)
+
+
+def gain(values, reports, gpus, seat):
+    awards = MECHANISMS["vcg"](reports, Supply(1000 * gpus, 1.0))
+    return sum(a.milli_gpus / 1000 * (values[a.step].price - a.price) for a in awards if values[a.step].seat == seat)
+
+
+@pytest.mark.parametrize("case", range(150))
+def test_vcg_matches_brute_force_and_no_misreport_gains(case):
+    luck = Random(case)
+    steps = [step(luck.randrange(3), luck.randint(1, 5), luck.uniform(1, 9), luck.random() < 0.7) for _ in range(6)]
+    gpus = luck.randint(3, 12)
+    for seat in range(3):
+        honest = gain(steps, steps, gpus, seat)
+        assert honest == pytest.approx(brute_force(steps, gpus) - brute_force(steps, gpus, seat), abs=1e-6)
+        for _ in range(10):
+            lies = [Step(seat, s.milli_gpus, luck.uniform(1, 15), s.whole) if s.seat == seat else s for s in steps]
+            assert gain(steps, lies, gpus, seat) <= honest + 1e-6
+
+
+def test_uniform_and_equilibrium_pay_as_bid_earn_the_textbook_revenue():
+    """Five bidders, two units: 2 x the third highest of five uniform values is 1."""
+
+    def equilibrium(v):  # the expected second highest of four others, given that it is below v
+        return (3 * v - 2.4 * v**2) / (4 - 3 * v)
+
+    luck, revenue = Random(0), {"uniform": [], "pay_as_bid": []}
+    for _ in range(20_000):
+        values = [luck.random() for _ in range(5)]
+        for name, bid in (("uniform", float), ("pay_as_bid", equilibrium)):
+            awards = MECHANISMS[name]([step(seat, 1, bid(v)) for seat, v in enumerate(values)], Supply(2000))
+            revenue[name].append(sum(award.price for award in awards))
+    assert [fmean(own) for own in revenue.values()] == pytest.approx([1, 1], abs=0.01)
+
+
+def test_a_users_mechanism_is_played_and_held_to_the_rules():
+    def at_two_dollars(steps, supply):
+        return [Award(index, step.milli_gpus, 2.0) for index, step in enumerate(steps)]
+
+    assert play("tiny", mechanism=at_two_dollars).summary["seats"]["tenant_0"]["reward"] == 170 - 2 * 13
+    with pytest.raises(InputError, match="a price that"):
+        play("tiny", mechanism=lambda steps, _: [Award(0, steps[0].milli_gpus, 99.0)])
