@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import DATA
 
 from market_env.calibration import MEASURES, fit, measured, predict_runs
 from market_env.serving import constants
@@ -15,7 +16,6 @@ from scenarios.readers.measurements import read_runs
 from scenarios.schema.serving import Profile
 
 ROOT = Path(__file__).parent.parent
-DATA = ROOT.parent / "shared" / "data" / "serving"
 FITTED = ["aiconfigurator", "inferencemax", "llm_inference_bench", "trtllm_perf", "llm_pilot"]
 UNSEEN = ["gpustack", "ml_energy", "dstack_rate_sweep", "dstack_prefill_decode", "llmservingsim_requests"]
 FOLDS = 10
@@ -59,7 +59,7 @@ def plot(table):
 
 
 def main():
-    by_file = {name: read_runs(DATA / f"{name}.csv")[1] for name in FITTED + UNSEEN}
+    by_file = {name: read_runs(DATA / f"serving/{name}.csv")[1] for name in FITTED + UNSEEN}
     runs = [run for name in FITTED for run in by_file[name]]
     if "--write-profile" in sys.argv:
         path = Path(constants.__file__).with_name("profile.json")

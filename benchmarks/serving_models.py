@@ -2,16 +2,16 @@
 
 import itertools
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import DATA
 
 from agents import Match, play
 from market_env.orders import bid_for_capacity
 from scenarios import load
 
-AZURE = Path(__file__).parents[2] / "shared/data/requests/AzureLLMInferenceTrace_conv.csv"
+AZURE = DATA / "requests/AzureLLMInferenceTrace_conv.csv"
 SERVICE = "seats.tenant_0.service"
 MIXES = {
     "512": [{}],

@@ -127,7 +127,9 @@ class Training:
             role = role_of(seat)
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
 
-    def round(self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS) -> dict[str, float]:
+    def round(
+        self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS
+    ) -> dict[str, float]:
         """One batch and one update."""
         progress, weights = self.progress, self.learner.weights()
         luck = Random(f"{self.seed}/{progress.rounds}")

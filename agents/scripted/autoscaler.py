@@ -21,7 +21,7 @@ class Autoscaler:
     """
 
     roles = ("tenant",)
-    headroom: float = tunable(1.4, 1.0, 3.0)
+    headroom: float = tunable(1.2, 1.1, 2.0)
     burst_headroom: float = 2.0
     hold_s: float = 200.0
     service: float = tunable(1.5, 0.5, 4.0)

@@ -124,7 +124,9 @@ def budget(result: "Result") -> Picture:
             panel.plot(
                 times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat)
             )
-        panel.plot(_times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace")
+        panel.plot(
+            _times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace"
+        )
         panel.set(title="Budget burn-down", ylabel="% of the starting budget left", xlabel=unit)
         side_legend(panel)
     return picture

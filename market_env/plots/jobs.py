@@ -17,7 +17,8 @@ MOST_JOBS = 60
 
 
 def _first_jobs(result: "Result", seat: str | None) -> tuple["nx.DiGraph[str]", str]:
-    seat = seat or next(iter(result.jobs.seat), None)
+    owners = set(result.jobs.seat)
+    seat = seat or next((name for name in result.scenario.seats if name in owners), None)
     graph = result.job_graph(seat)
     if not graph:
         raise InputError(f"{seat or result.scenario.name} has no jobs to plot")

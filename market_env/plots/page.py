@@ -13,5 +13,5 @@ from scenarios.files import write_atomically
 def write_page(path: Path, title: str, sections: Mapping[str, Sequence[Any]]) -> None:
     jinja = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
     jinja.filters["cell"] = cell_text
-    jinja.tests |= {"words": is_words, "wordy": lambda column: any(map(is_words, column.head(5)))}
+    jinja.tests["words"] = is_words
     write_atomically(path, jinja.get_template("page.html.jinja").render(title=title, sections=sections))

@@ -31,7 +31,9 @@ class PerTick:
         self.priority_share = 0.0
         self.queue = 0.0
         self.priority_queue = 0.0  # the part of the queue that has priority
-        self.lately: list[tuple[float, float]] = []  # (seconds, arrival rate) within the timeout, newest first
+        self.lately: list[
+            tuple[float, float]
+        ] = []  # (seconds, arrival rate) within the timeout, newest first
         self.active = 0.0
         # Of the requests not yet served, those that will meet the SLO.
         self.good = 0.0

@@ -206,7 +206,9 @@ def _rows(text: str, path: Path, header_line: int, header: list[str], delimiter:
         quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
     )
     try:
-        numbered = [(header_line + reader.line_num, row) for row in reader if "".join(row).strip() and row != header]
+        numbered = [
+            (header_line + reader.line_num, row) for row in reader if "".join(row).strip() and row != header
+        ]
     except csv.Error as error:
         raise InputError(f"{path}: line {header_line + reader.line_num}: {error}") from None
     return {line: merge_excess(row, header) if unquoted else row for line, row in numbered}

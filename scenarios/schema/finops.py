@@ -36,7 +36,10 @@ class Tier(Model):
 
 
 class SelfHosted(Hosting):
-    """The tier that runs on the seat's own GPUs; its SLA is `slo_ttft_ms`. It has every field of Hosting too."""
+    """The tier that runs on the seat's own GPUs; its SLA is `slo_ttft_ms`.
+
+    It has the fields of Service from `model` to `lengths` too.
+    """
 
     quality: Amount = Field(1.0, description="Multiplies `request_value`")
 

@@ -80,7 +80,7 @@ class LongPrompt(Model):
 
 
 class Service(Hosting):
-    """A tenant's hosted model and the customers who pay for it. It has every field of Hosting too."""
+    """A tenant's hosted model and the customers who pay for it."""
 
     requests_per_s: Signal = Field(Signal(mean=5), description="Poisson arrival rate")
     trace: tuple[tuple[Amount, Count, Count], ...] = Field(

@@ -40,7 +40,11 @@ def test_the_vector_form_steps_through_resets():
 def test_stable_baselines_learns_to_cut_idle_seats():
     from stable_baselines3 import PPO
 
-    env = gymnasium.make("GpuMarket-v0", scenario="finops_easy", overrides={"ticks": 2, "reward_scale": 1e-4, "seats.finops_0.organisation.weekly_overhead": 0})
+    env = gymnasium.make(
+        "GpuMarket-v0",
+        scenario="finops_easy",
+        overrides={"ticks": 2, "reward_scale": 1e-4, "seats.finops_0.organisation.weekly_overhead": 0},
+    )
     model = PPO("MlpPolicy", env, n_steps=256, seed=0, learning_rate=2e-3).learn(2048)
     observation = env.reset(seed=0)[0]
     assert np.mean([model.predict(observation)[0][0] for _ in range(100)]) > 0.8
@@ -58,7 +62,9 @@ def test_numpy_and_torch_agree():
     luck = np.random.default_rng(0)
     weights = first_weights("tenant", 0)
     observations = luck.random((5, len(weights["fixed.gates"])), np.float32)
-    theirs = logits({name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch)
+    theirs = logits(
+        {name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch
+    )
     assert logits(weights, observations) == pytest.approx(theirs.numpy(), abs=2e-3)
 
 
@@ -74,11 +80,28 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     before = Policy(training.learner.weights())
     for _ in range(4):
         training.round(Workers(1), 1.0, decisions=2000)
-    assert evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
+    assert (
+        evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][
+            0
+        ]
+        > 0
+    )
 
 
 def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, tmp_path):
-    command = "train", "baseline", "job_mix", *SHORT, "--learn", "tenant_0,broker_0", "--self-play", "--workers", "1", "--out", str(tmp_path)
+    command = (
+        "train",
+        "baseline",
+        "job_mix",
+        *SHORT,
+        "--learn",
+        "tenant_0,broker_0",
+        "--self-play",
+        "--workers",
+        "1",
+        "--out",
+        str(tmp_path),
+    )
     run = subprocess.Popen([sys.executable, "-m", "agents.cli", *command, "--minutes", "0.5"])
     progress = tmp_path / "progress.json"
     while run.poll() is None and not (progress.exists() and json.loads(progress.read_text())["rounds"]):
@@ -95,14 +118,20 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
     from agents import Match
 
     seats = dict.fromkeys(["tenant_0", "broker_0"], ended["policy"])
-    scores = [Match("baseline", seed, seats, overrides={"ticks": 12}, record=False).run().scores() for seed in VALIDATION_SEEDS]
+    scores = [
+        Match("baseline", seed, seats, overrides={"ticks": 12}, record=False).run().scores()
+        for seed in VALIDATION_SEEDS
+    ]
     assert np.mean([score["tenant_0"] for score in scores]) == ended["tenant_0"]
     assert list(tmp_path.glob("tensorboard/events*")) and (tmp_path / "learning_curve.png").exists()
 
 
 def test_a_policy_plays_without_ray_or_torch():
     code = "import sys; sys.modules.update(ray=None, torch=None); import agents; print(agents.play('tiny', 0, {'tenant_0': 'pretrained'}))"
-    assert "3 completed" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert (
+        "3 completed"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    )
 
 
 def test_what_cannot_be_used_says_what_to_do(cli, tmp_path, monkeypatch):
@@ -120,7 +149,9 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
     with ray_session(cpus=1) as ray:
         assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
         assert "type: local" in Path(os.environ["HOME"], "ray_bootstrap_config.yaml").read_text()
-        sockets = [own for child in psutil.Process().children(recursive=True) for own in child.net_connections()]
+        sockets = [
+            own for child in psutil.Process().children(recursive=True) for own in child.net_connections()
+        ]
         assert {own.raddr.ip.removeprefix("::ffff:") for own in sockets if own.raddr} <= {"127.0.0.1", "::1"}
     assert (os.environ["HOME"], list(tmp_path.iterdir())) == (str(tmp_path), [])
 
@@ -129,13 +160,24 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
 def two_nodes():
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1"]
+    start = [
+        Path(sys.executable).with_name("ray"),
+        "start",
+        "--block",
+        "--num-cpus=1",
+        "--node-ip-address=127.0.0.1",
+    ]
     nodes = []
     with loopback_environment() as variables:
         try:
-            for options in (["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false"], [f"--address={address}"]):
+            for options in (
+                ["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false"],
+                [f"--address={address}"],
+            ):
                 environment = os.environ | variables | {"PYTHONUNBUFFERED": "1"}
-                nodes.append(subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True))
+                nodes.append(
+                    subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True)
+                )
                 assert any("Ray runtime started" in line for line in nodes[-1].stdout)
             yield address
         finally:
@@ -160,4 +202,6 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_n
     assert cli.json("train", "tiny", "--minutes", 0.01, *on_ray, "--out", tmp_path / "run")["decisions"] > 0
     cli("new", tmp_path / "mine.py")
     command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", 3
-    assert cli.json(*command, *on_ray, "--out", tmp_path / "ray") == cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
+    assert cli.json(*command, *on_ray, "--out", tmp_path / "ray") == cli.json(
+        *command, "--workers", 1, "--out", tmp_path / "here"
+    )

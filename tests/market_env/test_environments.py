@@ -14,7 +14,9 @@ from market_env.orders import bid_for_capacity
 from scenarios import InputError
 
 # api_test says these of any environment with a MultiDiscrete action, or with roles that observe different things.
-ABOUT_SPACES = "Action space for each agent probably should be|Agents have different|Observations are different shapes"
+ABOUT_SPACES = (
+    "Action space for each agent probably should be|Agents have different|Observations are different shapes"
+)
 
 
 @pytest.mark.parametrize("shared_spaces", [False, True])
@@ -54,7 +56,9 @@ def test_aec_and_parallel_play_the_same_episode_and_rewards_are_itemised():
             assert np.array_equal(observation, observations[agent]) and reward == rewards[agent]
             aec.step(action)
         observations, rewards, _, _, infos = parallel.step(actions)
-        assert {agent: sum(info["breakdown"].values()) for agent, info in infos.items()} == pytest.approx(rewards)
+        assert {agent: sum(info["breakdown"].values()) for agent, info in infos.items()} == pytest.approx(
+            rewards
+        )
     assert all(aec.terminations.values())
 
 
@@ -68,16 +72,34 @@ def test_orders_are_sealed():
 
 def test_identical_seats_earn_the_same_in_any_position():
     seat = {"strategy": "truthful"}
-    jobs = [{"name": f"{i}/{t}", "seat": f"tenant_{i}", "gpus": 8, "duration_s": 3600, "arrival_s": 3600 * t, "deadline_s": 3600 * t + 3600, "value": 80} for i in range(3) for t in range(12)]
-    changes = {"seats": {f"tenant_{i}": seat for i in range(3)}, "jobs": jobs, "market.mechanism": "posted_price"}
+    jobs = [
+        {
+            "name": f"{i}/{t}",
+            "seat": f"tenant_{i}",
+            "gpus": 8,
+            "duration_s": 3600,
+            "arrival_s": 3600 * t,
+            "deadline_s": 3600 * t + 3600,
+            "value": 80,
+        }
+        for i in range(3)
+        for t in range(12)
+    ]
+    changes = {
+        "seats": {f"tenant_{i}": seat for i in range(3)},
+        "jobs": jobs,
+        "market.mechanism": "posted_price",
+    }
     scenario = scenarios.load("tiny", changes)
     scores = [Match(scenario, seed, record=False).run().scores() for seed in range(400)]
     for other in ("tenant_1", "tenant_2"):
         gaps = [score["tenant_0"] - score[other] for score in scores]
-        assert 0 < stdev(gaps) and abs(fmean(gaps)) < 3 * stdev(gaps) / 20
+        assert stdev(gaps) > 0 and abs(fmean(gaps)) < 3 * stdev(gaps) / 20
 
 
-@pytest.mark.parametrize("action", [None, "bid", [1, 2], np.full(22, 0.5), np.full(22, 99), [bid_for_capacity(1, 1), 3]])
+@pytest.mark.parametrize(
+    "action", [None, "bid", [1, 2], np.full(22, 0.5), np.full(22, 99), [bid_for_capacity(1, 1), 3]]
+)
 def test_a_malformed_action_raises_and_changes_nothing(action):
     env = market_env.env()
     env.reset(seed=0)
@@ -100,10 +122,15 @@ def test_views_and_orders_survive_json():
 
 
 def test_rendering():
-    text, picture = market_env.env(render_mode="ansi"), market_env.parallel_env("tiny", render_mode="rgb_array")
+    text, picture = (
+        market_env.env(render_mode="ansi"),
+        market_env.parallel_env("tiny", render_mode="rgb_array"),
+    )
     text.reset(seed=0)
     picture.reset(seed=0)
     first = picture.render()
     picture.step({"tenant_0": [bid_for_capacity(4, 2)]})
     assert "operator_0" in text.render()
-    assert first.shape == picture.render().shape == (500, 900, 3) and not np.array_equal(first, picture.render())
+    assert first.shape == picture.render().shape == (500, 900, 3) and not np.array_equal(
+        first, picture.render()
+    )

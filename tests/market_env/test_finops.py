@@ -41,12 +41,22 @@ def test_cuts_stop_at_the_active_seats():
 
 def test_routing_moves_cost_and_latency_and_a_breach_costs_while_it_lasts():
     office = after(idle("finops_medium"), o.route_traffic("premium", "standard", 0.5))
-    assert (round(office.weekly_burn, 2), round(office.tiers[1].p95_ms, 2), office.savings) == (4980, 248.18, pytest.approx(2100))
+    assert (round(office.weekly_burn, 2), round(office.tiers[1].p95_ms, 2), office.savings) == (
+        4980,
+        248.18,
+        pytest.approx(2100),
+    )
     match = idle("finops_medium", **{f"seats.{SEAT}.budget": 1e6})
     office = after(match, o.route_traffic("premium", "open_source"))
-    assert (round(office.weekly_burn, 2), round(office.tiers[2].p95_ms, 2), office.breaches) == (2280, 906.67, 1)
+    assert (round(office.weekly_burn, 2), round(office.tiers[2].p95_ms, 2), office.breaches) == (
+        2280,
+        906.67,
+        1,
+    )
     after(match)
-    assert after(match, o.route_traffic("open_source", "premium", 5 / 6)).tiers[2].p95_ms == pytest.approx(680)
+    assert after(match, o.route_traffic("open_source", "premium", 5 / 6)).tiers[2].p95_ms == pytest.approx(
+        680
+    )
     assert match.itemise(SEAT)["sla_breach"] == -2 * 7500
 
 
@@ -66,7 +76,10 @@ class Fixed:
 
 
 def test_the_planner_makes_when_cheap_buys_when_dear_and_moves_the_price():
-    runs = {name: [play("make_or_buy", seed, {SEAT: own}) for seed in range(6)] for name, own in (("plan", "commitment_planner"), ("make", Fixed(1.0)), ("buy", Fixed(0.0)))}
+    runs = {
+        name: [play("make_or_buy", seed, {SEAT: own}) for seed in range(6)]
+        for name, own in (("plan", "commitment_planner"), ("make", Fixed(1.0)), ("buy", Fixed(0.0)))
+    }
     reward = {name: fmean(run.summary["seats"][SEAT]["reward"] for run in own) for name, own in runs.items()}
     price = {name: fmean(run.summary["mean_price"] for run in own) for name, own in runs.items()}
     assert reward["plan"] > max(reward["make"], reward["buy"])
@@ -98,8 +111,12 @@ def test_a_team_cannot_bid_past_its_allowance():
 
 def test_unknown_names_are_refused_with_a_reason():
     match = idle("baseline")
-    after(match, o.change_seats("crm", 1), o.route_traffic("premum", "standard"), o.set_allowance("tenant_0", 1))
-    assert [reason.split()[1:3] for reason in match.view(SEAT).refusals] == [["unknown", kind] for kind in ("tool", "tier", "team")]
+    after(
+        match, o.change_seats("crm", 1), o.route_traffic("premum", "standard"), o.set_allowance("tenant_0", 1)
+    )
+    assert [reason.split()[1:3] for reason in match.view(SEAT).refusals] == [
+        ["unknown", kind] for kind in ("tool", "tier", "team")
+    ]
 
 
 def test_focus_sums_to_the_ledger_and_keeps_names_as_text(cli, tmp_path):

@@ -17,13 +17,18 @@ def brute_force(scenario):
         if (
             all(spans[job.name][1] <= job.deadline_s / 3600 for job in run)
             and all(p in spans and spans[p][1] <= spans[job.name][0] for job in run for p in job.depends_on)
-            and all(sum(j.gpus for j in run if spans[j.name][0] <= t < spans[j.name][1]) <= scenario.pools["H100"] for t in range(12))
+            and all(
+                sum(j.gpus for j in run if spans[j.name][0] <= t < spans[j.name][1]) <= scenario.pools["H100"]
+                for t in range(12)
+            )
         ):
             best = max(best, sum(job.value * (1 if job in run else -0.3) for job in jobs))
     return best
 
 
-@pytest.mark.parametrize("changes", [{}, {"jobs.0.deadline_s": 7200, "jobs.1.deadline_s": 7200, "nodes.0.gpus": 4}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"jobs.0.deadline_s": 7200, "jobs.1.deadline_s": 7200, "nodes.0.gpus": 4}]
+)
 def test_on_tiny_the_bound_is_brute_force(changes):
     scenario = load("tiny", changes)
     assert hindsight_bound(scenario, 0) == pytest.approx(brute_force(scenario))
@@ -34,5 +39,8 @@ def test_no_episode_beats_the_bound(name):
     for seed, roomy in ((0, False), (1, True)):
         scenario = load(name, {"nodes.0.count": 60, "market.reserve": 0} if roomy else {})
         bound = hindsight_bound(scenario, seed)
-        scores = [Match(scenario, seed, mechanism=own, record=False).run().scores()["job_welfare"] for own in MECHANISMS]
+        scores = [
+            Match(scenario, seed, mechanism=own, record=False).run().scores()["job_welfare"]
+            for own in MECHANISMS
+        ]
         assert 0.5 * bound < max(scores) <= bound * (1 + 1e-9)

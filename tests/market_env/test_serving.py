@@ -33,13 +33,17 @@ def requests(result):
 
 def test_published_sizes_and_speculation_formula():
     model = LLMS["Llama-3-70B"]
-    assert 2 * model.embedding_params + model.attention_params + model.expert_params == pytest.approx(70.6e9, rel=0.002)
+    assert 2 * model.embedding_params + model.attention_params + model.expert_params == pytest.approx(
+        70.6e9, rel=0.002
+    )
     assert tokens_per_step(3, 0.5) == 1 + 0.5 + 0.25 + 0.125
 
 
 @pytest.mark.parametrize("rate", [5, 35, 120, {"mean": 20, "steps": [[20, 90], [40, 20]]}])
 def test_the_two_models_agree_and_lose_no_request(rate):
-    quick, exact = (requests(serve(ticks=30, requests_per_s=rate, backend=b)) for b in ("per_tick", "request_level"))
+    quick, exact = (
+        requests(serve(ticks=30, requests_per_s=rate, backend=b)) for b in ("per_tick", "request_level")
+    )
     assert quick["served"] == pytest.approx(exact["served"], rel=0.05)
     assert quick["slo_compliance"] == pytest.approx(exact["slo_compliance"], abs=0.05)
     assert exact["arrived"] == exact["served"] + exact["dropped"] + exact["waiting"]
@@ -47,11 +51,26 @@ def test_the_two_models_agree_and_lose_no_request(rate):
 
 def test_one_request_at_a_time_queues_as_pollaczek_khinchine_says():
     """With a batch of 1 and fixed lengths, a replica is an M/D/1 queue."""
-    fixed = {"lengths": [{"output_tokens": [64, 64]}], "settings": {"batch_cap": 1}, "backend": "request_level", "timeout_s": 999}
+    fixed = {
+        "lengths": [{"output_tokens": [64, 64]}],
+        "settings": {"batch_cap": 1},
+        "backend": "request_level",
+        "timeout_s": 999,
+    }
     idle = serve(ticks=200, requests_per_s=0.05, **fixed).serving.query("served > 0")
-    service_s = 1 / Match(load("static_workload", {f"{SERVICE}.{k}": v for k, v in fixed.items()})).view("tenant_0").service.replica_requests_per_s * 0.97
-    busy = serve(ticks=2000, requests_per_s=0.6 / service_s, slo_ttft_ms=idle.ttft_p50_ms.median() + 0.01, **fixed)
-    assert requests(busy)["slo_compliance"] == pytest.approx(1 - 0.6, abs=0.03)  # the share that does not wait
+    service_s = (
+        1
+        / Match(load("static_workload", {f"{SERVICE}.{k}": v for k, v in fixed.items()}))
+        .view("tenant_0")
+        .service.replica_requests_per_s
+        * 0.97
+    )
+    busy = serve(
+        ticks=2000, requests_per_s=0.6 / service_s, slo_ttft_ms=idle.ttft_p50_ms.median() + 0.01, **fixed
+    )
+    assert requests(busy)["slo_compliance"] == pytest.approx(
+        1 - 0.6, abs=0.03
+    )  # the share that does not wait
 
 
 @pytest.mark.parametrize(
@@ -78,7 +97,13 @@ def test_new_replicas_and_reloads_take_time():
     match = Match("static_workload", seats={"tenant_0": Hold(1)}).run(4)
     match.step({"tenant_0": [bid_for_capacity(1, 3), configure_service(quantization_tier="INT8")]})
     match.run(9).step({"tenant_0": []})
-    assert [tick for tick, served in enumerate(match.run(14).result().serving.served) if not served] == [4, 5, 9, 10, 11]
+    assert [tick for tick, served in enumerate(match.run(14).result().serving.served) if not served] == [
+        4,
+        5,
+        9,
+        10,
+        11,
+    ]
 
 
 def test_what_does_not_fit_is_refused_with_the_numbers():
@@ -93,7 +118,11 @@ def test_what_does_not_fit_is_refused_with_the_numbers():
 
 def test_a_deploy_graph_changes_what_a_service_earns():
     def income(jobs):
-        return play("baseline", overrides={"jobs": jobs, "nodes.0.count": 20}).seats.set_index("seat").request_value.tenant_3
+        return (
+            play("baseline", overrides={"jobs": jobs, "nodes.0.count": 20})
+            .seats.set_index("seat")
+            .request_value.tenant_3
+        )
 
     listed = [job.model_dump(mode="json") for job in load("baseline").jobs]
     assert 1.1 < income(listed) / income([]) < 1.2
@@ -108,18 +137,27 @@ def test_a_users_backend_is_used():
         def advance(self, replica, replicas, speed, seconds):
             self.inner.advance(replica, replicas, speed / 2, seconds)
 
-    slow, usual = (play("static_workload", serving_backend=own).serving.itl_p50_ms.mean() for own in (Halved, None))
+    slow, usual = (
+        play("static_workload", serving_backend=own).serving.itl_p50_ms.mean() for own in (Halved, None)
+    )
     assert slow > 1.9 * usual
 
 
 def test_calibration_recovers_a_slower_machine_and_a_scenario_can_name_it(cli, write, tmp_path):
-    runs = write("runs.csv", "gpu,model,concurrency,input_tokens,output_tokens\n" + "".join(f"H100,Llama-3-8B,{n},{p},200\n" for n in (1, 4, 16, 64) for p in (200, 2000)))
+    runs = write(
+        "runs.csv",
+        "gpu,model,concurrency,input_tokens,output_tokens\n"
+        + "".join(f"H100,Llama-3-8B,{n},{p},200\n" for n in (1, 4, 16, 64) for p in (200, 2000)),
+    )
     table = pd.read_csv(io.StringIO(cli("serving", "predict", runs)))
     table.assign(tpot_ms=1.5 * table.pred_tpot_ms).to_csv(runs, index=False)
     cli("serving", "calibrate", runs, "--out", tmp_path / "slow.json")
     again = pd.read_csv(io.StringIO(cli("serving", "predict", runs, "--profile", tmp_path / "slow.json")))
     assert again.pred_tpot_ms.tolist() == pytest.approx(again.tpot_ms.tolist(), rel=0.1)
-    assert serve(profile=str(tmp_path / "slow.json")).serving.itl_p50_ms.mean() > 1.3 * serve().serving.itl_p50_ms.mean()
+    assert (
+        serve(profile=str(tmp_path / "slow.json")).serving.itl_p50_ms.mean()
+        > 1.3 * serve().serving.itl_p50_ms.mean()
+    )
 
 
 def test_predictions_are_near_the_measurements(cli, data, tmp_path):
@@ -127,9 +165,13 @@ def test_predictions_are_near_the_measurements(cli, data, tmp_path):
     assert (table.pred_tpot_ms / table.tpot_ms - 1).abs().median() < 0.1
     sample = data / "serving/samples/vllm_benchmark_serving_detailed.json"
     assert "--gpu" in cli.error("serving", "calibrate", sample)
-    assert "1 of 1" in cli("serving", "calibrate", sample, "--gpu", "H100", "--tp", 8, "--out", tmp_path / "p.json")
+    assert "1 of 1" in cli(
+        "serving", "calibrate", sample, "--gpu", "H100", "--tp", 8, "--out", tmp_path / "p.json"
+    )
 
 
 def test_a_request_trace_is_played_whole(cli, data):
-    played = cli.json("run", "--requests", data / "requests/AzureLLMInferenceTrace_conv.csv")["seats"]["tenant_0"]
+    played = cli.json("run", "--requests", data / "requests/AzureLLMInferenceTrace_conv.csv")["seats"][
+        "tenant_0"
+    ]
     assert played["requests"]["arrived"] == played["requests"]["served"] == 19_366

@@ -7,7 +7,12 @@ import scenarios
 from scenarios.readers.slurm import gpus_in
 
 CHECK_VALUES = {
-    "jobs/openb_pod_list_default.csv": {"rows": 8152, "gpu_hours": 51470.7, "demand_gpus": 6086.8, "median_duration_s": 616},
+    "jobs/openb_pod_list_default.csv": {
+        "rows": 8152,
+        "gpu_hours": 51470.7,
+        "demand_gpus": 6086.8,
+        "median_duration_s": 616,
+    },
     "jobs/openb_pod_list_gpuspec33.csv": {"gpu_hours": 51470.7, "constrained_pods": 2388},
     "jobs/openb_pod_list_multigpu50.csv": {"rows": 9061, "demand_gpus": 11358.8},
     "jobs/openb_node_list_gpu_node.csv": {"gpus": 6212, "cores": 107018},
@@ -16,16 +21,34 @@ CHECK_VALUES = {
     "jobs/philly_muri_trace4.csv": {"kept": 2638, "gpu_hours": 204902.1, "last_submission_day": 85.2},
     "jobs/philly_runtime.csv": {"rows": 83154, "median_duration_s": 1186, "mean_duration_s": 14613.3},
     "jobs/philly_cluster_machine_list.csv": {"gpus": 2490},
-    "jobs/sacct_xdmod_phillips.log": {"rows": 4285, "kept": 2, "gpu_hours": 506.91, "core_hours": 11768, "median_duration_s": 25},
+    "jobs/sacct_xdmod_phillips.log": {
+        "rows": 4285,
+        "kept": 2,
+        "gpu_hours": 506.91,
+        "core_hours": 11768,
+        "median_duration_s": 25,
+    },
     "jobs/sacct_slurm2sql_steps.txt": {"rows": 5, "timed_jobs": 2, "kept": 0},
     "jobs/nrel_eagle_sample.csv": {"kept": 4, "median_duration_s": 14010, "node_hours": 23158.1},
     "workflows/helloworld-forkjoin-10-chameleon.json": {"kept": 10, "edges": 16, "critical_path_s": 307.4},
     "workflows/montage-chameleon-2mass-01d-001.json": {"kept": 103, "edges": 231, "critical_path_s": 21.1},
-    "workflows/epigenomics-chameleon-hep-1seq-100k-001.json": {"kept": 41, "edges": 48, "critical_path_s": 104.8},
-    "workflows/1000genome-chameleon-22ch-250k-001.json": {"kept": 902, "edges": 1166, "critical_path_s": 314.0},
+    "workflows/epigenomics-chameleon-hep-1seq-100k-001.json": {
+        "kept": 41,
+        "edges": 48,
+        "critical_path_s": 104.8,
+    },
+    "workflows/1000genome-chameleon-22ch-250k-001.json": {
+        "kept": 902,
+        "edges": 1166,
+        "critical_path_s": 314.0,
+    },
     "workflows/blast-chameleon-small-001.json": {"kept": 43, "edges": 120, "critical_path_s": 10.4},
     "workflows/sarek-dirt02-001.json": {"kept": 26, "edges": 50, "roots": 9, "critical_path_s": 309.7},
-    "requests/AzureLLMInferenceTrace_conv.csv": {"kept": 19366, "input_tokens": 22361870, "output_tokens": 4088665},
+    "requests/AzureLLMInferenceTrace_conv.csv": {
+        "kept": 19366,
+        "input_tokens": 22361870,
+        "output_tokens": 4088665,
+    },
     "requests/mooncake_conversation_trace.jsonl": {"kept": 12031, "mean_input_tokens": 12035.06},
     "prices/aws_spot_history_us-east-1_p3.2xlarge.json": {"kept": 874, "zones": 4, "median_price": 0.9408},
     "prices/aws_spot_history_us-east-1_p3.16xlarge.json": {"kept": 264, "max_price": 7.344},
@@ -72,11 +95,19 @@ def fixed_width(text):
     return "\n".join([lines[0], " ".join(["-" * 30] * 9) + " ", *lines[1:]])
 
 
-@pytest.mark.parametrize("text", [SACCT, SACCT.partition("\n")[2], SACCT.replace("\n", "|\n"), fixed_width(SACCT)])
+@pytest.mark.parametrize(
+    "text", [SACCT, SACCT.partition("\n")[2], SACCT.replace("\n", "|\n"), fixed_width(SACCT)]
+)
 def test_sacct_as_it_comes(cli, write, text):
     read = cli.json("import", write("sacct.txt", text))
     assert (read["kind"], read["kept"], read["gpu_hours"]) == ("sacct", 2, 54)
-    assert list(read["dropped"]) == ["job steps", "never started", "still running", "resources cut short with +", "no GPUs"]
+    assert list(read["dropped"]) == [
+        "job steps",
+        "never started",
+        "still running",
+        "resources cut short with +",
+        "no GPUs",
+    ]
 
 
 CLEAN = "job_id,team,gpus,submit,duration_s,value\na,x,0.5,2025-03-14 10:00:00,1800.5,1200.5\nb,=y,2,2025-03-15 11:30:00,7200,8\n"
@@ -90,7 +121,9 @@ CLEAN = "job_id,team,gpus,submit,duration_s,value\na,x,0.5,2025-03-14 10:00:00,1
         CLEAN.replace("job_id,team,gpus", "Job ID,Team,GPUs"),
         "March jobs,,\n\n" + CLEAN.replace("\nb", "\n,,,,,\n\nb"),
         CLEAN.replace("2025-03-14", "14.03.2025").replace("2025-03-15", "15.03.2025"),
-        CLEAN.replace("2025-03-14 10:00:00", "3/14/2025 10:00 AM").replace("2025-03-15 11:30:00", "3/15/2025 11:30 AM"),
+        CLEAN.replace("2025-03-14 10:00:00", "3/14/2025 10:00 AM").replace(
+            "2025-03-15 11:30:00", "3/15/2025 11:30 AM"
+        ),
         CLEAN.replace(",", "\t").replace("7200", "2:00:00"),
     ],
 )
@@ -119,7 +152,14 @@ def test_what_cannot_be_read_names_its_cause(cli, write, text, cause):
 
 
 def test_columns_can_be_mapped_and_edits_are_never_overwritten(cli, write, tmp_path):
-    command = "import", write("log.csv", "cards,length (min)\n2,90\n"), "--column", "gpus=cards", "--column", "duration=length (min)"
+    command = (
+        "import",
+        write("log.csv", "cards,length (min)\n2,90\n"),
+        "--column",
+        "gpus=cards",
+        "--column",
+        "duration=length (min)",
+    )
     assert cli.json(*command, "--out", tmp_path / "own.yaml")["gpu_hours"] == 3
     assert "exists" in cli.error(*command, "--out", tmp_path / "own.yaml")
 
@@ -128,7 +168,10 @@ def test_networkx_graphs_import_and_play(cli, write, tmp_path):
     graph = nx.DiGraph([("load data", "a,b"), ("load data", 7), ("a,b", "end"), (7, "end")])
     nx.set_node_attributes(graph, {"load data": 100, "a,b": 500, 7: 200, "end": 50}, "duration_s")
     nx.write_graphml(graph, tmp_path / "graph.graphml")
-    for path in (write("graph.json", json.dumps(nx.node_link_data(graph, edges="links"))), tmp_path / "graph.graphml"):
+    for path in (
+        write("graph.json", json.dumps(nx.node_link_data(graph, edges="links"))),
+        tmp_path / "graph.graphml",
+    ):
         scenario = tmp_path / f"{path.suffix[1:]}.yaml"
         read = cli.json("import", path, "--out", scenario)
         assert (read["edges"], read["critical_path_s"]) == (4, 650)
@@ -137,7 +180,15 @@ def test_networkx_graphs_import_and_play(cli, write, tmp_path):
 
 def test_spot_history_becomes_the_cheapest_zones_price_per_gpu(write):
     records = [("a", 8, "00"), ("b", 16, "00"), ("a", 24, "02")]
-    history = [{"AvailabilityZone": zone, "InstanceType": "p3.16xlarge", "SpotPrice": str(price), "Timestamp": f"2020-01-01T{hour}:00:00Z"} for zone, price, hour in records]
+    history = [
+        {
+            "AvailabilityZone": zone,
+            "InstanceType": "p3.16xlarge",
+            "SpotPrice": str(price),
+            "Timestamp": f"2020-01-01T{hour}:00:00Z",
+        }
+        for zone, price, hour in records
+    ]
     path = write("spot.json", json.dumps({"SpotPriceHistory": history[::-1]}))
     reserve = scenarios.load("tiny", {"market.reserve": str(path)}).market.reserve
     assert (reserve.mean, reserve.steps) == (1, ((7200, 2),))

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+WHEEL := .venv-wheel
+export OMP_NUM_THREADS := 1
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: demo test lint test-wheel compiled notebooks
+
+demo: .venv/.base
+	$(BIN)/gpu-market run baseline --out out/demo
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The compiled engine, without the train extra, played from outside the checkout.
+test-wheel: $(WHEEL)/.built
+	away=$$(mktemp -d) && cp -r tests/golden tests/test_golden.py tests/market_env/test_always_true.py $$away && cd $$away \
+	&& $(CURDIR)/$(WHEEL)/bin/python -c "import market_env; assert market_env.compiled" \
+	&& $(CURDIR)/$(WHEEL)/bin/pytest -q \
+	&& $(CURDIR)/$(WHEEL)/bin/gpu-market run tiny --out run \
+	&& $(CURDIR)/$(WHEEL)/bin/gpu-market tournament pacing pretrained --seeds 2 --out tournament
+
+# For benchmarks and training: a compiled copy that can also import everything in .venv.
+compiled: .venv/.dev
+	$(BIN)/pip install --quiet --no-deps --upgrade --target build/compiled .
+	@echo "Now run with PYTHONPATH=$(CURDIR)/build/compiled"
+
+notebooks: .venv/.dev
+	PATH=$(CURDIR)/$(BIN):$$PATH jupyter execute --inplace notebooks/*.ipynb
+
+.venv/.base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,dev]"
+	touch $@
+
+$(WHEEL)/.built: pyproject.toml setup.py $(shell find agents market_env scenarios -type f -not -name '*.pyc')
+	$(PYTHON) -m venv $(WHEEL)
+	rm -rf dist build/lib*
+	$(WHEEL)/bin/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(WHEEL)/bin/pip uninstall --quiet --yes gpu-market
+	$(WHEEL)/bin/pip install --quiet dist/*.whl pytest
+	touch $@
