@@ -102,7 +102,11 @@ def scenario_fields():
             default = "required" if field.is_required() else field.get_default(call_default_factory=True)
             default = getattr(default, "mean", "" if inner and default != "required" else default)
             kind = "".join(f" ([{own.__name__}](#{own.__name__.lower()}))" for own in inner)
-            row = (f"`{name}`", "" if default in (None, (), {}) else str(default), f"{field.description}{kind}")
+            row = (
+                f"`{name}`",
+                "" if default in (None, (), {}) else str(default),
+                f"{field.description}{kind}",
+            )
             if shown.get(row) is None or model.__name__ != "SelfHosted":
                 rows.append(row)
             shown[row] = model

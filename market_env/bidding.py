@@ -9,7 +9,6 @@ from market_env.views import JobView, PoolView, ServiceView, View
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
-OWN_PRICE_DISCOUNT: Final = 0.65
 
 
 def live_jobs(view: View) -> list[JobView]:
@@ -48,9 +47,23 @@ def bid_patiently(view: View, running: float, waiting: float, patience: float) -
     return serve_and_work(view, HEADROOM, 1.0, jobs, prices)
 
 
-def own_price_discount(view: View) -> float:
-    """Where a winner pays its own bid, bidding its value would gain it nothing."""
-    return OWN_PRICE_DISCOUNT if view.rules.mechanism == "pay_as_bid" else 1.0
+def shaded(view: View, orders: list[Order]) -> list[Order]:
+    """Where a bid sets its own payment, squeeze spot bids below twice the usual price, keeping their order.
+
+    A job's value per GPU-hour soars as it nears its end, and paying that in every tick would cost more than the job.
+    """
+    if view.rules.mechanism != "pay_as_bid" and view.rules.mechanism != "proportional":
+        return orders
+    kept: list[Order] = []
+    for order in orders:
+        if isinstance(order, bid_for_capacity) and order.duration == 1:
+            pool = view.pool(order.pool)
+            room, above = 2.0 * pool.term_reserve - pool.reserve, order.price - pool.reserve
+            price = pool.reserve + (room * above / (2.0 * room + above) if above > 0.0 else 0.0)
+            kept.append(bid_for_capacity(order.gpus, price, 1, order.job, order.pool))
+        else:
+            kept.append(order)
+    return kept
 
 
 def paced_multiple(view: View, start: float, gain: float, curve: float, ceiling: float) -> float:

@@ -110,7 +110,7 @@ def _capacity_table(study: Comparison) -> pd.DataFrame:
 
 def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
     scenario, rules = study.scenario, study.scenario.job_rules
-    bids = ", ".join(f"{m:g} under {name}" for name, m in study.multiples.items() if name not in UNPRICED)
+    bids = "; ".join(f"under {name}, {own}" for name, own in study.bidders.items() if name not in UNPRICED)
     return [
         *notes,
         f"The same {len(scenario.jobs):,} jobs arrive at the same times on {sum(scenario.pools.values()):,} GPUs of one "
@@ -121,8 +121,7 @@ def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
         "Unless you set them, quotas match each team's share of the whole log's demand, and each team runs its most "
         "valuable jobs first. Under plain quota, a gang larger than its team's quota never runs.",
         "In a market, teams know their jobs' values and have no budget limit. What they spend is paid back to them by "
-        f"their quota shares. They bid a tuned multiple of value ({bids or 'no market was played'}), half as much again "
-        "for running work, and 35% less under pay_as_bid.",
+        f"their quota shares. Their bids were tuned for each: {bids or 'no market was played'}.",
         f"Intervals are 95%, over {study.seeds} draws of the assumed values and deadlines. They do not cover the "
         f"assumptions themselves. The variations use {SIDE_SEEDS} draws, so read small differences in them as noise.",
     ]

@@ -1,14 +1,16 @@
 """Plays one log under several mechanisms, with the variations that a verdict should survive."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from agents.catalogue import Recipe
+from agents.comparison.bidder import Bidder
 from agents.comparison.outcome import ALL, replay
+from agents.match import Seating
 from agents.study import TUNING_SEEDS, interval
 from agents.tournament.exploit import Deviant
 from agents.workers import Workers
@@ -21,8 +23,7 @@ from scenarios.schema.scenario import Scenario
 AS_ASSUMED = "as assumed"
 VALUES = ("all equal", AS_ASSUMED, "twice the spread")
 CAPACITIES = {"25% fewer": 0.75, "25% more": 1.25}
-GAMES = {"halves its bids": {"shade": 0.5}, "squats on GPUs": {"hoard_share": 0.5}}
-MULTIPLES = (1.0, 0.7, 0.45, 1.5)  # of a job's value, that the bidders may settle on
+BIDDERS = (Bidder(1.0), Bidder(0.7), Bidder(0.8, rising=False), Bidder(0.4, rising=False))
 SIDE_SEEDS = 2  # for the variations
 Track = Callable[[Any, int, str], Iterable[Any]]
 
@@ -33,12 +34,8 @@ class _Trial:
     variant: str
     mechanism: str
     seed: int
-    everyone: Recipe
-    first_team: Recipe | None = None
-
-
-def _bidder(multiple: float) -> Recipe:
-    return Recipe("urgent", {"multiple": multiple, "urgency": 1.0, "running": 1.5})
+    everyone: Bidder
+    first_team: Bidder | Recipe | None = None
 
 
 def _revalued(scenario: Scenario, power: float) -> Scenario:
@@ -78,7 +75,9 @@ def _play(trial: _Trial) -> pd.DataFrame:
         scenario = _resized(scenario, CAPACITIES[trial.variant])
     elif trial.variant in VALUES and trial.variant != AS_ASSUMED:
         scenario = _revalued(scenario, VALUES.index(trial.variant))
-    seating = dict.fromkeys(scenario.seats, trial.everyone) | {"tenant_0": trial.first_team or trial.everyone}
+    seating: Seating = dict.fromkeys(scenario.seats, trial.everyone) | {
+        "tenant_0": trial.first_team or trial.everyone
+    }
     table = replay(scenario, trial.mechanism, trial.seed, seating).rename_axis("team").reset_index()
     return table.assign(variant=trial.variant, mechanism=trial.mechanism, seed=trial.seed)
 
@@ -91,7 +90,7 @@ class Comparison:
             raise InputError(unknown("mechanism", name, MECHANISMS))
         self.scenario, self.seeds = scenario, seeds
         self.mechanisms = list(dict.fromkeys(mechanisms or [*UNPRICED, *MECHANISMS]))
-        self.multiples = dict.fromkeys(self.mechanisms, 1.0)
+        self.bidders = dict.fromkeys(self.mechanisms, BIDDERS[0])
         self.rows = pd.DataFrame()
 
     def run(self, workers: Workers, track: Track = lambda items, *_: items) -> "Comparison":
@@ -101,31 +100,32 @@ class Comparison:
         self._tune(play)
         trials = []
         for name in self.mechanisms:
-            scenario, bidder = self.scenario, _bidder(self.multiples[name])
+            scenario, bidder = self.scenario, self.bidders[name]
             trials += [_Trial(scenario, AS_ASSUMED, name, seed, bidder) for seed in range(self.seeds)]
             for seed in range(SIDE_SEEDS):
                 trials += [_Trial(scenario, v, name, seed, bidder) for v in (*VALUES[::2], *CAPACITIES)]
-                game = self.game(name)
-                trials.append(_Trial(scenario, game, name, seed, bidder, Recipe(Deviant, GAMES[game])))
+                halved = replace(bidder, multiple=bidder.multiple / 2)
+                gamer = Recipe(Deviant, {"hoard_share": 0.5}) if name in UNPRICED else halved
+                trials.append(_Trial(scenario, self.game(name), name, seed, bidder, gamer))
         self.rows = pd.concat(play(trials, "Replaying"), ignore_index=True)
         return self
 
     def game(self, mechanism: str) -> str:
         """Bids mean nothing without prices, and squatting is dear with them."""
-        return list(GAMES)[mechanism in UNPRICED]
+        return "squats on half the GPUs" if mechanism in UNPRICED else "halves its bids"
 
     def _tune(self, play: Callable[[list[_Trial], str], list[pd.DataFrame]]) -> None:
-        """All teams bid the multiple that served the largest best against bids at value. Quotas have nothing to tune."""
-        pairs = [
-            (name, multiple) for name in self.mechanisms if name not in UNPRICED for multiple in MULTIPLES
-        ]
+        """All teams bid in the way that served the largest best. Without prices there is nothing to tune."""
         trials = [
-            _Trial(self.scenario, "tuning", name, TUNING_SEEDS, _bidder(1.0), _bidder(m)) for name, m in pairs
+            _Trial(self.scenario, "tuning", name, TUNING_SEEDS, BIDDERS[2], bidder)
+            for name in self.mechanisms
+            if name not in UNPRICED
+            for bidder in BIDDERS
         ]
-        own = [table.set_index("team").loc["tenant_0"] for table in play(trials, "Tuning the bidders")]
-        earned = {pair: row["welfare"] - row["spend"] for pair, row in zip(pairs, own)}
-        for name in {name for name, _ in pairs}:
-            self.multiples[name] = max(MULTIPLES, key=lambda multiple: earned[name, multiple])
+        tables = [table.set_index("team") for table in play(trials, "Tuning the bidders")]
+        earned = [(table.welfare - table.spend)["tenant_0"] for table in tables]
+        for first in range(0, len(trials), len(BIDDERS)):
+            self.bidders[trials[first].mechanism] = BIDDERS[np.argmax(earned[first : first + len(BIDDERS)])]
 
     def by_seed(self, measure: str, team: str = ALL, variant: str = AS_ASSUMED) -> pd.DataFrame:
         """Seeds down, mechanisms across."""
@@ -185,7 +185,7 @@ class Comparison:
         teams = {own.label or seat: figures(seat) for seat, own in self.scenario.seats.items()}
         mechanisms = {
             name: own
-            | {"bid_multiple": self.multiples[name], "teams": {team: teams[team][name] for team in teams}}
+            | {"bids": str(self.bidders[name]), "teams": {team: teams[team][name] for team in teams}}
             for name, own in figures(ALL).items()
         }
         return {"verdict": self.verdict(), "mechanisms": mechanisms}

@@ -42,7 +42,8 @@ def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[Any]:
     """Start a local Ray, or join the cluster at `address`, until the block ends."""
     require_train_extra()
     on_loopback = address == LOCAL or address.startswith(("127.", "localhost:"))
-    with loopback_environment() as variables, patch.dict(os.environ, variables if on_loopback else {}):
+    # Joining starts no part of Ray that probes, and needs the user's own home for the cluster's token.
+    with loopback_environment() as variables, patch.dict(os.environ, variables if address == LOCAL else {}):
         import ray
         from ray._private import ray_constants
 

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import class_prices, live_jobs, own_price_discount, serve_at_rate
+from market_env.bidding import class_prices, live_jobs, serve_at_rate, shaded
 from market_env.orders import Order
 from market_env.views import View
 
@@ -32,10 +32,10 @@ class Autoscaler:
         self.peak_per_s = 0.0
 
     def act(self, view: View) -> list[Order]:
-        tick_s, jobs, discount = view.rules.tick_s, live_jobs(view), own_price_discount(view)
+        tick_s, jobs = view.rules.tick_s, live_jobs(view)
         if view.service is not None:
             self.peak_per_s = max(view.service.arrival_rate, self.peak_per_s * 0.5 ** (tick_s / self.hold_s))
-        multiple = self.multiple * discount
+        multiple = self.multiple
         prices = class_prices(view, jobs, multiple * self.running, multiple, multiple)
         headroom = self.headroom if tick_s >= SLOW_S else self.burst_headroom
-        return serve_at_rate(view, self.peak_per_s, headroom, self.service * discount, jobs, prices)
+        return shaded(view, serve_at_rate(view, self.peak_per_s, headroom, self.service, jobs, prices))

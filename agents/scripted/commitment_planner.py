@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import bid_for_term, mean_price
+from market_env.bidding import bid_for_term, mean_price, shaded
 from market_env.finops.planning import break_even_price, cut_idle_seats, host, route_within_budget
 from market_env.orders import Order
 from market_env.views import View
@@ -33,11 +33,9 @@ class CommitmentPlanner:
         expected = max(pool.price, pool.reserve)
         share = 1.0 if expected < self.threshold * break_even_price(view, office, self.headroom) else 0.0
         orders = cut_idle_seats(office) + route_within_budget(view, office, share, CUSHION)
-        orders += host(
-            view, office, share, self.headroom, FIRM_BID if view.rules.mechanism != "pay_as_bid" else 1.5
-        )
+        orders += host(view, office, share, self.headroom, FIRM_BID)
         worth = mean_price(pool) / self.margin
         if worth >= pool.term_reserve:
             gpus = self.cover * sum(team.last_gpus for team in office.teams) - pool.owned_gpus
             orders += bid_for_term(view, pool, gpus, worth, view.ticks_left)
-        return orders
+        return shaded(view, orders)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import bid_patiently, own_price_discount
+from market_env.bidding import bid_patiently, shaded
 from market_env.orders import Order
 from market_env.views import View
 
@@ -21,5 +21,5 @@ class CostSensitive:
     running: float = tunable(2.0, 0.5, 5.0)
 
     def act(self, view: View) -> list[Order]:
-        multiple = self.multiple * own_price_discount(view)
-        return bid_patiently(view, multiple * self.running, multiple, self.patience)
+        multiple = self.multiple
+        return shaded(view, bid_patiently(view, multiple * self.running, multiple, self.patience))

@@ -10,6 +10,7 @@ from market_env.bidding import (
     mean_price,
     paced_multiple,
     serve_and_work,
+    shaded,
 )
 from market_env.orders import Order
 from market_env.views import JobView, View
@@ -49,7 +50,7 @@ class Forecaster:
             wanted = sum(job.gpus for job, price in zip(jobs, prices) if price > pool.term_reserve)
             gpus = self.hedge * wanted - pool.owned_gpus
             orders += bid_for_term(view, pool, gpus, expected / self.margin, view.ticks_left)
-        return orders
+        return shaded(view, orders)
 
     def _change(self, view: View, hours: float) -> float:
         """The price in some hours, over the price now."""

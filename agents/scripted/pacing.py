@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import bid_by_class, paced_multiple
+from market_env.bidding import bid_by_class, paced_multiple, shaded
 from market_env.orders import Order
 from market_env.views import View
 
@@ -27,4 +27,4 @@ class Pacing:
 
     def act(self, view: View) -> list[Order]:
         multiple = paced_multiple(view, self.start, self.gain, self.curve, self.ceiling)
-        return bid_by_class(view, multiple * self.running, multiple * self.urgency, multiple)
+        return shaded(view, bid_by_class(view, multiple * self.running, multiple * self.urgency, multiple))

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import class_prices, live_jobs, own_price_discount, serve_at_rate
+from market_env.bidding import class_prices, live_jobs, serve_at_rate, shaded
 from market_env.orders import Order
 from market_env.views import View
 
@@ -26,7 +26,9 @@ class StaticProvisioner:
     def act(self, view: View) -> list[Order]:
         if view.service is not None and not self.opening_per_s:
             self.opening_per_s = view.service.arrival_rate
-        jobs, discount = live_jobs(view), own_price_discount(view)
-        multiple = self.multiple * discount
+        jobs = live_jobs(view)
+        multiple = self.multiple
         prices = class_prices(view, jobs, multiple, multiple, multiple)
-        return serve_at_rate(view, self.opening_per_s, self.headroom, self.service * discount, jobs, prices)
+        return shaded(
+            view, serve_at_rate(view, self.opening_per_s, self.headroom, self.service, jobs, prices)
+        )

@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -78,7 +79,7 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False)
     training.progress.dollars_per_unit["operator"] = 1.0
     before = Policy(training.learner.weights())
-    for _ in range(4):
+    for _ in range(10):
         training.round(Workers(1), 1.0, decisions=2000)
     assert (
         evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][
@@ -157,7 +158,9 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def two_nodes():
+def two_nodes(monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     start = [
