@@ -17,6 +17,7 @@ ENGINE = [
     "market_env/operating.py",
     "market_env/orders.py",
     "market_env/ranking.py",
+    "market_env/role_views.py",
     "market_env/seat.py",
     "market_env/viewing.py",
     "market_env/views.py",

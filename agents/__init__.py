@@ -11,11 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["Match", "Strategy", "evaluate", "play", "sweep", "tunable"]
 
 # Imported on first use, so that `gpu-market --help` is quick.
-_HOMES = {
-    "match": ("Match", "play"),
-    "strategy": ("Strategy", "tunable"),
-    "study": ("evaluate", "sweep"),
-}
+_HOMES = {"match": ("Match", "play"), "strategy": ("Strategy", "tunable"), "study": ("evaluate", "sweep")}
 
 
 def __getattr__(name: str) -> Any:

@@ -73,9 +73,7 @@ class Recipe:
     def make(self, seat: str, mechanism: str, seed: int) -> Strategy:
         maker, role = self.maker, role_of(seat)
         if role not in self.roles:
-            raise InputError(
-                f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}"
-            )
+            raise InputError(f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}")
         settings: dict[str, Any] = self.settings(role, mechanism)
         accepted = _parameters(maker)
         for key in settings:
@@ -104,9 +102,7 @@ def recipe(given: StrategyLike) -> Recipe:
     if not colon or "=" not in listed:
         return Recipe(str(given))
     try:
-        return Recipe(
-            source, {key.strip(): float(value) for key, value in (p.split("=") for p in listed.split(","))}
-        )
+        return Recipe(source, {key.strip(): float(value) for key, value in (p.split("=") for p in listed.split(","))})
     except ValueError:
         raise InputError(f"{given}: write parameters as name:key=1.5,other=2") from None
 
@@ -190,9 +186,7 @@ def run_code(code: bytes, source: str) -> ModuleType:
 
 
 def strategy_in(module: ModuleType, source: str) -> Any:
-    classes = {
-        name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")
-    }
+    classes = {name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")}
     own = [kind for kind in classes.values() if kind.__module__ == module.__name__]
     if "Entry" not in classes and len(own) != 1:
         raise InputError(f"{source}: define a class named Entry with a method act(self, view)")

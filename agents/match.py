@@ -44,11 +44,7 @@ def _scripted(scenario: Scenario, seat: str, mechanism: str, seed: int) -> Strat
 
     spec = scenario.seats[seat]
     first = make(spec.strategy, spec.params)
-    return (
-        _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params))
-        if spec.shift
-        else first
-    )
+    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params)) if spec.shift else first
 
 
 class Match:
@@ -110,9 +106,7 @@ class Match:
         """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
         self._check(orders or {})
         given = {seat: checked(own) for seat, own in (orders or {}).items()}
-        asked = self._episode.ask(
-            [None if seat in given else own.act for seat, own in self._strategies.items()]
-        )
+        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
         gains = self._play([given.get(seat, own) for seat, own in zip(self._strategies, asked)])
         return {seat: gain / 1e6 for seat, gain in zip(self._strategies, gains)}
 
@@ -131,11 +125,7 @@ class Match:
 
     def fork(self) -> "Match":
         """An independent copy that will meet the same luck."""
-        rows = (
-            None
-            if self._rows is None
-            else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
-        )
+        rows = None if self._rows is None else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
         return copy.deepcopy(self, {id(self.scenario): self.scenario, id(self._rows): rows})
 
     def itemise(self, seat: str) -> dict[str, float]:
@@ -154,8 +144,6 @@ class Match:
         return Result(self.scenario, summarise(game, self._names), rows)
 
 
-def play(
-    scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any
-) -> Result:
+def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:
     """Play a whole episode. It takes the arguments of Match."""
     return Match(scenario, seed, seats, **options).run().result()

@@ -86,7 +86,5 @@ def sweep(
         else:
             varied = load(scenario, {parameter: value})
         for seed in seeds:
-            rows.append(
-                {parameter: value, "seed": seed, **Match(varied, seed, seating, record=False).run().scores()}
-            )
+            rows.append({parameter: value, "seed": seed, **Match(varied, seed, seating, record=False).run().scores()})
     return pd.DataFrame(rows)

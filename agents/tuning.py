@@ -38,9 +38,7 @@ def search(
     optimiser = cma.CMAEvolutionStrategy([*first, 0.5][: max(len(bounds), 2)], 0.2, options)
     for index in rounds:
         points, at = optimiser.ask(), TUNING_SEEDS + (4 + index) * seeds
-        optimiser.tell(
-            points, [-mean for mean in score([params(point) for point in points], range(at, at + seeds))]
-        )
+        optimiser.tell(points, [-mean for mean in score([params(point) for point in points], range(at, at + seeds))])
     finalists = [params(optimiser.result.xfavorite), {name: start[name] for name in bounds}]
     return finalists[int(np.argmax(score(finalists, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))))]
 
@@ -54,9 +52,7 @@ def _best_action(score: Score, role: str, serving: bool, seeds: int, rounds: Ite
     for _ in rounds:
         before = best
         for move in moves:
-            options = [best] + [
-                best | {head.name: choice for head in move} for choice in range(len(move[0].choices))
-            ]
+            options = [best] + [best | {head.name: choice for head in move} for choice in range(len(move[0].choices))]
             new = [option for option in options[1:] if tuple(option.values()) not in known]
             means = score(new, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))
             known |= {tuple(option.values()): mean for option, mean in zip(new, means)}
@@ -81,21 +77,13 @@ def tune(
     """Parameters that `strategy` already sets are held fixed."""
 
     def score(candidates: list[Params], on: range) -> list[float]:
-        return list(
-            workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates))
-        )
+        return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
 
     role = role_of(seat)
     if strategy.source == "best_constant":
-        return strategy.with_params(
-            _best_action(score, role, scenario.seats[seat].hosting is not None, seeds, rounds)
-        )
+        return strategy.with_params(_best_action(score, role, scenario.seats[seat].hosting is not None, seeds, rounds))
     bounds = {name: pair for name, pair in bounds_of(strategy).items() if name not in strategy.params}
     if not bounds:
-        raise InputError(
-            f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable"
-        )
+        raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")
     made = strategy.make(seat, scenario.market.mechanism, 0)
-    return strategy.with_params(
-        search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds)
-    )
+    return strategy.with_params(search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds))

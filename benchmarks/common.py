@@ -20,9 +20,7 @@ def _own(scenario, seat, seeds, strategy):
 def scores(strategies, scenario, seat, seeds):
     """Each strategy's reward on each seed."""
     with Workers() as workers:
-        return dict(
-            zip(strategies, map(np.array, workers.map(partial(_own, scenario, seat, seeds), strategies)))
-        )
+        return dict(zip(strategies, map(np.array, workers.map(partial(_own, scenario, seat, seeds), strategies))))
 
 
 def spread(samples):

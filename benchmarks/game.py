@@ -13,11 +13,7 @@ from scenarios import load
 SEEDS = range(200)
 TENANTS = ("pacing", "forecaster", "urgent", "cost_sensitive", "truthful", "best_constant", "random", "noop")
 SCENARIOS = ("baseline", "tight_capacity", "price_shock", "policy_shift", "job_mix", "mixed_fleet")
-FLAT = {
-    "load.swing": 0,
-    "seats.tenant_3.service.requests_per_s.swing": 0,
-    "seats.finops_0.organisation.traffic": 1,
-}
+FLAT = {"load.swing": 0, "seats.tenant_3.service.requests_per_s.swing": 0, "seats.finops_0.organisation.traffic": 1}
 
 
 def tenants():
@@ -46,11 +42,7 @@ def markets():
         runs = [Match(scenario, seed, record=False).run().scores() for seed in range(500)]
         brokers = [run["broker_0"] + run["broker_1"] for run in runs]
         rows.append(
-            (
-                label,
-                *(spread([run[key] for run in runs]) for key in ("mean_price", "utilization")),
-                spread(brokers),
-            )
+            (label, *(spread([run[key] for run in runs]) for key in ("mean_price", "utilization")), spread(brokers))
         )
     show("The market, over 500 seeds", ("", "mean price", "utilisation", "both brokers' profit"), rows)
 
@@ -91,11 +83,7 @@ class AlwaysMake(AlwaysBuy):
 
 
 def make_or_buy():
-    choices = {
-        "commitment_planner": "commitment_planner",
-        "always self-host": AlwaysMake,
-        "always the API": AlwaysBuy,
-    }
+    choices = {"commitment_planner": "commitment_planner", "always self-host": AlwaysMake, "always the API": AlwaysBuy}
     runs = {
         label: [Match("make_or_buy", seed, {"finops_0": own}, record=False).run().scores() for seed in SEEDS]
         for label, own in choices.items()

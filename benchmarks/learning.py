@@ -59,9 +59,7 @@ def roles(folder):
     def train(name, seats, minutes, label):
         training, sizes_mb = Training([load(name)], seats, Path(folder, label), 0, False, True), []
         if not training.progress.finished:
-            sizes_mb = [
-                round(psutil.Process().memory_info().rss / 1e6) for _ in training.run(minutes, Workers(1))
-            ]
+            sizes_mb = [round(psutil.Process().memory_info().rss / 1e6) for _ in training.run(minutes, Workers(1))]
             print(
                 f"{label}: {training.progress.decisions:,} decisions; memory (MB) {sizes_mb[:: len(sizes_mb) // 5 + 1]}"
             )
@@ -87,17 +85,9 @@ def roles(folder):
     for label, seating in (("scripts", {}), ("all learning", everyone)):
         runs = [Match("baseline", seed, seating, record=False).run().scores() for seed in range(100)]
         rows.append(
-            (
-                label,
-                *(
-                    spread([run[key] for run in runs])
-                    for key in ("mean_price", "utilization", "welfare", "house")
-                ),
-            )
+            (label, *(spread([run[key] for run in runs]) for key in ("mean_price", "utilization", "welfare", "house")))
         )
-    show(
-        "Every seat at once", ("", "mean price", "utilisation", "welfare", "the cluster owner's income"), rows
-    )
+    show("Every seat at once", ("", "mean price", "utilisation", "welfare", "the cluster owner's income"), rows)
 
 
 def speed():
@@ -123,9 +113,7 @@ def speed():
             step()
             start = time.process_time()
             rates.append(sum(step() for _ in range(3)) / (time.process_time() - start))
-    print(
-        f"Decisions trained on per CPU second: stock {rates[0]:,.0f}, batched {rates[1]:,.0f}: {rates[1] / rates[0]:.1f} times"
-    )
+    print(f"Decisions per CPU second: stock {rates[0]:,.0f}, batched {rates[1]:,.0f}: {rates[1] / rates[0]:.1f} times")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`. Name strategies or mechanisms to tune only those.
+"""Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`.
 
-The scripts that hold other seats of `baseline` go first, since tenants are tuned against them.
+Name strategies or mechanisms to tune only those. The scripts that hold other seats of `baseline` go first,
+since tenants are tuned against them.
 """
 
 import json
@@ -18,7 +19,7 @@ PLAN = [
     ("thermostat", "thermal_management", "operator_0", "uniform", 10, 10),
     ("energy_saver", "gpu_cpu_allocation", "operator_0", "uniform", 10, 10),
     ("defragmenter", "heuristic_fragmentation", "operator_0", "uniform", 20, 10),
-    ("autoscaler", "baseline", "tenant_3", "uniform", 20, 10),
+    ("autoscaler", "baseline", "tenant_3", "uniform", 30, 10),
     ("market_maker", "baseline", "broker_0", "uniform", 30, 10),
     ("momentum", "baseline", "broker_1", "uniform", 30, 10),
     ("commitment_planner", "make_or_buy", "finops_0", "uniform", 20, 10),
@@ -29,7 +30,7 @@ PLAN = [
     *[("best_constant", "baseline", seat, "uniform", 25, 2) for seat in ("tenant_0", "broker_0")],
     *[("best_constant", "baseline", seat, "uniform", 4, 2) for seat in ("finops_0", "operator_0")],
     *[
-        (name, "baseline", "tenant_0", mechanism, 10, 8)
+        (name, "baseline", "tenant_0", mechanism, 10, 7)
         for mechanism in ("pay_as_bid", "vcg", "proportional", "posted_price")
         for name in TENANTS
     ],
@@ -41,12 +42,7 @@ if __name__ == "__main__":
             continue
         with Workers() as workers:
             best = tune(
-                Recipe(name),
-                load(scenario, {"market.mechanism": mechanism}),
-                seat,
-                seeds,
-                range(rounds),
-                workers,
+                Recipe(name), load(scenario, {"market.mechanism": mechanism}), seat, seeds, range(rounds), workers
             )
         tuned().setdefault(name, {}).setdefault(role_of(seat), {})[mechanism] = dict(best.params)
         TUNED.write_text(json.dumps(tuned(), indent=1) + "\n")

@@ -39,7 +39,8 @@ def log_s(jobs, gpus, days):
     """A synthetic log of 20 teams, with a load near 0.9."""
     luck, mean_s = Random(0), 0.9 * gpus * days * 86400 / (jobs * 3.2)
     rows = [
-        f"t{luck.randrange(20)},{luck.choice((1, 1, 2, 4, 8))},{luck.uniform(0, days * 86400):.0f},{luck.expovariate(1 / mean_s):.0f}"
+        f"t{luck.randrange(20)},{luck.choice((1, 1, 2, 4, 8))},{luck.uniform(0, days * 86400):.0f},"
+        f"{luck.expovariate(1 / mean_s):.0f}"
         for _ in range(jobs)
     ]
     with tempfile.TemporaryDirectory() as folder:
@@ -59,15 +60,9 @@ def memory():
 def growth():
     episode_s(2, 80, 1)
     sizes = [(3, 104, 50), (26, 1000, 10), (256, 10_000, 1)]
-    show(
-        "One episode",
-        ("seats", "GPUs", "CPU seconds"),
-        [(s, g, f"{episode_s(s, g, n):.3f}") for s, g, n in sizes],
-    )
+    show("One episode", ("seats", "GPUs", "CPU seconds"), [(s, g, f"{episode_s(s, g, n):.3f}") for s, g, n in sizes])
     logs = [(10_000, 250, 90), (10_000, 2500, 9), (100_000, 2500, 90)]
-    show(
-        "run --jobs", ("jobs", "GPUs", "days", "CPU seconds"), [(*log, f"{log_s(*log):.1f}") for log in logs]
-    )
+    show("run --jobs", ("jobs", "GPUs", "days", "CPU seconds"), [(*log, f"{log_s(*log):.1f}") for log in logs])
     print(f"\nPeak memory of those: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
     print(f"--help {command_s('--help'):.2f} s; run tiny {command_s('run', 'tiny'):.2f} s")
 

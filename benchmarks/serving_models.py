@@ -30,36 +30,24 @@ class Hold:
 
 def served(changes, replicas, backend):
     result = play(
-        "static_workload",
-        0,
-        {"tenant_0": Hold(replicas)},
-        overrides=changes | {f"{SERVICE}.backend": backend},
+        "static_workload", 0, {"tenant_0": Hold(replicas)}, overrides=changes | {f"{SERVICE}.backend": backend}
     )
-    return result.serving.tokens_per_s.mean(), result.summary["seats"]["tenant_0"]["requests"][
-        "slo_compliance"
-    ]
+    return result.serving.tokens_per_s.mean(), result.summary["seats"]["tenant_0"]["requests"]["slo_compliance"]
 
 
 def agreement():
     rows = []
     for mix, replicas, load_ in itertools.product(MIXES, (1, 4), (0.2, 0.5, 0.7, 0.85, 1, 1.3, 2, "burst")):
         changes = {"ticks": 48, f"{SERVICE}.lengths": MIXES[mix]}
-        most = (
-            replicas
-            * Match("static_workload", overrides=changes).view("tenant_0").service.replica_requests_per_s
-        )
+        most = replicas * Match("static_workload", overrides=changes).view("tenant_0").service.replica_requests_per_s
         burst = {"mean": 0.5 * most, "steps": [[60, 1.6 * most], [120, 0.5 * most]]}
         changes[f"{SERVICE}.requests_per_s"] = burst if load_ == "burst" else load_ * most
-        (quick, quick_slo), (exact, exact_slo) = (
-            served(changes, replicas, b) for b in ("per_tick", "request_level")
-        )
+        (quick, quick_slo), (exact, exact_slo) = (served(changes, replicas, b) for b in ("per_tick", "request_level"))
         rows.append((load_, 100 * abs(quick / exact - 1), 100 * abs(quick_slo - exact_slo)))
     table = pd.DataFrame(rows, columns=["load", "throughput_pct", "slo_points"])
     print("Gap between the two models, by load over capacity (burst: 0.5, then 1.6, then 0.5)")
     print(
-        table.groupby("load", sort=False).agg(["median", "max"]).round(1),
-        table.iloc[:, 1:].median().round(2),
-        sep="\n",
+        table.groupby("load", sort=False).agg(["median", "max"]).round(1), table.iloc[:, 1:].median().round(2), sep="\n"
     )
 
 
@@ -69,9 +57,7 @@ def speed():
     for replicas in (1, 2, 4):
         start = time.process_time()
         Match(scenario, 0, {"tenant_0": Hold(replicas)}, record=False).run()
-        print(
-            f"Azure's hour on {replicas} H100: {704 * 5 / (time.process_time() - start):,.0f} times real time"
-        )
+        print(f"Azure's hour on {replicas} H100: {704 * 5 / (time.process_time() - start):,.0f} times real time")
 
 
 def best_settings():
@@ -87,9 +73,7 @@ def best_settings():
 
         def reward(settings, name=name):
             scenario = load(name, {f"{SERVICE}.settings": settings})
-            return np.mean(
-                [Match(scenario, seed, record=False).run().scores()["tenant_0"] for seed in range(3)]
-            )
+            return np.mean([Match(scenario, seed, record=False).run().scores()["tenant_0"] for seed in range(3)])
 
         # The defaults come first, so that they win a tie.
         options = [{}, *(dict(zip(grid, values)) for values in itertools.product(*grid.values()))]

@@ -40,18 +40,10 @@ if __name__ == "__main__":
     peer_actions, our_actions = random_actions(peer), random_actions(ours)
     scripted_decisions_per_s(1)
     rounds = [
-        (
-            aec_steps_per_s(peer, 30, peer_actions),
-            aec_steps_per_s(ours, 20, our_actions),
-            scripted_decisions_per_s(30),
-        )
+        (aec_steps_per_s(peer, 30, peer_actions), aec_steps_per_s(ours, 20, our_actions), scripted_decisions_per_s(30))
         for _ in range(ROUNDS)
     ]
     print(f"compiled: {market_env.compiled}; medians of {ROUNDS} rounds")
-    for index, name in enumerate(
-        ("simple_spread AEC", "baseline AEC, random actions", "baseline, all scripted")
-    ):
+    for index, name in enumerate(("simple_spread AEC", "baseline AEC, random actions", "baseline, all scripted")):
         rate = statistics.median(rates[index] for rates in rounds)
-        print(
-            f"{name:<30}{rate:>10,.0f} a second {statistics.median(r[index] / r[0] for r in rounds):>6.1f} x"
-        )
+        print(f"{name:<30}{rate:>10,.0f} a second {statistics.median(r[index] / r[0] for r in rounds):>6.1f} x")

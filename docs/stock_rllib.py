@@ -10,9 +10,7 @@ from agents.learning.ray_start import ray_session
 
 def build():
     # Rewards are dollars, and RLlib's default value clipping suits rewards near 1.
-    register_env(
-        "market", lambda _: PettingZooEnv(market_env.env("baseline", overrides={"reward_scale": 0.01}))
-    )
+    register_env("market", lambda _: PettingZooEnv(market_env.env("baseline", overrides={"reward_scale": 0.01})))
     config = (
         PPOConfig()
         .environment("market")

@@ -5,7 +5,8 @@ from typing import Final
 
 from market_env.orders import Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
 from market_env.ranking import descending
-from market_env.views import JobView, PoolView, ServiceView, View
+from market_env.role_views import ServiceView
+from market_env.views import JobView, PoolView, View
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
@@ -23,8 +24,7 @@ def is_urgent(view: View, job: JobView) -> bool:
 def class_prices(view: View, jobs: list[JobView], running: float, urgent: float, other: float) -> list[float]:
     """For each job, its value per GPU-hour times the multiple for its class."""
     return [
-        job.value_per_gpu_hour
-        * (running if job.status == "running" else urgent if is_urgent(view, job) else other)
+        job.value_per_gpu_hour * (running if job.status == "running" else urgent if is_urgent(view, job) else other)
         for job in jobs
     ]
 
@@ -97,9 +97,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     orders: list[Order] = []
     service = view.service
     # A service takes the leased GPUs of its pool.
-    owned = [
-        0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools
-    ]
+    owned = [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
     wanted: list[tuple[JobView, PoolView, float]] = []
     for position in descending(prices):
         job = jobs[position]
@@ -115,9 +113,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     for index, pool in enumerate(view.pools):
         if owned[index] >= 0.001:
             orders.append(return_to_spot(owned[index], 0.0, pool.name))
-    ceiling = (
-        _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
-    )
+    ceiling = _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
     for job, pool, price in wanted:
         orders.append(bid_for_capacity(job.gpus, min(price, ceiling), 1, job.name, pool.name))
     return orders
@@ -153,9 +149,7 @@ def _trim_to_budget(wanted: list[tuple[JobView, PoolView, float]], per_hour: flo
             cost -= job.gpus * price
             ceiling = max(ceiling, (per_hour - cost) / gpus * (1.0 - 1e-9))
         last_pool, last_price = wanted[-1][1], wanted[-1][2]
-        if ceiling >= last_pool.reserve and (
-            len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)
-        ):
+        if ceiling >= last_pool.reserve and (len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)):
             return ceiling
         wanted.pop()
     return 0.0
@@ -177,9 +171,7 @@ def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: flo
         return [return_to_spot(-short, 0.0, pool.name)]
     if short < 0.001:
         return []
-    price = min(
-        price, 1e9, view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else 1e9
-    )
+    price = min(price, 1e9, view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else 1e9)
     return [bid_for_capacity(short, price, 1, None, pool.name)] if price >= pool.reserve else []
 
 
@@ -193,27 +185,18 @@ def serve_and_work(
 ) -> list[Order]:
     """Bid for the service's last arrival rate, at a multiple of what it earns, and then for the jobs."""
     service = view.service
-    return serve_at_rate(
-        view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices
-    )
+    return serve_at_rate(view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices)
 
 
 def serve_at_rate(
-    view: View,
-    requests_per_s: float,
-    headroom: float,
-    multiple: float,
-    jobs: list[JobView],
-    prices: list[float],
+    view: View, requests_per_s: float, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
 ) -> list[Order]:
     service = view.service
     if service is None:
         return bid_for_jobs(view, jobs, prices)
     rate = requests_per_s + service.queue_depth / max(view.rules.tick_s, 10.0)
     replicas = replicas_for(service, rate, headroom)
-    orders = bid_for_replicas(
-        view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas)
-    )
+    orders = bid_for_replicas(view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas))
     return orders + bid_for_jobs(view, jobs, prices, most_spent(view, orders))
 
 

@@ -34,16 +34,7 @@ def showback_rows(result: "Result") -> list[tuple[object, ...]]:
         if own["role"] in ("tenant", "finops"):
             rent = -sum(own[kind] for kind in RENT)
             money = rent, own["spent"] - rent, own["job_value"] + own["request_value"], -own["miss_penalty"]
-            rows.append(
-                (
-                    own["seat"],
-                    own["label"],
-                    own["owner"],
-                    own["gpu_hours"],
-                    *money,
-                    sum(own[k] for k in KINDS),
-                )
-            )
+            rows.append((own["seat"], own["label"], own["owner"], own["gpu_hours"], *money, sum(own[k] for k in KINDS)))
     return rows
 
 
@@ -59,9 +50,7 @@ def focus(result: "Result") -> "pd.DataFrame":
         return f"{START + ticks * tick:%Y-%m-%dT%H:%M:%SZ}"
 
     rows = []
-    for at, payer, payee, kind, micros, item, quantity in ledger[ledger.kind.isin(SPENDING)].itertuples(
-        index=False
-    ):
+    for at, payer, payee, kind, micros, item, quantity in ledger[ledger.kind.isin(SPENDING)].itertuples(index=False):
         for seat, other, sign in ((payer, payee, 1), (payee, payer, -1)):
             if seat not in owners:
                 continue

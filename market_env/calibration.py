@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+from market_env.role_views import SettingsView
 from market_env.serving.backend import Replica
 from market_env.serving.constants import STARTING, constants_for, groups
 from market_env.serving.predict import MAX_SEQUENCES, Setup, engine_of, predict
 from market_env.serving.request_level import RequestLevel, tpot_s
-from market_env.views import SettingsView
 from scenarios.hardware import GPUS
 from scenarios.readers.measurements import Run
 from scenarios.schema.serving import Hosting, Profile
@@ -43,9 +43,7 @@ def predict_runs(runs: Sequence[Run], profile: Profile | None = None) -> Floats:
 
 
 def _simulate(runs: list[Run], profile: Profile | None) -> Floats:
-    setup = Setup(
-        max(runs, key=lambda run: run.input_tokens + run.output_tokens), constants_of(runs[0], profile)
-    )
+    setup = Setup(max(runs, key=lambda run: run.input_tokens + run.output_tokens), constants_of(runs[0], profile))
     settings = SettingsView(runs[0].max_num_seqs or MAX_SEQUENCES, 1.0, setup.depth, "FP16", False, False)
     replica = Replica(setup.cost, settings, Hosting(max_batched_tokens=int(setup.chunk), timeout_s=1e9))
     replica.kv_tokens = max(setup.kv_tokens, setup.prompt + setup.output)
@@ -77,9 +75,7 @@ def fit(runs: Sequence[Run], start: Profile) -> Profile:
     known = np.isfinite(targets)
 
     def errors(log_constants: Floats) -> Floats:
-        predicted = [
-            predict(run, dict(zip(names, row))) for run, row in zip(runs, np.exp(log_constants).tolist())
-        ]
+        predicted = [predict(run, dict(zip(names, row))) for run, row in zip(runs, np.exp(log_constants).tolist())]
         error = (np.log(predicted) - targets) * WEIGHTS
         # Squared, this grows linearly for large errors.
         robust: Floats = np.sign(error) * OUTLIER * np.sqrt(2 * np.sqrt(1 + (error / OUTLIER) ** 2) - 2)
@@ -96,19 +92,13 @@ def fit(runs: Sequence[Run], start: Profile) -> Profile:
         # A run depends on each constant through one sum, so one pass for each constant gives every slope.
         logs = per_run(flat)
         here = errors(logs)
-        slopes = np.stack(
-            [(errors(logs + 1e-5 * unit) - here) / 1e-5 for unit in np.eye(len(names))], axis=-1
-        )
+        slopes = np.stack([(errors(logs + 1e-5 * unit) - here) / 1e-5 for unit in np.eye(len(names))], axis=-1)
         rows = (member[:, None, :, None] * slopes[:, :, None, :])[known].reshape(known.sum(), -1)
         return np.vstack([rows, PULL * np.eye(flat.size)])
 
-    solution = least_squares(
-        residuals, np.zeros(len(fitted) * len(names)), jacobian, ftol=1e-4, max_nfev=60
-    ).x
+    solution = least_squares(residuals, np.zeros(len(fitted) * len(names)), jacobian, ftol=1e-4, max_nfev=60).x
     factors = {group: dict(values) for group, values in start.factors.items()}
     for group, logs in zip(fitted, solution.reshape(len(fitted), len(names))):
         before = factors.get(group, {})
-        factors[group] = {
-            name: float(f"{before.get(name, 1.0) * np.exp(log):.4g}") for name, log in zip(names, logs)
-        }
+        factors[group] = {name: float(f"{before.get(name, 1.0) * np.exp(log):.4g}") for name, log in zip(names, logs)}
     return Profile(factors=factors, credit=start.credit)

@@ -11,14 +11,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.layout import (
-    Observation,
-    action_list,
-    action_space,
-    as_array,
-    observation_fields,
-    observation_space,
-)
+from market_env.layout import Observation, action_list, action_space, as_array, observation_fields, observation_space
 from market_env.market.auction import Mechanism
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend

@@ -13,15 +13,7 @@ from market_env.jobs.scheduler import Scheduler
 from market_env.market.auction import Mechanism
 from market_env.market.exchange import Exchange
 from market_env.market.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger, micros
-from market_env.orders import (
-    FinOpsOrder,
-    OperatorOrder,
-    Order,
-    configure_service,
-    cover_teams,
-    delay_job,
-    schedule_job,
-)
+from market_env.orders import FinOpsOrder, OperatorOrder, Order, configure_service, cover_teams, delay_job, schedule_job
 from market_env.seat import Seat
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
@@ -50,8 +42,7 @@ class Game:
         self.tick = 0
         self.ledger = Ledger(keep_history)
         self.seats = [
-            Seat(index, name, spec, len(scenario.pools))
-            for index, (name, spec) in enumerate(scenario.seats.items())
+            Seat(index, name, spec, len(scenario.pools)) for index, (name, spec) in enumerate(scenario.seats.items())
         ]
         self.by_name = {seat.name: seat for seat in self.seats}
         self.lottery_luck = stream(seed, "lottery")
@@ -94,13 +85,11 @@ class Game:
         if organisation is not None:
             seat.teams = [self.by_name[team] for team in organisation.teams]
         self.offices.append(
-            None
-            if organisation is None
-            else Office(seat, organisation, service, scenario, self.seed, self.ledger)
+            None if organisation is None else Office(seat, organisation, service, scenario, self.seed, self.ledger)
         )
 
     def _quota_shares(self) -> tuple[float, ...]:
-        """Unless a scenario says otherwise, quotas are sized with hindsight, by the mean GPUs that each seat asks for."""
+        """By default, quotas are sized with hindsight, by the mean GPUs that each seat asks for."""
         asked = [0.0] * len(self.seats)
         for job in self.book.all:
             asked[job.seat.index] += job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
@@ -220,9 +209,7 @@ class Game:
         seat.bankrupt = True
         seat.events.append("bankrupt")
         if office is not None:
-            self.ledger.post(
-                seat.account, self.ledger.outside, BANKRUPTCY, micros(office.spec.bankruptcy_penalty)
-            )
+            self.ledger.post(seat.account, self.ledger.outside, BANKRUPTCY, micros(office.spec.bankruptcy_penalty))
             for team in seat.teams:
                 team.budget = min(team.budget, team.account.spent + team.committed)
 

@@ -46,15 +46,11 @@ class _Programme:
         return -float(solution.fun)
 
 
-def _windows(
-    plans: dict[int, JobPlan], tick_s: float, end_s: float, boost: float
-) -> dict[int, tuple[float, float]]:
+def _windows(plans: dict[int, JobPlan], tick_s: float, end_s: float, boost: float) -> dict[int, tuple[float, float]]:
     windows: dict[int, tuple[float, float]] = {}
     finish_s: dict[int, float] = {}
     for index, plan in plans.items():
-        start_s = max(
-            [first_tick(plan.arrival_s, tick_s) * tick_s, *(finish_s.get(p, end_s) for p in plan.parents)]
-        )
+        start_s = max([first_tick(plan.arrival_s, tick_s) * tick_s, *(finish_s.get(p, end_s) for p in plan.parents)])
         finish_s[index] = start_s + plan.duration_s / (boost * max(plan.speeds))
         windows[index] = start_s, max(min(plan.deadline_s, end_s), start_s)
     return windows

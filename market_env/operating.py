@@ -1,15 +1,8 @@
 """Plans that operator scripts share: cooling, power caps and repairs."""
 
-from market_env.cluster.heat import (
-    CAP_SPEED,
-    COOLING_POWER,
-    least_cooling,
-    power_share,
-    settles_at_c,
-    throttle,
-)
+from market_env.cluster.heat import CAP_SPEED, COOLING_POWER, least_cooling, power_share, settles_at_c, throttle
 from market_env.orders import POWER_LEVELS, Order, allocate, maintain, set_cooling
-from market_env.views import ClusterView, NodeView
+from market_env.role_views import ClusterView, NodeView
 from scenarios.hardware import GPUS
 
 
@@ -18,12 +11,7 @@ def keep_cool(cluster: ClusterView, power: str, limit_c: float, least_load: floa
     orders: list[Order] = []
     cap = POWER_LEVELS.index(power)
     for node in cluster.nodes:
-        _set(
-            orders,
-            node,
-            cap,
-            least_cooling(node.ambient_c, max(node.gpu_utilization, least_load), cap, limit_c),
-        )
+        _set(orders, node, cap, least_cooling(node.ambient_c, max(node.gpu_utilization, least_load), cap, limit_c))
     return orders
 
 
@@ -36,9 +24,7 @@ def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_loa
         for cap in range(len(POWER_LEVELS)):
             cooling = least_cooling(node.ambient_c, load, cap, limit_c)
             speed = CAP_SPEED[cap] * throttle(settles_at_c(node.ambient_c, load, cap, cooling))
-            pay = cluster.work_fee * gpu.work_rate * speed - cluster.undelivered_penalty * max(
-                1.0 - speed, 0.0
-            )
+            pay = cluster.work_fee * gpu.work_rate * speed - cluster.undelivered_penalty * max(1.0 - speed, 0.0)
             kw = gpu.tdp_w / 1000.0 * (power_share(load, cap) + COOLING_POWER[cooling])
             gain = load * pay - thrift * cluster.electricity_per_kwh * kw
             if gain > best_gain:

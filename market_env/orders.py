@@ -109,9 +109,7 @@ class return_to_spot(MarketOrder):
 class post_offer(MarketOrder):
     """Offer held GPUs for the `duration` ticks after this one. It can be accepted in `expires_in` of them."""
 
-    def __init__(
-        self, gpus: Any, price: Any, duration: Any = 1, expires_in: Any = 1, pool: Any = None
-    ) -> None:
+    def __init__(self, gpus: Any, price: Any, duration: Any = 1, expires_in: Any = 1, pool: Any = None) -> None:
         self.gpus: Final = _gpus(gpus)
         self.price: Final = _number("price", price)
         self.duration: Final = _whole("duration", duration, 1)
@@ -190,17 +188,13 @@ class configure_service(Order):
     ) -> None:
         self.batch_cap: Final = None if batch_cap is None else _whole("batch_cap", batch_cap, 1, 512)
         self.kv_budget_fraction: Final = (
-            None
-            if kv_budget_fraction is None
-            else _number("kv_budget_fraction", kv_budget_fraction, 0.1, 1.0)
+            None if kv_budget_fraction is None else _number("kv_budget_fraction", kv_budget_fraction, 0.1, 1.0)
         )
         self.speculation_depth: Final = (
             None if speculation_depth is None else _whole("speculation_depth", speculation_depth, 0, 8)
         )
         self.quantization_tier: Final = (
-            None
-            if quantization_tier is None
-            else _choice("quantization_tier", quantization_tier, QUANTIZATION_TIERS)
+            None if quantization_tier is None else _choice("quantization_tier", quantization_tier, QUANTIZATION_TIERS)
         )
         self.prefill_decode_split: Final = _flag("prefill_decode_split", prefill_decode_split)
         self.priority_routing: Final = _flag("priority_routing", priority_routing)

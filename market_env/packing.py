@@ -18,15 +18,10 @@ MAX_TRIES = 2e9  # pods times nodes
 def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str, Any]:
     """Offer pods worth 130% of the cluster once each, in random order. None ever leaves."""
     luck = Random(seed)
-    listed = [
-        Demand(*row) for row in zip(*(column.tolist() for _, column in read_pod_shapes(pods_path).items()))
-    ]
+    listed = [Demand(*row) for row in zip(*(column.tolist() for _, column in read_pod_shapes(pods_path).items()))]
     machines = read_nodes(nodes_path).to_dict("records")
     luck.shuffle(machines)
-    nodes = [
-        Node(i, row["model"], row["gpus"], row["cpu_milli"], row["memory_mib"])
-        for i, row in enumerate(machines)
-    ]
+    nodes = [Node(i, row["model"], row["gpus"], row["cpu_milli"], row["memory_mib"]) for i, row in enumerate(machines)]
     capacity = sum(node.free_milli for node in nodes)
     limit = capacity * DEMAND_PCT / 100
     if limit / fmean(pod.milli for pod in listed) * len(nodes) > MAX_TRIES:
@@ -44,19 +39,11 @@ def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str,
     for pod in pods:
         # As published, a pod fits on one node or is dropped.
         slots = (
-            placer.place(pod, policy)
-            if policy == "split"
-            else [s]
-            if (s := placer.on_one_node(pod, policy))
-            else []
+            placer.place(pod, policy) if policy == "split" else [s] if (s := placer.on_one_node(pod, policy)) else []
         )
         for slot in slots:
             slot.take()
-        arrived, allocated, placed = (
-            arrived + pod.milli,
-            allocated + pod.milli * bool(slots),
-            placed + bool(slots),
-        )
+        arrived, allocated, placed = (arrived + pod.milli, allocated + pod.milli * bool(slots), placed + bool(slots))
         if round(100 * arrived / capacity) == DEMAND_PCT:
             at_the_end.append(allocated)
     return {

@@ -65,21 +65,10 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         rows["messages"] += [(tick, name, "refusal", text) for text in seat.refusals]
         if service is not None:
             view = service.view(game.tick)
-            rows["serving"].append(
-                (tick, name, service.report.served, *(getattr(view, field) for field in SERVING))
-            )
+            rows["serving"].append((tick, name, service.report.served, *(getattr(view, field) for field in SERVING)))
     if tick % (1 + game.ticks * len(plant.nodes) // MAX_NODE_ROWS) == 0:
         rows["nodes"] += [
-            (
-                tick,
-                m.node.index,
-                m.load,
-                m.temperature_c,
-                plant.ambient_c[tick],
-                m.cooling,
-                m.node.speed,
-                m.node.failed,
-            )
+            (tick, m.node.index, m.load, m.temperature_c, plant.ambient_c[tick], m.cooling, m.node.speed, m.node.failed)
             for m in plant.machines
         ]
 

@@ -90,9 +90,7 @@ class Result:
         graph: nx.DiGraph[str] = nx.DiGraph()
         jobs = [job for job in self.rows("jobs") if seat in (None, job["seat"])]
         graph.add_nodes_from((job["job"], job) for job in jobs)
-        graph.add_edges_from(
-            (parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph
-        )
+        graph.add_edges_from((parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph)
         return graph
 
     def showback(self) -> "pd.DataFrame":
@@ -117,12 +115,7 @@ class Result:
         """Parquet tables, and record.json with the format version, the resolved scenario and the seed."""
         for name in COLUMNS:
             write_atomically(Path(folder) / f"{name}.parquet", getattr(self, name).to_parquet(index=False))
-        record = {
-            "version": 1,
-            "env_version": self._env_version,
-            "seed": self.summary["seed"],
-            "summary": self.summary,
-        }
+        record = {"version": 1, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
         write_atomically(Path(folder) / RECORD, json.dumps(record | {"scenario": scenario}, indent=1))

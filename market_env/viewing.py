@@ -8,19 +8,9 @@ from market_env.jobs.job import RUNNING, STATUSES, Job
 from market_env.market.auction import MILLI
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS
+from market_env.role_views import ClusterView, NodeView
 from market_env.seat import Seat
-from market_env.views import (
-    ClusterView,
-    DemandView,
-    JobView,
-    LeaseView,
-    NodeView,
-    OfferView,
-    PoolView,
-    RivalView,
-    Rules,
-    View,
-)
+from market_env.views import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
 
 
 @mypyc_attr(serializable=True)
@@ -109,9 +99,7 @@ class Viewer:
                     )
 
     def _rival(self, seat: Seat) -> RivalView:
-        behaviour = (
-            "aggressive" if seat.eagerness > 2.5 else "steady" if seat.eagerness > 1.0 else "opportunistic"
-        )
+        behaviour = "aggressive" if seat.eagerness > 2.5 else "steady" if seat.eagerness > 1.0 else "opportunistic"
         share = seat.bid_milli * len(self.game.seats) / self.total_milli  # 1 is an equal share of the cluster
         pressure = "high" if share > 2.5 else "medium" if share > 1.0 else "low"
         return RivalView(seat.name, seat.role, behaviour, pressure, seat.bid_milli / MILLI, seat.bid_price)

@@ -37,9 +37,7 @@ def _as_text(cell: Any) -> Any:
 
 def to_csv(table: "pd.DataFrame") -> str:
     """CSV in which text that looks like a formula has a leading quote."""
-    return (
-        table.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
-    )
+    return table.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

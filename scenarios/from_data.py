@@ -39,17 +39,9 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
         luck = stream(0, "teams")
         drawn = {workflow: weighted(luck, DRAWN_TEAM_SHARES, 1.0) for workflow in dict.fromkeys(workflows)}
         jobs["team"] = [f"team {'ABCD'[drawn[workflow]]}" for workflow in workflows]
-        notes.append(
-            "The log has no teams, so a seeded draw gives 40, 30, 20 and 10% of its workflows to four."
-        )
+        notes.append("The log has no teams, so a seeded draw gives 40, 30, 20 and 10% of its workflows to four.")
     jobs["team"] = jobs.team.replace("", "no team")
-    teams = (
-        (jobs.gpus * jobs.duration_s)
-        .groupby(jobs.team)
-        .sum()
-        .sort_values(ascending=False, kind="stable")
-        .index
-    )
+    teams = (jobs.gpus * jobs.duration_s).groupby(jobs.team).sum().sort_values(ascending=False, kind="stable").index
     seats = {team: f"tenant_{min(rank, MAX_TEAMS - 1)}" for rank, team in enumerate(teams)}
     labels = {seat: str(team) for team, seat in seats.items()}
     if len(teams) > MAX_TEAMS:
@@ -66,9 +58,7 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
     log.require_jobs()
     graph = analyse(list(zip(log.jobs["name"], log.jobs.depends_on)))
     jobs, labels, notes = _with_seats(log, graph.workflow)
-    finish_s = pd.Series(
-        graph.earliest_finish_s(jobs.arrival_s.tolist(), jobs.duration_s.tolist()), jobs.index
-    )
+    finish_s = pd.Series(graph.earliest_finish_s(jobs.arrival_s.tolist(), jobs.duration_s.tolist()), jobs.index)
     # Utilisation is measured while work arrives, unless it comes more or less at once.
     window_s = max(jobs.arrival_s.max(), finish_s.max() if jobs.arrival_s.max() < finish_s.max() / 4 else 0.0)
     fine_s = max([TICKS_S[0], *(tick for tick in TICKS_S if tick <= jobs.duration_s.median() / 10)])
@@ -79,9 +69,7 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
     end_s = min(jobs.deadline_s.fillna(latest_s).max(), finish_s.max() + (jobs.duration_s + tick_s).sum())
     ticks = math.ceil(end_s / tick_s) + 1
     if ticks > MAX_TICKS:
-        raise InputError(
-            f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks"
-        )
+        raise InputError(f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks")
     if gpus is None:
         mean_gpus = (jobs.gpus * jobs.duration_s).sum() / max(window_s, tick_s)
         gpus = min(8 * math.ceil(max(mean_gpus, jobs.gpus.max()) / 8), MAX_GPUS)
@@ -103,18 +91,14 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
         },
         "job_rules": {"checkpoint_s": 3600, "restart_s": min(tick_s, 300), "miss_penalty": 0.3},
         "assumptions": assumed.model_dump(mode="json"),
-        "seats": {
-            seat: {"label": label, "budget": 1e12, "strategy": "truthful"} for seat, label in labels.items()
-        },
+        "seats": {seat: {"label": label, "budget": 1e12, "strategy": "truthful"} for seat, label in labels.items()},
     }
     return json.loads(json.dumps(fields)), jobs, [row_count_note(log), *log.notes, *notes]
 
 
 def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scenario, list[str]]:
     own = {
-        key.removeprefix("assumptions."): value
-        for key, value in overrides.items()
-        if key.startswith("assumptions.")
+        key.removeprefix("assumptions."): value for key, value in overrides.items() if key.startswith("assumptions.")
     }
     fields, jobs, notes = log_fields(log, gpus, validate(Assumptions, own, "assumptions"))
     if "tick_s" in overrides:  # the same span of time in ticks of another length
@@ -123,8 +107,7 @@ def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scen
             / validate(Scenario, {"tick_s": overrides["tick_s"], "seats": fields["seats"]}, "--set").tick_s
         )
         fields |= {
-            name: math.ceil(fields[name] * scale) + 3 * (name == "ticks")
-            for name in ("ticks", "measured_ticks")
+            name: math.ceil(fields[name] * scale) + 3 * (name == "ticks") for name in ("ticks", "measured_ticks")
         }
     scenario = build(fields | {"jobs": job_fields(jobs)}, str(log.path), overrides)
     return scenario, notes + scenario.drawn_notes
@@ -132,7 +115,8 @@ def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scen
 
 def row_count_note(contents: JobLog | Trace) -> str:
     dropped = ", ".join(f"{count:,} ({reason})" for reason, count in contents.dropped.items())
-    return f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows. {dropped and f'Dropped {dropped}.'}".strip()
+    kept = f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows."
+    return f"{kept} Dropped {dropped}." if dropped else kept
 
 
 def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
@@ -140,9 +124,7 @@ def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
     seat = next((name for name, spec in scenario.seats.items() if spec.service), None)
     if seat is None:
         raise InputError(f"{scenario.source} has no service to send the requests to")
-    ticks = (
-        int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1
-    )  # a minute more lets the last ones finish
+    ticks = int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1  # a minute more lets the last ones finish
     return {f"seats.{seat}.service.trace": trace.requests, "ticks": ticks}
 
 
@@ -161,12 +143,7 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
         table = pd.DataFrame(contents.requests, columns=["arrival_s", "prompt_tokens", "output_tokens"])
         ticks = trace_overrides(contents, load("static_workload"))["ticks"]
         seat = {"budget": 1e9, "service": {"trace": beside.name}}
-        fields = {
-            "version": 1,
-            "extends": "static_workload",
-            "description": "A request trace",
-            "ticks": ticks,
-        }
+        fields = {"version": 1, "extends": "static_workload", "description": "A request trace", "ticks": ticks}
         fields["seats"] = {"tenant_0": seat}
     elif isinstance(contents, Prices):
         fields = {"version": 1, "extends": "baseline", "description": "AWS spot prices as the reserve"}

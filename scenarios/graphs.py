@@ -48,9 +48,7 @@ def analyse(jobs: Sequence[tuple[str, Sequence[str]]]) -> JobGraph:
         order = list(nx.lexicographical_topological_sort(graph))
     except nx.NetworkXUnfeasible:
         cycle = [jobs[edge[0]][0] for edge in nx.find_cycle(graph)]
-        raise InputError(
-            f"jobs.{cycle[0]}.depends_on: a cycle, {' -> '.join([*cycle[:8], cycle[0]])}"
-        ) from None
+        raise InputError(f"jobs.{cycle[0]}.depends_on: a cycle, {' -> '.join([*cycle[:8], cycle[0]])}") from None
     for members in nx.weakly_connected_components(graph):
         first = min(members)
         for job in members:

@@ -56,9 +56,7 @@ def build(fields: dict[str, Any], source: str, overrides: Mapping[str, Any] | No
 
 def nodes_of(gpus: int) -> list[dict[str, int]]:
     """Nodes of eight, and one for the rest."""
-    return [
-        {"count": count, "gpus": size} for count, size in ((gpus // 8, 8), (1, gpus % 8)) if count and size
-    ]
+    return [{"count": count, "gpus": size} for count, size in ((gpus // 8, 8), (1, gpus % 8)) if count and size]
 
 
 def validate(model: type[M], fields: Any, source: str) -> M:
@@ -128,9 +126,7 @@ def _with(node: Any, path: list[str], value: Any) -> Any:
         return items
     # A plain number is shorthand for a signal with that mean.
     fields = node if isinstance(node, dict) else {"mean": node} if isinstance(node, int | float) else {}
-    changed = fields | {
-        path[0]: _with(fields.get(path[0], [{}] if path[1:2] == ["0"] else None), path[1:], value)
-    }
+    changed = fields | {path[0]: _with(fields.get(path[0], [{}] if path[1:2] == ["0"] else None), path[1:], value)}
     return {key: item for key, item in changed.items() if item is not None}
 
 

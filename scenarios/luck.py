@@ -77,7 +77,5 @@ def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float) -> l
         cycle = 1.0 + swing * math.cos(2.0 * math.pi * ((tick + 0.5) * tick_s - peak_s) / period_s)
         values.append(level * scale * cycle * math.exp(wander - noise * noise / 2.0))
         if noise:
-            wander = NOISE_MEMORY * wander + noise * math.sqrt(1.0 - NOISE_MEMORY * NOISE_MEMORY) * normal(
-                luck
-            )
+            wander = NOISE_MEMORY * wander + noise * math.sqrt(1.0 - NOISE_MEMORY * NOISE_MEMORY) * normal(luck)
     return values

@@ -10,9 +10,7 @@ POINTS = 6  # prompt lengths that stand for a whole range or sample
 
 @mypyc_attr(serializable=True)
 class Request:
-    def __init__(
-        self, arrival_s: float, prompt_tokens: int, output_tokens: int, priority: bool = False
-    ) -> None:
+    def __init__(self, arrival_s: float, prompt_tokens: int, output_tokens: int, priority: bool = False) -> None:
         self.arrival_s = arrival_s
         self.prompt_tokens = prompt_tokens
         self.output_tokens = output_tokens
@@ -43,9 +41,7 @@ def declared_mix(hosting: Hosting) -> Mix:
         low, high = kind.prompt_tokens
         count = POINTS if high > low else 1
         output = (kind.output_tokens[0] + kind.output_tokens[1]) / 2.0
-        points += [
-            (low + (high - low) * (i + 0.5) / count, output, kind.weight / count) for i in range(count)
-        ]
+        points += [(low + (high - low) * (i + 0.5) / count, output, kind.weight / count) for i in range(count)]
     return Mix(points)
 
 
@@ -64,9 +60,7 @@ def sampled_mix(requests: list[Request]) -> Mix:
 class Traffic:
     """One tick's arrivals: `count` and `mix` for a model of averages, `requests()` for one of individuals."""
 
-    def __init__(
-        self, source: "TrafficSource", tick: int, drawn: int, listed: list[Request], mix: Mix
-    ) -> None:
+    def __init__(self, source: "TrafficSource", tick: int, drawn: int, listed: list[Request], mix: Mix) -> None:
         self.source = source
         self.tick = tick
         self.drawn = drawn
@@ -88,9 +82,7 @@ class Traffic:
             kind = kinds[weighted(luck, weights, total)]
             arrival_s = (self.tick + luck.random()) * self.seconds
             prompt = integer(luck, kind.prompt_tokens[0], kind.prompt_tokens[1])
-            requests.append(
-                Request(arrival_s, prompt, integer(luck, kind.output_tokens[0], kind.output_tokens[1]))
-            )
+            requests.append(Request(arrival_s, prompt, integer(luck, kind.output_tokens[0], kind.output_tokens[1])))
         for request in requests:
             request.priority = luck.random() < self.priority_share
         requests.sort(key=lambda request: request.arrival_s)
@@ -114,9 +106,7 @@ class TrafficSource:
     def _plan(self, service: Service, ticks: int) -> None:
         self.priority_share = service.priority_share
         for arrival_s, prompt, output in service.trace:
-            self.listed.setdefault(int(arrival_s / self.tick_s), []).append(
-                Request(arrival_s, prompt, output)
-            )
+            self.listed.setdefault(int(arrival_s / self.tick_s), []).append(Request(arrival_s, prompt, output))
         if service.trace:
             self.mix = sampled_mix([request for requests in self.listed.values() for request in requests])
         else:
@@ -138,8 +128,5 @@ class TrafficSource:
         refused = [r for r in self.listed[tick] if r.prompt_tokens + r.output_tokens > longest_tokens]
         points = [(prompt, output, weight * drawn) for prompt, output, weight in self.mix.points if drawn]
         if listed:
-            points += [
-                (prompt, output, weight * len(listed))
-                for prompt, output, weight in sampled_mix(listed).points
-            ]
+            points += [(prompt, output, weight * len(listed)) for prompt, output, weight in sampled_mix(listed).points]
         return Traffic(self, tick, drawn, listed, Mix(points) if points else self.mix), refused

@@ -68,9 +68,7 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     low, high = assumed.deadline_factor
     for workflow, start_s in opens_s.items():
         rates[workflow] = assumed.value_per_gpu_hour * math.exp(assumed.job_sigma * normal(luck))
-        deadlines_s[workflow] = (
-            start_s + uniform(luck, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
-        )
+        deadlines_s[workflow] = start_s + uniform(luck, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
 
     position = {index: place for place, index in enumerate(graph.order)}
     pools = list(scenario.pools)
@@ -149,16 +147,12 @@ class _Stream:
                 plan.speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
                 gpu_hours += plan.gpus * plan.duration_s / 3600.0
                 plans.append(plan)
-        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (
-            finish_s[-1] - arrival_s
-        )
+        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (finish_s[-1] - arrival_s)
         kept = len(plans) - workflow
         final_share = spec.final_value_share if kept > 1 else 1.0
         for index in range(kept):
             plan = plans[workflow + index]
-            plan.value = (
-                rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
-            )
+            plan.value = rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
             plan.arrival_s, plan.deadline_s = max(arrival_s, 0.0), arrival_s + allowed_s
             plan.cpus, plan.ram_gb = spec.cpus_per_gpu * plan.gpus, spec.ram_gb_per_gpu * plan.gpus
             plan.priority, plan.vram_gb = spec.priority, spec.vram_gb

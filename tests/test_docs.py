@@ -28,9 +28,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, cli, tmp_path, mon
         elif language == "console":
             for line in re.findall(r"^\$ gpu-market (.*)", code, re.M):
                 cli(*shlex.split(line, comments=True))
-    assert [
-        link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()
-    ] == []
+    assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
 
 
 def test_the_generated_pages_are_current():
@@ -42,15 +40,11 @@ def test_the_generated_pages_are_current():
 def test_a_notebook_runs_and_is_committed_with_its_figures(path, tmp_path, monkeypatch):
     def has_figure(notebook):
         return any(
-            "image/png" in output.get("data", ())
-            for cell in notebook.cells
-            for output in cell.get("outputs", ())
+            "image/png" in output.get("data", ()) for cell in notebook.cells for output in cell.get("outputs", ())
         )
 
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("QUICK", "1")
     notebook = nbformat.read(path, as_version=4)
     assert has_figure(notebook)
-    assert has_figure(
-        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    )
+    assert has_figure(NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute())

@@ -43,6 +43,4 @@ def test_a_stored_record_of_format_1_still_opens_and_replays():
 
 
 if __name__ == "__main__":
-    (GOLDEN / "episodes.json").write_text(
-        json.dumps({case: playthrough(case) for case in CASES}, indent=1) + "\n"
-    )
+    (GOLDEN / "episodes.json").write_text(json.dumps({case: playthrough(case) for case in CASES}, indent=1) + "\n")

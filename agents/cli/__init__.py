@@ -31,10 +31,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="gpu-market")
 def main() -> None:
     """A simulator of a GPU-capacity market. Start with `gpu-market run`."""
-    for variable in (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-    ):  # arrays are small, and workers fill the cores
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # arrays are small, and workers fill the cores
         os.environ.setdefault(variable, "1")
 
 

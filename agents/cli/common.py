@@ -24,12 +24,7 @@ def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 mechanism = click.option("--mechanism", metavar="NAME", help="Instead of the scenario's.")
 changes = click.option(
-    "--set",
-    "changes",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=pairs,
-    help="Change a field: market.reserve=2.",
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Change a field: market.reserve=2."
 )
 columns = click.option(
     "--column",
@@ -78,9 +73,7 @@ def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> N
 
     cells, table = [list(row) for row in rows], Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
-        table.add_column(
-            str(name), justify="left" if cells and is_words(cells[0][index]) else "right", overflow="fold"
-        )
+        table.add_column(str(name), justify="left" if cells and is_words(cells[0][index]) else "right", overflow="fold")
     for row in cells:
         table.add_row(*(Text(cell_text(cell)) for cell in row))
     console = Console()

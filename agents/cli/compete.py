@@ -8,9 +8,7 @@ import click
 from agents.cli import common
 
 role = click.option(
-    "--role",
-    type=click.Choice(["tenant", "broker", "finops", "operator"]),
-    help="[default: tenant, if it suits]",
+    "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"
 )
 time_limit = click.option(
     "--time-limit",
@@ -64,9 +62,7 @@ def tournament(
         return
     table = leaderboard_table(standings)
     common.print_table(table.columns, table.itertuples(index=False))
-    click.echo(
-        "\n".join([*(f"{row['name']}: {row['cause']}" for row in board if row["faults"]), f"Report: {page}"])
-    )
+    click.echo("\n".join([*(f"{row['name']}: {row['cause']}" for row in board if row["faults"]), f"Report: {page}"]))
 
 
 @click.command()
@@ -79,12 +75,7 @@ def tournament(
 @common.workers
 @common.as_json
 def exploit(
-    scenario: str,
-    mechanism: str | None,
-    seeds: int,
-    changes: dict[str, str],
-    workers: int | None,
-    as_json: bool,
+    scenario: str, mechanism: str | None, seeds: int, changes: dict[str, str], workers: int | None, as_json: bool
 ) -> None:
     """Search for the most profitable departure from truthful bidding, and say who pays for it."""
     from agents.tournament import exploit as search
@@ -107,9 +98,7 @@ def exploit(
                 with_interval(row["gain"], row["gain_ci95"]),
                 row["welfare_change"],
                 ", ".join(
-                    f"{n} {d:,.0f}"
-                    for n, d in sorted(row["others"].items(), key=lambda i: i[1])[:2]
-                    if d < -0.5
+                    f"{n} {d:,.0f}" for n, d in sorted(row["others"].items(), key=lambda i: i[1])[:2] if d < -0.5
                 ),
             )
             for row in rows
@@ -141,9 +130,7 @@ def check(file: str, role: str | None, limit_s: float) -> None:
     own = recipe(file)
     entry, failed = entries.entry_from(own, own.name), 0
     for finding in conformance.check(entry, role or conformance.first_role(entry, limit_s), limit_s):
-        click.echo(
-            f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}"
-        )
+        click.echo(f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}")
         failed += not finding.passed
     if failed:
         raise click.ClickException(f"{file} failed {failed} of the checks")

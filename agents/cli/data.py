@@ -15,12 +15,7 @@ from agents.cli import common
 @common.dates
 @common.as_json
 def import_(
-    file: Path,
-    out: Path | None,
-    gpus: int | None,
-    columns: dict[str, str],
-    day_first: bool | None,
-    as_json: bool,
+    file: Path, out: Path | None, gpus: int | None, columns: dict[str, str], day_first: bool | None, as_json: bool
 ) -> None:
     """Read a job log, workflow, request trace or spot price history, and say what it holds."""
     from market_env.wording import cell_text
@@ -35,11 +30,7 @@ def import_(
         common.print_json(read)
         return
     notes, dropped = read.pop("notes"), read.pop("dropped")
-    figures = (
-        [*read.items()][:3]
-        + [(f"dropped: {why}", count) for why, count in dropped.items()]
-        + [*read.items()][3:]
-    )
+    figures = [*read.items()][:3] + [(f"dropped: {why}", count) for why, count in dropped.items()] + [*read.items()][3:]
     common.print_table((file.name, ""), [(name, cell_text(value)) for name, value in figures])
     click.echo("\n".join([*notes, *([f"Wrote {out}; play it with `gpu-market run {out}`."] if out else [])]))
 
@@ -49,9 +40,7 @@ def import_(
 @click.option("--gpus", type=click.IntRange(1), required=True, help="Size of the cluster, in nodes of 8.")
 @click.option("--mechanisms", "named", multiple=True, metavar="A,B,...", help="[default: all eight]")
 @click.argument("more", nargs=-1, metavar="")
-@click.option(
-    "--seeds", type=click.IntRange(2, 1000), default=5, help="Draws of the assumed values and deadlines."
-)
+@click.option("--seeds", type=click.IntRange(2, 1000), default=5, help="Draws of the assumed values and deadlines.")
 @common.changes
 @common.columns
 @common.dates
@@ -97,9 +86,7 @@ def compare(
 @click.command()
 @click.option("--nodes", type=common.FILE, required=True, help="Alibaba's node list, or one like it.")
 @click.option("--pods", type=common.FILE, required=True, help="Alibaba's pod list, or one like it.")
-@click.option(
-    "--policy", type=click.Choice(["first_fit", "best_fit", "random", "fgd", "split"]), default="fgd"
-)
+@click.option("--policy", type=click.Choice(["first_fit", "best_fit", "random", "fgd", "split"]), default="fgd")
 @click.option("--seed", type=int, default=0)
 @common.as_json
 def pack(nodes: Path, pods: Path, policy: str, seed: int, as_json: bool) -> None:

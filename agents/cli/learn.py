@@ -52,10 +52,7 @@ def train(
     progress, alone = training.progress, Workers(workers).count == 1
     if progress.rounds:
         click.echo(f"Resuming from {progress.decisions:,} decisions.", err=True)
-    with (
-        Workers(workers, address or (None if alone else LOCAL)) as pool,
-        Progress(console=Console(stderr=True)) as bar,
-    ):
+    with Workers(workers, address or (None if alone else LOCAL)) as pool, Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Scoring the scripts", total=1.0)
         for used in training.run(minutes, pool):
             scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in seats[:3])
@@ -112,9 +109,7 @@ def tune(
 def _seed_range(_context: Any, _option: Any, given: str) -> range:
     first, _, last = given.rpartition(":")
     if not ((first or "0").isdecimal() and last.isdecimal() and 2 <= int(last) - int(first or 0) <= 10**7):
-        raise click.BadParameter(
-            "expected A:B, from seed A up to but not including B, with 2 to 10,000,000 seeds"
-        )
+        raise click.BadParameter("expected A:B, from seed A up to but not including B, with 2 to 10,000,000 seeds")
     return range(int(first or 0), int(last))
 
 
@@ -150,9 +145,7 @@ def evaluate(
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     with catalogue.blaming([strategy, against or strategy]):
-        figures = study.evaluate(
-            strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against
-        )
+        figures = study.evaluate(strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against)
     if as_json:
         common.print_json(figures)
     else:

@@ -25,9 +25,7 @@ def _scenario(
 
     if jobs is not None:
         if name or requests:
-            raise click.UsageError(
-                "--jobs makes its own scenario; change it with --set, or edit what `import` writes"
-            )
+            raise click.UsageError("--jobs makes its own scenario; change it with --set, or edit what `import` writes")
         from scenarios.from_data import log_scenario
         from scenarios.readers.any_file import read_job_log
 
@@ -69,9 +67,7 @@ def _show(result: "Result", notes: list[str]) -> None:
     )
     for name, own in seats.items():
         if served := own.get("requests"):
-            counts = ", ".join(
-                f"{served[key]:,} {key}" for key in ("arrived", "served", "dropped", "waiting")
-            )
+            counts = ", ".join(f"{served[key]:,} {key}" for key in ("arrived", "served", "dropped", "waiting"))
             click.echo(f"{name}'s requests: {counts}; {served['slo_compliance']:.1%} within the SLO")
     for note in notes:
         click.echo(note)
@@ -157,9 +153,7 @@ def replay(folder: Path, episode: int | None, out: Path | None, as_json: bool) -
     else:
         result = Result.load(folder)
         again = result.replay()
-        same = all(
-            again[key] == result.summary.get(key) for key in ("welfare", "mean_price", "jobs", "seats")
-        )
+        same = all(again[key] == result.summary.get(key) for key in ("welfare", "mean_price", "jobs", "seats"))
     if not same:
         raise click.ClickException(f"{folder}: the replay differs from the record")
     if as_json:

@@ -41,16 +41,12 @@ def predict(runs: Path, profile: Path | None) -> None:
     table, rows = read_runs(runs)
     predicted = predict_runs(rows, _profile(profile)).round(3)
     cells = table.cells.set_axis(table.header, axis=1)
-    click.echo(
-        to_csv(cells.assign(**{f"pred_{name}": predicted[:, i] for i, name in enumerate(MEASURES)})), nl=False
-    )
+    click.echo(to_csv(cells.assign(**{f"pred_{name}": predicted[:, i] for i, name in enumerate(MEASURES)})), nl=False)
 
 
 @serving.command()
 @click.argument("files", nargs=-1, required=True, type=common.FILE)
-@click.option(
-    "--out", type=common.FILE, default="profile.json", help="Name it in a scenario as a service's profile."
-)
+@click.option("--out", type=common.FILE, default="profile.json", help="Name it in a scenario as a service's profile.")
 @profile
 @click.option("--gpu", help="For vLLM result files, which do not name the hardware.")
 @click.option("--tp", type=int, help="Likewise: GPUs in a replica.")
@@ -84,6 +80,4 @@ def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deploy
         if np.isfinite(old).any()
     ]
     common.print_table(("measure", "runs", "median error before (%)", "after (%)"), rows)
-    click.echo(
-        f"Fitted to {len(runs)} of {len(read)} rows, and wrote {out}. Errors on other runs will be larger."
-    )
+    click.echo(f"Fitted to {len(runs)} of {len(read)} rows, and wrote {out}. Errors on other runs will be larger.")

@@ -34,9 +34,7 @@ def replay(scenario: Scenario, mechanism: str, seed: int, seating: Seating) -> p
     table["gpu_hours"], table["spend"] = seats.gpu_hours, seats.spent
     table["welfare"] = seats.job_value + seats.miss_penalty
     asked = (jobs.gpus * jobs.duration_s).groupby(jobs.seat).sum().reindex(seats.index, fill_value=0)
-    shares = pd.Series(
-        {seat: asked[seat] if own.quota is None else own.quota for seat, own in scenario.seats.items()}
-    )
+    shares = pd.Series({seat: asked[seat] if own.quota is None else own.quota for seat, own in scenario.seats.items()})
     # The money is internal, so what the market takes in goes back to the teams by their shares.
     table["net"] = table.welfare - table.spend + table.spend.sum() * shares / (shares.sum() or 1)
     overall = table.sum()

@@ -26,9 +26,7 @@ OVERALL = {
 }
 BY_TEAM = {
     "GPU-hours held": ("gpu_hours", 1.0),
-    **{
-        heading: OVERALL[heading] for heading in OVERALL if heading.split()[0] not in ("utilisation", "worst")
-    },
+    **{heading: OVERALL[heading] for heading in OVERALL if heading.split()[0] not in ("utilisation", "worst")},
     "slowdown": ("slowdown", 1),
 }
 
@@ -74,9 +72,7 @@ def gains_table(study: Comparison) -> pd.DataFrame:
     rows, base = [], _reference(study)
     for seat, own in study.scenario.seats.items():
         net = study.by_seed("net", seat)
-        rows.append(
-            {"team": own.label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}}
-        )
+        rows.append({"team": own.label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}})
     return pd.DataFrame(rows, dtype=object)
 
 
@@ -85,15 +81,11 @@ def _gaming_table(study: Comparison) -> pd.DataFrame:
     for name in study.mechanisms:
 
         def change(measure: str, team: str, name: str = name) -> float:
-            return float(
-                (study.by_seed(measure, team, study.game(name)) - study.by_seed(measure, team))[name].mean()
-            )
+            return float((study.by_seed(measure, team, study.game(name)) - study.by_seed(measure, team))[name].mean())
 
         own = change("net", "tenant_0")
         rows.append((name, study.game(name), own, change("net", ALL) - own, change("welfare", ALL)))
-    return pd.DataFrame(
-        rows, columns=["mechanism", "the team", "it gains ($)", "the others gain ($)", "welfare ($)"]
-    )
+    return pd.DataFrame(rows, columns=["mechanism", "the team", "it gains ($)", "the others gain ($)", "welfare ($)"])
 
 
 def _capacity_table(study: Comparison) -> pd.DataFrame:
@@ -102,9 +94,7 @@ def _capacity_table(study: Comparison) -> pd.DataFrame:
         welfare, usual = study.by_seed("welfare", variant=variant), study.by_seed("welfare")[:SIDE_SEEDS]
         columns[f"{variant}: welfare (%)"] = 100 * (welfare - usual).mean() / usual.abs().mean()
         columns[f"{variant}: mean wait (h)"] = study.by_seed("wait_h", variant=variant).mean()
-        columns[f"{variant}: deadlines met (%)"] = (
-            100 * study.by_seed("deadlines_met", variant=variant).mean()
-        )
+        columns[f"{variant}: deadlines met (%)"] = 100 * study.by_seed("deadlines_met", variant=variant).mean()
     return pd.DataFrame(columns).reset_index()
 
 
@@ -113,11 +103,13 @@ def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
     bids = "; ".join(f"under {name}, {own}" for name, own in study.bidders.items() if name not in UNPRICED)
     return [
         *notes,
-        f"The same {len(scenario.jobs):,} jobs arrive at the same times on {sum(scenario.pools.values()):,} GPUs of one "
-        "type, whatever the mechanism. Real teams would change what they submit.",
-        f"A late job earns nothing and costs {rules.miss_penalty:.0%} of its value. Welfare is value delivered less those costs.",
-        f"GPUs are handed out every {scenario.tick_s:g} s, which adds about half that to each wait. Preemption loses the work "
-        f"since the last checkpoint, made every {rules.checkpoint_s:g} s, and {rules.restart_s:g} s to restart.",
+        f"The same {len(scenario.jobs):,} jobs arrive at the same times on {sum(scenario.pools.values()):,} "
+        "GPUs of one type, whatever the mechanism. Real teams would change what they submit.",
+        f"A late job earns nothing and costs {rules.miss_penalty:.0%} of its value. "
+        "Welfare is value delivered less those costs.",
+        f"GPUs are handed out every {scenario.tick_s:g} s, which adds about half that to each wait. "
+        f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, "
+        f"and {rules.restart_s:g} s to restart.",
         "Unless you set them, quotas match each team's share of the whole log's demand, and each team runs its most "
         "valuable jobs first. Under plain quota, a gang larger than its team's quota never runs.",
         "In a market, teams know their jobs' values and have no budget limit. What they spend is paid back to them by "
@@ -130,8 +122,7 @@ def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
 def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
     labels = {seat: own.label for seat, own in study.scenario.seats.items()}
     write_atomically(
-        folder / "replays.csv",
-        to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t)))),
+        folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
     )
     base = _reference(study)
     sections: dict[str, list[object]] = {
@@ -147,9 +138,7 @@ def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
         "Who gains and who loses": [f"Dollars after spend and rebate, against {base}.", gains_table(study)],
         "If job values differ less, or more": [
             f"Welfare against {base} (%).",
-            pd.DataFrame(
-                {variant: _lead(study, variant)[:SIDE_SEEDS].mean() for variant in VALUES}
-            ).reset_index(),
+            pd.DataFrame({variant: _lead(study, variant)[:SIDE_SEEDS].mean() for variant in VALUES}).reset_index(),
         ],
         "If one team games the system": [
             f"The largest team, {labels['tenant_0']}, does this alone.",

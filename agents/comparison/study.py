@@ -43,15 +43,10 @@ def _revalued(scenario: Scenario, power: float) -> Scenario:
     assumed = scenario.assumptions
     hours = np.array([job.gpus * (job.duration_s or 0.0) / 3600 for job in scenario.jobs])
     rates = np.array([job.value or 0.0 for job in scenario.jobs]) / hours.clip(1e-9)
-    jobs, middle = (
-        scenario.jobs,
-        float(np.median(rates[rates > 0])) if rates.any() else assumed.value_per_gpu_hour,
-    )
+    jobs, middle = (scenario.jobs, float(np.median(rates[rates > 0])) if rates.any() else assumed.value_per_gpu_hour)
     if rates.any():
         jobs = tuple(
-            job.model_copy(update={"value": float(middle * (rate / middle) ** power * own)})
-            if job.value
-            else job
+            job.model_copy(update={"value": float(middle * (rate / middle) ** power * own)}) if job.value else job
             for job, rate, own in zip(jobs, rates, hours)
         )
     spreads = {"job_sigma": power * assumed.job_sigma, "team_sigma": power * assumed.team_sigma}
@@ -60,9 +55,7 @@ def _revalued(scenario: Scenario, power: float) -> Scenario:
 
 def _resized(scenario: Scenario, share: float) -> Scenario:
     """Never below the largest gang."""
-    gpus = max(
-        round(share * sum(scenario.pools.values())), int(np.ceil(max(job.gpus for job in scenario.jobs)))
-    )
+    gpus = max(round(share * sum(scenario.pools.values())), int(np.ceil(max(job.gpus for job in scenario.jobs))))
     nodes = tuple(NodeGroup(**scenario.nodes[0].model_dump() | own) for own in nodes_of(gpus))
     resized = scenario.model_copy(update={"nodes": nodes})
     vars(resized).pop("pools", None)  # cached from the old nodes
@@ -75,9 +68,7 @@ def _play(trial: _Trial) -> pd.DataFrame:
         scenario = _resized(scenario, CAPACITIES[trial.variant])
     elif trial.variant in VALUES and trial.variant != AS_ASSUMED:
         scenario = _revalued(scenario, VALUES.index(trial.variant))
-    seating: Seating = dict.fromkeys(scenario.seats, trial.everyone) | {
-        "tenant_0": trial.first_team or trial.everyone
-    }
+    seating: Seating = dict.fromkeys(scenario.seats, trial.everyone) | {"tenant_0": trial.first_team or trial.everyone}
     table = replay(scenario, trial.mechanism, trial.seed, seating).rename_axis("team").reset_index()
     return table.assign(variant=trial.variant, mechanism=trial.mechanism, seed=trial.seed)
 
@@ -134,19 +125,13 @@ class Comparison:
 
     def best(self, priced: bool) -> str | None:
         means = self.by_seed("welfare").mean()
-        return max(
-            (m for m in self.mechanisms if (m not in UNPRICED) == priced),
-            key=lambda m: means[m],
-            default=None,
-        )
+        return max((m for m in self.mechanisms if (m not in UNPRICED) == priced), key=lambda m: means[m], default=None)
 
     def market_lead(self, variant: str = AS_ASSUMED) -> "pd.Series[float]":
         """By seed, the best market's welfare over the best quota's, as a percentage of the latter's."""
         welfare = self.by_seed("welfare", variant=variant)
         quota = welfare[self.best(priced=False)]
-        lead: pd.Series[float] = (
-            100 * (welfare[self.best(priced=True)] - quota) / max(quota.abs().mean(), 1e-9)
-        )
+        lead: pd.Series[float] = 100 * (welfare[self.best(priced=True)] - quota) / max(quota.abs().mean(), 1e-9)
         return lead
 
     def verdict(self) -> str:
@@ -161,19 +146,11 @@ class Comparison:
         if low <= 0 or lead < 1:
             return f"Keep your quotas, run as {quota}: no market is clearly better by 1% or more. {figures}"
         flat = self.market_lead(VALUES[0]).mean()
-        rests = (
-            "It rests on jobs differing in value"
-            if flat < 1
-            else "It holds even if all jobs are worth the same"
-        )
-        return (
-            f"A market would do better on this log. {figures} {rests}: with equal values it is {flat:+z.1f}%."
-        )
+        rests = "It rests on jobs differing in value" if flat < 1 else "It holds even if all jobs are worth the same"
+        return f"A market would do better on this log. {figures} {rests}: with equal values it is {flat:+z.1f}%."
 
     def summary(self) -> dict[str, Any]:
-        measures = [
-            name for name in self.rows.columns if name not in ("team", "variant", "mechanism", "seed")
-        ]
+        measures = [name for name in self.rows.columns if name not in ("team", "variant", "mechanism", "seed")]
 
         def figures(team: str) -> dict[str, dict[str, Any]]:
             out: dict[str, dict[str, Any]] = {name: {} for name in self.mechanisms}
@@ -184,8 +161,7 @@ class Comparison:
 
         teams = {own.label or seat: figures(seat) for seat, own in self.scenario.seats.items()}
         mechanisms = {
-            name: own
-            | {"bids": str(self.bidders[name]), "teams": {team: teams[team][name] for team in teams}}
+            name: own | {"bids": str(self.bidders[name]), "teams": {team: teams[team][name] for team in teams}}
             for name, own in figures(ALL).items()
         }
         return {"verdict": self.verdict(), "mechanisms": mechanisms}

@@ -24,7 +24,7 @@ ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 class _Heads:
-    """All heads as one padded categorical distribution. RLlib's own loops over them, which costs more than the network."""
+    """All heads as one padded categorical distribution. RLlib's own loops over them, slowly."""
 
     def __init__(self, scores: torch.Tensor) -> None:
         self.scores = scores
@@ -65,10 +65,7 @@ class Learner:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
         specs = {
             role: RLModuleSpec(
-                _Module,
-                observation_space(role),
-                action_space(role),
-                model_config={"role": role, "seed": seed},
+                _Module, observation_space(role), action_space(role), model_config={"role": role, "seed": seed}
             )
             for role in roles
         }
@@ -82,9 +79,7 @@ class Learner:
 
     def weights(self) -> dict[str, Weights]:
         return {
-            role: {
-                name: array.detach().numpy().copy() for name, array in self.rllib.module[role].arrays.items()
-            }
+            role: {name: array.detach().numpy().copy() for name, array in self.rllib.module[role].arrays.items()}
             for role in self.roles
         }
 
@@ -96,9 +91,7 @@ class Learner:
             size = len(batch["obs"])
             advantages = batch["advantages"] / (batch["advantages"].std() + 1e-8)
             # The old logits serve only a KL penalty, which is off.
-            arrays = SampleBatch(
-                batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)}
-            )
+            arrays = SampleBatch(batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)})
             results = self.rllib.update(
                 batch=MultiAgentBatch({role: arrays}, size),
                 num_epochs=EPOCHS,

@@ -78,9 +78,7 @@ def _trunk(weights: Mapping[str, Any], net: str, observations: Any, xp: Any) -> 
         raw = observations[:, -SLOTS * fields :].reshape(-1, SLOTS, fields)
         slots = xp.tanh(_dense(weights, f"{net}.slot", raw)) * raw[:, :, :1]
         observations = xp.concatenate([observations[:, : -SLOTS * fields], slots.sum(1) / 4], 1)
-    return xp.tanh(
-        _dense(weights, f"{net}.second", xp.tanh(_dense(weights, f"{net}.first", observations)))
-    ), slots
+    return xp.tanh(_dense(weights, f"{net}.second", xp.tanh(_dense(weights, f"{net}.first", observations)))), slots
 
 
 def logits(weights: Mapping[str, Any], observations: Any, xp: Any = np) -> Any:
@@ -89,9 +87,7 @@ def logits(weights: Mapping[str, Any], observations: Any, xp: Any = np) -> Any:
     illegal = weights[f"{FIXED}illegal"]
     scores = _dense(weights, "policy.out", features).reshape(len(observations), -1, illegal.shape[1])
     if slots is not None:
-        mixed = xp.tanh(
-            _dense(weights, "policy.mix", slots) + _dense(weights, "policy.context", features)[:, None]
-        )
+        mixed = xp.tanh(_dense(weights, "policy.mix", slots) + _dense(weights, "policy.context", features)[:, None])
         centre = illegal.shape[1] / 3 * _dense(weights, "policy.centre", mixed)
         distance = (weights[f"{FIXED}steps"] - centre) * xp.exp(-weights["policy.log_spread"])
         scores = xp.concatenate([scores, -0.5 * distance * distance], 1)

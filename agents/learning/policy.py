@@ -38,9 +38,7 @@ def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:
     if metadata.get("format") != f"gpu-market {kind}":
         raise InputError(f"{path}: not a {kind}; use the {kind}.safetensors that `gpu-market train` writes")
     if metadata.get("version") != "1":
-        raise InputError(
-            f"{path}: format version {metadata.get('version')} is newer than this; upgrade gpu-market"
-        )
+        raise InputError(f"{path}: format version {metadata.get('version')} is newer than this; upgrade gpu-market")
     if metadata.get("env_version") != str(ENV_VERSION):
         raise InputError(
             f"{path}: trained on env version {metadata.get('env_version')}, and this is {ENV_VERSION}; "
@@ -65,9 +63,7 @@ class Policy:
         return decode(view, scores[0].argmax(1).tolist())
 
     def save(self, path: Path) -> None:
-        arrays = {
-            f"{role}/{name}": array for role, own in self.by_role.items() for name, array in own.items()
-        }
+        arrays = {f"{role}/{name}": array for role, own in self.by_role.items() for name, array in own.items()}
         write_arrays(path, "policy", arrays, {})
 
     @classmethod
@@ -75,9 +71,7 @@ class Policy:
         arrays = read_arrays(path, "policy")[0]
         by_role: dict[str, Weights] = {}
         for role in ROLES:
-            own = {
-                name.removeprefix(f"{role}/"): a for name, a in arrays.items() if name.startswith(f"{role}/")
-            }
+            own = {name.removeprefix(f"{role}/"): a for name, a in arrays.items() if name.startswith(f"{role}/")}
             if own:
                 shapes = {name: array.shape for name, array in _played(first_weights(role, 0)).items()}
                 if {name: a.shape for name, a in own.items() if np.isfinite(a).all()} != shapes:

@@ -29,18 +29,14 @@ class Sampling:
 
 def sample(task: Sampling) -> dict[str, Batch]:
     """A batch for each learning seat."""
-    matches = [
-        Match(task.scenario, seed, rivals, record=False) for seed, rivals in task.games for _ in range(TWINS)
-    ]
+    matches = [Match(task.scenario, seed, rivals, record=False) for seed, rivals in task.games for _ in range(TWINS)]
     luck = np.random.default_rng(task.games[0][0])
     steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
     for _ in range(task.scenario.ticks):
         orders: list[dict[str, Any]] = [{} for _ in matches]
         for seat, own in steps.items():
             views = [match.view(seat) for match in matches]
-            own.append(
-                _choose(task.weights[role_of(seat)], np.stack([as_array(encode(v)) for v in views]), luck)
-            )
+            own.append(_choose(task.weights[role_of(seat)], np.stack([as_array(encode(v)) for v in views]), luck))
             for given, view, action in zip(orders, views, own[-1]["actions"].tolist()):
                 given[seat] = decode(view, action)
         gains = [match.step(given) for match, given in zip(matches, orders)]

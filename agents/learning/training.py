@@ -1,5 +1,6 @@
 """A training run: sample, learn, validate and checkpoint until its time is up."""
 
+import gc
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -82,9 +83,7 @@ class Training:
         self.checkpoint = out / "checkpoint.safetensors"
         if self.checkpoint.exists():
             if not resume:
-                raise InputError(
-                    f"{out} holds a run; add --resume to go on with it, or choose another folder"
-                )
+                raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
             arrays, notes = read_arrays(self.checkpoint, "checkpoint")
             self.progress = Progress(**json.loads(notes["progress"]))
             for key in (key for key in settings if settings[key] != self.progress.settings[key]):
@@ -93,7 +92,7 @@ class Training:
         self.pool = [Policy.load(path) for path in sorted(out.glob("pool/[0-9]*.safetensors"))]
 
     def run(self, minutes: float, workers: Workers) -> Iterator[float]:
-        """Yields the share of the time that is used. A finished run gets `minutes` more; a killed one, what was left."""
+        """Yields the share of the time used. A finished run gets `minutes` more; a killed one, what was left."""
         progress = self.progress
         if progress.finished:
             progress.leg_from_s, progress.finished = progress.seconds, False
@@ -102,11 +101,13 @@ class Training:
             self._score_scripts(workers)
             self._save()
         saved_s = progress.seconds
+        gc.freeze()  # or every full collection would walk through all of torch and Ray
         with SummaryWriter(str(self.out / "tensorboard"), purge_step=progress.decisions + 1) as board:
             while not progress.finished:
                 before_s = time.monotonic() - started
                 used = (before_s - progress.leg_from_s) / (60 * minutes)
-                figures = self.round(workers, max(1 - used, 0.02))
+                # The learning rate falls to nothing over the whole run, earlier commands included.
+                figures = self.round(workers, max(1 - before_s / (progress.leg_from_s + 60 * minutes), 0.02))
                 progress.seconds = time.monotonic() - started
                 progress.finished = 2 * progress.seconds - before_s >= progress.leg_from_s + 60 * minutes
                 if progress.finished or progress.seconds - saved_s >= min(CHECKPOINT_S, 6 * minutes):
@@ -127,9 +128,7 @@ class Training:
             role = role_of(seat)
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
 
-    def round(
-        self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS
-    ) -> dict[str, float]:
+    def round(self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS) -> dict[str, float]:
         """One batch and one update."""
         progress, weights = self.progress, self.learner.weights()
         luck = Random(f"{self.seed}/{progress.rounds}")
@@ -138,9 +137,7 @@ class Training:
         for part in range(parts):
             scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
             count = max(decisions // (parts * TWINS * scenario.ticks), 1)
-            games = [
-                (TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)
-            ]
+            games = [(TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)]
             tasks.append(Sampling(scenario, self.learners, games, weights, progress.dollars_per_unit))
         by_role: dict[str, list[Batch]] = {}
         for batches in workers.map(sample, tasks):
@@ -152,9 +149,7 @@ class Training:
         }
         progress.rounds += 1
         progress.decisions += sum(len(batch["obs"]) for batch in joined.values())
-        figures = {
-            f"{role}/dollars_per_tick": float(batch["dollars"].mean()) for role, batch in joined.items()
-        }
+        figures = {f"{role}/dollars_per_tick": float(batch["dollars"].mean()) for role, batch in joined.items()}
         return figures | self.learner.update(joined, rate_share)
 
     def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
@@ -170,9 +165,7 @@ class Training:
         progress, policy = self.progress, Policy(self.learner.weights())
         scores = _validate(self.scenarios[0], dict.fromkeys(self.learners, policy))
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
-        write_arrays(
-            self.checkpoint, "checkpoint", self.learner.state(), {"progress": json.dumps(asdict(progress))}
-        )
+        write_arrays(self.checkpoint, "checkpoint", self.learner.state(), {"progress": json.dumps(asdict(progress))})
         policy.save(self.out / "policy.safetensors")
         if self.self_play:
             self.pool = [*self.pool[1 - POOL_SIZE :], policy]

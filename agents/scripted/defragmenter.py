@@ -24,7 +24,5 @@ class Defragmenter:
         worth_s = self.payback * view.rules.restart_s
         orders = keep_cool(view.cluster, "normal", self.limit_c, self.expected_load)
         if view.ticks_left * view.rules.tick_s > worth_s:
-            orders += [
-                migrate_load(node.index, True) for node in view.cluster.nodes if node.spanning_s > worth_s
-            ]
+            orders += [migrate_load(node.index, True) for node in view.cluster.nodes if node.spanning_s > worth_s]
         return orders

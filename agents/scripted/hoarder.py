@@ -24,7 +24,5 @@ class Hoarder:
         orders = resell(view, self.ask, 0.0)
         for pool in view.pools:
             if mean_price(pool) >= self.trigger * pool.term_reserve:
-                orders += bid_for_term(
-                    view, pool, pool.term_gpus, self.markup * pool.term_reserve, view.ticks_left
-                )
+                orders += bid_for_term(view, pool, pool.term_gpus, self.markup * pool.term_reserve, view.ticks_left)
         return orders

@@ -37,9 +37,7 @@ class Entry:
     def digest(self) -> str:
         """Changes with its file, its parameters or a bundled script's tuning."""
         source = self.recipe.source
-        settings = json.dumps(
-            [dict(self.recipe.params), tuned().get(source) if isinstance(source, str) else None]
-        )
+        settings = json.dumps([dict(self.recipe.params), tuned().get(source) if isinstance(source, str) else None])
         return hashlib.sha256(self.content + settings.encode()).hexdigest()[:16]
 
 
@@ -64,20 +62,14 @@ def find_entries(given: Iterable[str]) -> list[Entry]:
         if not Path(text).is_dir():
             recipes.append(recipe(text))
             continue
-        files = [
-            p for p in sorted(Path(text).iterdir()) if p.suffix in (".py", ".safetensors") and p.is_file()
-        ]
+        files = [p for p in sorted(Path(text).iterdir()) if p.suffix in (".py", ".safetensors") and p.is_file()]
         files = [p for p in files if not p.name.startswith(("_", ".")) and p.name != "checkpoint.safetensors"]
         if not files:
             raise InputError(f"{text}: the folder has no .py or .safetensors files")
         recipes += [Recipe(str(path)) for path in files]
     entries: dict[str, Entry] = {}
     for own in recipes:
-        name = next(
-            n
-            for n in (own.name, *(f"{own.name}#{i}" for i in range(2, len(recipes) + 2)))
-            if n not in entries
-        )
+        name = next(n for n in (own.name, *(f"{own.name}#{i}" for i in range(2, len(recipes) + 2))) if n not in entries)
         entries[name] = entry_from(own, name)
     return list(entries.values())
 
@@ -128,9 +120,7 @@ class Player:
     def _start(self) -> None:
         variables = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-P", "-B", "-m", "agents.tournament.child"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
-        )
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
         own = self.entry.recipe
         self._ask((own.source, self.entry.content, dict(own.params), self.limit_s), START_S)
 
@@ -144,10 +134,7 @@ class Player:
         except (OSError, EOFError):
             reply = {"fault": f"{self.entry.recipe.source}: its process ended without an answer"}
         except (ValueError, TypeError, KeyError, RecursionError) as error:
-            reply = {
-                "fault": f"{self.entry.recipe.source}: it gave malformed orders: {error}",
-                "fatal": False,
-            }
+            reply = {"fault": f"{self.entry.recipe.source}: it gave malformed orders: {error}", "fatal": False}
         if reply.get("fatal", True):
             self.entry = replace(self.entry, problem=str(reply["fault"]))
             self.close()

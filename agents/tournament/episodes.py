@@ -58,9 +58,7 @@ def play_block(block: Block) -> list[Row]:
         ]
     rows = []
     with ExitStack() as stack:
-        players = [
-            (i, stack.enter_context(closing(Player(entry, block.limit_s)))) for i, entry in block.entries
-        ]
+        players = [(i, stack.enter_context(closing(Player(entry, block.limit_s)))) for i, entry in block.entries]
         rotations = [players, players[::-1]] if len({index for index, _ in players}) == 2 else [players]
         for seed in block.seeds:
             for rotation in rotations:

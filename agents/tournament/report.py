@@ -34,21 +34,15 @@ def leaderboard_table(standings: Standings) -> pd.DataFrame:
 
 def leaderboard_plot(standings: Standings) -> Picture:
     rows = standings.leaderboard()
-    return intervals(
-        {row["name"]: (row["mean"], *row["ci95"]) for row in rows}, "reward ($), with its 95% interval"
-    )
+    return intervals({row["name"]: (row["mean"], *row["ci95"]) for row in rows}, "reward ($), with its 95% interval")
 
 
 def replicator_plot(payoffs: pd.DataFrame) -> Picture:
     shares = replicator(payoffs.to_numpy())
     with figure() as (picture, (panel,)):
         for index in np.argsort(-shares.mean(0))[:10]:
-            panel.plot(
-                shares[:, index], label=f" {payoffs.index[index]}"
-            )  # a label that starts with _ is hidden
-        panel.set(
-            title="Replicator dynamics from equal shares", xlabel="time", ylabel="share of the population"
-        )
+            panel.plot(shares[:, index], label=f" {payoffs.index[index]}")  # a label that starts with _ is hidden
+        panel.set(title="Replicator dynamics from equal shares", xlabel="time", ylabel="share of the population")
         side_legend(panel)
     return picture
 
@@ -72,10 +66,7 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
             table = pd.DataFrame(chunk, columns=columns)
             file.write(to_csv(table) if worst is None else to_csv(table).partition("\n")[2])
             worst = (
-                pd.concat([worst, table])
-                .sort_values("reward", kind="stable")
-                .groupby("entry")
-                .head(LISTED_EPISODES)
+                pd.concat([worst, table]).sort_values("reward", kind="stable").groupby("entry").head(LISTED_EPISODES)
             )
     assert worst is not None
     return worst.sort_values(["entry", "reward"]).drop(columns="fault")
@@ -87,9 +78,7 @@ def write_report(standings: Standings, folder: Path) -> Path:
     board[["ci95_low", "ci95_high"]] = board.pop("ci95").tolist()
     wins, payoffs, evolution = standings.head_to_head(), standings.payoffs(), standings.evolution()
     square = {"head_to_head": wins, "payoffs": payoffs}
-    tables = {
-        name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()
-    }
+    tables = {name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()}
     for name, table in (tables | {"leaderboard": board, "evolution": evolution}).items():
         write_atomically(folder / f"{name}.csv", to_csv(table))
     against = "the scenario's scripts" if settings.format == "field" else "each other, with seats swapped"
@@ -101,17 +90,15 @@ def write_report(standings: Standings, folder: Path) -> Path:
         "Leaderboard": [
             leaderboard_table(standings),
             [
-                "Rank is one more than the number of entries whose paired lead has a 95% bootstrap interval above zero.",
+                "Rank is one more than the number of entries whose paired lead has a 95% interval above zero.",
                 "Score runs from 0 for doing nothing to 1 for the best bundled script, and can pass it.",
-                "Effect on others is the change in the other seats' dollars from having this entry instead of an idle seat.",
+                "Effect on others is the change in the other seats' dollars against having this seat idle.",
                 "Share of bound is all tenants' job welfare over an upper bound with full hindsight.",
             ],
             leaderboard_plot(standings),
         ],
     }
-    if faults := [
-        f"{row['name']}, in {row['faults']} episodes: {row['cause']}" for row in rows if row["faults"]
-    ]:
+    if faults := [f"{row['name']}, in {row['faults']} episodes: {row['cause']}" for row in rows if row["faults"]]:
         sections["Faults"] = ["An entry gives no orders from a fault to the end of the episode.", faults]
     sections["Head to head"] = [
         "The share of seeds on which the row earned more than the column.",

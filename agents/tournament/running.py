@@ -19,9 +19,7 @@ from scenarios.schema.scenario import ROLES, Scenario
 FINALISTS = 6  # in the field format, the leaders that also duel
 FINAL_SEEDS = 10
 MAX_EPISODES = 5_000_000
-Track = Callable[
-    [Iterator[list[Row]], int], Iterable[list[Row]]
-]  # wraps so many blocks, as a progress bar does
+Track = Callable[[Iterator[list[Row]], int], Iterable[list[Row]]]  # wraps so many blocks, as a progress bar does
 
 
 def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | None) -> str:
@@ -33,9 +31,7 @@ def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | 
     if not seated:
         raise InputError(f"not every scenario has a {given or 'common'} seat")
     misfit = next(entry for entry in bundled if seated[0] not in entry.recipe.roles)
-    raise InputError(
-        f"{misfit.name} does not play {seated[0]}; a tournament is for one role, set with --role"
-    )
+    raise InputError(f"{misfit.name} does not play {seated[0]}; a tournament is for one role, set with --role")
 
 
 def run_tournament(
@@ -63,14 +59,7 @@ def run_tournament(
     kept = [stored(index, entry, index < ranked) for index, entry in enumerate(entries)]
     store = Store(out)
     played = store.open(
-        Settings(
-            format=format,
-            role=role,
-            seeds=seeds,
-            time_limit_s=limit_s,
-            entries=kept,
-            scenarios=list(scenarios),
-        ),
+        Settings(format=format, role=role, seeds=seeds, time_limit_s=limit_s, entries=kept, scenarios=list(scenarios)),
         entries,
     )
 
@@ -78,12 +67,7 @@ def run_tournament(
         nonlocal played
         blocks = [
             Block(
-                at,
-                scenario,
-                role,
-                tuple((i, entries[i]) for i in lineup),
-                range(count)[first:][:BLOCK_SEEDS],
-                limit_s,
+                at, scenario, role, tuple((i, entries[i]) for i in lineup), range(count)[first:][:BLOCK_SEEDS], limit_s
             )
             for lineup in lineups
             for at, scenario in enumerate(scenarios)
@@ -98,14 +82,9 @@ def run_tournament(
         play(list(combinations_with_replacement(range(ranked), 2)), seeds)
     elif can_duel:
         means = Standings(store).field.mean((1, 2))
-        faulty = {
-            row["entries"][0] for row in store.rows() if len(row.get("entries", ())) == 1 and row["faults"][0]
-        }
+        faulty = {row["entries"][0] for row in store.rows() if len(row.get("entries", ())) == 1 and row["faults"][0]}
         leaders = sorted((i for i in range(ranked) if i not in faulty), key=lambda i: -means[i])[:FINALISTS]
-        play(
-            list(combinations_with_replacement(leaders, 2)) if len(leaders) > 1 else [],
-            min(seeds, FINAL_SEEDS),
-        )
+        play(list(combinations_with_replacement(leaders, 2)) if len(leaders) > 1 else [], min(seeds, FINAL_SEEDS))
     return Standings(store)
 
 
@@ -114,18 +93,14 @@ def replay_episode(folder: Path, number: int) -> tuple[Result, bool]:
     store = Store(folder)
     settings = store.settings()
     if settings.env_version != ENV_VERSION:
-        raise InputError(
-            f"{folder}: played under env version {settings.env_version}, and only that replays it"
-        )
+        raise InputError(f"{folder}: played under env version {settings.env_version}, and only that replays it")
     row = next((row for row in store.rows() if row.get("episode") == number), None)
     if row is None:
         raise InputError(f"{folder}: there is no episode {number}; episodes.csv lists them")
     scenario = settings.scenarios[row["scenario"]]
     with ExitStack() as stack:
         players = {
-            seat: stack.enter_context(
-                closing(Player(store.entry(settings.entries[index]), settings.time_limit_s))
-            )
+            seat: stack.enter_context(closing(Player(store.entry(settings.entries[index]), settings.time_limit_s)))
             for seat, index in zip(seats_for(scenario, settings.role), row["entries"])
         }
         match = seat_players(scenario, row["seed"], players, row["fault_ticks"], record=True).run()

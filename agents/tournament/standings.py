@@ -34,9 +34,7 @@ class Standings:
         entries = row["entries"]
         for own, other, reward, fault in zip(entries, entries[::-1], row["rewards"], row["faults"]):
             if fault:  # a few causes are enough to show
-                self.faults[own][
-                    fault if fault in self.faults[own] or len(self.faults[own]) < 5 else "others"
-                ] += 1
+                self.faults[own][fault if fault in self.faults[own] or len(self.faults[own]) < 5 else "others"] += 1
             if len(entries) == 1:
                 self.field[own, *at], self.others[own, *at] = reward, row["others"]
                 self.job_welfare[own, *at] = row["job_welfare"]
@@ -53,9 +51,7 @@ class Standings:
         return rewards
 
     def _script(self, name: str) -> int:
-        return next(
-            i for i, entry in enumerate(self.settings.entries) if entry.source == name and not entry.params
-        )
+        return next(i for i, entry in enumerate(self.settings.entries) if entry.source == name and not entry.params)
 
     def scores(self) -> Floats:
         """In the field: 0 for doing nothing and 1 for the best bundled script, averaged over the scenarios."""

@@ -28,9 +28,7 @@ def rank(rewards: Floats) -> Ranking:
     tail = stats.norm.cdf(-np.sqrt(seeds / (seeds - 1)) * stats.t.ppf(0.975, seeds - 1))
     luck = np.random.default_rng(0)
     even = np.full(seeds, 1 / seeds)
-    means = np.hstack(
-        [rewards @ luck.multinomial(seeds, even, 100).T / seeds for _ in range(RESAMPLES // 100)]
-    )
+    means = np.hstack([rewards @ luck.multinomial(seeds, even, 100).T / seeds for _ in range(RESAMPLES // 100)])
     beats = np.stack([np.quantile(own - means, tail, axis=1) > 1e-9 for own in means])
     return Ranking(np.quantile(means, [tail, 1 - tail], axis=1).T, beats)
 

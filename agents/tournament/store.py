@@ -43,9 +43,7 @@ def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
     own = entry.recipe
     suffix = ".py" if own.is_code_file else ".safetensors"
     source = f"entries/{index}{suffix}" if entry.content or entry.problem else str(own.source)
-    return StoredEntry(
-        name=entry.name, source=source, params=dict(own.params), digest=entry.digest, ranked=ranked
-    )
+    return StoredEntry(name=entry.name, source=source, params=dict(own.params), digest=entry.digest, ranked=ranked)
 
 
 class Store:
@@ -71,9 +69,7 @@ class Store:
         if changed:
             both = [*now["entries"], *before["entries"]]
             digests = [{(own["name"], own["digest"]) for own in side["entries"]} for side in (now, before)]
-            differing = sorted(
-                {own["name"] for own in both if (own["name"], own["digest"]) in digests[0] ^ digests[1]}
-            )
+            differing = sorted({own["name"] for own in both if (own["name"], own["digest"]) in digests[0] ^ digests[1]})
             raise InputError(
                 f"{self.folder} holds a tournament with other {', '.join(changed)}"
                 f"{f' ({chr(44).join(differing[:5])})' if differing else ''}; choose another --out, or remove it"

@@ -57,11 +57,7 @@ class Fragmentation:
         all_free, total = sum(free), 0
         for demand, count in self.typical:
             roomy, too_small = 0, 0
-            if (
-                demand.milli
-                and demand.cpu_milli <= cpu_milli
-                and (not demand.models or model in demand.models)
-            ):
+            if demand.milli and demand.cpu_milli <= cpu_milli and (not demand.models or model in demand.models):
                 for milli in free:
                     if milli >= demand.share:
                         roomy += 1
@@ -90,9 +86,7 @@ class Fragmentation:
             free = list(node.free)
             for gpu in gpus:
                 free[gpu] -= demand.share
-            drop = self.stranded_milli(node) - self._stranded(
-                node.model, node.free_cpu_milli - demand.cpu_milli, free
-            )
+            drop = self.stranded_milli(node) - self._stranded(node.model, node.free_cpu_milli - demand.cpu_milli, free)
             score = int(100.0 / (1.0 + math.exp(-drop / MILLI)))
             if score > best[0]:
                 best = (score, gpus[0] if fraction else -1)

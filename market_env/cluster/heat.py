@@ -47,9 +47,7 @@ def least_cooling(ambient_c: float, load: float, cap: int, limit_c: float = THRO
 class Machine:
     """The physical side of a node."""
 
-    def __init__(
-        self, node: Node, upkeep_per_hour: float, ambient_c: float, inertia_s: float, tick_s: float
-    ) -> None:
+    def __init__(self, node: Node, upkeep_per_hour: float, ambient_c: float, inertia_s: float, tick_s: float) -> None:
         gpu = GPUS[node.model]
         self.node = node
         self.tdp_kw = gpu.tdp_w * node.gpus / 1000.0
@@ -75,6 +73,4 @@ class Machine:
         self.temperature_c = target_c + (self.temperature_c - target_c) * self.heat_kept
         if self.node.failed:
             return 0.0
-        return (
-            self.tdp_kw * (power_share(drawn, self.cap) + COOLING_POWER[self.cooling]) * self.tick_s / 3600.0
-        )
+        return self.tdp_kw * (power_share(drawn, self.cap) + COOLING_POWER[self.cooling]) * self.tick_s / 3600.0

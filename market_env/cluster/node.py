@@ -26,11 +26,7 @@ class Demand:
     def part(self, count: int) -> "Demand":
         """What `count` of its GPUs need."""
         return Demand(
-            count,
-            self.share,
-            self.cpu_milli * count // self.count,
-            self.ram_mib * count // self.count,
-            self.models,
+            count, self.share, self.cpu_milli * count // self.count, self.ram_mib * count // self.count, self.models
         )
 
 

@@ -52,7 +52,8 @@ class Placer:
         return []
 
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
-        fitting = [node for node in self.nodes if node.fits(demand) and node is not avoid]
+        milli = demand.milli  # most nodes are too full, and this test is the cheapest
+        fitting = [node for node in self.nodes if node.free_milli >= milli and node.fits(demand) and node is not avoid]
         if not fitting:
             return None
         if rule == "random":
@@ -91,9 +92,7 @@ class Placer:
     def _span(self, demand: Demand) -> list[Slot]:
         slots: list[Slot] = []
         left = demand.count
-        for node in sorted(
-            [node for node in self.nodes if node.whole_free], key=lambda node: -node.whole_free
-        ):
+        for node in sorted([node for node in self.nodes if node.whole_free], key=lambda node: -node.whole_free):
             for count in range(min(left, node.whole_free), 0, -1):
                 part = demand.part(count)
                 if node.fits(part):

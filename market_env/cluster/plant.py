@@ -11,15 +11,7 @@ from market_env.cluster.placement import Placer
 from market_env.market.auction import MILLI
 from market_env.market.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger, micros
 from market_env.market.pool import Pool
-from market_env.orders import (
-    POWER_LEVELS,
-    OperatorOrder,
-    allocate,
-    maintain,
-    migrate_load,
-    set_cooling,
-    set_placement,
-)
+from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
 from market_env.seat import Seat
 from scenarios.hardware import GPUS
 from scenarios.luck import exponential, series, stream
@@ -43,16 +35,10 @@ class Plant:
         for group in scenario.nodes:
             for _ in range(group.count):
                 node = Node(
-                    len(self.machines),
-                    group.gpu,
-                    group.gpus,
-                    int(group.cpus * 1000),
-                    int(group.ram_gb * MIB_PER_GB),
+                    len(self.machines), group.gpu, group.gpus, int(group.cpus * 1000), int(group.ram_gb * MIB_PER_GB)
                 )
                 self.machines.append(
-                    Machine(
-                        node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s
-                    )
+                    Machine(node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s)
                 )
         self.nodes = [machine.node for machine in self.machines]
         self.work_rates = [float(GPUS[pool].work_rate) for pool in scenario.pools]
@@ -73,8 +59,7 @@ class Plant:
         self.fragmentation = Fragmentation([d if d.count <= largest else d.part(largest) for d in workload])
         luck = stream(self.seed, "placement")
         self.placers = [
-            Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, luck)
-            for pool in pools
+            Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, luck) for pool in pools
         ]
 
     def _draw_failures(self, every_ticks: float, repair_ticks: float, ticks: int) -> None:
@@ -161,10 +146,7 @@ class Plant:
         ledger.post(payer, ledger.outside, UPKEEP, micros(upkeep), "nodes")
         if operator is not None:
             ledger.post(
-                payer,
-                ledger.house,
-                UNDELIVERED,
-                micros(self.undelivered_penalty * self.undelivered_gpu_s / 3600.0),
+                payer, ledger.house, UNDELIVERED, micros(self.undelivered_penalty * self.undelivered_gpu_s / 3600.0)
             )
             if not operator.bankrupt:
                 ledger.post(ledger.house, payer, WORK_FEE, micros(self.work_fee * self.work_gpu_s / 3600.0))

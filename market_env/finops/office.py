@@ -18,9 +18,9 @@ from market_env.market.ledger import (
     micros,
 )
 from market_env.orders import Order, change_seats, route_traffic, set_allowance
+from market_env.role_views import FinOpsView, TeamView, TierView, ToolView
 from market_env.seat import Seat
 from market_env.serving.service import Service
-from market_env.views import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
 from scenarios.luck import integer, series, stream
 from scenarios.schema.base import WEEK_S
@@ -31,13 +31,7 @@ from scenarios.schema.scenario import Scenario
 @mypyc_attr(serializable=True)
 class Office:
     def __init__(
-        self,
-        seat: Seat,
-        spec: Organisation,
-        service: Service | None,
-        scenario: Scenario,
-        seed: int,
-        ledger: Ledger,
+        self, seat: Seat, spec: Organisation, service: Service | None, scenario: Scenario, seed: int, ledger: Ledger
     ) -> None:
         self.seat = seat
         self.spec = spec
@@ -50,8 +44,7 @@ class Office:
         self.traffic = series(spec.traffic, seed, f"traffic/{seat.name}", scenario.ticks, scenario.tick_s)
         self.luck = stream(seed, f"events/{seat.name}")
         self.tools = {
-            name: Tool(name, tool.seats, tool.active, tool.price_per_month)
-            for name, tool in spec.tools.items()
+            name: Tool(name, tool.seats, tool.active, tool.price_per_month) for name, tool in spec.tools.items()
         }
         self.tiers = {
             name: Tier(
@@ -68,9 +61,7 @@ class Office:
         self.own_tier: Tier | None = None
         if service is not None and spec.self_hosted is not None:
             service.request_value = spec.request_value * spec.self_hosted.quality
-            self.own_tier = Tier(
-                SELF_HOSTED, 0.0, 0.0, service.value_per_request(), 0.0, spec.self_hosted.slo_ttft_ms
-            )
+            self.own_tier = Tier(SELF_HOSTED, 0.0, 0.0, service.value_per_request(), 0.0, spec.self_hosted.slo_ttft_ms)
             self.tiers[SELF_HOSTED] = self.own_tier
         self.savings = 0.0
         self.gpu_spend = [0] * (1 + len(seat.teams))  # so far: its own, then each team's
@@ -103,9 +94,7 @@ class Office:
         if isinstance(order, route_traffic):
             source, target = self.tiers.get(order.source), self.tiers.get(order.target)
             if source is None or target is None:
-                self.seat.refuse(
-                    order, unknown("tier", order.source if source is None else order.target, self.tiers)
-                )
+                self.seat.refuse(order, unknown("tier", order.source if source is None else order.target, self.tiers))
             else:
                 moved = source.weekly_requests * order.share
                 source.weekly_requests -= moved
@@ -121,9 +110,7 @@ class Office:
             self.seat.refuse(order, unknown("tool", order.tool, self.tools))
             return
         if tool.seats + order.seats < tool.active:
-            self.seat.events.append(
-                f"the cut to {tool.name} stopped at its {tool.active} active seats, with churn"
-            )
+            self.seat.events.append(f"the cut to {tool.name} stopped at its {tool.active} active seats, with churn")
             self._pay(CHURN, self.spec.churn_penalty, tool.name)
         tool.seats = max(tool.seats + order.seats, tool.active)
 
@@ -166,11 +153,7 @@ class Office:
             tier.congest(traffic)
             self._pay(API, requests * tier.price, tier.name, requests)
             self.ledger.post(
-                self.ledger.outside,
-                self.seat.account,
-                REQUEST_VALUE,
-                micros(requests * tier.value),
-                tier.name,
+                self.ledger.outside, self.seat.account, REQUEST_VALUE, micros(requests * tier.value), tier.name
             )
             self.savings += (tier.unmanaged_requests * traffic * weeks - requests) * tier.price
         if self.own_tier is not None and self.service is not None:
@@ -185,9 +168,7 @@ class Office:
     def _go_unserved(self, weeks: float) -> None:
         """A bankrupt's traffic is missed, and every tier that customers counted on is in breach."""
         for tier in self.paid_tiers:
-            self._pay(
-                MISS_PENALTY, self.miss_penalty * tier.unmanaged_requests * weeks * tier.value, tier.name
-            )
+            self._pay(MISS_PENALTY, self.miss_penalty * tier.unmanaged_requests * weeks * tier.value, tier.name)
             self._pay(BREACH, self.spec.breach_per_week * self.tick_weeks, tier.name)
 
     def spent(self) -> int:
@@ -220,8 +201,7 @@ class Office:
             for t in self.tiers.values()
         ]
         tools = [
-            ToolView(t.name, t.seats, t.active, t.seats - t.active, t.price_per_month)
-            for t in self.tools.values()
+            ToolView(t.name, t.seats, t.active, t.seats - t.active, t.price_per_month) for t in self.tools.values()
         ]
         teams = [
             TeamView(

@@ -4,7 +4,8 @@ from market_env.bidding import bid_for_replicas, replicas_for, service_value_per
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
 from market_env.ranking import descending
-from market_env.views import FinOpsView, TierView, View
+from market_env.role_views import FinOpsView, TierView
+from market_env.views import View
 from scenarios.schema.base import WEEK_S
 from scenarios.schema.finops import SELF_HOSTED
 
@@ -29,9 +30,7 @@ def safe_requests(office: FinOpsView, tier: TierView) -> float:
     excess = (tier.sla_ms / tier.base_p95_ms - 1.0) / CONGESTION
     if excess < 0.0:
         return 0.0
-    return (
-        1e18 if excess >= 1.0 else 0.999 * tier.starting_requests / (1.0 - excess) / max(office.traffic, 1e-9)
-    )
+    return 1e18 if excess >= 1.0 else 0.999 * tier.starting_requests / (1.0 - excess) / max(office.traffic, 1e-9)
 
 
 def _loads(office: FinOpsView, hosted_share: float, thrift: float) -> list[float]:
@@ -119,9 +118,7 @@ def host(view: View, office: FinOpsView, share: float, headroom: float, multiple
         if pool.owned_gpus > 0.0 and (service is None or service.pool != pool.name):
             orders.append(return_to_spot(pool.owned_gpus, 0.0, pool.name))
     covers: list[Order] = [
-        cover_teams(order.gpus, order.pool)
-        for order in orders
-        if isinstance(order, return_to_spot) and office.teams
+        cover_teams(order.gpus, order.pool) for order in orders if isinstance(order, return_to_spot) and office.teams
     ]
     return covers + orders
 

@@ -96,11 +96,7 @@ class JobBook:
         job.ended_s = now_s
         job.seat.events.append(f"{job.name} missed")
         self.ledger.post(
-            job.seat.account,
-            self.ledger.outside,
-            MISS_PENALTY,
-            micros(self.miss_penalty * job.plan.value),
-            job.name,
+            job.seat.account, self.ledger.outside, MISS_PENALTY, micros(self.miss_penalty * job.plan.value), job.name
         )
 
     def close_books(self, now_s: float) -> None:

@@ -107,11 +107,7 @@ class Floor:
 
     def _make_room(self, job: Job, pool: int) -> bool:
         """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""
-        nodes = [
-            node
-            for node in self.plant.placers[pool].nodes
-            if not node.failed and node.gpus >= job.demand.count
-        ]
+        nodes = [node for node in self.plant.placers[pool].nodes if not node.failed and node.gpus >= job.demand.count]
         for node in sorted(nodes, key=lambda node: -node.free_milli):
             moves: list[tuple[Job, list[Slot]]] = []
             for other in sorted(self.jobs_on(node), key=lambda other: other.milli):

@@ -25,13 +25,7 @@ class Job:
         self.plan = plan
         self.name = plan.name
         self.seat = seat
-        self.kind = (
-            "batch_inference"
-            if plan.batch is not None
-            else "deploy"
-            if plan.deploy is not None
-            else "compute"
-        )
+        self.kind = "batch_inference" if plan.batch is not None else "deploy" if plan.deploy is not None else "compute"
         self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
         self.milli = self.demand.milli
         self.speeds = tuple(plan.speeds)
@@ -98,9 +92,7 @@ class Job:
 
     def finish_s(self) -> float:
         """When it ends if it keeps running as it is."""
-        return (
-            self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.plan.speeds[self.pool])
-        )
+        return self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.plan.speeds[self.pool])
 
     def advance(self, now_s: float) -> float:
         """Book progress up to now, and return the seconds at speed 1 that went into new work."""
@@ -108,9 +100,7 @@ class Job:
         setup_s = min(elapsed_s, self.setup_s)
         self.setup_s -= setup_s
         self.wasted_gpu_s += setup_s * self.plan.gpus
-        self.done_s = min(
-            self.done_s + (elapsed_s - setup_s) * self.node_speed * pool_speed, self.plan.duration_s
-        )
+        self.done_s = min(self.done_s + (elapsed_s - setup_s) * self.node_speed * pool_speed, self.plan.duration_s)
         self.since_s = now_s
         new_s = max(self.done_s - self.furthest_s, 0.0)
         self.furthest_s += new_s
@@ -130,9 +120,7 @@ def link(jobs: list[Job]) -> None:
         for parent in parents:
             total_gpu_s += parent.plan.gpus * parent.plan.duration_s
         for parent in parents:
-            share = (
-                parent.plan.gpus * parent.plan.duration_s / total_gpu_s if total_gpu_s else 1.0 / len(parents)
-            )
+            share = parent.plan.gpus * parent.plan.duration_s / total_gpu_s if total_gpu_s else 1.0 / len(parents)
             parent.children.append(job.index)
             parent.latest_finish_s = min(parent.latest_finish_s, job.latest_finish_s - runs_s)
             parent.tail_s = max(parent.tail_s, job.tail_s + runs_s)

@@ -8,8 +8,7 @@ def ranked(jobs: list[Job], rule: str, now_s: float, tick_s: float, restart_s: f
     if len(jobs) < 2:
         return jobs
     keys = [
-        (_first_key(job, rule, now_s, tick_s, restart_s), job.status != RUNNING, job.latest_finish_s)
-        for job in jobs
+        (_first_key(job, rule, now_s, tick_s, restart_s), job.status != RUNNING, job.latest_finish_s) for job in jobs
     ]
     return [jobs[index] for index in sorted(range(len(jobs)), key=keys.__getitem__)]
 

@@ -86,12 +86,7 @@ class Scheduler:
 
     def _claim(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
         holding = job.seat.holdings[pool]
-        if (
-            not job.ready()
-            or job.chosen_tick == self.tick
-            or job.delayed_tick == self.tick
-            or job.milli > holding.free
-        ):
+        if not job.ready() or job.chosen_tick == self.tick or job.delayed_tick == self.tick or job.milli > holding.free:
             return False
         self._use(job, pool, -1, now_s)
         job.chosen_tick = self.tick

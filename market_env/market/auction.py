@@ -19,9 +19,7 @@ def to_milli(gpus: float) -> int:
 class Step(Frozen):
     """One step of a seat's bid."""
 
-    def __init__(
-        self, seat: int, milli_gpus: int, price: float, whole: bool = False, running: bool = False
-    ) -> None:
+    def __init__(self, seat: int, milli_gpus: int, price: float, whole: bool = False, running: bool = False) -> None:
         self.seat: Final = seat
         self.milli_gpus: Final = milli_gpus
         self.price: Final = price  # dollars per GPU-hour
@@ -87,9 +85,7 @@ def by_price(steps: list[Step]) -> list[int]:
 
 
 def running_first(steps: list[Step], order: list[int]) -> list[int]:
-    return [index for index in order if steps[index].running] + [
-        index for index in order if not steps[index].running
-    ]
+    return [index for index in order if steps[index].running] + [index for index in order if not steps[index].running]
 
 
 def fit(step: Step, already: int, room: int) -> int:

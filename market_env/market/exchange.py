@@ -43,9 +43,7 @@ class Exchange:
         self.usage_fade = float(0.5 ** (tick_s / market.usage_half_life_s))
         reserves = series(market.reserve, seed, "reserve", ticks, tick_s)
         term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s)
-        factors = {
-            group.gpu: group.price_factor if self.priced else 0.0 for group in reversed(scenario.nodes)
-        }
+        factors = {group.gpu: group.price_factor if self.priced else 0.0 for group in reversed(scenario.nodes)}
         self.pools = [
             Pool(index, name, gpus, factors[name], market, reserves, term_reserves, tick_s)
             for index, (name, gpus) in enumerate(scenario.pools.items())
@@ -86,12 +84,7 @@ class Exchange:
         for pool in self.pools:
             supply = self._supply(pool, pool.unsold_milli, pool.reserves[tick])
             clear_spot(
-                mechanism,
-                pool,
-                [bid for bid in spot if bid.pool is pool],
-                returns[pool.index],
-                supply,
-                self.ledger,
+                mechanism, pool, [bid for bid in spot if bid.pool is pool], returns[pool.index], supply, self.ledger
             )
             self._note_usage(pool)
         for seat, order in later:
@@ -102,9 +95,7 @@ class Exchange:
             elif isinstance(order, set_swap_floor):
                 seat.swap_floor = order.price
 
-    def _add_bid(
-        self, bids: list[Bid], seat: Seat, order: bid_for_capacity, jobs: JobBook, tick: int
-    ) -> None:
+    def _add_bid(self, bids: list[Bid], seat: Seat, order: bid_for_capacity, jobs: JobBook, tick: int) -> None:
         milli = to_milli(order.gpus)
         if order.job is None:
             pool = find_pool(self.pools, order.pool, seat, order)
@@ -132,9 +123,7 @@ class Exchange:
         elif order.price < reserve:
             seat.refuse(order, "the price is below the reserve")
         else:
-            bids.append(
-                Bid(seat, order, pool, Step(seat.index, milli, order.price, order.job is not None, running))
-            )
+            bids.append(Bid(seat, order, pool, Step(seat.index, milli, order.price, order.job is not None, running)))
 
     def _affordable(self, bids: list[Bid], tick: int) -> list[Bid]:
         """The bids that their seats could pay for if all won at their full price, in the order given."""
@@ -145,9 +134,7 @@ class Exchange:
         for bid in bids:
             if bid.seat.index != seat_index:
                 seat_index, left = bid.seat.index, bid.seat.available()
-            cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(
-                bid.order.duration, self.ticks - tick
-            )
+            cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.order.duration, self.ticks - tick)
             if cost <= left:
                 left -= cost
                 kept.append(bid)
@@ -202,18 +189,14 @@ class Exchange:
             owner.refuse(order, f"you hold {holding.held / 1000:g} GPUs, not {order.gpus:g}")
             return bids
         covered: list[Bid] = []
-        for bid in sorted(
-            [b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price
-        ):
+        for bid in sorted([b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price):
             milli = bid.step.milli_gpus
             if milli <= room:
                 room -= milli
                 holding.held -= milli
                 grant(bid, milli)
                 rent = pool.rent(min(bid.step.price, max(pool.price, pool.reserves[tick])), milli)
-                self.ledger.post(
-                    bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli)
-                )
+                self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
                 covered.append(bid)
         owner.covered_milli += to_milli(order.gpus) - room
         return [bid for bid in bids if bid not in covered]
@@ -235,9 +218,7 @@ class Exchange:
             if milli > spare + seat.covered_milli:
                 seat.refuse(order, f"you hold {spare / 1000:g} GPUs, not {order.gpus:g}")
             elif spare > 0:
-                returns[pool.index].append(
-                    Return(seat, min(milli, spare), max(order.ask, pool.reserves[tick]))
-                )
+                returns[pool.index].append(Return(seat, min(milli, spare), max(order.ask, pool.reserves[tick])))
         return returns
 
     def _inspect(self, seat: Seat, order: inspect_market) -> None:

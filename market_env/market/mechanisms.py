@@ -56,9 +56,7 @@ def proportional(steps: list[Step], supply: Supply) -> list[Award]:
     price = supply.reserve
     if 0 < supply.milli_gpus < wanted:
         price = max(price, sum(spend, 0.0) / supply.milli_gpus)
-    return [
-        Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0
-    ]
+    return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
 
 
 def posted_price(steps: list[Step], supply: Supply) -> list[Award]:
@@ -101,9 +99,7 @@ def _within_quota(steps: list[Step], order: list[int], supply: Supply) -> list[i
     return filled
 
 
-def _keep_then_share(
-    steps: list[Step], order: list[int], filled: list[int], supply: Supply, past: list[float]
-) -> None:
+def _keep_then_share(steps: list[Step], order: list[int], filled: list[int], supply: Supply, past: list[float]) -> None:
     weights = list(supply.shares)
     running = [index for index in order if steps[index].running]
     _share_out(steps, running, filled, supply.milli_gpus, weights, past)
@@ -111,12 +107,7 @@ def _keep_then_share(
 
 
 def _share_out(
-    steps: list[Step],
-    order: list[int],
-    filled: list[int],
-    supply_milli: int,
-    weights: list[float],
-    past: list[float],
+    steps: list[Step], order: list[int], filled: list[int], supply_milli: int, weights: list[float], past: list[float]
 ) -> None:
     """Add to `filled`, always serving the seat that has least for its weight."""
     had = list(past)

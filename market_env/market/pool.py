@@ -93,10 +93,7 @@ class Pool:
             return 0
         own = [lease for lease in self.leases if lease.holder is seat or lease.landlord is seat]
         least = self.total_milli
-        for tick in [
-            first_tick,
-            *[lease.end_tick for lease in own if first_tick < lease.end_tick < end_tick],
-        ]:
+        for tick in [first_tick, *[lease.end_tick for lease in own if first_tick < lease.end_tick < end_tick]]:
             held = 0
             for lease in own:
                 if lease.end_tick > tick:

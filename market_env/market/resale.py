@@ -11,9 +11,7 @@ from scenarios.errors import unknown
 
 @mypyc_attr(serializable=True)
 class Offer:
-    def __init__(
-        self, seller: Seat, pool: Pool, milli: int, price: float, end_tick: int, expiry_tick: int
-    ) -> None:
+    def __init__(self, seller: Seat, pool: Pool, milli: int, price: float, end_tick: int, expiry_tick: int) -> None:
         self.seller = seller
         self.pool = pool
         self.milli = milli
@@ -42,8 +40,7 @@ class Resale:
                 spare -= offer.milli
         if milli > spare:
             seller.refuse(
-                order,
-                f"you hold {max(spare, 0) / 1000:g} unoffered GPUs over those ticks, not {order.gpus:g}",
+                order, f"you hold {max(spare, 0) / 1000:g} unoffered GPUs over those ticks, not {order.gpus:g}"
             )
             return
         self.offers[self.posted] = Offer(
@@ -74,9 +71,7 @@ class Resale:
             return
         end_tick, give_milli = min(tick + order.duration, self.ticks), to_milli(order.give_gpus)
         lease = Lease(proposer, holder, to_milli(order.gpus), order.price, end_tick, None)
-        if give_milli and (
-            give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)
-        ):
+        if give_milli and (give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)):
             proposer.refuse(order, "you can give only GPUs that you hold, of another pool")
         elif self._can_sublet(order, pool, lease, holder, tick):
             # GPUs given are valued at their reserve, which the proposer cannot push up.
@@ -104,7 +99,5 @@ class Resale:
         """Drop the offers that cannot be accepted after this tick."""
         if self.offers:
             self.offers = {
-                key: offer
-                for key, offer in self.offers.items()
-                if offer.expiry_tick > tick + 1 and offer.milli
+                key: offer for key, offer in self.offers.items() if offer.expiry_tick > tick + 1 and offer.milli
             }

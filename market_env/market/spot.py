@@ -81,9 +81,7 @@ def clear_spot(
         if award.step < len(bids):
             bid, rent = bids[award.step], pool.rent(award.price, award.milli_gpus)
             grant(bid, award.milli_gpus)
-            ledger.post(
-                bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus)
-            )
+            ledger.post(bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus))
             collected += rent
             pool.unsold_milli -= award.milli_gpus
     for item in returns:

@@ -71,9 +71,7 @@ def _best(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
     return exact if _surplus(steps, exact, supply.reserve) > greedy_surplus else greedy
 
 
-def _knapsack(
-    steps: list[Step], whole: list[int], divisible: list[int], room: int, reserve: float
-) -> list[int]:
+def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: int, reserve: float) -> list[int]:
     """Which whole steps to take, when divisible ones get what is left."""
     best: dict[int, tuple[float, int]] = {0: (0.0, 0)}  # quantity -> surplus, and a bit for each step taken
     for bit, index in enumerate(whole):

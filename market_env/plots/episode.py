@@ -48,20 +48,12 @@ def auction(result: "Result", tick: int | None = None, pool: str | None = None) 
         for won, label, colour in ((True, "bids that won", "C0"), (False, "bids that lost", "#c4c4c4")):
             own = (steps.won_gpus > 0) == won
             panel.bar(
-                starts[own],
-                steps.price[own],
-                steps.gpus[own],
-                align="edge",
-                color=colour,
-                ec="white",
-                label=label,
+                starts[own], steps.price[own], steps.gpus[own], align="edge", color=colour, ec="white", label=label
             )
         supply = [0, cleared.supply_gpus, cleared.supply_gpus], [cleared.reserve, cleared.reserve, ceiling]
         panel.plot(*supply, color="C1", label="supply, from the reserve")
         panel.axhline(cleared.price, color="#333333", ls="--", lw=1, label=f"price, ${cleared.price:.2f}")
-        panel.set(
-            title=f"Supply and demand for {pool} in tick {tick}", xlabel="GPUs", ylabel="$ per GPU-hour"
-        )
+        panel.set(title=f"Supply and demand for {pool} in tick {tick}", xlabel="GPUs", ylabel="$ per GPU-hour")
         panel.set(ylim=(0, ceiling), xlim=0)
         side_legend(panel)
     return picture
@@ -80,10 +72,7 @@ def serving(result: "Result", seat: str | None = None) -> Picture:
         top.yaxis.set_minor_formatter("")
         bottom.plot(times, rows.arrival_rate, color="#999999", label="arrived")
         bottom.plot(
-            times,
-            rows.served / result.scenario.tick_s * rows.slo_compliance,
-            color="C2",
-            label="within the SLO",
+            times, rows.served / result.scenario.tick_s * rows.slo_compliance, color="C2", label="within the SLO"
         )
         bottom.set(title="Requests", ylabel="per second", xlabel=unit, ylim=0)
         side_legend(top)
@@ -121,12 +110,8 @@ def budget(result: "Result") -> Picture:
     unit, times = _times(result, [-1, *spent.index])
     with figure() as (picture, (panel,)):
         for seat, limit in list(limits.items())[:MOST_BANDS]:
-            panel.plot(
-                times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat)
-            )
-        panel.plot(
-            _times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace"
-        )
+            panel.plot(times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat))
+        panel.plot(_times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace")
         panel.set(title="Budget burn-down", ylabel="% of the starting budget left", xlabel=unit)
         side_legend(panel)
     return picture

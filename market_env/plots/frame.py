@@ -21,10 +21,7 @@ def market_picture(scenario: Scenario, prices: Mapping[str, ArrayLike], held: ND
     unit, unit_s = clock(scenario.ticks * scenario.tick_s)
     edges = np.arange(len(held) + 1) * scenario.tick_s / unit_s
     holders = [seat for seat in np.argsort(-held.sum(0), kind="stable") if held[:, seat].any()]
-    bands = {
-        seat_label(scenario, list(scenario.seats)[seat]): held[:, seat]
-        for seat in sorted(holders[:MOST_BANDS])
-    }
+    bands = {seat_label(scenario, list(scenario.seats)[seat]): held[:, seat] for seat in sorted(holders[:MOST_BANDS])}
     if holders[MOST_BANDS:]:
         bands["others"] = held[:, holders[MOST_BANDS:]].sum(1)
     with figure(rows=2, size=(9, 5), sharex=True) as (picture, (top, bottom)):
@@ -32,9 +29,7 @@ def market_picture(scenario: Scenario, prices: Mapping[str, ArrayLike], held: ND
             top.stairs(values, edges, baseline=None, label=pool, lw=1.5)
         top.set(title="Spot price", ylabel="$ per GPU-hour", ylim=0)
         if bands:
-            bottom.stackplot(
-                edges, *([*band, band[-1]] for band in bands.values()), labels=bands, step="post", lw=0
-            )
+            bottom.stackplot(edges, *([*band, band[-1]] for band in bands.values()), labels=bands, step="post", lw=0)
         bottom.axhline(sum(scenario.pools.values()), color="#333333", lw=0.8, ls="--", label="capacity")
         bottom.set(title="Who holds the GPUs", ylabel="GPUs", xlabel=unit, ylim=0)
         bottom.set_xlim(0, scenario.ticks * scenario.tick_s / unit_s)
@@ -45,8 +40,6 @@ def market_picture(scenario: Scenario, prices: Mapping[str, ArrayLike], held: ND
 
 def frame(scenario: Scenario, history: Sequence[tuple[float, list[float]]]) -> NDArray[np.uint8]:
     held = np.array([own for _, own in history]).reshape(len(history), len(scenario.seats))
-    canvas = FigureCanvasAgg(
-        market_picture(scenario, {next(iter(scenario.pools)): [p for p, _ in history]}, held)
-    )
+    canvas = FigureCanvasAgg(market_picture(scenario, {next(iter(scenario.pools)): [p for p, _ in history]}, held))
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.array(canvas.buffer_rgba())[:, :, :3]  # type: ignore[no-untyped-call]

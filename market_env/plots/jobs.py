@@ -47,12 +47,8 @@ def gantt(result: "Result", seat: str | None = None) -> Picture:
             panel.broken_barh(spans, (row - 0.35, 0.7), color=colour, lw=0.3)
         deadlines = [job["deadline_s"] / unit_s for job in jobs]
         marks = panel.plot(deadlines, range(len(jobs)), "|", color="#333333", label="deadline")
-        panel.set_yticks(
-            range(len(jobs)), [f"{job['job'][:24]} ({job['gpus']:g})" for job in jobs], fontsize=7
-        )
-        panel.set(
-            title=title, xlabel=unit, ylabel="job (GPUs)", xlim=(0, end_s / unit_s), ylim=(len(jobs), -1)
-        )
+        panel.set_yticks(range(len(jobs)), [f"{job['job'][:24]} ({job['gpus']:g})" for job in jobs], fontsize=7)
+        panel.set(title=title, xlabel=unit, ylabel="job (GPUs)", xlim=(0, end_s / unit_s), ylim=(len(jobs), -1))
         panel.grid(False, axis="y")
         _status_legend(panel, *marks)
     return picture
@@ -75,13 +71,7 @@ def graph(result: "Result", seat: str | None = None) -> Picture:
         colours = [STATUS_COLOURS[jobs.nodes[name]["status"]] for name in jobs]
         sizes = [30 + 25 * min(jobs.nodes[name]["gpus"], 16) for name in jobs]
         nx.draw_networkx(
-            jobs,
-            places,
-            ax=panel,
-            node_color=colours,
-            node_size=sizes,
-            edge_color="#888888",
-            with_labels=False,
+            jobs, places, ax=panel, node_color=colours, node_size=sizes, edge_color="#888888", with_labels=False
         )
         for name, place in places.items():
             panel.annotate(name[:14], place, (0, -17), textcoords="offset points", ha="center", fontsize=6.5)

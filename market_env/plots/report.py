@@ -29,8 +29,6 @@ def write_report(result: Result, path: Path, notes: Sequence[str] = ()) -> Path:
     sections.setdefault("Money", []).extend(["Showback, in dollars:", result.showback()])
     refusals = result.messages[result.messages.kind == "refusal"]
     if len(refusals):
-        sections["The commonest refused orders"] = [
-            refusals.value_counts(["seat", "text"]).head(10).reset_index()
-        ]
+        sections["The commonest refused orders"] = [refusals.value_counts(["seat", "text"]).head(10).reset_index()]
     write_page(path, f"{result.scenario.name}, seed {result.summary['seed']}", sections)
     return path

@@ -5,15 +5,13 @@ from typing import Final, Protocol
 
 from mypy_extensions import mypyc_attr
 
+from market_env.role_views import SettingsView
 from market_env.serving.cost import StepCost, tokens_per_step
-from market_env.views import SettingsView
 from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic
 
 PRIORITY_RESERVE: Final = 0.15  # of the batch and the cache, under priority routing
-FULL_PACE: Final = (
-    0.97  # of a full batch's rate that the request-level simulator reaches, as slots refill late
-)
+FULL_PACE: Final = 0.97  # of a full batch's rate that the request-level simulator reaches, as slots refill late
 
 
 @mypyc_attr(serializable=True)
@@ -42,9 +40,7 @@ class Replica:
         return self.cost.step_s(batch, batch * (mix.prompt_tokens + mix.output_tokens / 2.0), self.depth)
 
     def prefill_s(self, batch: float, mix: Mix) -> float:
-        return self.cost.prefill_s(
-            mix.prompt_tokens, mix.prompt_squared, self.chunk_tokens, batch * (self.depth + 1)
-        )
+        return self.cost.prefill_s(mix.prompt_tokens, mix.prompt_squared, self.chunk_tokens, batch * (self.depth + 1))
 
     def most_requests(self, mix: Mix) -> float:
         """That run at once, by the batch cap and the cache."""
@@ -54,16 +50,11 @@ class Replica:
     def full_batch(self, mix: Mix) -> float:
         """That decode at once under overload, when prompts also compete for each step's tokens."""
         steps = self.decode_steps(mix)
-        return min(
-            self.most_requests(mix),
-            self.chunk_tokens * steps / (mix.prompt_tokens + steps * (self.depth + 1)),
-        )
+        return min(self.most_requests(mix), self.chunk_tokens * steps / (mix.prompt_tokens + steps * (self.depth + 1)))
 
     def requests_per_s(self, batch: float, mix: Mix) -> float:
         """That keep a batch of this size going."""
-        return batch / (
-            self.decode_steps(mix) * self.decode_s(batch, mix) + batch * self.prefill_s(batch, mix)
-        )
+        return batch / (self.decode_steps(mix) * self.decode_s(batch, mix) + batch * self.prefill_s(batch, mix))
 
     def sustainable_per_s(self, mix: Mix) -> float:
         """The highest rate at which tokens still come within the inter-token target."""

@@ -1,9 +1,9 @@
 """How long a `batch_inference` job takes: its tokens at the rate of a saturated replica."""
 
+from market_env.role_views import SettingsView
 from market_env.serving.backend import Replica
 from market_env.serving.constants import constants_for
 from market_env.serving.cost import StepCost
-from market_env.views import SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.schema.jobs import Batch
@@ -24,10 +24,7 @@ def time_batch(plan: JobPlan, batch: Batch, pools: list[str]) -> None:
         )
         try:
             replica = Replica(cost, SettingsView(512, 0.9, 0, "FP16", False, False), Hosting())
-            if batch.prompt_tokens + batch.output_tokens > replica.kv_tokens:
-                raise InputError(
-                    f"a request of {batch.prompt_tokens + batch.output_tokens:,} tokens is longer than the cache of {replica.kv_tokens:,.0f}"
-                )
+            cost.check_fits(batch.prompt_tokens + batch.output_tokens, replica.kv_tokens)
         except InputError as error:
             problem = str(error)
             continue

@@ -23,13 +23,7 @@ class StepCost:
     """For one replica on `tp` GPUs."""
 
     def __init__(
-        self,
-        gpu_name: str,
-        model_name: str,
-        tp: int,
-        weight_bits: int,
-        kv_bits: int,
-        fitted: dict[str, float],
+        self, gpu_name: str, model_name: str, tp: int, weight_bits: int, kv_bits: int, fitted: dict[str, float]
     ) -> None:
         gpu, model = GPUS[gpu_name], LLMS[model_name]
         self.label = f"{model_name} at {weight_bits} bits on {tp} {gpu_name}"
@@ -72,13 +66,15 @@ class StepCost:
             )
         return spare_gib * GIB * fraction / self.kv_token_bytes
 
+    def check_fits(self, request_tokens: float, kv_tokens: float) -> None:
+        if request_tokens > kv_tokens:
+            raise InputError(
+                f"a request of {request_tokens:,.0f} tokens is longer than the cache of {kv_tokens:,.0f} "
+                f"for {self.label}"
+            )
+
     def step_s(
-        self,
-        sequences: float,
-        context_tokens: float,
-        depth: int = 0,
-        prefill_tokens: float = 0.0,
-        pairs: float = 0.0,
+        self, sequences: float, context_tokens: float, depth: int = 0, prefill_tokens: float = 0.0, pairs: float = 0.0
     ) -> float:
         """A step that decodes `sequences` over their total context, and prefills some query-key `pairs`."""
         tokens = sequences * (depth + 1) + prefill_tokens
@@ -91,15 +87,11 @@ class StepCost:
         seconds += self.token_s * tokens + self.sequence_s * sequences + self.kv_read_s * context_tokens
         seconds += self.pair_s * (pairs + depth * context_tokens)
         if depth and sequences:
-            draft_s = DRAFT_SIZE * (
-                self.fixed_s + read_s + self.matmul_s * sequences + self.kv_read_s * context_tokens
-            )
+            draft_s = DRAFT_SIZE * (self.fixed_s + read_s + self.matmul_s * sequences + self.kv_read_s * context_tokens)
             seconds += depth * (draft_s + self.sequence_s * sequences)
         return seconds
 
-    def prefill_s(
-        self, prompt_tokens: float, prompt_squared: float, chunk_tokens: float, sequences: float
-    ) -> float:
+    def prefill_s(self, prompt_tokens: float, prompt_squared: float, chunk_tokens: float, sequences: float) -> float:
         """What a prompt adds to steps that are decoding anyway."""
         lump = min(prompt_tokens, chunk_tokens)
         added_s = self.step_s(sequences, 0.0, 0, lump) - self.step_s(sequences, 0.0)

@@ -31,9 +31,7 @@ class PerTick:
         self.priority_share = 0.0
         self.queue = 0.0
         self.priority_queue = 0.0  # the part of the queue that has priority
-        self.lately: list[
-            tuple[float, float]
-        ] = []  # (seconds, arrival rate) within the timeout, newest first
+        self.lately: list[tuple[float, float]] = []  # (seconds, arrival rate) within the timeout, newest first
         self.active = 0.0
         # Of the requests not yet served, those that will meet the SLO.
         self.good = 0.0
@@ -108,12 +106,8 @@ class PerTick:
         batch = min(self.active / decoders, full)
         context = mix.prompt_tokens + mix.output_tokens / 2.0
         # A full cache admits on prompts alone, so growing outputs evict some requests to be prefilled again.
-        cache_bound = (
-            full + 1.0
-        ) * context >= replica.kv_tokens * replica.ordinary_room and batch >= 0.9 * full
-        evicted_share = (
-            0.5 * mix.output_tokens / context if cache_bound and not replica.priority_routing else 0.0
-        )
+        cache_bound = (full + 1.0) * context >= replica.kv_tokens * replica.ordinary_room and batch >= 0.9 * full
+        evicted_share = 0.5 * mix.output_tokens / context if cache_bound and not replica.priority_routing else 0.0
         beside = 0.0 if replica.split else batch
         prefill_s = replica.prefill_s(beside, mix) * (1.0 + evicted_share) / speed
         stolen_s = 0.0 if replica.split else prefill_s  # from decoding, by each prompt
@@ -136,9 +130,7 @@ class PerTick:
             base = step_s - slope * batch
             middle = base + turnover - inflow * slope
             batch = min(
-                (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope),
-                full,
-                inflow,
+                (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope), full, inflow
             )
         ended = (inflow - batch) * decoders
         step_s = replica.decode_s(min(batch + 1.0, max(full, 1.0)), mix) / speed
@@ -164,9 +156,7 @@ class PerTick:
         self._judge(replica, seconds, room, floor_s, base_s, prefill_s, tpot_s)
 
         self.queue = max(self.queue + (self.rate - intake) * seconds, 0.0)
-        self.priority_queue = max(
-            self.priority_queue + (self.rate * self.priority_share - room) * seconds, 0.0
-        )
+        self.priority_queue = max(self.priority_queue + (self.rate * self.priority_share - room) * seconds, 0.0)
         self._time_out(replica, seconds)
         self.active = batch * decoders
         self.evictions += evicted_share * intake * seconds
@@ -196,11 +186,7 @@ class PerTick:
         arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), 14.0))
         below, median_s, longest_s = 0.0, 0.0, 0.0
         for prompt, output, weight in mix.points:
-            own_s = (
-                floor_s
-                + math.ceil(prompt / replica.chunk_tokens) * base_s
-                + prefill_s * prompt / mix.prompt_tokens
-            )
+            own_s = floor_s + math.ceil(prompt / replica.chunk_tokens) * base_s + prefill_s * prompt / mix.prompt_tokens
             median_s = own_s if below < 0.5 else median_s
             longest_s = own_s if below < 0.99 else longest_s
             below += weight

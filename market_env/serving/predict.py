@@ -34,10 +34,7 @@ class Setup:
         self.chunk = float(run.max_batched_tokens or CHUNK_TOKENS)
         self.context = self.prompt + self.output / 2.0
         self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(1.0)
-        if self.prompt + self.output > self.kv_tokens:
-            raise InputError(
-                f"a request of {self.prompt + self.output:,.0f} tokens is longer than the cache of {self.kv_tokens:,.0f} for {self.cost.label}"
-            )
+        self.cost.check_fits(self.prompt + self.output, self.kv_tokens)
         if not run.kv_capacity_tokens:
             spare_gib = constants["memory"] * self.cost.memory_gib - self.cost.weight_gib
             usual_tokens = spare_gib * GIB / self.cost.kv_token_bytes
@@ -84,16 +81,10 @@ def _static(setup: Setup, requests: float) -> tuple[float, float, float]:
     """One batch, in waves if it overflows the cache."""
     waves = float(math.ceil(requests / setup.most))
     batch = requests / waves
-    prefill_s = setup.cost.step_s(
-        0.0, 0.0, 0, batch * setup.prompt, batch * setup.prompt * setup.prompt / 2.0
-    )
+    prefill_s = setup.cost.step_s(0.0, 0.0, 0, batch * setup.prompt, batch * setup.prompt * setup.prompt / 2.0)
     decode_s = setup.steps * setup.decode_s(batch)
     ttft_s = prefill_s + (waves - 1.0) / 2.0 * (prefill_s + decode_s)
-    return (
-        ttft_s,
-        setup.tpot_s(max(decode_s, setup.decode_s(batch))),
-        requests / (waves * (prefill_s + decode_s)),
-    )
+    return (ttft_s, setup.tpot_s(max(decode_s, setup.decode_s(batch))), requests / (waves * (prefill_s + decode_s)))
 
 
 def _closed(setup: Setup, clients: float, wave: float, clump: float) -> tuple[float, float, float]:
@@ -101,9 +92,7 @@ def _closed(setup: Setup, clients: float, wave: float, clump: float) -> tuple[fl
     step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
     # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
     together = clump * math.sqrt(setup.chunk / setup.prompt)
-    ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together * (batch - 1.0) / (
-        batch - 1.0 + 2.0 * together
-    )
+    ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together * (batch - 1.0) / (batch - 1.0 + 2.0 * together)
     first_token_s = (1.0 + ahead) * prefill_s + step_s * (1.0 + min(batch - 1.0, 1.0))
     queued_s = (clients - batch) / batch * cycle_s * (1.0 - wave / 2.0)
     running_s = max(cycle_s - ((1.0 + ahead) * prefill_s if setup.shares_prefill else 0.0), step_s)
@@ -115,9 +104,7 @@ def _closed(setup: Setup, clients: float, wave: float, clump: float) -> tuple[fl
 
 
 def _open(setup: Setup, rate: float, requests: float) -> tuple[float, float, float]:
-    full = max(
-        min(setup.most, requests, setup.chunk * max(setup.steps, 1.0) / (setup.prompt + setup.steps)), 1.0
-    )
+    full = max(min(setup.most, requests, setup.chunk * max(setup.steps, 1.0) / (setup.prompt + setup.steps)), 1.0)
     capacity = full / setup.cycle_s(full)
     low, high = 0.0, full
     for _ in range(40):  # Little's law, by bisection

@@ -70,9 +70,7 @@ class RequestLevel:
         end_s = self.now_s + seconds
         self.kv_tokens = replica.kv_tokens
         self._resize(0 if replica.split and replicas < 2 else replicas)
-        self.prefill_workers = (
-            replica.prefill_replicas(replicas, self.mix) if replica.split and self.workers else 0
-        )
+        self.prefill_workers = replica.prefill_replicas(replicas, self.mix) if replica.split and self.workers else 0
         if not self.prefill_workers:
             while self.handed_over:
                 self._requeue(self.handed_over.pop())
@@ -144,9 +142,7 @@ class RequestLevel:
     def _has_room(self, worker: Worker, replica: Replica, tokens: int, room: float) -> bool:
         size = worker.size()
         used = worker.context_tokens + worker.reserved_tokens
-        return size == 0 or (
-            size + 1 <= replica.batch_cap * room and used + tokens + size <= replica.kv_tokens * room
-        )
+        return size == 0 or (size + 1 <= replica.batch_cap * room and used + tokens + size <= replica.kv_tokens * room)
 
     def _admit(self, worker: Worker, replica: Replica, queue: deque[Sequence], room: float) -> None:
         budget = replica.chunk_tokens - len(worker.decoding) * (replica.depth + 1)
@@ -174,10 +170,7 @@ class RequestLevel:
 
     def _step(self, worker: Worker, replica: Replica, speed: float, prefill_only: bool) -> None:
         used = worker.context_tokens + worker.reserved_tokens
-        while (
-            len(worker.decoding) > 1
-            and used + len(worker.decoding) * replica.tokens_per_step > replica.kv_tokens
-        ):
+        while len(worker.decoding) > 1 and used + len(worker.decoding) * replica.tokens_per_step > replica.kv_tokens:
             self._evict(worker)
             self.tally.evictions += 1
             used = worker.context_tokens + worker.reserved_tokens
@@ -225,9 +218,7 @@ class RequestLevel:
     def _leave(self, worker: Worker, ticket: int) -> Sequence:
         sequence = worker.decoding.pop(ticket)
         sequence.generated += worker.tokens - sequence.joined_at
-        worker.context_tokens = max(
-            worker.context_tokens - sequence.request.prompt_tokens - sequence.generated, 0.0
-        )
+        worker.context_tokens = max(worker.context_tokens - sequence.request.prompt_tokens - sequence.generated, 0.0)
         return sequence
 
     def _evict(self, worker: Worker) -> None:
@@ -246,10 +237,7 @@ class RequestLevel:
         self.open -= 1
         self.finished.append(sequence)
         tally.output_tokens += request.output_tokens
-        if (
-            sequence.first_token_s - request.arrival_s <= replica.slo_ttft_s
-            and tpot_s(sequence) <= replica.slo_tpot_s
-        ):
+        if sequence.first_token_s - request.arrival_s <= replica.slo_ttft_s and tpot_s(sequence) <= replica.slo_tpot_s:
             tokens = request.prompt_tokens + request.output_tokens
             tally.compliant += 1.0
             tally.compliant_tokens += tokens
@@ -261,13 +249,11 @@ class RequestLevel:
         report.queued = len(self.queue) + len(self.priority_queue) + len(self.arriving)
         report.active = self.open + len(self.arriving) - report.queued
         for worker in self.workers:
-            report.kv_occupancy += min(
-                (worker.context_tokens + worker.reserved_tokens) / self.kv_tokens, 1.0
-            ) / len(self.workers)
+            report.kv_occupancy += min((worker.context_tokens + worker.reserved_tokens) / self.kv_tokens, 1.0) / len(
+                self.workers
+            )
         # With no first token to show, the longest wait so far stands in.
-        ttfts_s = sorted(self.ttfts_s) or (
-            [self.now_s - self.queue[0].request.arrival_s] if self.queue else []
-        )
+        ttfts_s = sorted(self.ttfts_s) or ([self.now_s - self.queue[0].request.arrival_s] if self.queue else [])
         report.ttft_p50_s, report.ttft_p95_s, report.ttft_p99_s = (
             _quantile(ttfts_s, 0.5),
             _quantile(ttfts_s, 0.95),

@@ -9,13 +9,13 @@ from market_env.cluster.node import Slot, gang_demand
 from market_env.cluster.plant import Plant
 from market_env.market.pool import Pool
 from market_env.orders import configure_service
+from market_env.role_views import ServiceView, SettingsView
 from market_env.seat import Seat
 from market_env.serving.backend import Backend, Replica, Report
 from market_env.serving.constants import constants_for
 from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost
 from market_env.serving.per_tick import PerTick
 from market_env.serving.request_level import RequestLevel
-from market_env.views import ServiceView, SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.schema.jobs import Upgrade
@@ -97,10 +97,7 @@ class Service:
             cost = StepCost(self.pool.name, model, self.tp, WEIGHT_BITS[tier], 16, self.constants)
             self.costs[model + tier] = cost
         replica = Replica(cost, settings, self.hosting)
-        if longest > replica.kv_tokens:
-            raise InputError(
-                f"a request of {longest:,} tokens is longer than the cache of {replica.kv_tokens:,.0f} for {cost.label}"
-            )
+        cost.check_fits(longest, replica.kv_tokens)
         return replica
 
     def configure(self, order: configure_service, tick: int) -> None:
@@ -182,9 +179,7 @@ class Service:
             longest = max([request.prompt_tokens + request.output_tokens for request in refused])
             self.too_long += len(refused)
             self.longest_refused = max(self.longest_refused, longest)
-            self.seat.events.append(
-                f"{len(refused)} requests of up to {longest:,} tokens were refused: the cache holds {self.replica.kv_tokens:,.0f}"
-            )
+            self.seat.events.append(f"{len(refused)} requests of up to {longest:,} tokens were too long for the cache")
         self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
         self.backend.submit(traffic)
         speed = self._mean_speed(plant, span_speed)

@@ -5,8 +5,9 @@ from typing import Final
 
 from market_env.bidding import bid_for_term, mean_price
 from market_env.orders import QUANTIZATION_TIERS, Order, accept_offer, configure_service
+from market_env.role_views import ServiceView
 from market_env.spaces.sheet import Head, Sheet, flag, log_ratio
-from market_env.views import OfferView, ServiceView, View
+from market_env.views import OfferView, View
 
 SERVICE_FIELDS: Final = 21
 TERM_SHARES: Final[tuple[float, ...]] = (0.0, 0.25, 0.5, 1.0)
@@ -79,15 +80,9 @@ def encode_market(sheet: Sheet, view: View) -> None:
     )
     sheet.enter("market")
     sheet.put("priced", "1 if the mechanism has prices", flag(view.rules.priced))
+    sheet.put("price", "Log last spot price of the first pool, over its term reserve", log_ratio(pool.price, reference))
     sheet.put(
-        "price",
-        "Log last spot price of the first pool, over its term reserve",
-        log_ratio(pool.price, reference),
-    )
-    sheet.put(
-        "price_before",
-        "Likewise a tick earlier",
-        log_ratio(recent[-2] if len(recent) > 1 else pool.price, reference),
+        "price_before", "Likewise a tick earlier", log_ratio(recent[-2] if len(recent) > 1 else pool.price, reference)
     )
     sheet.put("price_mean", "Likewise for the mean of 8 ticks", log_ratio(mean_price(pool), reference))
     sheet.put("reserve", "Likewise for the spot reserve", log_ratio(pool.reserve, reference))
@@ -98,9 +93,7 @@ def encode_market(sheet: Sheet, view: View) -> None:
     ticks_left = 0
     for lease in view.leases:
         ticks_left = max(ticks_left, 0 if lease.sold else lease.ticks_left)
-    sheet.put(
-        "lease_left", "Longest lease held, over the longest allowed", ticks_left / view.rules.term_max_ticks
-    )
+    sheet.put("lease_left", "Longest lease held, over the longest allowed", ticks_left / view.rules.term_max_ticks)
     gpus, spend, aggressive = 0.0, 0.0, 0.0
     for rival in view.seats:
         if rival.name != view.seat:
@@ -136,9 +129,7 @@ def encode_service(sheet: Sheet, view: View) -> None:
     most, reference = capacity * service.max_replicas, reference_price(view)
     sheet.enter("service")
     sheet.put(
-        "deployed",
-        "1 if the seat has a running service; all of this part is 0 without one",
-        flag(service.deployed),
+        "deployed", "1 if the seat has a running service; all of this part is 0 without one", flag(service.deployed)
     )
     sheet.put("replicas", "Replicas, over the most allowed", service.replicas / service.max_replicas)
     sheet.put("arrival_rate", "Over the capacity of the most replicas allowed", service.arrival_rate / most)
@@ -153,9 +144,7 @@ def encode_service(sheet: Sheet, view: View) -> None:
         log_ratio(capacity * 3600.0 * service.value_per_request / service.gpus_per_replica, reference),
     )
     sheet.put(
-        "queue_depth",
-        "Log(1 + seconds for one replica to clear it)",
-        math.log(1.0 + service.queue_depth / capacity),
+        "queue_depth", "Log(1 + seconds for one replica to clear it)", math.log(1.0 + service.queue_depth / capacity)
     )
     sheet.put(
         "active_requests",
@@ -170,17 +159,11 @@ def encode_service(sheet: Sheet, view: View) -> None:
     sheet.put("tokens_per_s", "Log(1 + thousands)", math.log(1.0 + service.tokens_per_s / 1000.0))
     sheet.put("slo_compliance", "Share of requests within the SLO", service.slo_compliance)
     sheet.put("gpu_memory", "Hundreds of GB on each GPU", service.gpu_memory_used_gb / 100.0)
-    sheet.put(
-        "cost", "Log(1 + dollars per million tokens)", math.log(1.0 + 1000.0 * service.cost_per_1k_tokens)
-    )
+    sheet.put("cost", "Log(1 + dollars per million tokens)", math.log(1.0 + 1000.0 * service.cost_per_1k_tokens))
     sheet.put("acceptance", "Share of draft tokens kept", service.speculation_acceptance)
+    sheet.put("evictions", "Log(1 + evictions per second)", math.log(1.0 + service.evictions / view.rules.tick_s))
     sheet.put(
-        "evictions", "Log(1 + evictions per second)", math.log(1.0 + service.evictions / view.rules.tick_s)
-    )
-    sheet.put(
-        "quantization",
-        "0, 0.5 or 1 for FP16, INT8 or INT4",
-        QUANTIZATION_TIERS.index(settings.quantization_tier) / 2.0,
+        "quantization", "0, 0.5 or 1 for FP16, INT8 or INT4", QUANTIZATION_TIERS.index(settings.quantization_tier) / 2.0
     )
     sheet.put("split", "1 if prefill and decode are split", flag(settings.prefill_decode_split))
     sheet.put("priority", "1 under priority routing", flag(settings.priority_routing))

@@ -14,6 +14,7 @@ from market_env.finops.planning import (
     weekly_requests,
 )
 from market_env.orders import Order
+from market_env.role_views import FinOpsView
 from market_env.spaces.common import (
     HEADROOMS,
     SERVICE_HEADS,
@@ -26,7 +27,7 @@ from market_env.spaces.common import (
     encode_time,
 )
 from market_env.spaces.sheet import Head, Sheet, log_ratio
-from market_env.views import FinOpsView, View
+from market_env.views import View
 
 HOSTED_SHARES: Final[tuple[float, ...]] = (0.0, 0.5, 1.0)
 THRIFTS: Final[tuple[float, ...]] = (0.0, 1.0, 3.0, 1000.0)
@@ -53,11 +54,7 @@ def encode(sheet: Sheet, view: View) -> None:
     encode_market(sheet, view)
     encode_service(sheet, view)
     office = _office(view)
-    budget, burn, total = (
-        max(office.budget, 1e-6),
-        max(office.weekly_burn, 1e-6),
-        max(weekly_requests(office), 1e-6),
-    )
+    budget, burn, total = (max(office.budget, 1e-6), max(office.weekly_burn, 1e-6), max(weekly_requests(office), 1e-6))
     idle, api, paid, strain, allowances, team_gpus = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     for tool in office.tools:
         idle += tool.inactive * tool.price_per_month / WEEKS_PER_MONTH
@@ -76,9 +73,7 @@ def encode(sheet: Sheet, view: View) -> None:
     sheet.put("traffic", "The traffic multiplier", office.traffic)
     sheet.put("idle_seats", "Share of the burn that is inactive seats", idle / burn)
     sheet.put("api", "Share of the burn that is paid tiers", api / burn)
-    sheet.put(
-        "self_hosted", "Share of traffic that is self-hosted", 1.0 - paid / total if office.tiers else 0.0
-    )
+    sheet.put("self_hosted", "Share of traffic that is self-hosted", 1.0 - paid / total if office.tiers else 0.0)
     sheet.put("strain", "Highest p95 of a paid tier, over its SLA", strain)
     sheet.put(
         "make_or_buy",
@@ -95,7 +90,5 @@ def decode(view: View, action: list[int]) -> list[Order]:
     orders += route(office, share, THRIFTS[action[2]])
     if kept is not None:
         orders += share_allowances(view, office, kept * office.remaining)
-    orders += host(
-        view, office, share, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]]
-    )
+    orders += host(view, office, share, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
     return orders + decode_term(view, action, TERM_AT) + decode_settings(view.service, action, SERVICE_AT)

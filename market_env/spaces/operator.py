@@ -12,9 +12,10 @@ from market_env.orders import (
     set_cooling,
     set_placement,
 )
+from market_env.role_views import ClusterView, NodeView
 from market_env.spaces.common import encode_time
 from market_env.spaces.sheet import SLOTS, Head, Sheet, flag
-from market_env.views import ClusterView, NodeView, View
+from market_env.views import View
 
 SLOT_FIELDS: Final = 13
 COOLING_LEVELS: Final[tuple[int, ...]] = (0, 1, 2, 3)
@@ -54,11 +55,7 @@ def encode(sheet: Sheet, view: View) -> None:
         cluster.electricity_per_kwh / max(cluster.work_fee, 1e-6),
     )
     sheet.put("fragmentation", "The fragmentation score", cluster.fragmentation)
-    sheet.put(
-        "undelivered",
-        "Tenths of the cluster leased and not delivered",
-        10.0 * cluster.undelivered_gpus / gpus,
-    )
+    sheet.put("undelivered", "Tenths of the cluster leased and not delivered", 10.0 * cluster.undelivered_gpus / gpus)
     sheet.put("failed", "Share of nodes that are down", failed)
     sheet.put(
         "runway",
@@ -70,10 +67,7 @@ def encode(sheet: Sheet, view: View) -> None:
         sheet.enter("nodes", slot)
         # Node i is in group i x groups // count.
         _encode_group(
-            sheet,
-            view,
-            nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)],
-            cluster.work_fee,
+            sheet, view, nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)], cluster.work_fee
         )
     sheet.blank((SLOTS - groups) * SLOT_FIELDS)
 
@@ -109,9 +103,7 @@ def _encode_group(sheet: Sheet, view: View, nodes: tuple[NodeView, ...], work_fe
     sheet.put("fragmentation", "Mean score", stranded / count)
     sheet.put("spanning", "Share of GPUs in gangs that span nodes", spanning / gpus)
     sheet.put(
-        "spanning_work",
-        "Most ticks of work left in one of those gangs, over 8",
-        spanning_s / view.rules.tick_s / 8.0,
+        "spanning_work", "Most ticks of work left in one of those gangs, over 8", spanning_s / view.rules.tick_s / 8.0
     )
     sheet.put(
         "cost",

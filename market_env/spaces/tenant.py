@@ -23,23 +23,7 @@ from market_env.views import JobView, View
 
 SLOT_FIELDS: Final = 13
 MULTIPLES: Final[tuple[float, ...]] = (0.0, 0.17, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)
-ADJUSTMENTS: Final[tuple[float, ...]] = (
-    0.0,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.7,
-    0.85,
-    1.0,
-    1.2,
-    1.4,
-    1.7,
-    2.0,
-    2.5,
-    3.2,
-    4.5,
-)
+ADJUSTMENTS: Final[tuple[float, ...]] = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.4, 1.7, 2.0, 2.5, 3.2, 4.5)
 HEADS: Final[list[Head]] = [
     Head("running", "Bid for running jobs, over their value per GPU-hour", MULTIPLES, 5),
     Head("urgent", "Likewise for waiting jobs with under 2 ticks of slack", MULTIPLES, 4),
@@ -78,13 +62,9 @@ def encode(sheet: Sheet, view: View) -> None:
     sheet.put("running", "GPUs of running jobs, in quarters of the pool", running / quarter)
     sheet.put("waiting", "GPUs of waiting jobs, in quarters of the pool", waiting / quarter)
     sheet.put(
-        "backlog",
-        "Work that can be on time, in 16 ticks of a quarter of the pool",
-        work_s / (16.0 * tick_s * quarter),
+        "backlog", "Work that can be on time, in 16 ticks of a quarter of the pool", work_s / (16.0 * tick_s * quarter)
     )
-    sheet.put(
-        "rich_backlog", "The part worth over twice the term reserve", good_s / (16.0 * tick_s * quarter)
-    )
+    sheet.put("rich_backlog", "The part worth over twice the term reserve", good_s / (16.0 * tick_s * quarter))
     sheet.put(
         "value",
         "Its value, over 32 ticks of a quarter of the pool at the term reserve",
@@ -110,24 +90,17 @@ def encode(sheet: Sheet, view: View) -> None:
             math.log(1.0 + job.slack_s / tick_s) / 2.0 if job.slack_s >= 0.0 else -1.0,
         )
         sheet.put(
-            "slack_past_end",
-            "1 if it could wait beyond the episode",
-            flag(job.slack_s >= view.ticks_left * tick_s),
+            "slack_past_end", "1 if it could wait beyond the episode", flag(job.slack_s >= view.ticks_left * tick_s)
         )
         sheet.put(
-            "value",
-            "Log value per GPU-hour, over the term reserve",
-            log_ratio(job.value_per_gpu_hour, reference),
+            "value", "Log value per GPU-hour, over the term reserve", log_ratio(job.value_per_gpu_hour, reference)
         )
         sheet.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
         sheet.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
         sheet.put(
             "own_value",
             "Its own share of the value at stake",
-            min(
-                job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours),
-                2.0,
-            ),
+            min(job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours), 2.0),
         )
         sheet.put(
             "cost",

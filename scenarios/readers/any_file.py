@@ -57,9 +57,7 @@ def _read_json(document: dict[str, Any], path: Path) -> Contents:
     if "SpotPriceHistory" in document:
         return read_prices(path)
     if "workflow" not in document and "nodes" not in document:
-        raise InputError(
-            f"{path}: this JSON is not a WfCommons workflow, a node-link graph or AWS spot prices"
-        )
+        raise InputError(f"{path}: this JSON is not a WfCommons workflow, a node-link graph or AWS spot prices")
     try:
         return (read_wfcommons if "workflow" in document else read_node_link)(document, path)
     except (KeyError, TypeError, AttributeError) as error:
@@ -72,9 +70,7 @@ def _read_inventory(text: str, path: Path) -> Inventory:
         figures = {"gpus": int(nodes.gpus.sum()), "cores": float(nodes.cpu_milli.sum() / 1000)}
         return Inventory("alibaba_nodes", len(nodes), figures)
     if table := find_table(text, path, has(*MACHINE_COLUMNS)):
-        return Inventory(
-            "philly_machines", len(table), {"gpus": int(table.required(MACHINE_COLUMNS[1]).sum())}
-        )
+        return Inventory("philly_machines", len(table), {"gpus": int(table.required(MACHINE_COLUMNS[1]).sum())})
     if table := find_table(text, path, lambda keys: keys == {"runtime"}):
         seconds = table.required("runtime")
         figures = {f"{name}_duration_s": float(seconds.agg(name)) for name in ("median", "mean", "max")}

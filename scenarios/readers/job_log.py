@@ -13,17 +13,7 @@ from scenarios.errors import InputError
 from scenarios.graphs import analyse
 from scenarios.schema.base import MAX_JOBS
 
-COLUMNS = (
-    "name",
-    "team",
-    "gpus",
-    "arrival_s",
-    "duration_s",
-    "deadline_s",
-    "value",
-    "priority",
-    "recorded_wait_s",
-)
+COLUMNS = ("name", "team", "gpus", "arrival_s", "duration_s", "deadline_s", "value", "priority", "recorded_wait_s")
 Reasons = Mapping[str, "pd.Series[bool]"]  # the rows that each applies to
 
 
@@ -39,9 +29,7 @@ class JobLog:
 
     def require_jobs(self) -> None:
         if self.jobs.empty:
-            reasons = (
-                ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
-            )
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
             raise InputError(f"{self.path}: there are no GPU jobs to play ({reasons})")
 
 
@@ -77,9 +65,7 @@ def job_log(
     if len(jobs) > MAX_JOBS:
         raise InputError(f"{path}: {len(jobs):,} jobs are past the limit of {MAX_JOBS:,}")
     if from_zero and len(jobs):
-        jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(
-            6
-        )
+        jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(6)
     log = JobLog(path, kind, len(rows), jobs, +dropped, _figures(ran, jobs))
     if any(rows.depends_on):
         _link(log, rows)
@@ -114,9 +100,7 @@ def _link(log: JobLog, rows: pd.DataFrame) -> None:
     parents: dict[str, list[str]] = {}
     for index in graph.order:
         own = (names[parent] for parent in graph.parents[index])
-        parents[names[index]] = sorted(
-            {n for name in own for n in ([name] if name in kept else parents[name])}
-        )
+        parents[names[index]] = sorted({n for name in own for n in ([name] if name in kept else parents[name])})
     log.jobs["depends_on"] = [parents[name] for name in log.jobs["name"]]
     durations_s = rows.duration_s.where(rows["name"].isin(kept), 0.0).tolist()
     log.figures |= {

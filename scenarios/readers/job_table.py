@@ -12,16 +12,7 @@ from scenarios.files import parse_json, read_text
 from scenarios.readers.job_log import JobLog, job_log
 from scenarios.readers.table import Table, any_of, find_table, key
 
-UNITS_S = {
-    "s": 1.0,
-    "sec": 1.0,
-    "seconds": 1.0,
-    "ms": 1e-3,
-    "min": 60.0,
-    "minutes": 60.0,
-    "h": 3600.0,
-    "hours": 3600.0,
-}
+UNITS_S = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 
 
 def _timed(*stems: str) -> tuple[str, ...]:
@@ -52,9 +43,7 @@ def find_job_table(text: str, path: Path, columns: Columns) -> Table | None:
         raise InputError(unknown("column", name, NAMES))
     names = NAMES | {ours: (theirs,) for ours, theirs in columns.items()}
     return find_table(
-        text,
-        path,
-        lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys),
+        text, path, lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys)
     )
 
 
@@ -80,9 +69,7 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
     kind = "philly" if philly else "nrel" if table.first("gpus_req") else "job_csv"
     own = {name: columns.get(name) or table.first(*NAMES[name]) for name in NAMES}
     if not (own["duration"] or own["start"]):
-        raise InputError(
-            f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME"
-        )
+        raise InputError(f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME")
 
     def times_s(name: str) -> "pd.Series[float]":
         return table.times_s(own[name], _unit_s(own[name], table, 1e-3 if philly else 1.0))
@@ -92,15 +79,12 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
 
     start_s, end_s, deadline_s = times_s("start"), times_s("end"), times_s("deadline")
     submit_s = times_s("submit") if own["submit"] else start_s if own["start"] else start_s.fillna(0.0)
-    for name, early, cause in (
-        ("end", end_s < start_s, "start"),
-        ("deadline", deadline_s < submit_s, "submission"),
-    ):
+    for name, early, cause in (("end", end_s < start_s, "start"), ("deadline", deadline_s < submit_s, "submission")):
         if early.any() and not (name == "end" and own["duration"]):
             table.refuse(own[name], early[early], f"is before the job's {cause}; both are read on one clock")
     numbered = pd.Series([f"job_{n}" for n in range(1, len(table) + 1)], table.cells.index, dtype=str)
     names = table.text(own["name"]).replace("", None).fillna(numbered)
-    known = set(names)
+    known, waited_s = set(names), (start_s - times_s("submit")).clip(lower=0)
     rows = pd.DataFrame({
         "name": names,
         "team": table.text(own["team"]),
@@ -110,7 +94,7 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
         "deadline_s": deadline_s,
         "value": table.numbers(own["value"]),
         "priority": table.numbers(None if philly else own["priority"], -1e9),  # Philly's was added later
-        "recorded_wait_s": lengths_s("recorded_wait").fillna((start_s - submit_s).clip(lower=0) if own["submit"] else {}),
+        "recorded_wait_s": lengths_s("recorded_wait").fillna(waited_s),
         "depends_on": table.text(own["depends_on"]).astype(object).map(lambda cell: _parents(cell, known, table)),
     })  # fmt: skip
     if kind == "nrel":

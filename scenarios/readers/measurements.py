@@ -68,9 +68,7 @@ def read_runs(path: Path) -> tuple[Table, list[Run]]:
     runs = []
     for row, line in enumerate(table.cells.index):
         fields = {
-            field: cells[row]
-            for field, cells in columns.items()
-            if cells[row] != "" and cells[row] == cells[row]
+            field: cells[row] for field, cells in columns.items() if cells[row] != "" and cells[row] == cells[row]
         }
         runs.append(validate(Run, fields, f"{path}: line {line}"))
     return table, runs
@@ -80,9 +78,7 @@ def read_vllm_result(path: Path, deployment: Mapping[str, Any]) -> Run:
     """The file names no hardware, so `deployment` gives the gpu, the tp and anything else that it lacks."""
     result = parse_json(read_text(path), path)
     if "gpu" not in deployment:
-        raise InputError(
-            f"{path}: vLLM's results do not name the hardware; give --gpu, and --tp if it is not 1"
-        )
+        raise InputError(f"{path}: vLLM's results do not name the hardware; give --gpu, and --tp if it is not 1")
     try:
         done, rate, model_id = result["completed"], float(result["request_rate"]), str(result["model_id"])
         clients = result.get("max_concurrency")

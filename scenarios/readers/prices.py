@@ -48,9 +48,7 @@ def read_prices(path: Path) -> Prices:
     chosen = rows[linux] if linux.any() else rows
     kept, types = chosen.dropna(), sorted(set(table.raw("InstanceType")))
     if kept.empty or len(types) > 1:
-        raise InputError(
-            f"{path}: expected prices of one instance type, and found {', '.join(types[:8]) or 'none'}"
-        )
+        raise InputError(f"{path}: expected prices of one instance type, and found {', '.join(types[:8]) or 'none'}")
     gpus = next((count for pattern, count in INSTANCE_GPUS.items() if re.fullmatch(pattern, types[0])), None)
     if gpus is None:
         raise InputError(f"{path}: {types[0]!r} is not a GPU instance type that is known here")

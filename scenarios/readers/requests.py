@@ -55,14 +55,10 @@ def read_requests(path: Path) -> Trace:
     whole = rows.dropna()
     kept = whole[(whole.prompt >= 1) & (whole.output >= 1)].sort_values("at_s", kind="stable")
     if kept.empty:
-        raise InputError(
-            f"{path}: none of its {len(rows)} rows is a request with a time, a prompt and an output"
-        )
+        raise InputError(f"{path}: none of its {len(rows)} rows is a request with a time, a prompt and an output")
     dropped = Counter({"a missing value": len(rows) - len(whole), "no tokens": len(whole) - len(kept)})
     at_s = (kept.at_s - kept.at_s.min()).round(6)
-    return Trace(
-        kind, len(rows), [(t, int(p), int(o)) for t, p, o in zip(at_s, kept.prompt, kept.output)], +dropped
-    )
+    return Trace(kind, len(rows), [(t, int(p), int(o)) for t, p, o in zip(at_s, kept.prompt, kept.output)], +dropped)
 
 
 def _json_lines(text: str, path: Path) -> Table:

@@ -20,9 +20,7 @@ EXPORT = f"export with `sacct --allusers --parsable2 --format={FIELDS}`"
 
 
 def is_sacct_header(keys: set[str]) -> bool:
-    return any_of(("JobID", "JobIDRaw"), keys) and (
-        any_of(RESOURCES, keys) or {"alloccpus", "exitcode"} <= keys
-    )
+    return any_of(("JobID", "JobIDRaw"), keys) and (any_of(RESOURCES, keys) or {"alloccpus", "exitcode"} <= keys)
 
 
 def find_sacct(text: str, path: Path) -> Table | None:
@@ -30,9 +28,7 @@ def find_sacct(text: str, path: Path) -> Table | None:
     lines = text.split("\n", 60)
     if rule := next((line for line in lines[1:60] if re.fullmatch(r"-{2,}( -+)+ *", line)), None):
         spans = [found.span() for found in re.finditer("-+", rule)]
-        text = "\n".join(
-            "|".join(row[a:b].strip() for a, b in spans) for row in text.split("\n") if row != rule
-        )
+        text = "\n".join("|".join(row[a:b].strip() for a, b in spans) for row in text.split("\n") if row != rule)
     if table := find_table(text, path, is_sacct_header):
         return table
     first = next((line for line in lines[:60] if line.strip()), "")
@@ -40,13 +36,9 @@ def find_sacct(text: str, path: Path) -> Table | None:
         return None
     count_lines(text, path)
     header = (XDMOD_FIELDS if first.count("|") >= XDMOD_FIELDS.count(",") else FIELDS).split(",")
-    rows = {
-        n: merge_excess(line.split("|"), header) for n, line in enumerate(text.split("\n"), 1) if line.strip()
-    }
+    rows = {n: merge_excess(line.split("|"), header) for n, line in enumerate(text.split("\n"), 1) if line.strip()}
     cells = dict(zip(header, next(iter(rows.values()))))
-    if (first.rstrip("|").count("|") > len(header) and "JobName" not in header) or "T" not in cells.get(
-        "Submit", ""
-    ):
+    if (first.rstrip("|").count("|") > len(header) and "JobName" not in header) or "T" not in cells.get("Submit", ""):
         raise InputError(f"{path}: sacct output without a header, in an unknown order of fields; {EXPORT}")
     return Table(path, header, rows, "|")
 

@@ -30,12 +30,7 @@ class Table:
     """Cells as text, indexed by line number. Conversions give NaN for a missing value and refuse a wrong one."""
 
     def __init__(
-        self,
-        path: Path,
-        header: list[str],
-        rows: dict[int, list[str]],
-        delimiter: str,
-        row_word: str = "line",
+        self, path: Path, header: list[str], rows: dict[int, list[str]], delimiter: str, row_word: str = "line"
     ) -> None:
         self.row_word = row_word
         self.path = path
@@ -69,9 +64,7 @@ class Table:
     def text(self, name: str | None) -> "pd.Series[str]":
         """Without the quote that keeps a spreadsheet from reading a formula."""
         cells = self.raw(name)
-        return cells.where(
-            ~cells.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS)), cells.str[1:]
-        )
+        return cells.where(~cells.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS)), cells.str[1:])
 
     def present(self, name: str | None) -> "pd.Series[str]":
         cells = self.raw(name)
@@ -97,9 +90,9 @@ class Table:
         grouped = cells.str.fullmatch(GROUPED.format(re.escape(thousands)) + rf"(?:{re.escape(decimal)}\d*)?")
         if (stray := cells[cells.str.contains(thousands, regex=False) & ~grouped]).size:
             self.refuse(name, stray, f"is not a number with {decimal!r} as the decimal mark")
-        numbers = pd.to_numeric(
-            cells.str.replace(thousands, "").str.replace(decimal, "."), errors="coerce"
-        ).astype(float)
+        numbers = pd.to_numeric(cells.str.replace(thousands, "").str.replace(decimal, "."), errors="coerce").astype(
+            float
+        )
         if (wrong := numbers[~np.isfinite(numbers)]).size:
             self.refuse(name, wrong, "is not a number")
         if (low := numbers[numbers < lowest]).size:
@@ -113,9 +106,7 @@ class Table:
         mark = _shown_mark(marked) or ("." if self.delimiter == "," else None)
         mark = mark or _shown_mark(pd.concat([self.cells[column].str.strip() for column in self.cells]))
         if mark is None:
-            self.refuse(
-                name, marked, "could be thousands or decimals; save numbers without thousands separators"
-            )
+            self.refuse(name, marked, "could be thousands or decimals; save numbers without thousands separators")
         return mark
 
     def durations_s(self, name: str | None, unit_s: float = 1.0) -> "pd.Series[float]":
@@ -143,14 +134,10 @@ class Table:
         own = cells.str.extract(order).dropna()
         day_first = self.day_first
         if day_first is None and len(own):
-            found = pd.concat(
-                [self.cells[column].str.strip().str.extract(order).dropna() for column in self.cells]
-            )
+            found = pd.concat([self.cells[column].str.strip().str.extract(order).dropna() for column in self.cells])
             says_day, says_month = (found[0].astype(int) > 12).any(), (found[2].astype(int) > 12).any()
             if says_day == says_month and not ((own[1] == ".").all() and not says_month):
-                self.refuse(
-                    name, own[0], "could be day or month first; write dates as 2024-12-31, or give --dates"
-                )
+                self.refuse(name, own[0], "could be day or month first; write dates as 2024-12-31, or give --dates")
             day_first = not says_month
         # Dates that start with the year are always year, month, day.
         ordered = cells.index.isin(own.index)
@@ -200,15 +187,10 @@ def _rows(text: str, path: Path, header_line: int, header: list[str], delimiter:
     # sacct, which separates with bars, quotes nothing.
     unquoted = delimiter == "|" and "jobid" in map(key, header) and "elapsed" in map(key, header)
     reader = csv.reader(
-        body,
-        delimiter=delimiter,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        body, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     )
     try:
-        numbered = [
-            (header_line + reader.line_num, row) for row in reader if "".join(row).strip() and row != header
-        ]
+        numbered = [(header_line + reader.line_num, row) for row in reader if "".join(row).strip() and row != header]
     except csv.Error as error:
         raise InputError(f"{path}: line {header_line + reader.line_num}: {error}") from None
     return {line: merge_excess(row, header) if unquoted else row for line, row in numbered}

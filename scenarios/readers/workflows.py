@@ -16,26 +16,20 @@ from scenarios.readers.table import Table, key
 DURATIONS = (*NAMES["duration"], "runtimeInSeconds", "weight")
 
 
-def _graph_log(
-    path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]], edges: Iterable[Any]
-) -> JobLog:
+def _graph_log(path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]], edges: Iterable[Any]) -> JobLog:
     """Nodes become the rows of a job table, so that their attributes are read as its columns are."""
     parents: dict[str, list[str]] = {str(name): [] for name, _ in nodes}
     for parent, child, *_ in edges:
         if str(child) not in parents:
             raise InputError(f"{path}: an edge leads to {child!r}, which is not a node")
         parents[str(child)].append(str(parent))
-    keyed = [
-        {key(str(name)): value for name, value in fields.items() if value is not None} for _, fields in nodes
-    ]
+    keyed = [{key(str(name)): value for name, value in fields.items() if value is not None} for _, fields in nodes]
     used = {name for fields in keyed for name in fields}
     known = NAMES | {"duration": DURATIONS}
     found = {ours: next((name for name in known[ours] if key(name) in used), None) for ours in known}
     if not found["duration"]:
         raise InputError(f"{path}: no node has a run time; give each a duration_s")
-    extra = {
-        ours: name for ours, name in found.items() if name and ours not in ("name", "depends_on", "gpus")
-    }
+    extra = {ours: name for ours, name in found.items() if name and ours not in ("name", "depends_on", "gpus")}
     rows = {
         number: [
             str(name),
@@ -45,9 +39,7 @@ def _graph_log(
         ]
         for number, ((name, _), fields) in enumerate(zip(nodes, keyed), 1)
     }
-    log = read_job_table(
-        Table(path, ["name", "depends_on", "gpus", *extra.values()], rows, ",", "node"), extra
-    )
+    log = read_job_table(Table(path, ["name", "depends_on", "gpus", *extra.values()], rows, ",", "node"), extra)
     log.kind, log.notes = kind, ["A task that names no GPUs is assumed to take one."]
     if len(log.jobs):
         log.figures = {"edges": 0, "critical_path_s": float(log.jobs.duration_s.max())} | log.figures
@@ -58,17 +50,12 @@ def read_wfcommons(document: Any, path: Path) -> JobLog:
     """WfFormat 1.5, or the earlier versions that keep run times with the tasks."""
     workflow = document["workflow"]
     tasks = (
-        workflow["specification"]["tasks"]
-        if "specification" in workflow
-        else workflow.get("tasks") or workflow["jobs"]
+        workflow["specification"]["tasks"] if "specification" in workflow else workflow.get("tasks") or workflow["jobs"]
     )
     by = "id" if "specification" in workflow else "name"
     runs = {task[by]: task for task in workflow.get("execution", {}).get("tasks", tasks)}
     nodes: list[tuple[Any, Mapping[str, Any]]] = [
-        (
-            task[by],
-            {"duration_s": (run := runs.get(task[by], {})).get("runtimeInSeconds", run.get("runtime"))},
-        )
+        (task[by], {"duration_s": (run := runs.get(task[by], {})).get("runtimeInSeconds", run.get("runtime"))})
         for task in tasks
     ]
     edges = [(parent, task[by]) for task in tasks for parent in task.get("parents", [])]
@@ -91,6 +78,4 @@ def read_graphml(text: str, path: Path) -> JobLog:
     if not graph.is_directed():
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     defaults = graph.graph.get("node_default", {})
-    return _graph_log(
-        path, "graphml", [(name, defaults | own) for name, own in graph.nodes(data=True)], graph.edges
-    )
+    return _graph_log(path, "graphml", [(name, defaults | own) for name, own in graph.nodes(data=True)], graph.edges)

@@ -19,12 +19,7 @@ MAX_REQUESTS = 5_000_000  # listed in a trace, or simulated one by one
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 def _known_gpu(name: str) -> str:

@@ -32,6 +32,4 @@ class Facility(Model):
     repair_s: Positive = Field(3 * HOUR_S, description="Mean time to repair")
     maintenance_fee: Amount = Field(1.5, description="Dollars for an immediate repair")
     work_fee: Amount = Field(0.25, description="Operator's dollars per H100-hour of work delivered")
-    undelivered_penalty: Amount = Field(
-        0.1, description="Operator's dollars per leased GPU-hour not delivered"
-    )
+    undelivered_penalty: Amount = Field(0.1, description="Operator's dollars per leased GPU-hour not delivered")

@@ -62,9 +62,7 @@ class Organisation(Model):
     weekly_overhead: Amount = Field(1200.0, description="Dollars")
     tools: dict[str, Tool] = Field(default_factory=dict, description="By name")
     tiers: dict[str, Tier] = Field(default_factory=dict, description="By name")
-    self_hosted: SelfHosted | None = Field(
-        None, description="Adds the tier `self_hosted`, empty at the start"
-    )
+    self_hosted: SelfHosted | None = Field(None, description="Adds the tier `self_hosted`, empty at the start")
     traffic: Signal = Field(Signal(mean=1), description="Multiplies the load on every tier")
     request_value: Amount = Field(0.15, description="Dollars for a request served at quality 1")
     events: tuple[Event, ...] = Field((), description="Seeded surprises")

@@ -44,9 +44,7 @@ class Market(Model):
     """The auctions. Prices are dollars per GPU-hour."""
 
     mechanism: MechanismName = Field("uniform", description="Clears both auctions")
-    reserve: Signal = Field(
-        Signal(mean=1), description="Lowest spot price, or the path of an AWS price history"
-    )
+    reserve: Signal = Field(Signal(mean=1), description="Lowest spot price, or the path of an AWS price history")
     term_reserve: Signal = Field(Signal(mean=2.6), description="Lowest term price; never below `reserve`")
     term_share: Share = Field(0.25, description="Share of a pool that may be under term leases")
     term_max_ticks: Count = Field(16, description="Longest term lease")
@@ -100,9 +98,7 @@ class Scenario(Model):
     load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
     assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
     seats: dict[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
-    jobs: tuple[Job, ...] = Field(
-        (), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them"
-    )
+    jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
 
     _source: str = PrivateAttr("")
 
@@ -134,9 +130,9 @@ class Scenario(Model):
         assumed, notes = self.assumptions, []
         if count := sum(job.value is None for job in self.jobs):
             notes.append(
-                f"{count:,} jobs have no value, so one is drawn from the seed: a median of ${assumed.value_per_gpu_hour:g} "
-                f"per GPU-hour, with a lognormal spread of {assumed.job_sigma:g} between workflows "
-                f"and {assumed.team_sigma:g} between teams."
+                f"{count:,} jobs have no value, so one is drawn from the seed: a median of "
+                f"${assumed.value_per_gpu_hour:g} per GPU-hour, with a lognormal spread of {assumed.job_sigma:g} "
+                f"between workflows and {assumed.team_sigma:g} between teams."
             )
         if count := sum(job.deadline_s is None for job in self.jobs):
             low, high = assumed.deadline_factor
@@ -169,9 +165,7 @@ class Scenario(Model):
     def _check_seat(self, name: str, seat: Seat) -> None:
         role = role_of(name)
         if role not in ROLES or not re.fullmatch(r"[a-z]+_[0-9]+", name):
-            raise ValueError(
-                f"seats.{name}: a seat is named ROLE_NUMBER, with a role from {', '.join(ROLES)}"
-            )
+            raise ValueError(f"seats.{name}: a seat is named ROLE_NUMBER, with a role from {', '.join(ROLES)}")
         if role == "operator" and name != "operator_0":
             raise ValueError(f"seats.{name}: there is one operator, named operator_0")
         if role != "tenant" and (seat.arrivals or seat.service):
@@ -181,16 +175,12 @@ class Scenario(Model):
         for index, stream in enumerate(seat.arrivals):
             for gpus in stream.gangs:
                 where = f"seats.{name}.arrivals.{index}.gangs"
-                self._check_gang(
-                    where, stream, gpus, stream.cpus_per_gpu * gpus, stream.ram_gb_per_gpu * gpus
-                )
+                self._check_gang(where, stream, gpus, stream.cpus_per_gpu * gpus, stream.ram_gb_per_gpu * gpus)
         hosting = seat.hosting
         if hosting and hosting.pool and hosting.pool not in self.pools:
             raise ValueError(f"seats.{name}: {unknown('pool', hosting.pool, self.pools)}")
         if hosting and hosting.backend == "request_level" and self._most_requests(seat) > MAX_REQUESTS:
-            raise ValueError(
-                f"seats.{name}: request_level is limited to {MAX_REQUESTS:,} requests; use per_tick"
-            )
+            raise ValueError(f"seats.{name}: request_level is limited to {MAX_REQUESTS:,} requests; use per_tick")
 
     def _most_requests(self, seat: Seat) -> float:
         seconds = self.ticks * self.tick_s
@@ -205,9 +195,7 @@ class Scenario(Model):
             teams = seat.organisation.teams if seat.organisation else ()
             for team in teams:
                 if team not in unowned:
-                    raise ValueError(
-                        f"seats.{name}.organisation.teams: {unknown('free tenant', team, unowned)}"
-                    )
+                    raise ValueError(f"seats.{name}.organisation.teams: {unknown('free tenant', team, unowned)}")
                 unowned.remove(team)
             if sum(self.seats[team].budget for team in teams) > seat.budget:
                 raise ValueError(f"seats.{name}.budget: less than its teams' budgets, which come out of it")
@@ -237,9 +225,7 @@ class Scenario(Model):
         usable = dict(zip(self.pools, self.usable_pools(needs, gpus)))
         # A gang can be spread as thinly as one GPU on a node.
         per_gpu = max(gpus, 1)
-        if not any(
-            usable[g.gpu] and cpus / per_gpu <= g.cpus and ram_gb / per_gpu <= g.ram_gb for g in self.nodes
-        ):
+        if not any(usable[g.gpu] and cpus / per_gpu <= g.cpus and ram_gb / per_gpu <= g.ram_gb for g in self.nodes):
             raise ValueError(f"{where}: no pool has the GPU type, VRAM, CPUs and RAM for a gang of {gpus:g}")
 
     def _repr_mimebundle_(self, **_: Any) -> Mapping[str, str]:

@@ -34,9 +34,7 @@ class Settings(Model):
     """What a seat may change while it serves."""
 
     batch_cap: int = Field(128, ge=1, le=512, description="Requests that a replica runs at once")
-    kv_budget_fraction: float = Field(
-        0.9, ge=0.1, le=1, description="Share of spare memory given to the cache"
-    )
+    kv_budget_fraction: float = Field(0.9, ge=0.1, le=1, description="Share of spare memory given to the cache")
     speculation_depth: int = Field(0, ge=0, le=8, description="Draft tokens checked in each step")
     quantization_tier: QuantizationTier = Field("FP16", description="Precision of the weights")
     prefill_decode_split: bool = Field(False, description="Separate replicas for prefill and decode")

@@ -44,11 +44,8 @@ def test_the_verdict_can_go_either_way_and_names_stay_text(cli, write, tmp_path,
     assert compared["verdict"].startswith(verdict)
     assert list(compared["mechanisms"]) == ["quota_borrow", "fair_share", "uniform"]
     assert compared["mechanisms"]["uniform"]["recorded_wait_h"] == pytest.approx(1 / 60)
-    assert compared["mechanisms"]["uniform"]["net"] == pytest.approx(
-        compared["mechanisms"]["uniform"]["welfare"]
-    )
+    assert compared["mechanisms"]["uniform"]["net"] == pytest.approx(compared["mechanisms"]["uniform"]["welfare"])
     assert "&lt;i&gt;dear" in (page := (tmp_path / "report.html").read_text()) and "<i>" not in page
     assert (
-        "\n=cheap" not in (tmp_path / "replays.csv").read_text()
-        and "'=cheap" in (tmp_path / "replays.csv").read_text()
+        "\n=cheap" not in (tmp_path / "replays.csv").read_text() and "'=cheap" in (tmp_path / "replays.csv").read_text()
     )

@@ -63,9 +63,7 @@ def test_numpy_and_torch_agree():
     luck = np.random.default_rng(0)
     weights = first_weights("tenant", 0)
     observations = luck.random((5, len(weights["fixed.gates"])), np.float32)
-    theirs = logits(
-        {name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch
-    )
+    theirs = logits({name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch)
     assert logits(weights, observations) == pytest.approx(theirs.numpy(), abs=2e-3)
 
 
@@ -81,12 +79,7 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     before = Policy(training.learner.weights())
     for _ in range(10):
         training.round(Workers(1), 1.0, decisions=2000)
-    assert (
-        evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][
-            0
-        ]
-        > 0
-    )
+    assert evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
 
 
 def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, tmp_path):
@@ -128,10 +121,10 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
 
 
 def test_a_policy_plays_without_ray_or_torch():
-    code = "import sys; sys.modules.update(ray=None, torch=None); import agents; print(agents.play('tiny', 0, {'tenant_0': 'pretrained'}))"
+    code = "import sys; sys.modules.update(ray=None, torch=None); import agents\n"
+    code += "print(agents.play('tiny', 0, {'tenant_0': 'pretrained'}))"
     assert (
-        "3 completed"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+        "3 completed" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     )
 
 
@@ -150,9 +143,7 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
     with ray_session(cpus=1) as ray:
         assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
         assert "type: local" in Path(os.environ["HOME"], "ray_bootstrap_config.yaml").read_text()
-        sockets = [
-            own for child in psutil.Process().children(recursive=True) for own in child.net_connections()
-        ]
+        sockets = [own for child in psutil.Process().children(recursive=True) for own in child.net_connections()]
         assert {own.raddr.ip.removeprefix("::ffff:") for own in sockets if own.raddr} <= {"127.0.0.1", "::1"}
     assert (os.environ["HOME"], list(tmp_path.iterdir())) == (str(tmp_path), [])
 
@@ -163,13 +154,7 @@ def two_nodes(monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    start = [
-        Path(sys.executable).with_name("ray"),
-        "start",
-        "--block",
-        "--num-cpus=1",
-        "--node-ip-address=127.0.0.1",
-    ]
+    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1"]
     nodes = []
     with loopback_environment() as variables:
         try:
@@ -178,9 +163,7 @@ def two_nodes(monkeypatch):
                 [f"--address={address}"],
             ):
                 environment = os.environ | variables | {"PYTHONUNBUFFERED": "1"}
-                nodes.append(
-                    subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True)
-                )
+                nodes.append(subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True))
                 assert any("Ray runtime started" in line for line in nodes[-1].stdout)
             yield address
         finally:

@@ -32,9 +32,7 @@ def test_an_entry_that_misbehaves_costs_only_its_author(cli, write, tmp_path):
     write("class/=<i>chatty.py", "print('hello')\n" + ACT + "print(view)\n")
     cli("new", tmp_path / "class/starter.py")
     out = tmp_path / "out"
-    board = cli.json("tournament", tmp_path / "class", "noop", *SHORT, "--time-limit", 2, "--out", out)[
-        "leaderboard"
-    ]
+    board = cli.json("tournament", tmp_path / "class", "noop", *SHORT, "--time-limit", 2, "--out", out)["leaderboard"]
     rows = {row["name"]: row for row in board}
     for name, (_, cause) in (MISBEHAVING | {"damaged": ("", "not a readable policy")}).items():
         assert cause in rows[name]["cause"]
@@ -44,21 +42,14 @@ def test_an_entry_that_misbehaves_costs_only_its_author(cli, write, tmp_path):
     episodes = pd.read_csv(out / "episodes.csv")
     assert "'=<i>chatty" in set(episodes.entry) & set(pd.read_csv(out / "head_to_head.csv").columns)
     for name in ("starter", "loops"):
-        assert "same result" in cli(
-            "replay", out, "--episode", episodes[episodes.entry == name].episode.iloc[-1]
-        )
+        assert "same result" in cli("replay", out, "--episode", episodes[episodes.entry == name].episode.iloc[-1])
 
 
 def test_two_copies_tie_in_both_formats_and_scores_run_from_0_to_1(cli, tmp_path):
     for format in ("duel", "field"):
         command = "tournament", "pacing", "pacing", "noop", *SHORT, "--format", format, "--workers", 1
         first, second, idle = cli.json(*command, "--out", tmp_path / format)["leaderboard"]
-        assert (first["rank"], second["rank"], idle["rank"], first["mean"]) == (
-            1,
-            1,
-            3,
-            pytest.approx(second["mean"]),
-        )
+        assert (first["rank"], second["rank"], idle["rank"], first["mean"]) == (1, 1, 3, pytest.approx(second["mean"]))
     board = cli.json("tournament", "--scenario", "finops_hard", "--seeds", 2, "--out", tmp_path / "finops")[
         "leaderboard"
     ]
@@ -76,9 +67,7 @@ def test_results_are_the_same_however_they_are_reached(cli, write, tmp_path):
     alone = cli.json(*command, "--workers", 1, "--out", tmp_path / "alone")
 
     blocks = tmp_path / "killed/blocks.jsonl"
-    run = subprocess.Popen(
-        [sys.executable, "-m", "agents.cli", *command, "--workers", "2", "--out", blocks.parent]
-    )
+    run = subprocess.Popen([sys.executable, "-m", "agents.cli", *command, "--workers", "2", "--out", blocks.parent])
     while run.poll() is None and not (blocks.exists() and blocks.read_text().count("\n") >= 4):
         time.sleep(0.02)
     run.kill()

@@ -21,11 +21,7 @@ CASES = range(96)
 
 def random_scenario(case):
     luck = Random(case)
-    stream = {
-        "gpus": luck.uniform(3, 14),
-        "gangs": {0.5: 1, 0.3: 1, 1: 2, 2: 2, 4: 2, 8: 1},
-        "duration_s": [200, 7000],
-    }
+    stream = {"gpus": luck.uniform(3, 14), "gangs": {0.5: 1, 0.3: 1, 1: 2, 2: 2, 4: 2, 8: 1}, "duration_s": [200, 7000]}
     changes = {
         "ticks": 24,
         "tick_s": luck.choice([300, 900, 3600]),
@@ -44,22 +40,21 @@ def random_scenario(case):
     }
     for tenant in range(4):
         changes[f"seats.tenant_{tenant}.arrivals"] = [stream]
-        changes[f"seats.tenant_{tenant}.scheduling"] = luck.choice(
-            ["priority", "value_density", "critical_path"]
-        )
+        changes[f"seats.tenant_{tenant}.scheduling"] = luck.choice(["priority", "value_density", "critical_path"])
     return load("baseline", changes)
 
 
 def arbitrary_order(view, luck):
     pool, gpus, price = luck.choice(view.pools).name, luck.choice([0.4, 1, 2, 5]), luck.uniform(0, 9)
     job, ticks = luck.choice([job.name for job in view.jobs] or ["none"]), luck.randint(1, 6)
+    rival = luck.choice(view.seats).name
     return luck.choice([
         o.bid_for_capacity(gpus, price, ticks, None, pool),
         o.bid_for_capacity(gpus, price, ticks, job, pool),
         o.return_to_spot(gpus, price / 3, pool),
         o.post_offer(gpus, price, ticks, 3, pool),
         o.accept_offer(luck.choice([offer.id for offer in view.offers] or [0]), gpus),
-        o.propose_swap(luck.choice(view.seats).name, gpus, price, ticks, pool, luck.choice([0, 1]), view.pools[-1].name),
+        o.propose_swap(rival, gpus, price, ticks, pool, luck.randint(0, 1), view.pools[-1].name),
         o.set_swap_floor(price),
         o.inspect_market(),
         o.schedule_job(job),
@@ -105,11 +100,7 @@ def check_gpus(game):
         assert all(award.price <= pool.steps[award.step].price for award in pool.awards)
         for seat, own in zip(game.seats, held):
             assert (
-                sum(
-                    job.milli
-                    for job in game.floor.running.values()
-                    if job.seat is seat and job.pool == pool.index
-                )
+                sum(job.milli for job in game.floor.running.values() if job.seat is seat and job.pool == pool.index)
                 <= own
             )
     slots = [slot for job in game.book.all for slot in job.slots]

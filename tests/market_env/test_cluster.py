@@ -41,9 +41,7 @@ def cluster(*orders, **changes):
 def test_temperature_follows_the_step_response_and_energy_is_as_by_hand(tick_s):
     result = cluster(o.set_cooling(3), tick_s=tick_s, ticks=3600 // tick_s).run().result()
     start_c, settled_c = 20 + 62 * (0.1 + 0.7 * 0.8), 20 + 50 * 0.8
-    assert result.nodes.temperature_c.iloc[-1] == pytest.approx(
-        settled_c + (start_c - settled_c) * math.exp(-3)
-    )
+    assert result.nodes.temperature_c.iloc[-1] == pytest.approx(settled_c + (start_c - settled_c) * math.exp(-3))
     assert result.summary["energy_kwh"] == pytest.approx(8 * 0.7 * (0.8 + 0.34))
 
 
@@ -51,9 +49,7 @@ def test_fragmentation_by_hand():
     node = Node(0, "H100", 4, 8000, 8000)
     Slot(node, Demand(1, 700), [0]).take()
     # Of 3.3 free GPUs, a half-GPU job cannot use 0.3 and a gang of four cannot use any.
-    assert Fragmentation([Demand(1, 500), Demand(4, 1000)]).score([node]) == pytest.approx(
-        (0.3 + 3.3) / 2 / 3.3
-    )
+    assert Fragmentation([Demand(1, 500), Demand(4, 1000)]).score([node]) == pytest.approx((0.3 + 3.3) / 2 / 3.3)
 
 
 SPLIT = {
@@ -79,9 +75,7 @@ FAILING = {"facility": {"failure_every_s": 7200, "repair_s": 36000}}
 )  # fmt: skip
 def test_each_order_helps_somewhere_and_hurts_somewhere(order, helps, hurts):
     def gain(changes):
-        return (
-            cluster(order, **changes).run().scores()[OPERATOR] - cluster(**changes).run().scores()[OPERATOR]
-        )
+        return cluster(order, **changes).run().scores()[OPERATOR] - cluster(**changes).run().scores()[OPERATOR]
 
     assert gain(helps) > 0 > gain(hurts)
 
@@ -101,11 +95,7 @@ def test_a_placement_that_fails_holds_nothing():
 
 @pytest.mark.parametrize(("order", "event"), [(o.maintain(), "node failure"), (o.migrate_load(), "migrated")])
 def test_failures_and_migrations_lose_no_job(order, event):
-    changes = {
-        "facility": {"failure_every_s": 20_000, "repair_s": 900},
-        "job_rules.restart_s": 60,
-        "nodes.0.count": 2,
-    }
+    changes = {"facility": {"failure_every_s": 20_000, "repair_s": 900}, "job_rules.restart_s": 60, "nodes.0.count": 2}
     result = cluster(order, **changes, jobs=[job("long", 4, 12)], ticks=200).run().result()
     assert result.messages.text.str.contains(event).any()
     assert result.jobs.status.tolist() == ["completed"]
@@ -118,7 +108,5 @@ def test_the_observation_has_one_size_for_any_number_of_nodes():
 
 @pytest.mark.parametrize(("policy", "published"), [("random", 87.47), ("best_fit", 93.08), ("fgd", 95.39)])
 def test_packing_matches_the_published_allocation(data, policy, published):
-    figures = pack(
-        data / "jobs/openb_node_list_gpu_node.csv", data / "jobs/openb_pod_list_default.csv", policy, 0
-    )
+    figures = pack(data / "jobs/openb_node_list_gpu_node.csv", data / "jobs/openb_pod_list_default.csv", policy, 0)
     assert figures["allocation_pct"] == pytest.approx(published, abs=1)

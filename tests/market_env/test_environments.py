@@ -14,9 +14,7 @@ from market_env.orders import bid_for_capacity
 from scenarios import InputError
 
 # api_test says these of any environment with a MultiDiscrete action, or with roles that observe different things.
-ABOUT_SPACES = (
-    "Action space for each agent probably should be|Agents have different|Observations are different shapes"
-)
+ABOUT_SPACES = "Action space for each agent probably should be|Agents have different|Observations are different shapes"
 
 
 @pytest.mark.parametrize("shared_spaces", [False, True])
@@ -56,9 +54,7 @@ def test_aec_and_parallel_play_the_same_episode_and_rewards_are_itemised():
             assert np.array_equal(observation, observations[agent]) and reward == rewards[agent]
             aec.step(action)
         observations, rewards, _, _, infos = parallel.step(actions)
-        assert {agent: sum(info["breakdown"].values()) for agent, info in infos.items()} == pytest.approx(
-            rewards
-        )
+        assert {agent: sum(info["breakdown"].values()) for agent, info in infos.items()} == pytest.approx(rewards)
     assert all(aec.terminations.values())
 
 
@@ -85,11 +81,7 @@ def test_identical_seats_earn_the_same_in_any_position():
         for i in range(3)
         for t in range(12)
     ]
-    changes = {
-        "seats": {f"tenant_{i}": seat for i in range(3)},
-        "jobs": jobs,
-        "market.mechanism": "posted_price",
-    }
+    changes = {"seats": {f"tenant_{i}": seat for i in range(3)}, "jobs": jobs, "market.mechanism": "posted_price"}
     scenario = scenarios.load("tiny", changes)
     scores = [Match(scenario, seed, record=False).run().scores() for seed in range(400)]
     for other in ("tenant_1", "tenant_2"):
@@ -122,15 +114,10 @@ def test_views_and_orders_survive_json():
 
 
 def test_rendering():
-    text, picture = (
-        market_env.env(render_mode="ansi"),
-        market_env.parallel_env("tiny", render_mode="rgb_array"),
-    )
+    text, picture = (market_env.env(render_mode="ansi"), market_env.parallel_env("tiny", render_mode="rgb_array"))
     text.reset(seed=0)
     picture.reset(seed=0)
     first = picture.render()
     picture.step({"tenant_0": [bid_for_capacity(4, 2)]})
     assert "operator_0" in text.render()
-    assert first.shape == picture.render().shape == (500, 900, 3) and not np.array_equal(
-        first, picture.render()
-    )
+    assert first.shape == picture.render().shape == (500, 900, 3) and not np.array_equal(first, picture.render())

@@ -48,15 +48,9 @@ def test_routing_moves_cost_and_latency_and_a_breach_costs_while_it_lasts():
     )
     match = idle("finops_medium", **{f"seats.{SEAT}.budget": 1e6})
     office = after(match, o.route_traffic("premium", "open_source"))
-    assert (round(office.weekly_burn, 2), round(office.tiers[2].p95_ms, 2), office.breaches) == (
-        2280,
-        906.67,
-        1,
-    )
+    assert (round(office.weekly_burn, 2), round(office.tiers[2].p95_ms, 2), office.breaches) == (2280, 906.67, 1)
     after(match)
-    assert after(match, o.route_traffic("open_source", "premium", 5 / 6)).tiers[2].p95_ms == pytest.approx(
-        680
-    )
+    assert after(match, o.route_traffic("open_source", "premium", 5 / 6)).tiers[2].p95_ms == pytest.approx(680)
     assert match.itemise(SEAT)["sla_breach"] == -2 * 7500
 
 
@@ -111,9 +105,7 @@ def test_a_team_cannot_bid_past_its_allowance():
 
 def test_unknown_names_are_refused_with_a_reason():
     match = idle("baseline")
-    after(
-        match, o.change_seats("crm", 1), o.route_traffic("premum", "standard"), o.set_allowance("tenant_0", 1)
-    )
+    after(match, o.change_seats("crm", 1), o.route_traffic("premum", "standard"), o.set_allowance("tenant_0", 1))
     assert [reason.split()[1:3] for reason in match.view(SEAT).refusals] == [
         ["unknown", kind] for kind in ("tool", "tier", "team")
     ]

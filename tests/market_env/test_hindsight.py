@@ -26,9 +26,7 @@ def brute_force(scenario):
     return best
 
 
-@pytest.mark.parametrize(
-    "changes", [{}, {"jobs.0.deadline_s": 7200, "jobs.1.deadline_s": 7200, "nodes.0.gpus": 4}]
-)
+@pytest.mark.parametrize("changes", [{}, {"jobs.0.deadline_s": 7200, "jobs.1.deadline_s": 7200, "nodes.0.gpus": 4}])
 def test_on_tiny_the_bound_is_brute_force(changes):
     scenario = load("tiny", changes)
     assert hindsight_bound(scenario, 0) == pytest.approx(brute_force(scenario))
@@ -40,7 +38,6 @@ def test_no_episode_beats_the_bound(name):
         scenario = load(name, {"nodes.0.count": 60, "market.reserve": 0} if roomy else {})
         bound = hindsight_bound(scenario, seed)
         scores = [
-            Match(scenario, seed, mechanism=own, record=False).run().scores()["job_welfare"]
-            for own in MECHANISMS
+            Match(scenario, seed, mechanism=own, record=False).run().scores()["job_welfare"] for own in MECHANISMS
         ]
         assert 0.5 * bound < max(scores) <= bound * (1 + 1e-9)

@@ -55,15 +55,12 @@ def test_sharing_without_prices_by_hand():
     borrowed = [step(0, 4, 1, running=True), step(0, 4, 1, running=True), step(1, 4, 1)]
     assert clear("quota_borrow", borrowed, 8, shares=shares).keys() == {0, 2}
     assert clear("fair_share", borrowed, 8, shares=shares, usage=(9.0, 0.0)).keys() == {0, 1}
-    assert clear("fair_share", [step(0, 8, 9), step(1, 8, 1)], 8, shares=shares, usage=(9.0, 0.0)).keys() == {
-        1
-    }
+    assert clear("fair_share", [step(0, 8, 9), step(1, 8, 1)], 8, shares=shares, usage=(9.0, 0.0)).keys() == {1}
 
 
 def brute_force(steps, gpus, without=None):
     options = [
-        [0] if s.seat == without else range(0, s.milli_gpus + 1, s.milli_gpus if s.whole else 1000)
-        for s in steps
+        [0] if s.seat == without else range(0, s.milli_gpus + 1, s.milli_gpus if s.whole else 1000) for s in steps
     ]
     fills = (fill for fill in product(*options) if sum(fill) <= 1000 * gpus)
     return max(sum(milli / 1000 * (s.price - 1) for milli, s in zip(fill, steps)) for fill in fills)
@@ -71,25 +68,19 @@ def brute_force(steps, gpus, without=None):
 
 def gain(values, reports, gpus, seat):
     awards = MECHANISMS["vcg"](reports, Supply(1000 * gpus, 1.0))
-    return sum(
-        a.milli_gpus / 1000 * (values[a.step].price - a.price) for a in awards if values[a.step].seat == seat
-    )
+    return sum(a.milli_gpus / 1000 * (values[a.step].price - a.price) for a in awards if values[a.step].seat == seat)
 
 
 @pytest.mark.parametrize("case", range(150))
 def test_vcg_matches_brute_force_and_no_misreport_gains(case):
     luck = Random(case)
-    steps = [
-        step(luck.randrange(3), luck.randint(1, 5), luck.uniform(1, 9), luck.random() < 0.7) for _ in range(6)
-    ]
+    steps = [step(luck.randrange(3), luck.randint(1, 5), luck.uniform(1, 9), luck.random() < 0.7) for _ in range(6)]
     gpus = luck.randint(3, 12)
     for seat in range(3):
         honest = gain(steps, steps, gpus, seat)
         assert honest == pytest.approx(brute_force(steps, gpus) - brute_force(steps, gpus, seat), abs=1e-6)
         for _ in range(10):
-            lies = [
-                Step(seat, s.milli_gpus, luck.uniform(1, 15), s.whole) if s.seat == seat else s for s in steps
-            ]
+            lies = [Step(seat, s.milli_gpus, luck.uniform(1, 15), s.whole) if s.seat == seat else s for s in steps]
             assert gain(steps, lies, gpus, seat) <= honest + 1e-6
 
 

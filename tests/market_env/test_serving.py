@@ -33,17 +33,13 @@ def requests(result):
 
 def test_published_sizes_and_speculation_formula():
     model = LLMS["Llama-3-70B"]
-    assert 2 * model.embedding_params + model.attention_params + model.expert_params == pytest.approx(
-        70.6e9, rel=0.002
-    )
+    assert 2 * model.embedding_params + model.attention_params + model.expert_params == pytest.approx(70.6e9, rel=0.002)
     assert tokens_per_step(3, 0.5) == 1 + 0.5 + 0.25 + 0.125
 
 
 @pytest.mark.parametrize("rate", [5, 35, 120, {"mean": 20, "steps": [[20, 90], [40, 20]]}])
 def test_the_two_models_agree_and_lose_no_request(rate):
-    quick, exact = (
-        requests(serve(ticks=30, requests_per_s=rate, backend=b)) for b in ("per_tick", "request_level")
-    )
+    quick, exact = (requests(serve(ticks=30, requests_per_s=rate, backend=b)) for b in ("per_tick", "request_level"))
     assert quick["served"] == pytest.approx(exact["served"], rel=0.05)
     assert quick["slo_compliance"] == pytest.approx(exact["slo_compliance"], abs=0.05)
     assert exact["arrived"] == exact["served"] + exact["dropped"] + exact["waiting"]
@@ -65,25 +61,39 @@ def test_one_request_at_a_time_queues_as_pollaczek_khinchine_says():
         .service.replica_requests_per_s
         * 0.97
     )
-    busy = serve(
-        ticks=2000, requests_per_s=0.6 / service_s, slo_ttft_ms=idle.ttft_p50_ms.median() + 0.01, **fixed
-    )
-    assert requests(busy)["slo_compliance"] == pytest.approx(
-        1 - 0.6, abs=0.03
-    )  # the share that does not wait
+    busy = serve(ticks=2000, requests_per_s=0.6 / service_s, slo_ttft_ms=idle.ttft_p50_ms.median() + 0.01, **fixed)
+    assert requests(busy)["slo_compliance"] == pytest.approx(1 - 0.6, abs=0.03)  # the share that does not wait
 
 
 @pytest.mark.parametrize(
     ("setting", "low", "high", "helped", "hurt"),
     [
-        ("batch_cap", 32, 512, {"requests_per_s": 40}, {"requests_per_s": 45, "slo_tpot_ms": 14, "slo_ttft_ms": 20_000}),
-        ("kv_budget_fraction", 0.1, 1, {"requests_per_s": 3, "lengths": LONG, "slo_ttft_ms": 1000}, {"requests_per_s": 6, "lengths": LONG, "slo_tpot_ms": 25, "slo_ttft_ms": 20_000}),
+        (
+            "batch_cap",
+            32,
+            512,
+            {"requests_per_s": 40},
+            {"requests_per_s": 45, "slo_tpot_ms": 14, "slo_ttft_ms": 20_000},
+        ),
+        (
+            "kv_budget_fraction",
+            0.1,
+            1,
+            {"requests_per_s": 3, "lengths": LONG, "slo_ttft_ms": 1000},
+            {"requests_per_s": 6, "lengths": LONG, "slo_tpot_ms": 25, "slo_ttft_ms": 20_000},
+        ),
         ("speculation_depth", 0, 8, {"slo_tpot_ms": 6}, {"requests_per_s": 42}),
         ("quantization_tier", "FP16", "INT8", {"requests_per_s": 60}, {}),
-        ("prefill_decode_split", False, True, {"gpus": 4, "requests_per_s": 7, "lengths": LONG, "slo_ttft_ms": 3000, "slo_tpot_ms": 13}, {}),
+        (
+            "prefill_decode_split",
+            False,
+            True,
+            {"gpus": 4, "requests_per_s": 7, "lengths": LONG, "slo_ttft_ms": 3000, "slo_tpot_ms": 13},
+            {},
+        ),
         ("priority_routing", False, True, {"requests_per_s": 70, "priority_share": 0.2}, {"requests_per_s": 46}),
     ],
-)  # fmt: skip
+)
 def test_raising_each_setting_helps_one_workload_and_hurts_another(setting, low, high, helped, hurt):
     def earned(workload, value):
         result = serve(**workload, backend="request_level", settings={setting: value})
@@ -137,9 +147,7 @@ def test_a_users_backend_is_used():
         def advance(self, replica, replicas, speed, seconds):
             self.inner.advance(replica, replicas, speed / 2, seconds)
 
-    slow, usual = (
-        play("static_workload", serving_backend=own).serving.itl_p50_ms.mean() for own in (Halved, None)
-    )
+    slow, usual = (play("static_workload", serving_backend=own).serving.itl_p50_ms.mean() for own in (Halved, None))
     assert slow > 1.9 * usual
 
 
@@ -155,8 +163,7 @@ def test_calibration_recovers_a_slower_machine_and_a_scenario_can_name_it(cli, w
     again = pd.read_csv(io.StringIO(cli("serving", "predict", runs, "--profile", tmp_path / "slow.json")))
     assert again.pred_tpot_ms.tolist() == pytest.approx(again.tpot_ms.tolist(), rel=0.1)
     assert (
-        serve(profile=str(tmp_path / "slow.json")).serving.itl_p50_ms.mean()
-        > 1.3 * serve().serving.itl_p50_ms.mean()
+        serve(profile=str(tmp_path / "slow.json")).serving.itl_p50_ms.mean() > 1.3 * serve().serving.itl_p50_ms.mean()
     )
 
 
@@ -165,13 +172,9 @@ def test_predictions_are_near_the_measurements(cli, data, tmp_path):
     assert (table.pred_tpot_ms / table.tpot_ms - 1).abs().median() < 0.1
     sample = data / "serving/samples/vllm_benchmark_serving_detailed.json"
     assert "--gpu" in cli.error("serving", "calibrate", sample)
-    assert "1 of 1" in cli(
-        "serving", "calibrate", sample, "--gpu", "H100", "--tp", 8, "--out", tmp_path / "p.json"
-    )
+    assert "1 of 1" in cli("serving", "calibrate", sample, "--gpu", "H100", "--tp", 8, "--out", tmp_path / "p.json")
 
 
 def test_a_request_trace_is_played_whole(cli, data):
-    played = cli.json("run", "--requests", data / "requests/AzureLLMInferenceTrace_conv.csv")["seats"][
-        "tenant_0"
-    ]
+    played = cli.json("run", "--requests", data / "requests/AzureLLMInferenceTrace_conv.csv")["seats"]["tenant_0"]
     assert played["requests"]["arrived"] == played["requests"]["served"] == 19_366

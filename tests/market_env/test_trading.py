@@ -54,20 +54,13 @@ def test_a_swap_needs_the_private_floor_and_nobody_sells_what_they_lack():
 def test_buying_from_yourself_earns_nothing():
     game = match()
     game.step({"broker_0": [o.bid_for_capacity(4, 2, duration=6), o.post_offer(4, 9)]})
-    circular = [
-        o.accept_offer(0),
-        o.propose_swap("broker_0", 4, 9),
-        o.return_to_spot(4),
-        o.bid_for_capacity(8, 5),
-    ]
+    circular = [o.accept_offer(0), o.propose_swap("broker_0", 4, 9), o.return_to_spot(4), o.bid_for_capacity(8, 5)]
     assert game.fork().step({"broker_0": circular})["broker_0"] <= game.step()["broker_0"]
 
 
 def test_inspection_shows_the_demand_curve_for_a_fee():
     game = match()
-    assert (
-        game.step({"broker_0": o.inspect_market(), "tenant_0": o.bid_for_capacity(3, 7)})["broker_0"] == -0.5
-    )
+    assert game.step({"broker_0": o.inspect_market(), "tenant_0": o.bid_for_capacity(3, 7)})["broker_0"] == -0.5
     assert [(step.gpus, step.price) for step in game.view("broker_0").demand_curve] == [(3, 7)]
     assert game.view("tenant_0").demand_curve == ()
 
@@ -77,12 +70,7 @@ def test_preemption_loses_work_since_the_checkpoint_and_costs_a_restart():
     for runs in (1, 1, 1, 0, 1, 1, 1, 1):
         game.step({"tenant_0": [o.bid_for_capacity(1, 2, job="long")] * runs})
     (row,) = game.result().rows("jobs")
-    assert (row["ended_s"], row["wasted_gpu_s"], row["preemptions"], row["delays"]) == (
-        7.5 * 3600,
-        5400,
-        1,
-        1,
-    )
+    assert (row["ended_s"], row["wasted_gpu_s"], row["preemptions"], row["delays"]) == (7.5 * 3600, 5400, 1, 1)
 
 
 def test_a_short_job_hands_its_gpus_on_within_the_tick():
@@ -92,11 +80,7 @@ def test_a_short_job_hands_its_gpus_on_within_the_tick():
 
 @pytest.mark.parametrize("rule", ["priority", "earliest_deadline", "value_density", "critical_path"])
 def test_each_scheduling_rule_starts_its_own_favourite(rule):
-    jobs = [
-        job("priority", priority=1),
-        job("earliest_deadline", deadline_s=7200),
-        job("value_density", value=99),
-    ]
+    jobs = [job("priority", priority=1), job("earliest_deadline", deadline_s=7200), job("value_density", value=99)]
     game = match(jobs=[*jobs, job("critical_path", hours=5)], **{"seats.tenant_0.scheduling": rule})
     ordered = game.fork()
     game.step({"tenant_0": o.bid_for_capacity(1, 1)})

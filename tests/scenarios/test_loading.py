@@ -16,18 +16,12 @@ def jobs(*listed):
     ("text", "named"),
     [
         (SEATS + "tiks: 3", "tiks: unknown key"),
-        (
-            "seats: {tenant_0: {strategy: pacng}}",
-            "seats.tenant_0.strategy: unknown strategy 'pacng'; did you mean",
-        ),
+        ("seats: {tenant_0: {strategy: pacng}}", "seats.tenant_0.strategy: unknown strategy 'pacng'; did you mean"),
         ("seats: {tenant_0: {strategy: evil.py}}", "unknown strategy 'evil.py'"),
         ("seats: {tenant_0: {strategy: pacing, params: {gian: 1}}}", "unknown parameter 'gian'"),
         (SEATS + "nodes: [{gpu: H10}]", "nodes.0.gpu: unknown GPU"),
         (SEATS + "market: {mechanism: dutch}", "market.mechanism"),
-        (
-            jobs("name: a, gpus: 1, depends_on: [b]", "name: b, gpus: 1, depends_on: [a]"),
-            "depends_on: a cycle",
-        ),
+        (jobs("name: a, gpus: 1, depends_on: [b]", "name: b, gpus: 1, depends_on: [a]"), "depends_on: a cycle"),
         (jobs("name: a, gpus: 1, depends_on: [z]"), "jobs.a.depends_on: there is no job 'z'"),
         (jobs("name: a, gpus: 9"), "jobs.a.gpus: a gang of 9 GPUs is larger"),
         ("seats: {tenant_0: {budget: -1}}", "seats.tenant_0.budget"),
@@ -54,6 +48,6 @@ def test_a_file_as_windows_saves_it_is_the_same(write):
 def test_drawn_work_has_the_declared_load():
     scenario = scenarios.load("heuristic_fragmentation", {"load": 1, "ticks": 960})
     later = [[job for job in draw_jobs(scenario, seed) if job.arrival_s > 0] for seed in range(60)]
-    assert fmean(sum(job.gpus * job.duration_s for job in own) for own in later) / (
-        959 * 900
-    ) == pytest.approx(36, rel=0.02)
+    assert fmean(sum(job.gpus * job.duration_s for job in own) for own in later) / (959 * 900) == pytest.approx(
+        36, rel=0.02
+    )

@@ -32,23 +32,11 @@ CHECK_VALUES = {
     "jobs/nrel_eagle_sample.csv": {"kept": 4, "median_duration_s": 14010, "node_hours": 23158.1},
     "workflows/helloworld-forkjoin-10-chameleon.json": {"kept": 10, "edges": 16, "critical_path_s": 307.4},
     "workflows/montage-chameleon-2mass-01d-001.json": {"kept": 103, "edges": 231, "critical_path_s": 21.1},
-    "workflows/epigenomics-chameleon-hep-1seq-100k-001.json": {
-        "kept": 41,
-        "edges": 48,
-        "critical_path_s": 104.8,
-    },
-    "workflows/1000genome-chameleon-22ch-250k-001.json": {
-        "kept": 902,
-        "edges": 1166,
-        "critical_path_s": 314.0,
-    },
+    "workflows/epigenomics-chameleon-hep-1seq-100k-001.json": {"kept": 41, "edges": 48, "critical_path_s": 104.8},
+    "workflows/1000genome-chameleon-22ch-250k-001.json": {"kept": 902, "edges": 1166, "critical_path_s": 314.0},
     "workflows/blast-chameleon-small-001.json": {"kept": 43, "edges": 120, "critical_path_s": 10.4},
     "workflows/sarek-dirt02-001.json": {"kept": 26, "edges": 50, "roots": 9, "critical_path_s": 309.7},
-    "requests/AzureLLMInferenceTrace_conv.csv": {
-        "kept": 19366,
-        "input_tokens": 22361870,
-        "output_tokens": 4088665,
-    },
+    "requests/AzureLLMInferenceTrace_conv.csv": {"kept": 19366, "input_tokens": 22361870, "output_tokens": 4088665},
     "requests/mooncake_conversation_trace.jsonl": {"kept": 12031, "mean_input_tokens": 12035.06},
     "prices/aws_spot_history_us-east-1_p3.2xlarge.json": {"kept": 874, "zones": 4, "median_price": 0.9408},
     "prices/aws_spot_history_us-east-1_p3.16xlarge.json": {"kept": 264, "max_price": 7.344},
@@ -80,7 +68,7 @@ def test_gpus_in_a_tres_string(resources, gpus):
 
 
 SACCT = """JobID|Account|User|State|Submit|Start|End|Elapsed|AllocTRES
-1|lab|u|CANCELLED by 123|2025-03-01T00:00:00|2025-03-01T01:00:00|2025-03-02T03:00:00|1-02:00:00|gres/gpu=2,gres/gpu:a100=2
+1|lab|u|CANCELLED by 123|2025-03-01T00:00:00|2025-03-01T01:00:00|2025-03-02T03:00:00|1-02:00:00|gres/gpu=2,gres/gpu:x=2
 1.batch|lab||CANCELLED|2025-03-01T01:00:00|2025-03-01T01:00:00|2025-03-02T03:00:00|1-02:00:00|gres/gpu=2
 2_7|ads|u|COMPLETED|2025-03-01T00:00:00|2025-03-01T00:00:00|2025-03-01T00:30:00|00:30:00|gres/gpu:v100=4
 3|ads|u|CANCELLED+|2025-03-01T00:00:00|None|2025-03-01T00:30:00|00:00:00|
@@ -95,9 +83,7 @@ def fixed_width(text):
     return "\n".join([lines[0], " ".join(["-" * 30] * 9) + " ", *lines[1:]])
 
 
-@pytest.mark.parametrize(
-    "text", [SACCT, SACCT.partition("\n")[2], SACCT.replace("\n", "|\n"), fixed_width(SACCT)]
-)
+@pytest.mark.parametrize("text", [SACCT, SACCT.partition("\n")[2], SACCT.replace("\n", "|\n"), fixed_width(SACCT)])
 def test_sacct_as_it_comes(cli, write, text):
     read = cli.json("import", write("sacct.txt", text))
     assert (read["kind"], read["kept"], read["gpu_hours"]) == ("sacct", 2, 54)
@@ -110,7 +96,8 @@ def test_sacct_as_it_comes(cli, write, text):
     ]
 
 
-CLEAN = "job_id,team,gpus,submit,duration_s,value\na,x,0.5,2025-03-14 10:00:00,1800.5,1200.5\nb,=y,2,2025-03-15 11:30:00,7200,8\n"
+CLEAN = "job_id,team,gpus,submit,duration_s,value\n"
+CLEAN += "a,x,0.5,2025-03-14 10:00:00,1800.5,1200.5\nb,=y,2,2025-03-15 11:30:00,7200,8\n"
 
 
 @pytest.mark.parametrize(
@@ -121,9 +108,7 @@ CLEAN = "job_id,team,gpus,submit,duration_s,value\na,x,0.5,2025-03-14 10:00:00,1
         CLEAN.replace("job_id,team,gpus", "Job ID,Team,GPUs"),
         "March jobs,,\n\n" + CLEAN.replace("\nb", "\n,,,,,\n\nb"),
         CLEAN.replace("2025-03-14", "14.03.2025").replace("2025-03-15", "15.03.2025"),
-        CLEAN.replace("2025-03-14 10:00:00", "3/14/2025 10:00 AM").replace(
-            "2025-03-15 11:30:00", "3/15/2025 11:30 AM"
-        ),
+        CLEAN.replace("2025-03-14 10:00:00", "3/14/2025 10:00 AM").replace("2025-03-15 11:30:00", "3/15/2025 11:30 AM"),
         CLEAN.replace(",", "\t").replace("7200", "2:00:00"),
     ],
 )
@@ -168,10 +153,7 @@ def test_networkx_graphs_import_and_play(cli, write, tmp_path):
     graph = nx.DiGraph([("load data", "a,b"), ("load data", 7), ("a,b", "end"), (7, "end")])
     nx.set_node_attributes(graph, {"load data": 100, "a,b": 500, 7: 200, "end": 50}, "duration_s")
     nx.write_graphml(graph, tmp_path / "graph.graphml")
-    for path in (
-        write("graph.json", json.dumps(nx.node_link_data(graph, edges="links"))),
-        tmp_path / "graph.graphml",
-    ):
+    for path in (write("graph.json", json.dumps(nx.node_link_data(graph, edges="links"))), tmp_path / "graph.graphml"):
         scenario = tmp_path / f"{path.suffix[1:]}.yaml"
         read = cli.json("import", path, "--out", scenario)
         assert (read["edges"], read["critical_path_s"]) == (4, 650)
