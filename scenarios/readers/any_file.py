@@ -32,6 +32,8 @@ Contents = JobLog | Trace | Prices | Inventory
 def read_any(path: Path, columns: Columns | None = None, day_first: bool | None = None) -> Contents:
     text, columns = read_text(path), columns or {}
     start = text.lstrip()[:4000]
+    if not start:
+        raise InputError(f"{path}: the file is empty")
     if start.startswith("<"):
         from scenarios.readers.workflows import read_graphml
 

@@ -16,6 +16,7 @@ from scenarios.files import FORMULA_STARTS, read_text
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 50
 MAX_ROWS = 5_000_000
+SPREADSHEET_DAYS = (40_000, 55_000)  # 2009 to 2050
 MISSING = ("", "unknown", "none", "null", "n/a", "na", "nan", "-", "#n/a")
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"  # digits in threes, around a given mark
 CLOCK = r"^(?:(\d+)(?:-| days?,? ))?(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)$"
@@ -41,6 +42,8 @@ class Table:
         for line, row in rows.items():
             if any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(f"{path}: line {line}: {len(row)} fields, but the header has {len(header)}")
+        if rows and re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", rows[max(rows)][0]) and row_word == "line":
+            raise InputError(f"{path}: line {max(rows)}: a row of totals would be counted again; remove it")
         padded = [row[: len(header)] + [""] * (len(header) - len(row)) for row in rows.values()]
         self.cells = pd.DataFrame(padded, index=list(rows), columns=range(len(header)), dtype=str)
 
@@ -59,7 +62,7 @@ class Table:
             return pd.Series("", index=self.cells.index, dtype=str)
         if self.keys.count(key(name)) > 1:
             raise InputError(f"{self.path}: two columns are named {name!r}")
-        return self.cells[self.keys.index(key(name))].str.strip()
+        return self.cells[self.keys.index(key(name))].str.replace("\u00a0", " ").str.strip()
 
     def text(self, name: str | None) -> "pd.Series[str]":
         """Without the quote that keeps a spreadsheet from reading a formula."""
@@ -123,7 +126,12 @@ class Table:
         """Numbers of the given unit, or dates as seconds since 1970. Dates without a zone count as UTC."""
         cells = self.present(name)
         if not cells.str.contains(r"\d[-/:]|\d\.\d+\.\d{2}(?:\d\d)?\b|[A-DF-Za-df-z]").any():
-            return self.numbers(name) * unit_s
+            numbers = self.numbers(name)
+            known = numbers.dropna()
+            unitless = not key(name or "").endswith(("s", "min", "h"))
+            if unitless and len(known) and known.between(*SPREADSHEET_DAYS).all() and (known % 1).any():
+                self.refuse(name, known, "could be a spreadsheet's day number; save dates, or end the header in _s")
+            return numbers * unit_s
         times = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
         if times.isna().any():
             times = self._local_dates(name, cells)

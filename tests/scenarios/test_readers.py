@@ -127,6 +127,8 @@ def test_a_csv_as_people_save_it_is_the_same(cli, write, tmp_path, saved):
         ("gpus,submit,duration\n1,03/04/2025,60\n", "day or month first"),
         ("gpus;duration\n1;1,200\n", "thousands or decimals"),
         ("gpus,duration\n-1,60\n", "line 2: gpus: '-1' is below 0"),
+        ("gpus,submit,duration\n1,45730.375,60\n", "spreadsheet's day number"),
+        ("id,gpus,duration\na,1,60\nTotal,1,60\n", "line 3: a row of totals"),
         ("gpus,duration\n0,60\n", "no GPU jobs"),
         ("id,gpus,duration,depends_on\na,1,1,b\nb,1,1,a\n", "a cycle"),
         ("cards,minutes\n1,60\n", "--column"),
