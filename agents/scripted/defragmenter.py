@@ -2,15 +2,15 @@ from dataclasses import dataclass
 
 from agents.strategy import tunable
 from market_env.operating import keep_cool
-from market_env.orders import Order, migrate_load
+from market_env.orders import Order, migrate_load, set_placement
 from market_env.views import View
 
 
 @dataclass
 class Defragmenter:
-    """Gathers a gang that spans nodes onto one, when it has enough work left to repay the restart.
+    """Compacts small jobs to make room for gangs, and gathers a gang that spans nodes if that repays the restart.
 
-    payback: the work that it must have left, in restarts.
+    payback: the work that such a gang must have left, in restarts.
     limit_c, expected_load: as in `thermostat`.
     """
 
@@ -23,6 +23,8 @@ class Defragmenter:
         assert view.cluster is not None
         worth_s = self.payback * view.rules.restart_s
         orders = keep_cool(view.cluster, "normal", self.limit_c, self.expected_load)
+        if view.cluster.placement != "compact":
+            orders.append(set_placement("compact"))
         if view.ticks_left * view.rules.tick_s > worth_s:
             orders += [migrate_load(node.index, True) for node in view.cluster.nodes if node.spanning_s > worth_s]
         return orders
