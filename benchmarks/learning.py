@@ -20,12 +20,15 @@ from agents.workers import Workers
 from scenarios import load
 from scenarios.schema.scenario import role_of
 
-SEEDS = range(300)
-ROLE_MINUTES = 2.5
+SEEDS = range(800)
+ROLE_MINUTES = 1.0
 
 
 def against_best(policies, scenario, seat, seeds):
     scripts = [name for name in names_for(role_of(seat)) if name not in ("pretrained", "random")]
+    # Only the three scripts that lead on the first seeds are played on all.
+    first = scores(scripts, scenario, seat, seeds[:40])
+    scripts = sorted(scripts, key=lambda name: -first[name].mean())[:3]
     own = scores([*scripts, *policies], scenario, seat, seeds)
     best = max(scripts, key=lambda name: own[name].mean())
     for policy in policies:

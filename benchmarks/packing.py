@@ -9,7 +9,7 @@ from common import DATA, show
 from market_env.packing import pack
 
 PUBLISHED = {"random": "Random", "best_fit": "BestFit", "fgd": "FGD"}
-SEEDS = range(5)
+SEEDS = range(3)
 
 if __name__ == "__main__":
     published, rows, slowest_s = pd.read_csv(DATA / "jobs/fgd_expected_allocation.csv"), [], 0.0

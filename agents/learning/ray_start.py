@@ -31,6 +31,7 @@ def loopback_environment() -> Iterator[dict[str, str]]:
             "HOME": home,
             "USERPROFILE": home,
             "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_worker_niceness": "0",  # at Ray's default, sampling stalls beside any other busy process
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, 0 means "bind loopback"

@@ -1,7 +1,6 @@
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import time
@@ -148,46 +147,49 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
     assert (os.environ["HOME"], list(tmp_path.iterdir())) == (str(tmp_path), [])
 
 
+# `ray start` will not add a node to a cluster that is held to loopback, but Ray's test utility will.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+cluster.add_node(num_cpus=1)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 @pytest.fixture
 def two_nodes(monkeypatch):
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1"]
-    nodes = []
-    with loopback_environment() as variables:
-        try:
-            for options in (
-                ["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false"],
-                [f"--address={address}"],
-            ):
-                environment = os.environ | variables | {"PYTHONUNBUFFERED": "1"}
-                nodes.append(subprocess.Popen([*start, *options], env=environment, stdout=subprocess.PIPE, text=True))
-                assert any("Ray runtime started" in line for line in nodes[-1].stdout)
-            yield address
-        finally:
-            for node in nodes:
-                for process in [*psutil.Process(node.pid).children(recursive=True), node]:
-                    process.kill()
-                node.communicate()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        loopback_environment() as variables,
+        subprocess.Popen([sys.executable, "-c", TWO_NODES], env=os.environ | variables, **pipes) as cluster,
+    ):
+        address = next(line for line in cluster.stdout if line.startswith("address")).split()[1]
+        assert address.startswith("127.0.0.1:")
+        yield address
+        cluster.communicate()
+
+
+NODES_USED = """
+import sys, time, ray
+from agents.workers import Workers
+with Workers(2, sys.argv[1]) as workers:
+    print(len(set(workers.map(lambda _: time.sleep(1) or ray.get_runtime_context().get_node_id(), range(10)))))
+"""
 
 
 def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_nodes):
-    from agents.workers import Workers
+    def python(*arguments):  # a process keeps the first cluster token that it reads
+        return json.loads(subprocess.check_output([sys.executable, *map(str, arguments)], text=True))
 
-    def where(_):
-        import ray
-
-        time.sleep(1)
-        return ray.get_runtime_context().get_node_id()
-
-    with Workers(2, two_nodes) as workers:
-        assert len(set(workers.map(where, range(10)))) == 2
-    on_ray = "--address", two_nodes, "--workers", 2
-    assert cli.json("train", "tiny", "--minutes", 0.01, *on_ray, "--out", tmp_path / "run")["decisions"] > 0
+    assert python("-c", NODES_USED, two_nodes) == 2
+    on_ray = "--address", two_nodes, "--workers", 2, "--json", "--out"
+    assert python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *on_ray, tmp_path / "run")["decisions"] > 0
     cli("new", tmp_path / "mine.py")
     command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", 3
-    assert cli.json(*command, *on_ray, "--out", tmp_path / "ray") == cli.json(
-        *command, "--workers", 1, "--out", tmp_path / "here"
-    )
+    here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
+    assert python("-m", "agents.cli", *command, *on_ray, tmp_path / "ray") == here
