@@ -12,6 +12,7 @@ from market_env.serving.backend import Replica
 from market_env.serving.constants import STARTING, constants_for, groups
 from market_env.serving.predict import MAX_SEQUENCES, Setup, engine_of, predict
 from market_env.serving.request_level import RequestLevel, tpot_s
+from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.readers.measurements import Run
 from scenarios.schema.serving import Hosting, Profile
@@ -34,7 +35,10 @@ def predict_runs(runs: Sequence[Run], profile: Profile | None = None) -> Floats:
     traces: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for row, run in enumerate(runs):
         if run.arrival_s is None:
-            predicted[row] = predict(run, constants_of(run, profile))
+            try:
+                predicted[row] = predict(run, constants_of(run, profile))
+            except InputError as error:
+                raise InputError(f"run {row + 1}: {error}") from None
         else:
             traces[run.gpu, run.model, run.tp, run.engine].append(row)
     for rows in traces.values():

@@ -58,11 +58,13 @@ class StepCost:
 
     def kv_tokens(self, fraction: float) -> float:
         """The cache's size, given a share of the memory that the weights leave."""
-        spare_gib = self.memory_gib - self.weight_gib - WORKSPACE_GIB * self.tp
+        free_gib = self.memory_gib - self.weight_gib
+        # A tight fit runs with half the workspace, and a small cache.
+        spare_gib = max(free_gib - WORKSPACE_GIB * self.tp, min(free_gib - WORKSPACE_GIB * self.tp / 2.0, 1.0))
         if spare_gib <= 0.0:
             raise InputError(
                 f"{self.label} does not fit: {self.weight_gib:.1f} GiB of weights and "
-                f"{WORKSPACE_GIB * self.tp:.1f} of workspace, in {self.memory_gib:.1f}"
+                f"at least {WORKSPACE_GIB * self.tp / 2.0:.1f} of workspace, in {self.memory_gib:.1f}"
             )
         return spare_gib * GIB * fraction / self.kv_token_bytes
 

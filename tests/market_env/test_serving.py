@@ -7,6 +7,7 @@ from agents import Match, play
 from market_env.orders import bid_for_capacity, configure_service
 from market_env.serving.cost import tokens_per_step
 from market_env.serving.per_tick import PerTick
+from market_env.serving.request_level import RequestLevel
 from scenarios import InputError, load
 from scenarios.hardware import LLMS
 
@@ -101,6 +102,15 @@ def test_raising_each_setting_helps_one_workload_and_hurts_another(setting, low,
 
     assert earned(helped, high) > 1.02 * earned(helped, low)
     assert earned(hurt, high) < 0.98 * earned(hurt, low)
+
+
+def test_a_closed_loop_obeys_littles_law():
+    fixed = {f"{SERVICE}.lengths": [{"output_tokens": [200, 200]}], f"{SERVICE}.requests_per_s": 100, "ticks": 12}
+    seats = {"tenant_0": Hold(1)}
+    result = play("static_workload", 0, seats, overrides=fixed, serving_backend=lambda: RequestLevel(clients=16))
+    last = result.serving.iloc[4:]
+    seconds_each = (last.ttft_p50_ms.mean() + 199 * last.itl_p50_ms.mean()) / 1000
+    assert last.served.mean() / 5 * seconds_each == pytest.approx(16, rel=0.05)
 
 
 def test_new_replicas_and_reloads_take_time():
