@@ -18,7 +18,6 @@ class Floor:
         self.tick_start_s = 0.0
         self.tick_end_s = 0.0
         self.may_migrate = False  # only as a tick opens, before finishing times are fixed
-        self.migrated = 0
         self.keep_runs = keep_runs
         self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
 
@@ -103,7 +102,6 @@ class Floor:
             job.saved_s, job.setup_s = job.done_s, self.book.restart_s
             self.plant.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
             job.seat.events.append(f"{job.name} was migrated")
-            self.migrated += 1
 
     def _make_room(self, job: Job, pool: int) -> bool:
         """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""

@@ -4,7 +4,6 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-MICROS: Final = 1_000_000
 
 # Kinds before SPOT are gains and losses that leave a budget alone; the rest are spending.
 JOB_VALUE: Final = 0
