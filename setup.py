@@ -44,6 +44,8 @@ def extensions() -> list:
     if os.name != "nt":
         # A fused multiply-add rounds differently from the interpreter, and results must be identical.
         library.extra_compile_args = [*library.extra_compile_args, "-ffp-contract=off", "-Wno-error"]
+    if sys.platform == "linux":
+        library.extra_compile_args.append("-fno-plt")  # half of a tick is calls into libpython
     return [library, *shims]
 
 

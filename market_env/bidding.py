@@ -3,7 +3,7 @@
 import math
 from typing import Final
 
-from market_env.orders import Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
+from market_env.orders import LARGEST, Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
 from market_env.ranking import descending
 from market_env.role_views import ServiceView
 from market_env.views import JobView, PoolView, View
@@ -171,7 +171,8 @@ def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: flo
         return [return_to_spot(-short, 0.0, pool.name)]
     if short < 0.001:
         return []
-    price = min(price, 1e9, view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else 1e9)
+    affordable = view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else LARGEST
+    price = min(price, min(affordable, LARGEST))
     return [bid_for_capacity(short, price, 1, None, pool.name)] if price >= pool.reserve else []
 
 
@@ -211,10 +212,10 @@ def most_spent(view: View, orders: list[Order]) -> float:
 
 def bid_for_term(view: View, pool: PoolView, gpus: float, price: float, ticks: int) -> list[Order]:
     """A term bid cut down to what is on sale and what the budget allows."""
-    ticks = min(ticks, view.rules.term_max_ticks, view.ticks_left)
+    ticks = min(ticks, min(view.rules.term_max_ticks, view.ticks_left))
     if not view.rules.priced or ticks < 2 or price < pool.term_reserve:
         return []
-    whole = math.floor(min(gpus, pool.term_gpus, view.budget / max(price * ticks * view.tick_hours, 1e-9)))
+    whole = int(min(min(gpus, pool.term_gpus), view.budget / max(price * ticks * view.tick_hours, 1e-9)))
     return [bid_for_capacity(float(whole), price, ticks, None, pool.name)] if whole >= 1 else []
 
 

@@ -1,5 +1,6 @@
 """Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
+from collections.abc import Callable
 from functools import cache
 from struct import Struct
 from typing import Any
@@ -16,6 +17,7 @@ from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
 
 Observation = NDArray[np.float32]
+FLOAT32 = np.dtype(np.float32)
 
 
 @cache
@@ -46,15 +48,13 @@ def action_space(role: str) -> MultiDiscrete:
 
 
 @cache
-def _packer(size: int) -> Struct:
-    return Struct(f"{size}f")
+def _packer(size: int, padded_to: int) -> Callable[..., bytes]:
+    return Struct(f"{size}f{4 * max(padded_to - size, 0)}x").pack
 
 
 def as_array(values: list[float], padded_to: int = 0) -> Observation:
-    """Packing takes a third of the time that NumPy does to convert a list."""
-    array = np.zeros(padded_to or len(values), np.float32)
-    _packer(len(values)).pack_into(array.data, 0, *values)
-    return array
+    """Packing takes half of the time that NumPy does to convert a list."""
+    return np.frombuffer(bytearray(_packer(len(values), padded_to)(*values)), FLOAT32)
 
 
 def action_list(action: Any) -> list[int]:

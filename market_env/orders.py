@@ -31,7 +31,7 @@ def _number(name: str, given: Any, low: float = 0.0, high: float = LARGEST) -> f
 
 def _whole(name: str, given: Any, low: int, high: int = 10**9) -> int:
     if isinstance(given, int) or hasattr(type(given), "__index__"):
-        number: int = operator.index(given)
+        number: int = given if type(given) is int else operator.index(given)
         if low <= number <= high:
             return number
     raise InputError(f"{name} must be a whole number from {low} to {high}, got {given!r}")

@@ -30,6 +30,11 @@ class Demand:
         )
 
 
+def _signed(sign: int, amount: int) -> int:
+    """Compiled, multiplying by a negative number takes a slow path."""
+    return amount if sign > 0 else -amount
+
+
 def gang_demand(gpus: float, cpus: float, ram_gb: float) -> Demand:
     return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * 1000.0), int(ram_gb * MIB_PER_GB))
 
@@ -75,10 +80,10 @@ class Node:
     def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
         """Take (-1) or give back (+1)."""
         for gpu in gpus:
-            self.free[gpu] += sign * demand.share
-        self.free_milli += sign * demand.milli
-        self.free_cpu_milli += sign * demand.cpu_milli
-        self.free_ram_mib += sign * demand.ram_mib
+            self.free[gpu] += _signed(sign, demand.share)
+        self.free_milli += _signed(sign, demand.milli)
+        self.free_cpu_milli += _signed(sign, demand.cpu_milli)
+        self.free_ram_mib += _signed(sign, demand.ram_mib)
         self.whole_free, self.largest_free = 0, 0
         for free in self.free:
             self.whole_free += 1 if free == MILLI else 0

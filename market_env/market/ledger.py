@@ -4,7 +4,6 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-
 # Kinds before SPOT are gains and losses that leave a budget alone; the rest are spending.
 JOB_VALUE: Final = 0
 REQUEST_VALUE: Final = 1

@@ -95,7 +95,7 @@ class PerTick:
         late = max(self.queue - recent, 0.0)
         self.queue -= late
         self.dropped += late
-        self.priority_queue = min(self.priority_queue, self.queue, recent * self.priority_share)
+        self.priority_queue = min(self.priority_queue, min(self.queue, recent * self.priority_share))
 
     def _flow(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
         mix = self.mix
@@ -129,9 +129,8 @@ class PerTick:
             slope = replica.decode_s(batch + 1.0, mix) - step_s
             base = step_s - slope * batch
             middle = base + turnover - inflow * slope
-            batch = min(
-                (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope), full, inflow
-            )
+            root = (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope)
+            batch = min(root, min(full, inflow))
         ended = (inflow - batch) * decoders
         step_s = replica.decode_s(min(batch + 1.0, max(full, 1.0)), mix) / speed
         tpot_s = step_s / decode_share * steps / max(mix.output_tokens - 1.0, 1.0)
@@ -218,7 +217,7 @@ class PerTick:
         tally = self.tally
         self.served += ended
         tally.output_tokens += ended * self.mix.output_tokens
-        share = ended / max(in_batch, self.good, 1e-12)
+        share = ended / max(in_batch, max(self.good, 1e-12))
         tally.compliant += self.good * share
         tally.compliant_tokens += self.good_tokens * share
         tally.compliant_priority_tokens += self.good_priority_tokens * share

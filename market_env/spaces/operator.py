@@ -12,6 +12,7 @@ from market_env.orders import (
     set_cooling,
     set_placement,
 )
+from market_env.ranking import descending
 from market_env.role_views import ClusterView, NodeView
 from market_env.spaces.common import encode_time
 from market_env.spaces.sheet import SLOTS, Head, Sheet, flag
@@ -122,7 +123,7 @@ def decode(view: View, action: list[int]) -> list[Order]:
     if action[2] == 1:
         orders.append(migrate_load(None, True))
     elif action[2] == 2:
-        orders.append(migrate_load(max(nodes, key=lambda node: node.temperature_c).index))
+        orders.append(migrate_load(descending([node.temperature_c for node in nodes])[0]))
     if action[3] and any(node.failed for node in nodes):
         orders.append(maintain())
     groups = min(len(nodes), SLOTS)
