@@ -16,12 +16,12 @@ from scenarios.readers.measurements import read_runs
 from scenarios.schema.serving import Profile
 
 ROOT = Path(__file__).parent.parent
-FITTED = ["aiconfigurator", "inferencemax", "llm_inference_bench", "trtllm_perf", "llm_pilot"]
-UNSEEN = ["gpustack", "ml_energy", "dstack_rate_sweep", "dstack_prefill_decode", "llmservingsim_requests"]
+FITTED = ["aiconfigurator", "inferencemax", "llm_inference_bench", "trtllm_perf", "llm_pilot", "gpustack", "ml_energy"]
+UNSEEN = ["dstack_rate_sweep", "dstack_prefill_decode", "llmservingsim_requests"]
 FOLDS = 10
 CREDIT = (
     "Fitted to measurements by NVIDIA (AIConfigurator, TensorRT-LLM), SemiAnalysis (InferenceMAX), "
-    "Argonne National Laboratory (LLM-Inference-Bench) and IBM Research (LLM-Pilot)"
+    "Argonne National Laboratory (LLM-Inference-Bench), IBM Research (LLM-Pilot), the GPUStack authors and ML.ENERGY"
 )
 BLANK = Profile(factors={}, credit=CREDIT)
 
@@ -45,15 +45,18 @@ def held_out(files, runs):
 def plot(table):
     from market_env.plots.style import figure
 
-    with figure(3, size=(11, 3.8)) as (picture, panels):
+    with figure(3, size=(11, 4.2)) as (picture, panels):
         for panel, measure in zip(panels, MEASURES):
             for colour, name in enumerate(FITTED):
                 rows = table[(table.file == name) & (table.measure == measure)]
                 panel.loglog(rows.measured, rows.predicted, ".", ms=3, label=name, color=f"C{colour}")
+            for axis in (panel.xaxis, panel.yaxis):
+                axis.set_major_formatter("{x:,g}")
+                axis.set_minor_formatter("")
             panel.axline((1, 1), (10, 10), color="grey", lw=0.8)
             low = table[table.file.isin(FITTED) & (table.measure == measure)].measured.min() / 2
             panel.set(xlabel=f"measured {measure}", ylabel="predicted", xlim=low, ylim=low)
-        panels[2].legend(markerscale=3)
+        picture.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=7, markerscale=3)
         picture.suptitle("Serving model on groups left out of the fit")
         picture.savefig(ROOT / "docs" / "serving_accuracy.png")
 

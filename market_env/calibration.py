@@ -21,7 +21,6 @@ from scenarios.traffic import Request
 Floats = NDArray[np.float64]
 MEASURES = ("ttft_ms", "tpot_ms", "output_tok_s")
 WEIGHTS = np.array([0.4, 1.0, 1.0])  # TTFT is the noisiest
-PULL = 0.12  # of each log factor towards 0, so that thin data moves little
 OUTLIER = 0.08  # log errors beyond this count less and less
 
 
@@ -68,6 +67,11 @@ def measured(runs: Sequence[Run]) -> Floats:
     return np.array([[getattr(run, measure) for measure in MEASURES] for run in runs], dtype=float)
 
 
+def _pull(group: str) -> float:
+    """Of a group's log factors towards 0. Narrow groups have thin data, and are held closest."""
+    return 0.1 if group == "all" else 0.5 if "/" in group else 0.18
+
+
 def fit(runs: Sequence[Run], start: Profile) -> Profile:
     """Robust least squares on log errors, over one factor for each constant in each group that the runs touch."""
     names = list(STARTING)
@@ -77,6 +81,7 @@ def fit(runs: Sequence[Run], start: Profile) -> Profile:
     base = np.log([list(constants_of(run, start).values()) for run in runs])
     targets = np.log(measured(runs))
     known = np.isfinite(targets)
+    pull = np.repeat([_pull(group) for group in fitted], len(names))
 
     def errors(log_constants: Floats) -> Floats:
         predicted = [predict(run, dict(zip(names, row))) for run, row in zip(runs, np.exp(log_constants).tolist())]
@@ -90,7 +95,7 @@ def fit(runs: Sequence[Run], start: Profile) -> Profile:
         return logs
 
     def residuals(flat: Floats) -> Floats:
-        return np.concatenate([errors(per_run(flat))[known], PULL * flat])
+        return np.concatenate([errors(per_run(flat))[known], pull * flat])
 
     def jacobian(flat: Floats) -> Floats:
         # A run depends on each constant through one sum, so one pass for each constant gives every slope.
@@ -98,7 +103,7 @@ def fit(runs: Sequence[Run], start: Profile) -> Profile:
         here = errors(logs)
         slopes = np.stack([(errors(logs + 1e-5 * unit) - here) / 1e-5 for unit in np.eye(len(names))], axis=-1)
         rows = (member[:, None, :, None] * slopes[:, :, None, :])[known].reshape(known.sum(), -1)
-        return np.vstack([rows, PULL * np.eye(flat.size)])
+        return np.vstack([rows, np.diag(pull)])
 
     solution = least_squares(residuals, np.zeros(len(fitted) * len(names)), jacobian, ftol=1e-4, max_nfev=60).x
     factors = {group: dict(values) for group, values in start.factors.items()}

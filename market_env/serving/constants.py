@@ -8,14 +8,16 @@ from scenarios.errors import InputError, unknown
 from scenarios.schema.serving import Profile
 
 STARTING: Final[dict[str, float]] = {
-    "weight_read": 1.2,  # times the datasheet's time to read the weights
-    "kv_read": 1.2,  # likewise for the cache
+    # Excesses over the datasheet's time, so that no fit can be faster than the hardware.
+    "weight_read": 0.2,  # to read the weights
+    "matmul": 0.5,  # to multiply
+    "quantized": 0.1,  # both again, for each halving of the weights' width
+    "kv_read": 1.0,  # times the datasheet's time to read the cache, whose width is often unrecorded
     "attend": 0.03,  # and again for each query head that shares a cached one
-    "matmul": 1.5,  # times the datasheet's time to multiply
-    "quantized": 1.1,  # both again, for each halving of the weights' width
     "link": 1.3,  # times the datasheet's time to exchange activations
     "step_ms": 0.6,  # fixed, each step
     "layer_us": 25.0,  # fixed, each layer
+    "eager_us": 200.0,  # each layer, to launch a step that holds a prompt and so cannot replay a CUDA graph
     "sync_us": 12.0,  # each layer, for each doubling of the GPUs
     "sequence_us": 15.0,  # each running request in each step
     "vocab_us": 5.0,  # and again for each 100,000 words that it samples from

@@ -29,19 +29,19 @@ class StepCost:
         self.label = f"{model_name} at {weight_bits} bits on {tp} {gpu_name}"
         self.tp = tp
         bytes_per_s, fp16_per_s = gpu.bandwidth_gb_s * 1e9 * tp, gpu.fp16_tflop_s * 1e12 * tp
-        penalty = math.pow(fitted["quantized"], math.log(16.0 / weight_bits) / math.log(2.0))
+        penalty = math.pow(1.0 + fitted["quantized"], math.log(16.0 / weight_bits) / math.log(2.0))
         # Weights narrower than the tensor cores take are widened to 16 bits first.
         flop_per_s = fp16_per_s * (16.0 / weight_bits if weight_bits >= gpu.narrowest_bits else 1.0)
         layers, width = float(model.layers), weight_bits / 8.0
         shared_bytes = model.attention_params * width + model.embedding_params * 2.0
         expert_bytes = model.expert_params * model.experts * width
-        read_s = fitted["weight_read"] * penalty / bytes_per_s
+        read_s = (1.0 + fitted["weight_read"]) * penalty / bytes_per_s
         self.shared_read_s = shared_bytes * read_s
         self.expert_read_s = expert_bytes * read_s
         self.expert_skipped = 1.0 - model.experts_per_token / model.experts
         active_params = model.attention_params + model.expert_params * model.experts_per_token
-        self.matmul_s = 2.0 * active_params * fitted["matmul"] * penalty / flop_per_s
-        self.pair_s = 4.0 * layers * model.heads * model.head_dim * fitted["matmul"] / fp16_per_s
+        self.matmul_s = 2.0 * active_params * (1.0 + fitted["matmul"]) * penalty / flop_per_s
+        self.pair_s = 4.0 * layers * model.heads * model.head_dim * (1.0 + fitted["matmul"]) / fp16_per_s
         # With more GPUs than KV heads, each keeps a copy of one.
         self.kv_token_bytes = 2.0 * layers * max(model.kv_heads, tp) * model.head_dim * kv_bits / 8.0
         attended_bytes = 4.0 * layers * model.heads * model.head_dim * fitted["attend"]
@@ -51,6 +51,7 @@ class StepCost:
         self.token_s = fitted["token_us"] * 1e-6 + ring_bytes * fitted["link"] / self.link_bytes_per_s
         per_layer_us = fitted["layer_us"] + fitted["sync_us"] * math.log(tp) / math.log(2.0)
         self.fixed_s = fitted["step_ms"] * 1e-3 + layers * per_layer_us * 1e-6
+        self.eager_s = layers * fitted["eager_us"] * 1e-6
         self.sequence_s = (fitted["sequence_us"] + fitted["vocab_us"] * model.vocab / 1e5) * 1e-6
         self.request_s = fitted["request_ms"] * 1e-3
         self.weight_gib = (shared_bytes + expert_bytes + model.embedding_params * 2.0) / GIB
@@ -86,6 +87,8 @@ class StepCost:
         matmul_s = self.matmul_s * tokens
         # Reading and multiplying overlap, but not perfectly: a roofline with a rounded corner.
         seconds = self.fixed_s + math.sqrt(read_s * read_s + matmul_s * matmul_s)
+        if prefill_tokens:  # launching overlaps with the GPU's work in the same way
+            seconds = math.sqrt(seconds * seconds + self.eager_s * self.eager_s)
         seconds += self.token_s * tokens + self.sequence_s * sequences + self.kv_read_s * context_tokens
         seconds += self.pair_s * (pairs + depth * context_tokens)
         if depth and sequences:

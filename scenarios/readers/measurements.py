@@ -26,7 +26,7 @@ class Run(Model):
     gpu_count: Count | None = None
     engine: str = "vllm"
     weight_dtype: int = Field(16, description="Bits")
-    kv_dtype: int = Field(16, description="Bits")
+    kv_dtype: int | None = Field(None, description="Bits")
     load: Literal["closed_loop", "poisson", "burst", "static_batch", "steady_state"] = "closed_loop"
     concurrency: Positive | None = None
     request_rate_rps: Positive | None = None
