@@ -24,9 +24,14 @@ def die_with_parent() -> None:
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
+def _cores() -> int:
+    """A batch job may be allowed only a few of a machine's cores."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Workers:
     def __init__(self, count: int | None = None, address: str | None = None) -> None:
-        self.count = count or os.cpu_count() or 1
+        self.count = count or _cores()
         self.address = address
         self._open = ExitStack()
         self._pool: ProcessPoolExecutor | None = None

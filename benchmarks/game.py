@@ -12,7 +12,7 @@ from scenarios import load
 
 SEEDS = range(200)
 TENANTS = ("pacing", "forecaster", "urgent", "cost_sensitive", "truthful", "best_constant", "random", "noop")
-SCENARIOS = ("baseline", "tight_capacity", "price_shock", "policy_shift", "job_mix", "mixed_fleet")
+SCENARIOS = ("baseline", "tight_capacity", "price_shock", "policy_shift", "job_mix", "mixed_fleet", "tiny")
 FLAT = {"load.swing": 0, "seats.tenant_3.service.requests_per_s.swing": 0, "seats.finops_0.organisation.traffic": 1}
 
 

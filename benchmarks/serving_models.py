@@ -35,17 +35,17 @@ def served(changes, replicas, backend):
     return result.serving.tokens_per_s.mean(), result.summary["seats"]["tenant_0"]["requests"]["slo_compliance"]
 
 
-def agreement():
+def agreement(tick_s, ticks):
     rows = []
     for mix, replicas, load_ in itertools.product(MIXES, (1, 4), (0.2, 0.5, 0.7, 0.85, 1, 1.3, 2, "burst")):
-        changes = {"ticks": 48, f"{SERVICE}.lengths": MIXES[mix]}
+        changes = {"tick_s": tick_s, "ticks": ticks, f"{SERVICE}.lengths": MIXES[mix]}
         most = replicas * Match("static_workload", overrides=changes).view("tenant_0").service.replica_requests_per_s
         burst = {"mean": 0.5 * most, "steps": [[60, 1.6 * most], [120, 0.5 * most]]}
         changes[f"{SERVICE}.requests_per_s"] = burst if load_ == "burst" else load_ * most
         (quick, quick_slo), (exact, exact_slo) = (served(changes, replicas, b) for b in ("per_tick", "request_level"))
         rows.append((load_, 100 * abs(quick / exact - 1), 100 * abs(quick_slo - exact_slo)))
     table = pd.DataFrame(rows, columns=["load", "throughput_pct", "slo_points"])
-    print("Gap between the two models, by load over capacity (burst: 0.5, then 1.6, then 0.5)")
+    print(f"Gap between the two models with ticks of {tick_s} s, by load over capacity (burst: 0.5, then 1.6, then 0.5)")
     print(
         table.groupby("load", sort=False).agg(["median", "max"]).round(1), table.iloc[:, 1:].median().round(2), sep="\n"
     )
@@ -82,7 +82,8 @@ def best_settings():
 
 
 if __name__ == "__main__":
-    agreement()
+    agreement(5, 48)
+    agreement(60, 12)
     if AZURE.exists():
         speed()
     best_settings()

@@ -9,6 +9,7 @@ from market_env.serving.backend import FULL_PACE, Replica, Report
 from scenarios.traffic import Mix, Traffic
 
 SETTLED_S: Final = 60.0  # a stretch this long is solved in one piece
+SETTLING_S: Final = 10.0
 PIECES: Final = 5
 
 
@@ -62,8 +63,8 @@ class PerTick:
             # Near saturation the outcome turns on the batch size, so let the batch settle first.
             if self.rate > 0.8 * replicas * replica.requests_per_s(replica.full_batch(self.mix), self.mix):
                 for _ in range(3):
-                    self._flow(replica, replicas, speed, SETTLED_S / 6.0)
-                seconds -= SETTLED_S / 2.0
+                    self._flow(replica, replicas, speed, SETTLING_S)
+                seconds -= 3.0 * SETTLING_S
             self._flow(replica, replicas, speed, seconds)
             return
         for _ in range(pieces):
@@ -141,11 +142,10 @@ class PerTick:
         self.wait_chance = _chance_of_waiting(prefill_load, prefillers)
         spread = mix.prompt_squared / (mix.prompt_tokens * mix.prompt_tokens)
         self.wait_s = spread * (prefill_s + chunks * base_s) / (2.0 * prefillers * (1.0 - prefill_load))
-        # Near saturation a larger batch hardly serves faster, so the batch wanders up to its cap.
-        slot_chance = max(
-            _chance_of_waiting(batch / most, most * decoders),
-            math.pow(min(intake / drain, 1.0), max(most * decoders / 4.0, 1.0)),
-        )
+        slot_chance = _chance_of_waiting(batch / most, most * decoders)
+        # Near saturation a larger batch hardly serves faster, so over a long piece it wanders up to its cap.
+        if seconds >= SETTLING_S:
+            slot_chance = max(slot_chance, math.pow(min(intake / drain, 1.0), max(most * decoders / 4.0, 1.0)))
         if slot_chance > self.wait_chance:
             slot_wait_s = 0.5 / (drain * max(1.0 - intake / drain, 0.003))
             self.wait_chance, self.wait_s = slot_chance, max(self.wait_s, slot_wait_s)
