@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import DATA
+from matplotlib.ticker import EngFormatter
 
 from market_env.calibration import MEASURES, fit, measured, predict_runs
 from market_env.serving import constants
@@ -51,7 +52,7 @@ def plot(table):
                 rows = table[(table.file == name) & (table.measure == measure)]
                 panel.loglog(rows.measured, rows.predicted, ".", ms=3, label=name, color=f"C{colour}")
             for axis in (panel.xaxis, panel.yaxis):
-                axis.set_major_formatter("{x:,g}")
+                axis.set_major_formatter(EngFormatter(sep=""))
                 axis.set_minor_formatter("")
             panel.axline((1, 1), (10, 10), color="grey", lw=0.8)
             low = table[table.file.isin(FITTED) & (table.measure == measure)].measured.min() / 2
