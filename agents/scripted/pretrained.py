@@ -14,7 +14,7 @@ def _policy() -> Policy:
 class Pretrained:
     """A network trained with PPO as tenant_0 of baseline. It has no parameters.
 
-    Made by `gpu-market train baseline --learn tenant_0 --minutes 15 --workers 1 --seed 1 --out DIR`.
+    Made by `gpu-market train baseline --learn tenant_0 --minutes 30 --workers 1 --seed 1 --out DIR`.
     """
 
     roles = ("tenant",)
