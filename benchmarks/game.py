@@ -12,18 +12,21 @@ from scenarios import load
 
 SEEDS = range(200)
 TENANTS = ("pacing", "forecaster", "urgent", "cost_sensitive", "truthful", "best_constant", "random", "noop")
-SCENARIOS = ("baseline", "tight_capacity", "price_shock", "policy_shift", "job_mix", "mixed_fleet", "tiny")
+SCENARIOS = (
+    *("baseline", "tight_capacity", "price_shock", "policy_shift", "job_mix", "mixed_fleet", "tiny"),
+    *("make_or_buy", "gpu_cpu_allocation", "thermal_management", "heuristic_fragmentation"),
+)
 FLAT = {"load.swing": 0, "seats.tenant_3.service.requests_per_s.swing": 0, "seats.finops_0.organisation.traffic": 1}
 
 
 def tenants():
     by_scenario = {name: scores(TENANTS, load(name), "tenant_0", SEEDS) for name in SCENARIOS}
-    rows = [(name, *(f"{own[name].mean():,.0f}" for own in by_scenario.values())) for name in TENANTS]
-    leads = []
-    for own in by_scenario.values():
+    rows = []
+    for scenario, own in by_scenario.items():
         first, second = sorted(own, key=lambda name: -own[name].mean())[:2]
-        leads.append(f"{first}, by {spread(own[first] - own[second])}")
-    show("tenant_0's reward", ("strategy", *SCENARIOS), [*rows, ("best", *leads)])
+        lead = f"{first}, by {spread(own[first] - own[second])}"
+        rows.append((scenario, *(f"{own[name].mean():,.0f}" for name in TENANTS), lead))
+    show("tenant_0's reward", ("scenario", *TENANTS, "best"), rows)
     own = by_scenario["baseline"]
     show(
         "pacing's lead on baseline",

@@ -21,7 +21,7 @@ from scenarios import load
 from scenarios.schema.scenario import role_of
 
 SEEDS = range(800)
-ROLE_MINUTES = 1.0
+ROLE_MINUTES = 4.0
 
 
 def against_best(policies, scenario, seat, seeds):

@@ -40,7 +40,7 @@ def test_published_sizes_and_speculation_formula():
 
 @pytest.mark.parametrize("rate", [5, 31, 120, {"mean": 20, "steps": [[20, 90], [40, 20]]}])
 def test_the_two_models_agree_and_lose_no_request(rate):
-    """The replica can serve 35 a second. Right at that rate the models differ more: see the benchmarks."""
+    """The replica can serve 35 a second. Right at that rate the models differ more: see docs/validation.md."""
     quick, exact = (requests(serve(ticks=30, requests_per_s=rate, backend=b)) for b in ("per_tick", "request_level"))
     assert quick["served"] == pytest.approx(exact["served"], rel=0.05)
     assert quick["slo_compliance"] == pytest.approx(exact["slo_compliance"], abs=0.05)
