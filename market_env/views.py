@@ -229,7 +229,7 @@ class View(Frozen):
         for pool in self.pools:
             lines.append(
                 f"{pool.name}: ${pool.price:.2f} per GPU-hour; {pool.total_gpus:g} GPUs, "
-                f"{pool.free_gpus:g} free, {pool.owned_gpus:g} owned"
+                f"{pool.free_gpus:g} for sale, {pool.owned_gpus:g} owned"
             )
         for job in self.jobs:
             lines.append(
