@@ -89,7 +89,8 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
             "reserve": 0,
             "posted_price": round(0.4 * (given.median() if len(given) else assumed.value_per_gpu_hour), 4),
         },
-        "job_rules": {"checkpoint_s": 3600, "restart_s": min(tick_s, 300), "miss_penalty": 0.3},
+        # A recorded run time already holds whatever its placement cost, so spanning nodes adds nothing.
+        "job_rules": {"checkpoint_s": 3600, "restart_s": min(tick_s, 300), "miss_penalty": 0.3, "span_speed": 1},
         "assumptions": assumed.model_dump(mode="json"),
         "seats": {seat: {"label": label, "budget": 1e12, "strategy": "truthful"} for seat, label in labels.items()},
     }

@@ -110,6 +110,7 @@ def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
         f"GPUs are handed out every {scenario.tick_s:g} s, which adds about half that to each wait. "
         f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, "
         f"and {rules.restart_s:g} s to restart.",
+        f"A gang that is spread over more nodes than it needs runs at {rules.span_speed:.0%} of its recorded speed.",
         "Unless you set them, quotas match each team's share of the whole log's demand, and each team runs its most "
         "valuable jobs first. Under plain quota, a gang larger than its team's quota never runs.",
         "In a market, teams know their jobs' values and have no budget limit. What they spend is paid back to them by "

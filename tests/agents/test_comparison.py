@@ -30,6 +30,15 @@ def test_without_prices_waits_match_erlang_c(write):
     assert fmean(waits_h) == pytest.approx(expected_h, rel=0.12)
 
 
+def test_under_plain_quota_one_team_cannot_affect_another(write):
+    luck = Random(0)
+    rows = poisson_log(300, 8, luck, lambda at_s, run_s: f"{luck.choice('ab')},{luck.choice((1, 3, 6))},{at_s},{run_s}")
+    scenario, _ = log_scenario(read_job_log(write("log.csv", "team,gpus,submit,duration\n" + rows)), 24, {})
+    busy, idle = (replay(scenario, "quota", 0, {"tenant_0": name}).loc["tenant_1"] for name in ("truthful", "noop"))
+    assert busy.wait_h > 0.1
+    assert busy.dropna().to_dict() == pytest.approx(idle.dropna().to_dict())
+
+
 @pytest.mark.parametrize(("gpus", "verdict"), [(200, "Keep your quotas"), (8, "A market would do better")])
 def test_the_verdict_can_go_either_way_and_names_stay_text(cli, write, tmp_path, gpus, verdict):
     luck = Random(0)
