@@ -45,7 +45,9 @@ def agreement(tick_s, ticks):
         (quick, quick_slo), (exact, exact_slo) = (served(changes, replicas, b) for b in ("per_tick", "request_level"))
         rows.append((load_, 100 * abs(quick / exact - 1), 100 * abs(quick_slo - exact_slo)))
     table = pd.DataFrame(rows, columns=["load", "throughput_pct", "slo_points"])
-    print(f"Gap between the two models with ticks of {tick_s} s, by load over capacity (burst: 0.5, then 1.6, then 0.5)")
+    print(
+        f"Gap between the two models with ticks of {tick_s} s, by load over capacity (burst: 0.5, then 1.6, then 0.5)"
+    )
     print(
         table.groupby("load", sort=False).agg(["median", "max"]).round(1), table.iloc[:, 1:].median().round(2), sep="\n"
     )

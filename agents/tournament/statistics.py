@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import integrate, special, stats
 
+from agents.study import interval
+
 Floats = NDArray[np.float64]
 RESAMPLES = 2000
+FEWEST_BOOTSTRAP_SEEDS = 10  # a resample cannot reach outside the sample, so fewer get Student's interval
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Ranking:
 def rank(rewards: Floats) -> Ranking:
     """From rewards by entry and seed. Whole seeds are resampled, so that comparisons stay paired."""
     seeds = rewards.shape[1]
+    if seeds < FEWEST_BOOTSTRAP_SEEDS:
+        beats = np.array([[interval(own - other)[0] > 1e-9 for other in rewards] for own in rewards])
+        return Ranking(np.array([interval(own) for own in rewards]), beats)
     # Plain percentiles are too narrow with few seeds, so they are widened (Hesterberg's expanded interval).
     tail = stats.norm.cdf(-np.sqrt(seeds / (seeds - 1)) * stats.t.ppf(0.975, seeds - 1))
     luck = np.random.default_rng(0)

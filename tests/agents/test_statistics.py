@@ -7,9 +7,10 @@ ROCK_PAPER_SCISSORS = np.array([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 PRISONERS_DILEMMA = np.array([[3.0, 0], [5, 1]])
 
 
-def test_intervals_cover_and_equals_tie_at_the_stated_rate():
+@pytest.mark.parametrize("seeds", [2, 4, 15])
+def test_intervals_cover_and_equals_tie_at_the_stated_rate(seeds):
     luck = np.random.default_rng(0)
-    rankings = [rank(luck.normal(size=15) * 3 + luck.normal(size=(2, 15))) for _ in range(300)]
+    rankings = [rank(luck.normal(size=seeds) * 3 + luck.normal(size=(2, seeds))) for _ in range(300)]
     assert np.mean([own.intervals[0, 0] < 0 < own.intervals[0, 1] for own in rankings]) == pytest.approx(0.95, abs=0.03)
     assert np.mean([own.ranks == [1, 1] for own in rankings]) == pytest.approx(0.95, abs=0.03)
 

@@ -47,7 +47,7 @@ def test_an_entry_that_misbehaves_costs_only_its_author(cli, write, tmp_path):
 
 def test_two_copies_tie_in_both_formats_and_scores_run_from_0_to_1(cli, tmp_path):
     for format in ("duel", "field"):
-        command = "tournament", "pacing", "pacing", "noop", *SHORT, "--format", format, "--workers", 1
+        command = "tournament", "pacing", "pacing", "noop", *SHORT, "--seeds", 10, "--format", format, "--workers", 1
         first, second, idle = cli.json(*command, "--out", tmp_path / format)["leaderboard"]
         assert (first["rank"], second["rank"], idle["rank"], first["mean"]) == (1, 1, 3, pytest.approx(second["mean"]))
     board = cli.json("tournament", "--scenario", "finops_hard", "--seeds", 2, "--out", tmp_path / "finops")[
