@@ -31,8 +31,8 @@ compiled: .venv/.dev
 	$(BIN)/pip install --quiet --no-deps --upgrade --target build/compiled .
 	@echo "Now run with PYTHONPATH=$(CURDIR)/build/compiled"
 
-notebooks: .venv/.dev
-	PATH=$(CURDIR)/$(BIN):$$PATH jupyter execute --inplace notebooks/*.ipynb
+notebooks: compiled
+	PYTHONPATH=$(CURDIR)/build/compiled PATH=$(CURDIR)/$(BIN):$$PATH jupyter execute --inplace notebooks/*.ipynb
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
