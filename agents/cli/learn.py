@@ -44,12 +44,17 @@ def train(
 
     from agents.learning.training import Training
     from agents.workers import Workers
+    from market_env import compiled
 
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
     seats = [seat.strip() for seat in learn.split(",")]
     training = Training(loaded, seats, out, seed, self_play, resume)
     progress, alone = training.progress, Workers(workers).count == 1
+    if not compiled:
+        click.echo(
+            "The engine is not compiled, so it trains slowly. `pip install .` with a C compiler builds it.", err=True
+        )
     if progress.rounds:
         click.echo(f"Resuming from {progress.decisions:,} decisions.", err=True)
     with Workers(workers, address or (None if alone else LOCAL)) as pool, Progress(console=Console(stderr=True)) as bar:
