@@ -25,18 +25,28 @@ class Ranking:
 
 
 def rank(rewards: Floats) -> Ranking:
-    """From rewards by entry and seed. Whole seeds are resampled, so that comparisons stay paired."""
+    """From rewards by entry and seed."""
+    method = _student if rewards.shape[1] < FEWEST_BOOTSTRAP_SEEDS else _bootstrap
+    intervals, least_leads = method(rewards)
+    return Ranking(intervals, least_leads > 1e-9)
+
+
+def _student(rewards: Floats) -> tuple[Floats, Floats]:
+    """Each entry's interval, and the low end of the interval of its lead over each other."""
+    least_leads = np.array([[interval(own - other)[0] for other in rewards] for own in rewards])
+    return np.array([interval(own) for own in rewards]), least_leads
+
+
+def _bootstrap(rewards: Floats) -> tuple[Floats, Floats]:
+    """The same from resamples of whole seeds, so that comparisons stay paired."""
     seeds = rewards.shape[1]
-    if seeds < FEWEST_BOOTSTRAP_SEEDS:
-        beats = np.array([[interval(own - other)[0] > 1e-9 for other in rewards] for own in rewards])
-        return Ranking(np.array([interval(own) for own in rewards]), beats)
     # Plain percentiles are too narrow with few seeds, so they are widened (Hesterberg's expanded interval).
     tail = stats.norm.cdf(-np.sqrt(seeds / (seeds - 1)) * stats.t.ppf(0.975, seeds - 1))
     luck = np.random.default_rng(0)
     even = np.full(seeds, 1 / seeds)
     means = np.hstack([rewards @ luck.multinomial(seeds, even, 100).T / seeds for _ in range(RESAMPLES // 100)])
-    beats = np.stack([np.quantile(own - means, tail, axis=1) > 1e-9 for own in means])
-    return Ranking(np.quantile(means, [tail, 1 - tail], axis=1).T, beats)
+    least_leads = np.stack([np.quantile(own - means, tail, axis=1) for own in means])
+    return np.quantile(means, [tail, 1 - tail], axis=1).T, least_leads
 
 
 def _scaled(payoffs: Floats) -> Floats:
