@@ -53,7 +53,7 @@ class Recipe:
         if not Path(source).suffix:
             raise InputError(unknown("strategy", source, names()))
         try:
-            return _from_file(source, Path(source).stat().st_mtime_ns)
+            return _from_file(source, _revision(Path(source)))
         except OSError as error:
             raise InputError(f"{source}: {error.strerror}") from None
 
@@ -151,8 +151,14 @@ def _bundled(name: str) -> Any:
     return strategy_in(import_module(f"agents.scripted.{name}"), name)
 
 
+def _revision(path: Path) -> tuple[int, bytes]:
+    """Two quick writes can share a modification time, so the contents count too."""
+    with path.open("rb") as file:
+        return path.stat().st_mtime_ns, hashlib.sha256(file.read(MAX_SOURCE_BYTES)).digest()
+
+
 @cache
-def _from_file(source: str, _changed_ns: int) -> Any:
+def _from_file(source: str, _cache_key: tuple[int, bytes]) -> Any:
     path = Path(source)
     if path.suffix == ".safetensors":
         from agents.learning.policy import Policy

@@ -14,6 +14,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from safetensors.numpy import save_file
 
+from agents.catalogue import Recipe
 from agents.learning import single_seat  # noqa: F401  (registers the environment)
 from agents.learning.network import first_weights, logits
 from agents.learning.policy import Policy
@@ -135,6 +136,14 @@ def test_what_cannot_be_used_says_what_to_do(cli, tmp_path, monkeypatch):
     assert "train it again" in cli.error("evaluate", path)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert "[train]" in cli.error("train", "--out", tmp_path)
+
+
+def test_a_policy_rewritten_within_one_clock_tick_is_read_again(tmp_path):
+    path = tmp_path / "policy.safetensors"
+    for role in ("broker", "operator"):
+        Policy({role: first_weights(role, 0)}).save(path)
+        os.utime(path, ns=(0, 0))
+        assert Recipe(str(path)).roles == (role,)
 
 
 def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
