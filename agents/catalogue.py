@@ -59,8 +59,7 @@ class Recipe:
 
     @property
     def roles(self) -> tuple[str, ...]:
-        roles = getattr(self.maker, "roles", ROLES)
-        return (roles,) if isinstance(roles, str) else tuple(roles)
+        return _roles_of(self.maker)
 
     def with_params(self, params: Mapping[str, float]) -> "Recipe":
         return replace(self, params={**self.params, **params})
@@ -72,8 +71,9 @@ class Recipe:
 
     def make(self, seat: str, mechanism: str, seed: int) -> Strategy:
         maker, role = self.maker, role_of(seat)
-        if role not in self.roles:
-            raise InputError(f"{self.name} plays {' or '.join(self.roles)}, so give it such a seat, not {seat}")
+        roles = _roles_of(maker)
+        if role not in roles:
+            raise InputError(f"{self.name} plays {' or '.join(roles)}, so give it such a seat, not {seat}")
         settings: dict[str, Any] = self.settings(role, mechanism)
         accepted = _parameters(maker)
         for key in settings:
@@ -113,7 +113,7 @@ class _Copier:
     def __init__(self, original: Strategy) -> None:
         self.original = original
         self.__name__ = type(original).__name__
-        self.roles = getattr(original, "roles", ROLES)
+        self.roles = _roles_of(original)
 
     def __call__(self) -> Strategy:
         return copy.deepcopy(self.original)
@@ -138,6 +138,11 @@ def names_for(role: str) -> list[str]:
 def tuned() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
     """Parameters by strategy, role and mechanism."""
     return dict(json.loads(TUNED.read_text()))
+
+
+def _roles_of(maker: Any) -> tuple[str, ...]:
+    roles = getattr(maker, "roles", ROLES)
+    return (roles,) if isinstance(roles, str) else tuple(roles)
 
 
 @lru_cache(maxsize=64)
