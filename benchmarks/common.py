@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from agents.workers import Workers
 from market_env.wording import with_interval
 
 DATA = Path(os.environ.get("GPU_MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+# Not `python -m`, which would import the checkout's source ahead of the compiled copy.
+COMMAND = Path(sys.executable).with_name("gpu-market")
 
 
 def _own(scenario, seat, seeds, strategy):

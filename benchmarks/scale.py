@@ -9,12 +9,10 @@ from pathlib import Path
 from random import Random
 
 import psutil
-from common import show
+from common import COMMAND, show
 
 from agents import Match
 from scenarios import load
-
-COMMAND = Path(sys.executable).with_name("gpu-market")
 
 
 def episode_s(seats, gpus, episodes):

@@ -2,19 +2,18 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from common import show
+from common import COMMAND, show
 
 from agents.tournament import starter
 
 
 def measure(*arguments):
     with tempfile.TemporaryDirectory() as out:
-        command, start = [sys.executable, "-m", "agents.cli", "tournament", *map(str, arguments)], time.monotonic()
+        command, start = [COMMAND, "tournament", *map(str, arguments)], time.monotonic()
         run = subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, used = os.wait4(run.pid, 0)
     assert status == 0
