@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agents.analysis.evaluation import evaluate, sweep
     from agents.match import Match, play
     from agents.strategy import Strategy, tunable
-    from agents.study import evaluate, sweep
 
 __all__ = ["Match", "Strategy", "evaluate", "play", "sweep", "tunable"]
 
 # Imported on first use, so that `gpu-market --help` is quick.
-_HOMES = {"match": ("Match", "play"), "strategy": ("Strategy", "tunable"), "study": ("evaluate", "sweep")}
+_HOMES = {"match": ("Match", "play"), "strategy": ("Strategy", "tunable"), "analysis.evaluation": ("evaluate", "sweep")}
 
 
 def __getattr__(name: str) -> Any:

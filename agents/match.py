@@ -12,10 +12,10 @@ from market_env.episode import Episode
 from market_env.game import Game
 from market_env.market.auction import Mechanism
 from market_env.orders import Order, checked
-from market_env.recording import Rows, closing_rows, market_figures, note_tick, summarise
-from market_env.result import Result
+from market_env.records.recording import Rows, closing_rows, market_figures, note_tick, summarise
+from market_env.records.result import Result
 from market_env.serving.backend import Backend
-from market_env.views import View
+from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike
 from scenarios.schema.scenario import Scenario

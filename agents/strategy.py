@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Protocol
 
 from market_env.orders import Order
-from market_env.views import View
+from market_env.views.market import View
 
 
 class Strategy(Protocol):

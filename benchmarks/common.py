@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.study import interval, rewards
+from agents.analysis.evaluation import interval, rewards
 from agents.workers import Workers
-from market_env.wording import with_interval
+from market_env.plots.numbers import with_interval
 
 DATA = Path(os.environ.get("GPU_MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 # Not `python -m`, which would import the checkout's source ahead of the compiled copy.

@@ -4,10 +4,10 @@ import numpy as np
 from common import scores, show, spread
 
 from agents import Match
+from agents.analysis.tuning import tune
 from agents.catalogue import Recipe
-from agents.tuning import tune
 from agents.workers import Workers
-from market_env.finops.planning import host, route
+from market_env.plans.finops import host, route
 from scenarios import load
 
 SEEDS = range(200)

@@ -7,8 +7,8 @@ since tenants are tuned against them.
 import json
 import sys
 
+from agents.analysis.tuning import tune
 from agents.catalogue import TUNED, Recipe, tuned
-from agents.tuning import tune
 from agents.workers import Workers
 from scenarios import load
 from scenarios.schema.scenario import role_of

@@ -3,13 +3,13 @@
 import pettingzoo
 
 from market_env import game, orders
+from market_env.core.frozen import from_json
 from market_env.environments import MarketEnv as env
 from market_env.environments import ParallelMarketEnv as parallel_env
-from market_env.frozen import from_json
-from market_env.layout import observation_fields
 from market_env.market.auction import Award, Step, Supply
-from market_env.result import Result
-from market_env.views import View
+from market_env.records.result import Result
+from market_env.spaces.gym import observation_fields
+from market_env.views.market import View
 
 __all__ = [
     "Award",

@@ -11,13 +11,20 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.layout import Observation, action_list, action_space, as_array, observation_fields, observation_space
 from market_env.market.auction import Mechanism
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
+from market_env.spaces.declaring import LIMIT
+from market_env.spaces.gym import (
+    Observation,
+    action_list,
+    action_space,
+    as_array,
+    observation_fields,
+    observation_space,
+)
 from market_env.spaces.roles import HEADS
-from market_env.spaces.sheet import LIMIT
-from market_env.views import View
+from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import ROLES, Scenario, role_of

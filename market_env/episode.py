@@ -5,12 +5,12 @@ from typing import Any
 
 from mypy_extensions import mypyc_attr
 
+from market_env.core.ledger import KINDS
 from market_env.game import Game
-from market_env.market.ledger import KINDS
 from market_env.orders import Order, checked
 from market_env.spaces.roles import decode, encode
 from market_env.viewing import Viewer
-from market_env.views import View
+from market_env.views.market import View
 
 
 @mypyc_attr(serializable=True)

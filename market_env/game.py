@@ -5,16 +5,16 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.cluster.plant import Plant
-from market_env.finops.office import Office
+from market_env.cluster.cluster import Cluster
+from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger, micros
+from market_env.core.seat import Seat
+from market_env.finops.owner import BudgetOwner
 from market_env.jobs.book import JobBook
-from market_env.jobs.floor import Floor
+from market_env.jobs.runner import Runner
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.auction import Mechanism
 from market_env.market.exchange import Exchange
-from market_env.market.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger, micros
 from market_env.orders import FinOpsOrder, OperatorOrder, Order, configure_service, cover_teams, delay_job, schedule_job
-from market_env.seat import Seat
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
 from scenarios.errors import InputError
@@ -47,7 +47,7 @@ class Game:
         self.by_name = {seat.name: seat for seat in self.seats}
         self.lottery_luck = stream(seed, "lottery")
         self.services: list[Service | None] = []
-        self.offices: list[Office | None] = []
+        self.owners: list[BudgetOwner | None] = []
         try:
             self.book = JobBook(scenario, seed, self.seats, self.ledger)
         except InputError as error:
@@ -57,11 +57,11 @@ class Game:
         for seat in self.seats:
             self._furnish(seat, serving_backend)
         self.exchange.shares = self._quota_shares()
-        self.plant = Plant(scenario, seed, self.by_name.get("operator_0"))
-        self.plant.expect([job.demand for job in self.book.all], self.pools)
-        self.floor = Floor(self.book, self.plant, scenario.job_rules.span_speed, keep_history)
+        self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"))
+        self.cluster.expect([job.demand for job in self.book.all], self.pools)
+        self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
         rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
-        self.scheduler = Scheduler(self.floor, self.pools, self.services, rules, self.tick_s)
+        self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
         self.statements = [0] * len(self.seats)
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
         self.price_sum = 0.0  # over the measured ticks, weighted by pool size
@@ -84,8 +84,8 @@ class Game:
         self.services.append(service)
         if organisation is not None:
             seat.teams = [self.by_name[team] for team in organisation.teams]
-        self.offices.append(
-            None if organisation is None else Office(seat, organisation, service, scenario, self.seed, self.ledger)
+        self.owners.append(
+            None if organisation is None else BudgetOwner(seat, organisation, service, scenario, self.seed, self.ledger)
         )
 
     def _quota_shares(self) -> tuple[float, ...]:
@@ -120,13 +120,13 @@ class Game:
                 if not self._take(seat, order):
                     for_exchange.append((seat, order))
         self.exchange.clear(for_exchange, lottery, self.book, tick)
-        self.plant.begin_tick(self.exchange.curtailed_milli)
+        self.cluster.begin_tick(self.exchange.curtailed_milli)
         self.scheduler.run(lottery, tick)
         self._settle(tick)
         self.tick += 1
         if self.done():
             self.book.close_books(self.tick * self.tick_s)
-            self.floor.clear_missed()
+            self.runner.clear_missed()
         else:
             self._open_tick()
         for seat in self.seats:
@@ -148,7 +148,7 @@ class Game:
         elif isinstance(order, OperatorOrder) != (seat.role == "operator"):
             seat.refuse(order, f"not open to the role {seat.role}")
         elif isinstance(order, OperatorOrder):
-            self.plant.take(seat, order, self.ledger, self.tick)
+            self.cluster.take(seat, order, self.ledger, self.tick)
         elif isinstance(order, schedule_job):
             self.scheduler.request(seat, order)
         elif isinstance(order, delay_job):
@@ -160,13 +160,13 @@ class Game:
             else:
                 service.configure(order, self.tick)
         elif isinstance(order, FinOpsOrder):
-            office = self.offices[seat.index]
-            if office is None:
+            owner = self.owners[seat.index]
+            if owner is None:
                 seat.refuse(order, f"not open to the role {seat.role}")
             elif isinstance(order, cover_teams):
                 return False
             else:
-                office.take(order)
+                owner.take(order)
         else:
             return False
         return True
@@ -174,50 +174,50 @@ class Game:
     def _settle(self, tick: int) -> None:
         ledger = self.ledger
         for seat in self.seats:
-            service, office = self.services[seat.index], self.offices[seat.index]
+            service, owner = self.services[seat.index], self.owners[seat.index]
             if service is not None:
                 value = service.run(
-                    self.plant, self.floor.span_speed, tick, 0 if office is None else office.routed(tick)
+                    self.cluster, self.runner.span_speed, tick, 0 if owner is None else owner.routed(tick)
                 )
                 ledger.post(ledger.outside, seat.account, REQUEST_VALUE, micros(value), "service")
         for pool in self.pools:
             if pool.leases:
                 pool.charge_leases(ledger, tick)
-        self.plant.settle(ledger, tick)
+        self.cluster.settle(ledger, tick)
         for seat in self.seats:
-            office = self.offices[seat.index]
-            if office is not None:
-                office.settle(tick)
-            if not seat.bankrupt and self._is_broke(seat, office):
-                self._declare_bankrupt(seat, office)
+            owner = self.owners[seat.index]
+            if owner is not None:
+                owner.settle(tick)
+            if not seat.bankrupt and self._is_broke(seat, owner):
+                self._declare_bankrupt(seat, owner)
             self.scheduler.settle(seat)
         if tick < self.measured_ticks:
             for pool in self.pools:
                 self.price_sum += pool.price * pool.total_milli
-            for node in self.plant.nodes:
+            for node in self.cluster.nodes:
                 self.busy_milli_s += node.busy_milli_s
 
-    def _is_broke(self, seat: Seat, office: Office | None) -> bool:
+    def _is_broke(self, seat: Seat, owner: BudgetOwner | None) -> bool:
         """Bidders cannot overspend, so they fail only by losing more than they had. The others have bills."""
-        if office is not None:
-            return office.spent() > seat.budget
+        if owner is not None:
+            return owner.spent() > seat.budget
         if seat.role == "operator":
             return seat.account.spent > seat.budget
         return seat.stake + seat.account.balance < 0
 
-    def _declare_bankrupt(self, seat: Seat, office: Office | None) -> None:
+    def _declare_bankrupt(self, seat: Seat, owner: BudgetOwner | None) -> None:
         seat.bankrupt = True
         seat.events.append("bankrupt")
-        if office is not None:
-            self.ledger.post(seat.account, self.ledger.outside, BANKRUPTCY, micros(office.spec.bankruptcy_penalty))
+        if owner is not None:
+            self.ledger.post(seat.account, self.ledger.outside, BANKRUPTCY, micros(owner.spec.bankruptcy_penalty))
             for team in seat.teams:
                 team.budget = min(team.budget, team.account.spent + team.committed)
 
     def _open_tick(self) -> None:
         self.ledger.tick = self.tick
         self.book.arrive(self.tick, self.tick * self.tick_s)
-        if self.plant.fail_and_repair(self.pools, self.tick):
+        if self.cluster.fail_and_repair(self.pools, self.tick):
             self.scheduler.lose_failed_nodes()
-        for office in self.offices:
-            if office is not None and self.tick:
-                office.surprise()
+        for owner in self.owners:
+            if owner is not None and self.tick:
+                owner.surprise()

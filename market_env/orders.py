@@ -9,7 +9,7 @@ from typing import Any, Final, get_args
 
 from mypy_extensions import mypyc_attr
 
-from market_env.frozen import Frozen
+from market_env.core.frozen import Frozen
 from scenarios.errors import InputError, unknown
 from scenarios.schema.cluster import PlacementRule
 from scenarios.schema.serving import QuantizationTier

@@ -2,15 +2,15 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.cluster.plant import Plant
+from market_env.cluster.cluster import Cluster
+from market_env.core.seat import Seat
 from market_env.game import Game
 from market_env.jobs.job import RUNNING, STATUSES, Job
 from market_env.market.auction import MILLI
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS
-from market_env.role_views import ClusterView, NodeView
-from market_env.seat import Seat
-from market_env.views import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
+from market_env.views.market import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
+from market_env.views.roles import ClusterView, NodeView
 
 
 @mypyc_attr(serializable=True)
@@ -43,7 +43,7 @@ class Viewer:
         game = self.game
         if self.tick != game.tick:
             self._refresh()
-        seat, service, office = game.seats[index], game.services[index], game.offices[index]
+        seat, service, owner = game.seats[index], game.services[index], game.owners[index]
         leases = self.leases.get(index)
         return View(
             seat.name,
@@ -63,8 +63,8 @@ class Viewer:
             tuple(seat.refusals),
             self._demand_curve() if seat.inspecting else (),
             None if service is None else service.view(game.tick),
-            None if office is None else office.view(game.tick),
-            self.cluster(game.plant) if seat.role == "operator" else None,
+            None if owner is None else owner.view(game.tick),
+            self.cluster(game.cluster) if seat.role == "operator" else None,
         )
 
     def _refresh(self) -> None:
@@ -152,12 +152,12 @@ class Viewer:
             ]
         )
 
-    def cluster(self, plant: Plant) -> ClusterView:
-        game, count = self.game, len(plant.nodes)
+    def cluster(self, cluster: Cluster) -> ClusterView:
+        game, count = self.game, len(cluster.nodes)
         tick = min(game.tick, game.ticks - 1)
         vram_gb, spanning_gpus, spanning_s = [0.0] * count, [0.0] * count, [0.0] * count
-        for job in game.floor.running.values():
-            spans = game.floor.spans(job)
+        for job in game.runner.running.values():
+            spans = game.runner.spans(job)
             if spans or job.plan.vram_gb:
                 for slot in job.slots:
                     index = slot.node.index
@@ -171,7 +171,7 @@ class Viewer:
                     for slot in slots:
                         vram_gb[slot.node.index] += service.memory_used_gib() * slot.demand.count
         nodes: list[NodeView] = []
-        for machine in plant.machines:
+        for machine in cluster.machines:
             node = machine.node
             cpus_used = (node.cpu_milli - node.free_cpu_milli) / 1000.0
             nodes.append(
@@ -188,11 +188,11 @@ class Viewer:
                     cpus_used,
                     node.cpu_milli / 1000.0,
                     machine.temperature_c,
-                    plant.ambient_c[tick],
+                    cluster.ambient_c[tick],
                     machine.cooling,
                     POWER_LEVELS[machine.cap],
                     node.speed,
-                    plant.fragmentation.stranded_milli(node) / node.free_milli if node.free_milli else 0.0,
+                    cluster.fragmentation.stranded_milli(node) / node.free_milli if node.free_milli else 0.0,
                     spanning_gpus[node.index],
                     spanning_s[node.index],
                     machine.cost,
@@ -200,11 +200,11 @@ class Viewer:
             )
         return ClusterView(
             tuple(nodes),
-            plant.rule,
-            plant.fragmentation.score(plant.nodes),
-            plant.electricity[tick],
-            plant.work_fee,
-            plant.undelivered_penalty,
-            plant.undelivered_gpu_s / game.tick_s,
-            plant.last_cost,
+            cluster.rule,
+            cluster.fragmentation.score(cluster.nodes),
+            cluster.electricity[tick],
+            cluster.work_fee,
+            cluster.undelivered_penalty,
+            cluster.undelivered_gpu_s / game.tick_s,
+            cluster.last_cost,
         )

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from agents.analysis.evaluation import TUNING_SEEDS, rewards
 from agents.catalogue import Recipe
-from agents.study import TUNING_SEEDS, rewards
 from agents.workers import Workers
+from market_env.spaces.declaring import SLOTS
 from market_env.spaces.roles import HEADS, SLOT_FIELDS, live_heads
-from market_env.spaces.sheet import SLOTS
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario, role_of
 

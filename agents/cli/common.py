@@ -69,7 +69,7 @@ def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> N
     from rich.table import Table
     from rich.text import Text
 
-    from market_env.wording import cell_text, is_words
+    from market_env.plots.numbers import cell_text, is_words
 
     cells, table = [list(row) for row in rows], Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):

@@ -78,9 +78,9 @@ def exploit(
     scenario: str, mechanism: str | None, seeds: int, changes: dict[str, str], workers: int | None, as_json: bool
 ) -> None:
     """Search for the most profitable departure from truthful bidding, and say who pays for it."""
-    from agents.tournament import exploit as search
+    from agents.analysis import exploit as search
     from agents.workers import Workers
-    from market_env.wording import with_interval
+    from market_env.plots.numbers import with_interval
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     with Workers(workers) as pool:

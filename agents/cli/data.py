@@ -18,7 +18,7 @@ def import_(
     file: Path, out: Path | None, gpus: int | None, columns: dict[str, str], day_first: bool | None, as_json: bool
 ) -> None:
     """Read a job log, workflow, request trace or spot price history, and say what it holds."""
-    from market_env.wording import cell_text
+    from market_env.plots.numbers import cell_text
     from scenarios.from_data import write_scenario
     from scenarios.readers.any_file import describe, read_any
 
@@ -91,7 +91,7 @@ def compare(
 @common.as_json
 def pack(nodes: Path, pods: Path, policy: str, seed: int, as_json: bool) -> None:
     """Pack pods onto nodes until 130% of the cluster has been asked for, and report the share allocated."""
-    from market_env import packing
+    from market_env.analysis import packing
 
     figures = packing.pack(nodes, pods, policy, seed)
     if as_json:

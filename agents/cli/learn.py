@@ -94,15 +94,16 @@ def tune(
     as_json: bool,
 ) -> None:
     """Search a script's parameters with CMA-ES, and print it as a STRATEGY."""
-    from agents import catalogue, study, tuning
+    from agents import catalogue
+    from agents.analysis import evaluation, tuning
     from agents.workers import Workers
 
     loaded, own = common.scenario_from(scenario, changes, mechanism), catalogue.recipe(strategy)
-    seat = seat or study.usual_seat(loaded, own.roles)
+    seat = seat or evaluation.usual_seat(loaded, own.roles)
     with catalogue.blaming([strategy]), Workers(workers) as pool:
-        study.rewards(own, loaded, seat, [0])  # a wrong seat fails here, at once
+        evaluation.rewards(own, loaded, seat, [0])  # a wrong seat fails here, at once
         best = tuning.tune(own, loaded, seat, seeds, common.track(range(rounds), rounds, "Tuning"), pool)
-        figures = study.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), own)
+        figures = evaluation.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), own)
     written = f"{own.source}:{','.join(f'{key}={value:g}' for key, value in best.params.items())}"
     if as_json:
         common.print_json(figures | {"strategy": written, "params": dict(best.params)})
@@ -146,11 +147,12 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """A strategy's mean reward in dollars, with its 95% interval."""
-    from agents import catalogue, study
+    from agents import catalogue
+    from agents.analysis import evaluation
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     with catalogue.blaming([strategy, against or strategy]):
-        figures = study.evaluate(strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against)
+        figures = evaluation.evaluate(strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against)
     if as_json:
         common.print_json(figures)
     else:

@@ -8,7 +8,7 @@ import click
 from agents.cli import common
 
 if TYPE_CHECKING:
-    from market_env.result import Result
+    from market_env.records.result import Result
     from scenarios.schema.scenario import Scenario
 
 
@@ -74,7 +74,7 @@ def _show(result: "Result", notes: list[str]) -> None:
 
 
 def _save(result: "Result", out: Path, notes: list[str]) -> None:
-    from market_env.plots.report import write_report
+    from market_env.records.report import write_report
 
     result.save(out)
     click.echo(f"Report: {write_report(result, out / 'report.html', notes)}", err=True)
@@ -126,7 +126,7 @@ def run(
     else:
         _show(result, notes)
         if any(spec.organisation and spec.organisation.teams for spec in loaded.seats.values()):
-            from market_env.billing import SHOWBACK, showback_rows
+            from market_env.records.billing import SHOWBACK, showback_rows
 
             common.print_table(("showback", *SHOWBACK[1:]), showback_rows(result))
     if focus:
@@ -142,7 +142,7 @@ def run(
 @common.as_json
 def replay(folder: Path, episode: int | None, out: Path | None, as_json: bool) -> None:
     """Play a recorded episode again, and confirm the same result."""
-    from market_env.result import Result
+    from market_env.records.result import Result
 
     if episode is not None:
         from agents.tournament.running import replay_episode

@@ -34,7 +34,7 @@ def serving() -> None:
 @profile
 def predict(runs: Path, profile: Path | None) -> None:
     """Print the rows of a CSV with pred_ttft_ms, pred_tpot_ms and pred_output_tok_s added."""
-    from market_env.calibration import MEASURES, predict_runs
+    from market_env.analysis.calibration import MEASURES, predict_runs
     from scenarios.files import to_csv
     from scenarios.readers.measurements import read_runs
 
@@ -57,7 +57,7 @@ def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deploy
     """Fit the constants to measured runs: CSV files, or the results of `vllm bench serve`."""
     import numpy as np
 
-    from market_env.calibration import MEASURES, fit, measured, predict_runs
+    from market_env.analysis.calibration import MEASURES, fit, measured, predict_runs
     from scenarios.files import write_atomically
     from scenarios.readers.measurements import read_runs, read_vllm_result
 

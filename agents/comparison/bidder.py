@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from market_env.bidding import bid_for_jobs, live_jobs
 from market_env.orders import Order
-from market_env.views import View
+from market_env.plans.bidding import bid_for_jobs, live_jobs
+from market_env.views.market import View
 
 
 @dataclass

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from agents.analysis.evaluation import interval
 from agents.comparison.outcome import ALL, SHORTEST_S
 from agents.comparison.study import AS_ASSUMED, CAPACITIES, SIDE_SEEDS, VALUES, Comparison
-from agents.study import interval
 from market_env.market.mechanisms import DESCRIPTIONS, UNPRICED
+from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
-from market_env.wording import with_interval
 from scenarios.files import to_csv, write_atomically
 
 # Heading: measure, and what to multiply it by.

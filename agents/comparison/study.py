@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from agents.analysis.evaluation import TUNING_SEEDS, interval
+from agents.analysis.exploit import Deviant
 from agents.catalogue import Recipe
 from agents.comparison.bidder import Bidder
 from agents.comparison.outcome import ALL, replay
 from agents.match import Seating
-from agents.study import TUNING_SEEDS, interval
-from agents.tournament.exploit import Deviant
 from agents.workers import Workers
 from market_env.market.mechanisms import MECHANISMS, UNPRICED
 from scenarios.errors import InputError, unknown

@@ -15,7 +15,7 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from agents.learning.network import FIXED, Weights, first_weights, logits, values
 from agents.learning.sampling import Batch
-from market_env.layout import action_space, observation_space
+from market_env.spaces.gym import action_space, observation_space
 
 EPOCHS = 3
 MINIBATCH = 1024

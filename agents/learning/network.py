@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from market_env.layout import observation_fields
+from market_env.spaces.declaring import SLOTS
+from market_env.spaces.gym import observation_fields
 from market_env.spaces.roles import HEADS, SLOT_FIELDS, live_heads
-from market_env.spaces.sheet import SLOTS
 
 Weights = dict[str, NDArray[np.float32]]
 WIDTH = 64

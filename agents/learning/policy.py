@@ -10,10 +10,10 @@ from safetensors.numpy import save
 
 from agents.learning.network import Weights, first_weights, logits
 from market_env.game import ENV_VERSION
-from market_env.layout import as_array
 from market_env.orders import Order
+from market_env.spaces.gym import as_array
 from market_env.spaces.roles import decode, encode
-from market_env.views import View
+from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.files import write_atomically
 from scenarios.schema.scenario import ROLES

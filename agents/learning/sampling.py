@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agents.learning.network import Weights, logits, values
 from agents.match import Match, Seating
-from market_env.layout import as_array
+from market_env.spaces.gym import as_array
 from market_env.spaces.roles import decode, encode
 from scenarios.schema.scenario import Scenario, role_of
 

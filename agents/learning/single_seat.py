@@ -5,10 +5,10 @@ from typing import Any
 
 import gymnasium
 
+from agents.analysis.evaluation import TRAINING_SEEDS
 from agents.match import Match, Seating
-from agents.study import TRAINING_SEEDS
 from market_env.game import ENV_VERSION
-from market_env.layout import Observation, action_list, action_space, as_array, observation_space
+from market_env.spaces.gym import Observation, action_list, action_space, as_array, observation_space
 from market_env.spaces.roles import decode, encode
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load

@@ -12,12 +12,12 @@ from random import Random
 import numpy as np
 from tensorboardX import SummaryWriter
 
+from agents.analysis.evaluation import TRAINING_SEEDS, TUNING_SEEDS
 from agents.catalogue import StrategyLike, names_for
 from agents.learning.learner import Learner
 from agents.learning.policy import Policy, read_arrays, write_arrays
 from agents.learning.sampling import TWINS, Batch, Sampling, sample
 from agents.match import Match, Seating
-from agents.study import TRAINING_SEEDS, TUNING_SEEDS
 from agents.workers import Workers
 from market_env.plots.learning import learning_curve
 from scenarios.errors import InputError, unknown

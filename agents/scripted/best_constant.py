@@ -1,6 +1,6 @@
 from market_env.orders import Order
 from market_env.spaces.roles import HEADS, decode
-from market_env.views import View
+from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 
 

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.finops.planning import cut_idle_seats, route_within_budget
 from market_env.orders import Order
-from market_env.views import View
+from market_env.plans.finops import cut_idle_seats, route_within_budget
+from market_env.views.market import View
 
 
 @dataclass

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import bid_for_term, mean_price, shaded
-from market_env.finops.planning import break_even_price, cut_idle_seats, host, route_within_budget
 from market_env.orders import Order
-from market_env.views import View
+from market_env.plans.bidding import bid_for_term, mean_price, shaded
+from market_env.plans.finops import break_even_price, cut_idle_seats, host, route_within_budget
+from market_env.views.market import View
 
 CUSHION = 0.02
 FIRM_BID = 20.0  # losing the GPUs under routed traffic means a breach
@@ -27,15 +27,15 @@ class CommitmentPlanner:
     cover: float = tunable(0.3, 0.05, 1.0)
 
     def act(self, view: View) -> list[Order]:
-        office = view.finops
-        assert office is not None
+        finops = view.finops
+        assert finops is not None
         pool = view.pool(view.service.pool if view.service else None)
         expected = max(pool.price, pool.reserve)
-        share = 1.0 if expected < self.threshold * break_even_price(view, office, self.headroom) else 0.0
-        orders = cut_idle_seats(office) + route_within_budget(view, office, share, CUSHION)
-        orders += host(view, office, share, self.headroom, FIRM_BID)
+        share = 1.0 if expected < self.threshold * break_even_price(view, finops, self.headroom) else 0.0
+        orders = cut_idle_seats(finops) + route_within_budget(view, finops, share, CUSHION)
+        orders += host(view, finops, share, self.headroom, FIRM_BID)
         worth = mean_price(pool) / self.margin
         if worth >= pool.term_reserve:
-            gpus = self.cover * sum(team.last_gpus for team in office.teams) - pool.owned_gpus
+            gpus = self.cover * sum(team.last_gpus for team in finops.teams) - pool.owned_gpus
             orders += bid_for_term(view, pool, gpus, worth, view.ticks_left)
         return shaded(view, orders)

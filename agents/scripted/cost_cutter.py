@@ -1,6 +1,6 @@
-from market_env.finops.planning import cut_idle_seats, route
 from market_env.orders import Order
-from market_env.views import View
+from market_env.plans.finops import cut_idle_seats, route
+from market_env.views.market import View
 
 
 class CostCutter:

@@ -2,7 +2,8 @@ import math
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import (
+from market_env.orders import Order
+from market_env.plans.bidding import (
     HEADROOM,
     bid_for_term,
     class_prices,
@@ -12,8 +13,7 @@ from market_env.bidding import (
     serve_and_work,
     shaded,
 )
-from market_env.orders import Order
-from market_env.views import JobView, View
+from market_env.views.market import JobView, View
 
 
 @dataclass

@@ -1,5 +1,5 @@
 from market_env.orders import Order
-from market_env.views import View
+from market_env.views.market import View
 
 
 class Noop:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from agents.learning.policy import Policy
 from market_env.orders import Order
-from market_env.views import View
+from market_env.views.market import View
 
 
 @cache

@@ -2,7 +2,7 @@ from random import Random
 
 from market_env.orders import Order
 from market_env.spaces.roles import HEADS, decode
-from market_env.views import View
+from market_env.views.market import View
 
 
 class RandomActions:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from agents.study import rewards
+from agents.analysis.evaluation import rewards
 from agents.tournament.entries import Entry, Player
 from agents.tournament.episodes import seat_players
-from market_env.result import Result
+from market_env.records.result import Result
 from scenarios.loading import load
 
 # Scenario, seat, mechanism, and what is unusual there.

@@ -16,9 +16,9 @@ from typing import Any
 
 from agents.catalogue import Recipe, describe_failure, private_seed, read_code, recipe, tuned
 from agents.strategy import Strategy
-from market_env.frozen import from_json
+from market_env.core.frozen import from_json
 from market_env.orders import Order, checked
-from market_env.views import View
+from market_env.views.market import View
 from scenarios.errors import InputError
 
 START_S = 120.0  # for Python itself to start, which is not the entry's time

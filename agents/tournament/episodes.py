@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.match import Match
 from agents.tournament.entries import Entry, Player
-from market_env.hindsight import hindsight_bound
+from market_env.analysis.hindsight import hindsight_bound
 from scenarios.schema.scenario import Scenario, role_of
 
 BLOCK_SEEDS = 25

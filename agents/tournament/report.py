@@ -10,9 +10,9 @@ from agents.tournament.episodes import seats_for
 from agents.tournament.standings import Standings
 from agents.tournament.statistics import replicator
 from agents.tournament.store import Store
+from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
-from market_env.wording import with_interval
 from scenarios.files import to_csv, write_atomically
 
 LISTED_EPISODES = 3  # of each entry's worst, on the page

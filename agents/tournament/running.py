@@ -12,7 +12,7 @@ from agents.tournament.standings import Standings
 from agents.tournament.store import Format, Settings, Store, stored
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
-from market_env.result import Result
+from market_env.records.result import Result
 from scenarios.errors import InputError
 from scenarios.schema.scenario import ROLES, Scenario
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import integrate, special, stats
 
-from agents.study import interval
+from agents.analysis.evaluation import interval
 
 Floats = NDArray[np.float64]
 RESAMPLES = 2000

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from market_env.role_views import SettingsView
 from market_env.serving.backend import Replica
 from market_env.serving.constants import STARTING, constants_for, groups
 from market_env.serving.predict import MAX_SEQUENCES, Setup, engine_of, predict
 from market_env.serving.request_level import RequestLevel, tpot_s
+from market_env.views.roles import SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.readers.measurements import Run

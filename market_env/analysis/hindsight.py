@@ -87,7 +87,7 @@ def hindsight_bound(scenario: ScenarioLike, seed: int) -> float:
     plans = {j.index: j.plan for j in game.book.all if first_tick(j.plan.arrival_s, game.tick_s) < game.ticks}
     if not plans:
         return 0.0
-    lp, boost = _Programme(), max(CAP_SPEED) if game.plant.operator else 1.0
+    lp, boost = _Programme(), max(CAP_SPEED) if game.cluster.operator else 1.0
     progress = _add_work(lp, plans, game, boost)
     work = {index: plan.gpus * plan.duration_s for index, plan in plans.items()}
     workflows: dict[int, list[int]] = {}

@@ -8,18 +8,18 @@ from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.heat import Machine, least_cooling
 from market_env.cluster.node import MIB_PER_GB, Demand, Node
 from market_env.cluster.placement import Placer
+from market_env.core.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger, micros
+from market_env.core.seat import Seat
 from market_env.market.auction import MILLI
-from market_env.market.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger, micros
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
-from market_env.seat import Seat
 from scenarios.hardware import GPUS
 from scenarios.luck import exponential, series, stream
 from scenarios.schema.scenario import Scenario
 
 
 @mypyc_attr(serializable=True)
-class Plant:
+class Cluster:
     def __init__(self, scenario: Scenario, seed: int, operator: Seat | None) -> None:
         facility, ticks, tick_s = scenario.facility, scenario.ticks, scenario.tick_s
         self.operator = operator

@@ -2,7 +2,7 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.market.ledger import Account, micros
+from market_env.core.ledger import Account, micros
 from market_env.orders import Order
 from scenarios.schema.scenario import Seat as SeatSpec
 from scenarios.schema.scenario import role_of

@@ -2,8 +2,7 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.finops.catalogue import Tier, Tool
-from market_env.market.ledger import (
+from market_env.core.ledger import (
     API,
     BREACH,
     CHURN,
@@ -17,10 +16,11 @@ from market_env.market.ledger import (
     Ledger,
     micros,
 )
+from market_env.core.seat import Seat
+from market_env.finops.catalogue import Tier, Tool
 from market_env.orders import Order, change_seats, route_traffic, set_allowance
-from market_env.role_views import FinOpsView, TeamView, TierView, ToolView
-from market_env.seat import Seat
 from market_env.serving.service import Service
+from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
 from scenarios.luck import integer, series, stream
 from scenarios.schema.base import WEEK_S
@@ -29,7 +29,7 @@ from scenarios.schema.scenario import Scenario
 
 
 @mypyc_attr(serializable=True)
-class Office:
+class BudgetOwner:
     def __init__(
         self, seat: Seat, spec: Organisation, service: Service | None, scenario: Scenario, seed: int, ledger: Ledger
     ) -> None:

@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Slot, gang_demand
-from market_env.seat import Seat
+from market_env.core.seat import Seat
 from scenarios.workload import JobPlan
 
 PENDING: Final = 0

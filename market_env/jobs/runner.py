@@ -2,17 +2,17 @@
 
 from mypy_extensions import mypyc_attr
 
+from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Node, Slot
-from market_env.cluster.plant import Plant
 from market_env.jobs.book import JobBook
 from market_env.jobs.job import PAUSED, RUNNING, Job
 
 
 @mypyc_attr(serializable=True)
-class Floor:
-    def __init__(self, book: JobBook, plant: Plant, span_speed: float, keep_runs: bool) -> None:
+class Runner:
+    def __init__(self, book: JobBook, cluster: Cluster, span_speed: float, keep_runs: bool) -> None:
         self.book = book
-        self.plant = plant
+        self.cluster = cluster
         self.span_speed = span_speed
         self.running: dict[int, Job] = {}
         self.tick_start_s = 0.0
@@ -22,16 +22,16 @@ class Floor:
         self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
 
     def spans(self, job: Job) -> bool:
-        return self.plant.placers[job.pool].spans(job.demand, job.slots)
+        return self.cluster.placers[job.pool].spans(job.demand, job.slots)
 
     def set_speed(self, job: Job) -> None:
-        job.node_speed = self.plant.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
+        job.node_speed = self.cluster.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
 
     def start(self, job: Job, pool: int, now_s: float) -> bool:
-        plant = self.plant
-        slots = plant.placers[pool].place(job.demand, plant.rule)
-        if not slots and plant.rule == "compact" and self.may_migrate and self._make_room(job, pool):
-            slots = plant.placers[pool].place(job.demand, plant.rule)
+        cluster = self.cluster
+        slots = cluster.placers[pool].place(job.demand, cluster.rule)
+        if not slots and cluster.rule == "compact" and self.may_migrate and self._make_room(job, pool):
+            slots = cluster.placers[pool].place(job.demand, cluster.rule)
         if not slots:
             return False
         job.setup_s = self.book.restart_s if job.done_s > 0.0 else 0.0
@@ -56,7 +56,7 @@ class Floor:
         seconds = now_s - job.since_s
         if self.keep_runs and seconds > 0.0:
             self.runs.append((job.name, job.pool, job.slots[0].node.index, job.since_s, now_s))
-        self.plant.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
+        self.cluster.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
 
     def remove(self, job: Job, now_s: float) -> None:
         self._vacate(job, now_s)
@@ -81,7 +81,7 @@ class Floor:
 
     def migrate_ordered(self) -> None:
         moved: set[int] = set()
-        for node, spanning_only in self.plant.migrations:
+        for node, spanning_only in self.cluster.migrations:
             for job in self.jobs_on(node):
                 if job.index not in moved and (self.spans(job) or not spanning_only):
                     before = job.slots
@@ -89,23 +89,23 @@ class Floor:
                     if self._move(job, None if len(before) > 1 else node):
                         self._charge_migration(job)
                         moved.add(job.index)
-        self.plant.migrations = []
+        self.cluster.migrations = []
 
     def _move(self, job: Job, avoid: Node | None) -> bool:
         self._vacate(job, self.tick_start_s)
-        slot = self.plant.placers[job.pool].on_one_node(job.demand, "best_fit", avoid)
+        slot = self.cluster.placers[job.pool].on_one_node(job.demand, "best_fit", avoid)
         self._occupy(job, job.slots if slot is None else [slot], self.tick_start_s)
         return slot is not None
 
     def _charge_migration(self, job: Job) -> None:
         if job.done_s > 0.0:
             job.saved_s, job.setup_s = job.done_s, self.book.restart_s
-            self.plant.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
+            self.cluster.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
             job.seat.events.append(f"{job.name} was migrated")
 
     def _make_room(self, job: Job, pool: int) -> bool:
         """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""
-        nodes = [node for node in self.plant.placers[pool].nodes if not node.failed and node.gpus >= job.demand.count]
+        nodes = [node for node in self.cluster.placers[pool].nodes if not node.failed and node.gpus >= job.demand.count]
         for node in sorted(nodes, key=lambda node: -node.free_milli):
             moves: list[tuple[Job, list[Slot]]] = []
             for other in sorted(self.jobs_on(node), key=lambda other: other.milli):

@@ -4,13 +4,13 @@ from heapq import heappop, heappush
 
 from mypy_extensions import mypyc_attr
 
-from market_env.jobs.floor import Floor
+from market_env.core.seat import Seat
+from market_env.core.sorting import descending
 from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
 from market_env.jobs.rules import ranked
+from market_env.jobs.runner import Runner
 from market_env.market.pool import Pool
 from market_env.orders import delay_job, schedule_job
-from market_env.ranking import descending
-from market_env.seat import Seat
 from market_env.serving.service import Service
 
 
@@ -19,10 +19,10 @@ class Scheduler:
     """GPUs go to jobs that won them, then to `schedule_job` orders, then to the service, then by the rule."""
 
     def __init__(
-        self, floor: Floor, pools: list[Pool], services: list[Service | None], rules: list[str], tick_s: float
+        self, runner: Runner, pools: list[Pool], services: list[Service | None], rules: list[str], tick_s: float
     ) -> None:
-        self.floor = floor
-        self.book = floor.book
+        self.runner = runner
+        self.book = runner.book
         self.pools = pools
         self.services = services
         self.rules = rules
@@ -42,29 +42,29 @@ class Scheduler:
             job.delayed_tick = tick
 
     def run(self, lottery: list[Seat], tick: int) -> None:
-        floor = self.floor
+        runner = self.runner
         now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
-        self.tick, floor.tick_start_s, floor.tick_end_s = tick, now_s, end_s
+        self.tick, runner.tick_start_s, runner.tick_end_s = tick, now_s, end_s
         starts: list[tuple[Job, int]] = []
         for seat in lottery:
             self._choose(seat, starts, now_s)
         self.requested.clear()
-        for job in list(floor.running.values()):
+        for job in list(runner.running.values()):
             if job.chosen_tick != tick:
-                floor.preempt(job, now_s, "was preempted")
-        floor.migrate_ordered()
-        floor.may_migrate = True
+                runner.preempt(job, now_s, "was preempted")
+        runner.migrate_ordered()
+        runner.may_migrate = True
         self._place(starts, lottery, now_s)
-        floor.may_migrate = False
+        runner.may_migrate = False
 
-        for job in floor.running.values():
-            floor.set_speed(job)
+        for job in runner.running.values():
+            runner.set_speed(job)
             self._watch(job)
         while self.endings:
             at_s, index = heappop(self.endings)
             self._finish(self.book.all[index], at_s)
-        for job in floor.running.values():
-            floor.advance(job, end_s)
+        for job in runner.running.values():
+            runner.advance(job, end_s)
 
     def _choose(self, seat: Seat, starts: list[tuple[Job, int]], now_s: float) -> None:
         for pool, holding in enumerate(seat.holdings):
@@ -92,14 +92,14 @@ class Scheduler:
         job.chosen_tick = self.tick
         if job.pool != pool:
             if job.status == RUNNING:
-                self.floor.preempt(job, now_s, "moved to another pool")
+                self.runner.preempt(job, now_s, "moved to another pool")
             starts.append((job, pool))
         return True
 
     def _use(self, job: Job, pool: int, sign: int, now_s: float) -> None:
         holding = job.seat.holdings[pool]
         holding.free += sign * job.milli
-        holding.idle_milli_s += sign * job.milli * (self.floor.tick_end_s - now_s)
+        holding.idle_milli_s += sign * job.milli * (self.runner.tick_end_s - now_s)
 
     def _waiting(self, seat: Seat, now_s: float) -> list[Job]:
         """In rule order, the jobs that could use the seat's free GPUs and still be on time."""
@@ -134,14 +134,14 @@ class Scheduler:
     def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
         if len(starts) > 1:
             starts = [starts[index] for index in descending([start[0].plan.gpus for start in starts])]
-        unplaced = [(job, pool) for job, pool in starts if not self.floor.start(job, pool, now_s)]
+        unplaced = [(job, pool) for job, pool in starts if not self.runner.start(job, pool, now_s)]
         for seat in lottery:
             service = self.services[seat.index]
             if service is not None:
-                service.place(self.floor.plant, self.tick)
+                service.place(self.runner.cluster, self.tick)
         for job, pool in unplaced:
             self._use(job, pool, 1, now_s)
-            self.floor.plant.undelivered_gpu_s += job.plan.gpus * self.tick_s
+            self.runner.cluster.undelivered_gpu_s += job.plan.gpus * self.tick_s
             job.seat.events.append(f"{job.name} found no room on the nodes")
         for job, _ in unplaced:
             self._hand_on(job.seat, now_s)
@@ -149,13 +149,13 @@ class Scheduler:
     def _watch(self, job: Job) -> None:
         job.ran_tick = self.tick
         finish_s = job.finish_s()
-        if finish_s <= self.floor.tick_end_s + EPSILON_S:
-            heappush(self.endings, (min(finish_s, self.floor.tick_end_s), job.index))
+        if finish_s <= self.runner.tick_end_s + EPSILON_S:
+            heappush(self.endings, (min(finish_s, self.runner.tick_end_s), job.index))
 
     def _finish(self, job: Job, now_s: float) -> None:
-        self.floor.advance(job, now_s)
+        self.runner.advance(job, now_s)
         self._use(job, job.pool, 1, now_s)
-        self.floor.remove(job, now_s)
+        self.runner.remove(job, now_s)
         if now_s > job.plan.deadline_s + EPSILON_S:
             self.book.miss(job, now_s)
         else:
@@ -163,7 +163,7 @@ class Scheduler:
             service = self.services[job.seat.index]
             if job.plan.deploy is not None and service is not None:
                 service.upgrade = job.plan.deploy
-        if now_s < self.floor.tick_end_s - EPSILON_S:
+        if now_s < self.runner.tick_end_s - EPSILON_S:
             for started in self._hand_on(job.seat, now_s):
                 self._watch(started)
 
@@ -172,7 +172,7 @@ class Scheduler:
         started: list[Job] = []
         for job in self._waiting(seat, now_s):
             pool = self._roomy_pool(job, None)
-            if pool >= 0 and self.floor.start(job, pool, now_s):
+            if pool >= 0 and self.runner.start(job, pool, now_s):
                 self._use(job, pool, -1, now_s)
                 job.chosen_tick = self.tick
                 started.append(job)
@@ -180,19 +180,19 @@ class Scheduler:
 
     def settle(self, seat: Seat) -> None:
         """Miss what is late, or everything if the seat is bankrupt, and count delays."""
-        end_s = self.floor.tick_end_s
+        end_s = self.runner.tick_end_s
         for job in self.book.open[seat.index]:
             if job.status < COMPLETED and (job.plan.deadline_s <= end_s + EPSILON_S or seat.bankrupt):
                 if job.status == RUNNING:
-                    self.floor.remove(job, end_s)
+                    self.runner.remove(job, end_s)
                 self.book.miss(job, end_s)
             elif job.ran_tick != self.tick and job.ready() and job.ready_s < end_s:
                 job.delays += 1
 
     def lose_failed_nodes(self) -> None:
-        for job in list(self.floor.running.values()):
+        for job in list(self.runner.running.values()):
             if any(slot.node.failed for slot in job.slots):
-                self.floor.preempt(job, self.floor.tick_end_s, "was stopped by a node failure")
+                self.runner.preempt(job, self.runner.tick_end_s, "was stopped by a node failure")
         for service in self.services:
             if service is not None:
                 service.lose_failed_nodes()

@@ -4,8 +4,8 @@ from typing import Final, Protocol
 
 from mypy_extensions import mypyc_attr
 
-from market_env.frozen import Frozen
-from market_env.ranking import descending
+from market_env.core.frozen import Frozen
+from market_env.core.sorting import descending
 from scenarios.errors import InputError
 
 MILLI: Final = 1000

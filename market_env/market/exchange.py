@@ -2,9 +2,10 @@
 
 from mypy_extensions import mypyc_attr
 
+from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger, micros
+from market_env.core.seat import Seat
 from market_env.jobs.book import JobBook
 from market_env.market.auction import Mechanism, Step, Supply, to_milli
-from market_env.market.ledger import INSPECTION, RESALE, TERM, Ledger, micros
 from market_env.market.mechanisms import MECHANISMS, UNPRICED
 from market_env.market.pool import Lease, Pool, find_pool
 from market_env.market.resale import Resale
@@ -20,7 +21,6 @@ from market_env.orders import (
     return_to_spot,
     set_swap_floor,
 )
-from market_env.seat import Seat
 from scenarios.luck import series
 from scenarios.schema.scenario import Scenario
 

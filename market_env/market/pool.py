@@ -4,10 +4,10 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from market_env.core.ledger import RESALE, TERM, Ledger, rent_micros
+from market_env.core.seat import Seat
 from market_env.market.auction import MILLI, Award, Step
-from market_env.market.ledger import RESALE, TERM, Ledger, rent_micros
 from market_env.orders import Order
-from market_env.seat import Seat
 from scenarios.errors import unknown
 from scenarios.schema.scenario import Market
 

@@ -2,10 +2,10 @@
 
 from mypy_extensions import mypyc_attr
 
+from market_env.core.seat import Seat
 from market_env.market.auction import to_milli
 from market_env.market.pool import Lease, Pool, find_pool
 from market_env.orders import Order, accept_offer, post_offer, propose_swap
-from market_env.seat import Seat
 from scenarios.errors import unknown
 
 

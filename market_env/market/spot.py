@@ -2,11 +2,11 @@
 
 from mypy_extensions import mypyc_attr
 
+from market_env.core.ledger import RESALE, SPOT, Ledger
+from market_env.core.seat import Seat
 from market_env.market.auction import Award, Mechanism, Step, Supply, check_awards
-from market_env.market.ledger import RESALE, SPOT, Ledger
 from market_env.market.pool import Pool
 from market_env.orders import bid_for_capacity
-from market_env.seat import Seat
 
 
 @mypyc_attr(acyclic=True)

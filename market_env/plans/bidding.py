@@ -3,10 +3,10 @@
 import math
 from typing import Final
 
+from market_env.core.sorting import descending
 from market_env.orders import LARGEST, Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
-from market_env.ranking import descending
-from market_env.role_views import ServiceView
-from market_env.views import JobView, PoolView, View
+from market_env.views.market import JobView, PoolView, View
+from market_env.views.roles import ServiceView
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose

@@ -1,65 +1,65 @@
 """Plans that finops scripts and learners' actions both use: seat cuts, routing and hosting."""
 
-from market_env.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
+from market_env.core.sorting import descending
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
-from market_env.ranking import descending
-from market_env.role_views import FinOpsView, TierView
-from market_env.views import View
+from market_env.plans.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
+from market_env.views.market import View
+from market_env.views.roles import FinOpsView, TierView
 from scenarios.schema.base import WEEK_S
 from scenarios.schema.finops import SELF_HOSTED
 
 
-def cut_idle_seats(office: FinOpsView) -> list[Order]:
-    return [change_seats(tool.name, -tool.inactive) for tool in office.tools if tool.inactive]
+def cut_idle_seats(finops: FinOpsView) -> list[Order]:
+    return [change_seats(tool.name, -tool.inactive) for tool in finops.tools if tool.inactive]
 
 
-def paid_tiers(office: FinOpsView) -> list[TierView]:
-    return [tier for tier in office.tiers if tier.name != SELF_HOSTED]
+def paid_tiers(finops: FinOpsView) -> list[TierView]:
+    return [tier for tier in finops.tiers if tier.name != SELF_HOSTED]
 
 
-def weekly_requests(office: FinOpsView) -> float:
+def weekly_requests(finops: FinOpsView) -> float:
     total = 0.0
-    for tier in office.tiers:
+    for tier in finops.tiers:
         total += tier.weekly_requests
     return total
 
 
-def safe_requests(office: FinOpsView, tier: TierView) -> float:
+def safe_requests(finops: FinOpsView, tier: TierView) -> float:
     """The most that can be routed to a paid tier without a breach."""
     excess = (tier.sla_ms / tier.base_p95_ms - 1.0) / CONGESTION
     if excess < 0.0:
         return 0.0
-    return 1e18 if excess >= 1.0 else 0.999 * tier.starting_requests / (1.0 - excess) / max(office.traffic, 1e-9)
+    return 1e18 if excess >= 1.0 else 0.999 * tier.starting_requests / (1.0 - excess) / max(finops.traffic, 1e-9)
 
 
-def _loads(office: FinOpsView, hosted_share: float, thrift: float) -> list[float]:
+def _loads(finops: FinOpsView, hosted_share: float, thrift: float) -> list[float]:
     """By tier: self-host a share, and fill the paid ones without a breach in order of value - thrift x price."""
-    tiers = paid_tiers(office)
-    total = weekly_requests(office)
-    loads = [0.0] * len(office.tiers)
+    tiers = paid_tiers(finops)
+    total = weekly_requests(finops)
+    loads = [0.0] * len(finops.tiers)
     left = total
-    if len(tiers) < len(office.tiers):
+    if len(tiers) < len(finops.tiers):
         loads[-1] = total * hosted_share
         left -= loads[-1]
     order = descending([tier.value - thrift * tier.price for tier in tiers])
     for index in order:
-        loads[index] = min(left, safe_requests(office, tiers[index]))
+        loads[index] = min(left, safe_requests(finops, tiers[index]))
         left -= loads[index]
     loads[order[0]] += left
     return loads
 
 
-def _weekly_cost(office: FinOpsView, loads: list[float]) -> float:
+def _weekly_cost(finops: FinOpsView, loads: list[float]) -> float:
     total = 0.0
-    for index, tier in enumerate(office.tiers):
-        total += loads[index] * tier.price * office.traffic
+    for index, tier in enumerate(finops.tiers):
+        total += loads[index] * tier.price * finops.traffic
     return total
 
 
-def _move_to(office: FinOpsView, loads: list[float]) -> list[Order]:
-    total = weekly_requests(office)
-    now = [tier.weekly_requests for tier in office.tiers]
+def _move_to(finops: FinOpsView, loads: list[float]) -> list[Order]:
+    total = weekly_requests(finops)
+    now = [tier.weekly_requests for tier in finops.tiers]
     orders: list[Order] = []
     for source in range(len(now)):
         for target in range(len(now)):
@@ -67,49 +67,49 @@ def _move_to(office: FinOpsView, loads: list[float]) -> list[Order]:
             if moved > 1e-9 * total:
                 emptied = now[source] - moved <= 1e-9 * total  # a crumb left behind could still breach
                 share = 1.0 if emptied else moved / now[source]
-                orders.append(route_traffic(office.tiers[source].name, office.tiers[target].name, share))
+                orders.append(route_traffic(finops.tiers[source].name, finops.tiers[target].name, share))
                 now[source] -= moved
                 now[target] += moved
     return orders
 
 
-def route(office: FinOpsView, hosted_share: float, thrift: float) -> list[Order]:
-    return _move_to(office, _loads(office, hosted_share, thrift)) if paid_tiers(office) else []
+def route(finops: FinOpsView, hosted_share: float, thrift: float) -> list[Order]:
+    return _move_to(finops, _loads(finops, hosted_share, thrift)) if paid_tiers(finops) else []
 
 
-def route_within_budget(view: View, office: FinOpsView, hosted_share: float, cushion: float) -> list[Order]:
+def route_within_budget(view: View, finops: FinOpsView, hosted_share: float, cushion: float) -> list[Order]:
     """The routing with most net value, blended with cheaper ones as far as the budget needs."""
-    if not paid_tiers(office):
+    if not paid_tiers(finops):
         return []
-    fixed = office.weekly_burn - _weekly_cost(office, [tier.weekly_requests for tier in office.tiers])
-    remaining, weeks = office.remaining, view.ticks_left * view.rules.tick_s / WEEK_S
-    for team in office.teams:  # their allowances bound them better than their last tick does
+    fixed = finops.weekly_burn - _weekly_cost(finops, [tier.weekly_requests for tier in finops.tiers])
+    remaining, weeks = finops.remaining, view.ticks_left * view.rules.tick_s / WEEK_S
+    for team in finops.teams:  # their allowances bound them better than their last tick does
         fixed -= team.last_spend * WEEK_S / view.rules.tick_s
         remaining -= team.allowance
     allowed = remaining * (1.0 - cushion) / weeks - fixed
-    loads = _loads(office, hosted_share, 1.0)
+    loads = _loads(finops, hosted_share, 1.0)
     for thrift in (1.5, 3.0, 10.0, 1e6):
-        cost = _weekly_cost(office, loads)
+        cost = _weekly_cost(finops, loads)
         if cost <= allowed:
             break
-        cheaper = _loads(office, hosted_share, thrift)
-        saving = cost - _weekly_cost(office, cheaper)
+        cheaper = _loads(finops, hosted_share, thrift)
+        saving = cost - _weekly_cost(finops, cheaper)
         if saving > 0.0:
             blend = min((cost - allowed) / saving, 1.0)
             loads = [load + blend * (other - load) for load, other in zip(loads, cheaper)]
-    return _move_to(office, loads)
+    return _move_to(finops, loads)
 
 
-def hosted_rate(office: FinOpsView, share: float) -> float:
+def hosted_rate(finops: FinOpsView, share: float) -> float:
     """Requests per second."""
-    return weekly_requests(office) * share * office.traffic / WEEK_S
+    return weekly_requests(finops) * share * finops.traffic / WEEK_S
 
 
-def host(view: View, office: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
+def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
     """Bid for the self-hosted tier. Leased GPUs that it does not need cover the teams, and the rest are resold."""
     service, orders = view.service, list[Order]()
     if service is not None:
-        rate = hosted_rate(office, share)
+        rate = hosted_rate(finops, share)
         replicas = replicas_for(service, rate, headroom)
         orders = bid_for_replicas(
             view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas)
@@ -118,30 +118,30 @@ def host(view: View, office: FinOpsView, share: float, headroom: float, multiple
         if pool.owned_gpus > 0.0 and (service is None or service.pool != pool.name):
             orders.append(return_to_spot(pool.owned_gpus, 0.0, pool.name))
     covers: list[Order] = [
-        cover_teams(order.gpus, order.pool) for order in orders if isinstance(order, return_to_spot) and office.teams
+        cover_teams(order.gpus, order.pool) for order in orders if isinstance(order, return_to_spot) and finops.teams
     ]
     return covers + orders
 
 
-def break_even_price(view: View, office: FinOpsView, headroom: float) -> float:
+def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
     """The GPU price below which self-hosting everything beats the best paid tier."""
-    service, rate = view.service, hosted_rate(office, 1.0)
+    service, rate = view.service, hosted_rate(finops, 1.0)
     if service is None or rate == 0.0:
         return 0.0
     replicas = replicas_for(service, rate, headroom)
     if replicas * service.replica_requests_per_s < rate:
         return 0.0
-    best_paid = max([tier.value - tier.price for tier in paid_tiers(office)])
+    best_paid = max([tier.value - tier.price for tier in paid_tiers(finops)])
     return rate * 3600.0 * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
 
 
-def share_allowances(view: View, office: FinOpsView, keep: float) -> list[Order]:
+def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]:
     """Keep some dollars back, and share out the rest by what each team has spent."""
     free, spent = view.budget - keep, 1e-6
-    for team in office.teams:
+    for team in finops.teams:
         free += team.allowance
         spent += max(team.spent, 0.0) + 1.0
-    amounts = [max(free, 0.0) * (max(team.spent, 0.0) + 1.0) / spent for team in office.teams]
-    cuts = [team.allowance - amount for amount, team in zip(amounts, office.teams)]
+    amounts = [max(free, 0.0) * (max(team.spent, 0.0) + 1.0) / spent for team in finops.teams]
+    cuts = [team.allowance - amount for amount, team in zip(amounts, finops.teams)]
     # Cuts go first, to free the money for the rises.
-    return [set_allowance(office.teams[index].name, amounts[index]) for index in descending(cuts)]
+    return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(cuts)]

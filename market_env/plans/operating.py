@@ -2,7 +2,7 @@
 
 from market_env.cluster.heat import CAP_SPEED, COOLING_POWER, least_cooling, power_share, settles_at_c, throttle
 from market_env.orders import POWER_LEVELS, Order, allocate, maintain, set_cooling
-from market_env.role_views import ClusterView, NodeView
+from market_env.views.roles import ClusterView, NodeView
 from scenarios.hardware import GPUS
 
 

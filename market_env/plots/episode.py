@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from market_env.market.ledger import KINDS
+from market_env.core.ledger import KINDS
 from market_env.plots import jobs
 from market_env.plots.frame import MOST_BANDS, market_picture, seat_label
 from market_env.plots.style import Picture, clock, figure, side_legend
 from scenarios.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from market_env.result import Result
+    from market_env.records.result import Result
 
 
 def _needed(table: pd.DataFrame, what: str) -> pd.DataFrame:

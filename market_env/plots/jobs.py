@@ -11,7 +11,7 @@ from scenarios.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from market_env.result import Result
+    from market_env.records.result import Result
 
 MOST_JOBS = 60
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
-from market_env.wording import cell_text, is_words
+from market_env.plots.numbers import cell_text, is_words
 from scenarios.files import write_atomically
 
 

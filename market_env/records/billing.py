@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from market_env.market.ledger import KINDS, SPOT
+from market_env.core.ledger import KINDS, SPOT
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from market_env.result import Result
+    from market_env.records.result import Result
 
 SPENDING = list(KINDS[SPOT:])
 RENT = ["spot_rent", "term_rent", "resale"]

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from market_env.core.ledger import JOB_VALUE, KINDS, MISS_PENALTY
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, MISSED, STATUSES
-from market_env.market.ledger import JOB_VALUE, KINDS, MISS_PENALTY
 from market_env.orders import Order
 
 SERVING = (
@@ -38,7 +38,7 @@ MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many tick
 def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: list[int]) -> None:
     """Add the tick that has just been played."""
     game = episode.game
-    tick, plant = game.tick - 1, game.plant
+    tick, cluster = game.tick - 1, game.cluster
     for pool in game.pools:
         offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
         prices = pool.price, pool.term_price, pool.reserves[tick]
@@ -55,9 +55,9 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
             )
             for i, step in enumerate(pool.steps)
         ]
-    for seat, given, gain, service, office in zip(game.seats, orders, gains, game.services, game.offices):
+    for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
         name, held = seat.name, sum(holding.held for holding in seat.holdings) / 1000
-        spent = office.spent() if office else seat.account.spent
+        spent = owner.spent() if owner else seat.account.spent
         money = gain / 1e6, spent / 1e6, (seat.budget - spent) / 1e6
         rows["holdings"].append((tick, name, held, *money, seat.swap_floor))
         rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
@@ -66,20 +66,29 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         if service is not None:
             view = service.view(game.tick)
             rows["serving"].append((tick, name, service.report.served, *(getattr(view, field) for field in SERVING)))
-    if tick % (1 + game.ticks * len(plant.nodes) // MAX_NODE_ROWS) == 0:
+    if tick % (1 + game.ticks * len(cluster.nodes) // MAX_NODE_ROWS) == 0:
         rows["nodes"] += [
-            (tick, m.node.index, m.load, m.temperature_c, plant.ambient_c[tick], m.cooling, m.node.speed, m.node.failed)
-            for m in plant.machines
+            (
+                tick,
+                m.node.index,
+                m.load,
+                m.temperature_c,
+                cluster.ambient_c[tick],
+                m.cooling,
+                m.node.speed,
+                m.node.failed,
+            )
+            for m in cluster.machines
         ]
 
 
 def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
     """The tables that are read off the game as it stands."""
-    owners = {team.name: seat.name for seat in game.seats for team in seat.teams}
+    owner_of = {team.name: seat.name for seat in game.seats for team in seat.teams}
     seats = [
         (
             seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / 1e6, seat.stake / 1e6,
-            seat.account.spent / 1e6, seat.gpu_hours, seat.bankrupt, owners.get(seat.name, ""),
+            seat.account.spent / 1e6, seat.gpu_hours, seat.bankrupt, owner_of.get(seat.name, ""),
             *(amount / 1e6 for amount in seat.account.by_kind),
         )
         for seat, spec in zip(game.seats, game.scenario.seats.values())
@@ -92,7 +101,7 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
         )
         for job in game.book.all
     ]  # fmt: skip
-    runs = [(job, game.pools[pool].name, *rest) for job, pool, *rest in game.floor.runs]
+    runs = [(job, game.pools[pool].name, *rest) for job, pool, *rest in game.runner.runs]
     return {"seats": [*seats], "jobs": [*jobs], "runs": [*runs], "ledger": [*game.ledger.journal]}
 
 
@@ -121,7 +130,7 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
         "mechanism": game.exchange.mechanism_name,
         "ticks": game.tick,
         **market_figures(game),
-        "energy_kwh": game.plant.kwh,
+        "energy_kwh": game.cluster.kwh,
         "jobs": {
             "total": len(jobs),
             "completed": completed,
@@ -132,17 +141,17 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
         "seats": {},
         "warnings": [service.warning() for service in game.services if service and service.too_long],
     }
-    for seat, service, office in zip(game.seats, game.services, game.offices):
+    for seat, service, owner in zip(game.seats, game.services, game.owners):
         own = summary["seats"][seat.name] = {
             "strategy": strategies[seat.name],
             "reward": seat.statement() / 1e6,
-            "spent": (office.spent() if office else seat.account.spent) / 1e6,
+            "spent": (owner.spent() if owner else seat.account.spent) / 1e6,
             "gpu_hours": seat.gpu_hours,
             "bankrupt": seat.bankrupt,
         }
         if service is not None:
             own["requests"] = service.totals()
-        if office is not None:
-            view = office.view(game.tick)
+        if owner is not None:
+            view = owner.view(game.tick)
             own |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
     return summary

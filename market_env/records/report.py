@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from market_env.plots.page import write_page
-from market_env.result import Result
+from market_env.records.result import Result
 from scenarios.errors import InputError
 
 PICTURES = {

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from market_env import billing
+from market_env.core.frozen import from_json
 from market_env.episode import Episode
-from market_env.frozen import from_json
 from market_env.game import ENV_VERSION, Game
 from market_env.market.auction import Mechanism
 from market_env.orders import Order, checked
-from market_env.recording import COLUMNS, Rows, summarise
+from market_env.records import billing
+from market_env.records.recording import COLUMNS, Rows, summarise
 from market_env.serving.backend import Backend
 from scenarios.errors import InputError, unknown
 from scenarios.files import parse_json, read_text, write_atomically

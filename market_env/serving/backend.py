@@ -5,8 +5,8 @@ from typing import Final, Protocol
 
 from mypy_extensions import mypyc_attr
 
-from market_env.role_views import SettingsView
 from market_env.serving.cost import StepCost, tokens_per_step
+from market_env.views.roles import SettingsView
 from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic
 

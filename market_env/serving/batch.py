@@ -1,9 +1,9 @@
 """How long a `batch_inference` job takes: its tokens at the rate of a saturated replica."""
 
-from market_env.role_views import SettingsView
 from market_env.serving.backend import Replica
 from market_env.serving.constants import constants_for
 from market_env.serving.cost import StepCost
+from market_env.views.roles import SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.schema.jobs import Batch

@@ -5,17 +5,17 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Slot, gang_demand
-from market_env.cluster.plant import Plant
+from market_env.core.seat import Seat
 from market_env.market.pool import Pool
 from market_env.orders import configure_service
-from market_env.role_views import ServiceView, SettingsView
-from market_env.seat import Seat
 from market_env.serving.backend import Backend, Replica, Report
 from market_env.serving.constants import constants_for
 from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost
 from market_env.serving.per_tick import PerTick
 from market_env.serving.request_level import RequestLevel
+from market_env.views.roles import ServiceView, SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.schema.jobs import Upgrade
@@ -157,12 +157,12 @@ class Service:
                 self._remove(index, 0.0)
                 self.seat.events.append("a replica was lost to a node failure")
 
-    def place(self, plant: Plant, tick: int) -> None:
+    def place(self, cluster: Cluster, tick: int) -> None:
         while len(self.placed) < self.wanted:
-            slots = plant.placers[self.pool.index].place(self.demand, plant.rule)
+            slots = cluster.placers[self.pool.index].place(self.demand, cluster.rule)
             if not slots:
                 missing = self.wanted - len(self.placed)
-                plant.undelivered_gpu_s += missing * self.tp * self.tick_s
+                cluster.undelivered_gpu_s += missing * self.tp * self.tick_s
                 self.seat.holdings[self.pool.index].idle_milli_s += missing * self.demand.milli * self.tick_s
                 self.seat.events.append(f"{missing} replicas found no room on the nodes")
                 return
@@ -172,7 +172,7 @@ class Service:
             # The episode opens on a running cluster, so its first replicas are warm.
             self.ready_s.append(tick * self.tick_s + self.hosting.startup_s if tick else 0.0)
 
-    def run(self, plant: Plant, span_speed: float, tick: int, routed: int) -> float:
+    def run(self, cluster: Cluster, span_speed: float, tick: int, routed: int) -> float:
         """Serve the tick's requests, with `routed` more, and return their value in dollars."""
         traffic, refused = self.source.at(tick, routed, self.replica.kv_tokens)
         if refused:
@@ -182,7 +182,7 @@ class Service:
             self.seat.events.append(f"{len(refused)} requests of up to {longest:,} tokens were too long for the cache")
         self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
         self.backend.submit(traffic)
-        speed = self._mean_speed(plant, span_speed)
+        speed = self._mean_speed(cluster, span_speed)
         now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
         while now_s < end_s:
             ready, until_s = 0, end_s
@@ -200,17 +200,17 @@ class Service:
         self.total.dropped += report.dropped
         self.total.compliant += report.compliant
         held = len(self.placed) * self.tp
-        plant.deliver(self.pool.index, held, self.tick_s, self.tick_s * speed, speed)
+        cluster.deliver(self.pool.index, held, self.tick_s, self.tick_s * speed, speed)
         self.last_cost = held * self.pool.price * self.tick_s / 3600.0
         paid_tokens = report.compliant_tokens + (self.priority_value - 1.0) * report.compliant_priority_tokens
         value = (paid_tokens * self.token_value + report.compliant * self.request_value) * self._worth()
         self._deploy(tick + 1)
         return value
 
-    def _mean_speed(self, plant: Plant, span_speed: float) -> float:
+    def _mean_speed(self, cluster: Cluster, span_speed: float) -> float:
         total = 0.0
         for slots in self.placed:
-            total += plant.placers[self.pool.index].speed(self.demand, slots, span_speed)
+            total += cluster.placers[self.pool.index].speed(self.demand, slots, span_speed)
         return total / len(self.placed) if self.placed else 1.0
 
     def _worth(self) -> float:

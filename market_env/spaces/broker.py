@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from market_env.bidding import resell
 from market_env.orders import Order
+from market_env.plans.bidding import resell
 from market_env.spaces.common import TERM_HEADS, decode_term, encode_market, encode_time
-from market_env.spaces.sheet import Head, Sheet
-from market_env.views import View
+from market_env.spaces.declaring import Features, Head
+from market_env.views.market import View
 
 ASKS: Final[tuple[float, ...]] = (0.0, 0.7, 1.0, 1.4, 2.0)
 OFFERS: Final[tuple[float, ...]] = (0.0, 1.0, 1.2, 1.5)
@@ -17,9 +17,9 @@ HEADS: Final[list[Head]] = [
 ]
 
 
-def encode(sheet: Sheet, view: View) -> None:
-    encode_time(sheet, view)
-    encode_market(sheet, view)
+def encode(features: Features, view: View) -> None:
+    encode_time(features, view)
+    encode_market(features, view)
 
 
 def decode(view: View, action: list[int]) -> list[Order]:

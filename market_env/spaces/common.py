@@ -3,11 +3,11 @@
 import math
 from typing import Final
 
-from market_env.bidding import bid_for_term, mean_price
 from market_env.orders import QUANTIZATION_TIERS, Order, accept_offer, configure_service
-from market_env.role_views import ServiceView
-from market_env.spaces.sheet import Head, Sheet, flag, log_ratio
-from market_env.views import OfferView, View
+from market_env.plans.bidding import bid_for_term, mean_price
+from market_env.spaces.declaring import Features, Head, flag, log_ratio
+from market_env.views.market import OfferView, View
+from market_env.views.roles import ServiceView
 
 SERVICE_FIELDS: Final = 21
 TERM_SHARES: Final[tuple[float, ...]] = (0.0, 0.25, 0.5, 1.0)
@@ -55,118 +55,120 @@ def cheapest_offer(view: View) -> OfferView | None:
     return best
 
 
-def encode_time(sheet: Sheet, view: View) -> None:
+def encode_time(features: Features, view: View) -> None:
     rules, left = view.rules, view.ticks_left / view.rules.ticks
-    sheet.enter("time")
-    sheet.put("left", "Share of the episode left", left)
-    sheet.put("ending", "Rises from 0 to 1 over the last 16 ticks", max(1.0 - view.ticks_left / 16.0, 0.0))
-    sheet.put("sin", "Time of day", math.sin(view.hour * math.pi / 12.0))
-    sheet.put("cos", "Time of day", math.cos(view.hour * math.pi / 12.0))
+    features.enter("time")
+    features.put("left", "Share of the episode left", left)
+    features.put("ending", "Rises from 0 to 1 over the last 16 ticks", max(1.0 - view.ticks_left / 16.0, 0.0))
+    features.put("sin", "Time of day", math.sin(view.hour * math.pi / 12.0))
+    features.put("cos", "Time of day", math.cos(view.hour * math.pi / 12.0))
     share = view.budget / max(rules.starting_budget, 1e-9)
-    sheet.enter("budget")
-    sheet.put("left", "Share of the budget neither spent nor committed", share)
-    sheet.put("pace", "Log of that over the share of the episode left", log_ratio(share, max(left, 0.01)))
-    sheet.put("bankrupt", "1 if bankrupt", flag(view.bankrupt))
+    features.enter("budget")
+    features.put("left", "Share of the budget neither spent nor committed", share)
+    features.put("pace", "Log of that over the share of the episode left", log_ratio(share, max(left, 0.01)))
+    features.put("bankrupt", "1 if bankrupt", flag(view.bankrupt))
 
 
-def encode_market(sheet: Sheet, view: View) -> None:
+def encode_market(features: Features, view: View) -> None:
     pool, reference = view.pools[0], reference_price(view)
     recent, total = pool.recent_prices, pool.total_gpus
     hours_left = max(view.ticks_left, 1) * view.tick_hours
-    sheet.put(
+    features.put(
         "reach",
         "Log share of the pool that it could rent to the end",
         log_ratio(min(view.budget / (hours_left * reference), total), total / 4.0),
     )
-    sheet.enter("market")
-    sheet.put("priced", "1 if the mechanism has prices", flag(view.rules.priced))
-    sheet.put("price", "Log last spot price of the first pool, over its term reserve", log_ratio(pool.price, reference))
-    sheet.put(
+    features.enter("market")
+    features.put("priced", "1 if the mechanism has prices", flag(view.rules.priced))
+    features.put(
+        "price", "Log last spot price of the first pool, over its term reserve", log_ratio(pool.price, reference)
+    )
+    features.put(
         "price_before", "Likewise a tick earlier", log_ratio(recent[-2] if len(recent) > 1 else pool.price, reference)
     )
-    sheet.put("price_mean", "Likewise for the mean of 8 ticks", log_ratio(mean_price(pool), reference))
-    sheet.put("reserve", "Likewise for the spot reserve", log_ratio(pool.reserve, reference))
-    sheet.put("free", "Share of the pool that is healthy and not leased", pool.free_gpus / total)
-    sheet.put("term_on_sale", "GPUs on term sale, in quarters of the pool", 4.0 * pool.term_gpus / total)
-    sheet.put("owned", "GPUs held under term leases, in quarters of the pool", 4.0 * pool.owned_gpus / total)
-    sheet.put("idle", "GPUs held and unused, in quarters of the pool", 4.0 * pool.idle_gpus / total)
+    features.put("price_mean", "Likewise for the mean of 8 ticks", log_ratio(mean_price(pool), reference))
+    features.put("reserve", "Likewise for the spot reserve", log_ratio(pool.reserve, reference))
+    features.put("free", "Share of the pool that is healthy and not leased", pool.free_gpus / total)
+    features.put("term_on_sale", "GPUs on term sale, in quarters of the pool", 4.0 * pool.term_gpus / total)
+    features.put("owned", "GPUs held under term leases, in quarters of the pool", 4.0 * pool.owned_gpus / total)
+    features.put("idle", "GPUs held and unused, in quarters of the pool", 4.0 * pool.idle_gpus / total)
     ticks_left = 0
     for lease in view.leases:
         ticks_left = max(ticks_left, 0 if lease.sold else lease.ticks_left)
-    sheet.put("lease_left", "Longest lease held, over the longest allowed", ticks_left / view.rules.term_max_ticks)
+    features.put("lease_left", "Longest lease held, over the longest allowed", ticks_left / view.rules.term_max_ticks)
     gpus, spend, aggressive = 0.0, 0.0, 0.0
     for rival in view.seats:
         if rival.name != view.seat:
             gpus += rival.last_bid_gpus
             spend += rival.last_bid_gpus * rival.last_bid_price
             aggressive += rival.last_bid_gpus if rival.behaviour == "aggressive" else 0.0
-    sheet.put("rival_demand", "GPUs that rivals last bid for, over the pool", gpus / total)
-    sheet.put(
+    features.put("rival_demand", "GPUs that rivals last bid for, over the pool", gpus / total)
+    features.put(
         "rival_price",
         "Log of their mean price, over the term reserve",
         log_ratio(spend / gpus, reference) if gpus else 0.0,
     )
-    sheet.put("rival_aggressive", "The part bid by aggressive rivals, over the pool", aggressive / total)
+    features.put("rival_aggressive", "The part bid by aggressive rivals, over the pool", aggressive / total)
     offer = cheapest_offer(view)
-    sheet.put(
+    features.put(
         "offer_gpus",
         "GPUs in the cheapest offer, in quarters of the pool",
         0.0 if offer is None else 4.0 * offer.gpus / total,
     )
-    sheet.put(
+    features.put(
         "offer_price",
         "Log of its price, over the term reserve",
         0.0 if offer is None else log_ratio(offer.price, reference),
     )
 
 
-def encode_service(sheet: Sheet, view: View) -> None:
+def encode_service(features: Features, view: View) -> None:
     service = view.service
     if service is None:
-        sheet.blank(SERVICE_FIELDS)
+        features.blank(SERVICE_FIELDS)
         return
     capacity, settings = service.replica_requests_per_s, service.settings
     most, reference = capacity * service.max_replicas, reference_price(view)
-    sheet.enter("service")
-    sheet.put(
+    features.enter("service")
+    features.put(
         "deployed", "1 if the seat has a running service; all of this part is 0 without one", flag(service.deployed)
     )
-    sheet.put("replicas", "Replicas, over the most allowed", service.replicas / service.max_replicas)
-    sheet.put("arrival_rate", "Over the capacity of the most replicas allowed", service.arrival_rate / most)
-    sheet.put(
+    features.put("replicas", "Replicas, over the most allowed", service.replicas / service.max_replicas)
+    features.put("arrival_rate", "Over the capacity of the most replicas allowed", service.arrival_rate / most)
+    features.put(
         "load",
         "Arrival rate over the capacity of the replicas running",
         service.arrival_rate / (capacity * max(service.replicas, 1)),
     )
-    sheet.put(
+    features.put(
         "worth",
         "Log of what a busy GPU earns, over the term reserve",
         log_ratio(capacity * 3600.0 * service.value_per_request / service.gpus_per_replica, reference),
     )
-    sheet.put(
+    features.put(
         "queue_depth", "Log(1 + seconds for one replica to clear it)", math.log(1.0 + service.queue_depth / capacity)
     )
-    sheet.put(
+    features.put(
         "active_requests",
         "Over the batch cap of the replicas running",
         service.active_requests / (settings.batch_cap * max(service.replicas, 1)),
     )
-    sheet.put("kv_occupancy", "Share of the cache in use", service.kv_occupancy)
-    sheet.put("mean_prompt", "Log of tokens over 1,024", log_ratio(service.mean_prompt_tokens, 1024.0))
-    sheet.put("ttft_p50", "Log over the target", log_ratio(service.ttft_p50_ms, service.slo_ttft_ms))
-    sheet.put("ttft_p99", "Log over the target", log_ratio(service.ttft_p99_ms, service.slo_ttft_ms))
-    sheet.put("itl_p50", "Log over the target", log_ratio(service.itl_p50_ms, service.slo_tpot_ms))
-    sheet.put("tokens_per_s", "Log(1 + thousands)", math.log(1.0 + service.tokens_per_s / 1000.0))
-    sheet.put("slo_compliance", "Share of requests within the SLO", service.slo_compliance)
-    sheet.put("gpu_memory", "Hundreds of GB on each GPU", service.gpu_memory_used_gb / 100.0)
-    sheet.put("cost", "Log(1 + dollars per million tokens)", math.log(1.0 + 1000.0 * service.cost_per_1k_tokens))
-    sheet.put("acceptance", "Share of draft tokens kept", service.speculation_acceptance)
-    sheet.put("evictions", "Log(1 + evictions per second)", math.log(1.0 + service.evictions / view.rules.tick_s))
-    sheet.put(
+    features.put("kv_occupancy", "Share of the cache in use", service.kv_occupancy)
+    features.put("mean_prompt", "Log of tokens over 1,024", log_ratio(service.mean_prompt_tokens, 1024.0))
+    features.put("ttft_p50", "Log over the target", log_ratio(service.ttft_p50_ms, service.slo_ttft_ms))
+    features.put("ttft_p99", "Log over the target", log_ratio(service.ttft_p99_ms, service.slo_ttft_ms))
+    features.put("itl_p50", "Log over the target", log_ratio(service.itl_p50_ms, service.slo_tpot_ms))
+    features.put("tokens_per_s", "Log(1 + thousands)", math.log(1.0 + service.tokens_per_s / 1000.0))
+    features.put("slo_compliance", "Share of requests within the SLO", service.slo_compliance)
+    features.put("gpu_memory", "Hundreds of GB on each GPU", service.gpu_memory_used_gb / 100.0)
+    features.put("cost", "Log(1 + dollars per million tokens)", math.log(1.0 + 1000.0 * service.cost_per_1k_tokens))
+    features.put("acceptance", "Share of draft tokens kept", service.speculation_acceptance)
+    features.put("evictions", "Log(1 + evictions per second)", math.log(1.0 + service.evictions / view.rules.tick_s))
+    features.put(
         "quantization", "0, 0.5 or 1 for FP16, INT8 or INT4", QUANTIZATION_TIERS.index(settings.quantization_tier) / 2.0
     )
-    sheet.put("split", "1 if prefill and decode are split", flag(settings.prefill_decode_split))
-    sheet.put("priority", "1 under priority routing", flag(settings.priority_routing))
+    features.put("split", "1 if prefill and decode are split", flag(settings.prefill_decode_split))
+    features.put("priority", "1 under priority routing", flag(settings.priority_routing))
 
 
 def decode_term(view: View, action: list[int], at: int) -> list[Order]:

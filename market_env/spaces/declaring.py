@@ -1,4 +1,4 @@
-"""How observations and actions are declared. Encoders write to a Sheet, which can also note each field's name."""
+"""How observations and actions are declared. Encoders write to a Features, which can also note each field's name."""
 
 import math
 from typing import Final
@@ -7,7 +7,7 @@ LIMIT: Final = 10.0
 SLOTS: Final = 8
 
 
-class Sheet:
+class Features:
     def __init__(self, describing: bool = False) -> None:
         self.values: list[float] = []
         self.describing = describing

@@ -2,9 +2,10 @@
 
 from typing import Final
 
-from market_env.bidding import HEADROOM, mean_price
 from market_env.finops.catalogue import WEEKS_PER_MONTH
-from market_env.finops.planning import (
+from market_env.orders import Order
+from market_env.plans.bidding import HEADROOM, mean_price
+from market_env.plans.finops import (
     break_even_price,
     cut_idle_seats,
     host,
@@ -13,8 +14,6 @@ from market_env.finops.planning import (
     share_allowances,
     weekly_requests,
 )
-from market_env.orders import Order
-from market_env.role_views import FinOpsView
 from market_env.spaces.common import (
     HEADROOMS,
     SERVICE_HEADS,
@@ -26,8 +25,9 @@ from market_env.spaces.common import (
     encode_service,
     encode_time,
 )
-from market_env.spaces.sheet import Head, Sheet, log_ratio
-from market_env.views import View
+from market_env.spaces.declaring import Features, Head, log_ratio
+from market_env.views.market import View
+from market_env.views.roles import FinOpsView
 
 HOSTED_SHARES: Final[tuple[float, ...]] = (0.0, 0.5, 1.0)
 THRIFTS: Final[tuple[float, ...]] = (0.0, 1.0, 3.0, 1000.0)
@@ -44,51 +44,51 @@ TERM_AT: Final = 4
 SERVICE_AT: Final = 7
 
 
-def _office(view: View) -> FinOpsView:
+def _finops(view: View) -> FinOpsView:
     assert view.finops is not None
     return view.finops
 
 
-def encode(sheet: Sheet, view: View) -> None:
-    encode_time(sheet, view)
-    encode_market(sheet, view)
-    encode_service(sheet, view)
-    office = _office(view)
-    budget, burn, total = (max(office.budget, 1e-6), max(office.weekly_burn, 1e-6), max(weekly_requests(office), 1e-6))
+def encode(features: Features, view: View) -> None:
+    encode_time(features, view)
+    encode_market(features, view)
+    encode_service(features, view)
+    finops = _finops(view)
+    budget, burn, total = (max(finops.budget, 1e-6), max(finops.weekly_burn, 1e-6), max(weekly_requests(finops), 1e-6))
     idle, api, paid, strain, allowances, team_gpus = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    for tool in office.tools:
+    for tool in finops.tools:
         idle += tool.inactive * tool.price_per_month / WEEKS_PER_MONTH
-    for tier in paid_tiers(office):
-        api += tier.weekly_requests * tier.price * office.traffic
+    for tier in paid_tiers(finops):
+        api += tier.weekly_requests * tier.price * finops.traffic
         paid += tier.weekly_requests
         strain = max(strain, tier.p95_ms / tier.sla_ms)
-    for team in office.teams:
+    for team in finops.teams:
         allowances += team.allowance
         team_gpus += team.last_gpus
-    sheet.enter("finops")
-    sheet.put("remaining", "Share of the budget unspent", office.remaining / budget)
-    sheet.put("overrun", "Projected overrun, over the budget", office.projected_overrun / budget)
-    sheet.put("savings", "Savings so far, over the budget", office.savings / budget)
-    sheet.put("breaches", "Tiers in breach", float(office.breaches))
-    sheet.put("traffic", "The traffic multiplier", office.traffic)
-    sheet.put("idle_seats", "Share of the burn that is inactive seats", idle / burn)
-    sheet.put("api", "Share of the burn that is paid tiers", api / burn)
-    sheet.put("self_hosted", "Share of traffic that is self-hosted", 1.0 - paid / total if office.tiers else 0.0)
-    sheet.put("strain", "Highest p95 of a paid tier, over its SLA", strain)
-    sheet.put(
+    features.enter("finops")
+    features.put("remaining", "Share of the budget unspent", finops.remaining / budget)
+    features.put("overrun", "Projected overrun, over the budget", finops.projected_overrun / budget)
+    features.put("savings", "Savings so far, over the budget", finops.savings / budget)
+    features.put("breaches", "Tiers in breach", float(finops.breaches))
+    features.put("traffic", "The traffic multiplier", finops.traffic)
+    features.put("idle_seats", "Share of the burn that is inactive seats", idle / burn)
+    features.put("api", "Share of the burn that is paid tiers", api / burn)
+    features.put("self_hosted", "Share of traffic that is self-hosted", 1.0 - paid / total if finops.tiers else 0.0)
+    features.put("strain", "Highest p95 of a paid tier, over its SLA", strain)
+    features.put(
         "make_or_buy",
         "Log of the break-even GPU price, over the recent one",
-        log_ratio(break_even_price(view, office, HEADROOM), mean_price(view.pools[0])),
+        log_ratio(break_even_price(view, finops, HEADROOM), mean_price(view.pools[0])),
     )
-    sheet.put("allowances", "What the teams may still spend, over the budget", allowances / budget)
-    sheet.put("team_gpus", "Share of the pool that the teams held", team_gpus / view.pools[0].total_gpus)
+    features.put("allowances", "What the teams may still spend, over the budget", allowances / budget)
+    features.put("team_gpus", "Share of the pool that the teams held", team_gpus / view.pools[0].total_gpus)
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
-    office, share, kept = _office(view), HOSTED_SHARES[action[1]], KEPT_SHARES[action[3]]
-    orders = cut_idle_seats(office) if action[0] else []
-    orders += route(office, share, THRIFTS[action[2]])
+    finops, share, kept = _finops(view), HOSTED_SHARES[action[1]], KEPT_SHARES[action[3]]
+    orders = cut_idle_seats(finops) if action[0] else []
+    orders += route(finops, share, THRIFTS[action[2]])
     if kept is not None:
-        orders += share_allowances(view, office, kept * office.remaining)
-    orders += host(view, office, share, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
+        orders += share_allowances(view, finops, kept * finops.remaining)
+    orders += host(view, finops, share, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
     return orders + decode_term(view, action, TERM_AT) + decode_settings(view.service, action, SERVICE_AT)

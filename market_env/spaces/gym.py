@@ -10,8 +10,8 @@ from gymnasium.spaces import Box, MultiDiscrete
 from numpy.typing import NDArray
 
 from market_env.game import Game
+from market_env.spaces.declaring import LIMIT, SLOTS, Features
 from market_env.spaces.roles import HEADS, write
-from market_env.spaces.sheet import LIMIT, SLOTS, Sheet
 from market_env.viewing import Viewer
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
@@ -34,9 +34,9 @@ def observation_fields(role: str) -> list[tuple[str, str]]:
         },
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(SLOTS)],
     })  # fmt: skip
-    game, sheet = Game(with_every_part, 0), Sheet(describing=True)
-    write(sheet, Viewer(game).view(game.by_name[f"{role}_0"].index))
-    return sheet.fields
+    game, features = Game(with_every_part, 0), Features(describing=True)
+    write(features, Viewer(game).view(game.by_name[f"{role}_0"].index))
+    return features.fields
 
 
 def observation_space(role: str) -> Box:

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from market_env.core.sorting import descending
 from market_env.orders import (
     PLACEMENT_RULES,
     POWER_LEVELS,
@@ -12,11 +13,10 @@ from market_env.orders import (
     set_cooling,
     set_placement,
 )
-from market_env.ranking import descending
-from market_env.role_views import ClusterView, NodeView
 from market_env.spaces.common import encode_time
-from market_env.spaces.sheet import SLOTS, Head, Sheet, flag
-from market_env.views import View
+from market_env.spaces.declaring import SLOTS, Features, Head, flag
+from market_env.views.market import View
+from market_env.views.roles import ClusterView, NodeView
 
 SLOT_FIELDS: Final = 13
 COOLING_LEVELS: Final[tuple[int, ...]] = (0, 1, 2, 3)
@@ -40,40 +40,42 @@ def _cluster(view: View) -> ClusterView:
     return view.cluster
 
 
-def encode(sheet: Sheet, view: View) -> None:
-    encode_time(sheet, view)
+def encode(features: Features, view: View) -> None:
+    encode_time(features, view)
     cluster = _cluster(view)
     nodes, count = cluster.nodes, len(cluster.nodes)
     gpus, failed = 0.0, 0.0
     for node in nodes:
         gpus += node.gpus
         failed += flag(node.failed) / count
-    sheet.enter("cluster")
-    sheet.put("ambient", "Degrees above 25, over 10", (nodes[0].ambient_c - 25.0) / 10.0)
-    sheet.put(
+    features.enter("cluster")
+    features.put("ambient", "Degrees above 25, over 10", (nodes[0].ambient_c - 25.0) / 10.0)
+    features.put(
         "electricity",
         "Price of a kWh, over the fee for an hour's work",
         cluster.electricity_per_kwh / max(cluster.work_fee, 1e-6),
     )
-    sheet.put("fragmentation", "The fragmentation score", cluster.fragmentation)
-    sheet.put("undelivered", "Tenths of the cluster leased and not delivered", 10.0 * cluster.undelivered_gpus / gpus)
-    sheet.put("failed", "Share of nodes that are down", failed)
-    sheet.put(
+    features.put("fragmentation", "The fragmentation score", cluster.fragmentation)
+    features.put(
+        "undelivered", "Tenths of the cluster leased and not delivered", 10.0 * cluster.undelivered_gpus / gpus
+    )
+    features.put("failed", "Share of nodes that are down", failed)
+    features.put(
         "runway",
         "The last tick's cost to the end, over the budget left",
         cluster.last_cost * view.ticks_left / max(view.budget, 1e-6),
     )
     groups = min(count, SLOTS)
     for slot in range(groups):
-        sheet.enter("nodes", slot)
+        features.enter("nodes", slot)
         # Node i is in group i x groups // count.
         _encode_group(
-            sheet, view, nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)], cluster.work_fee
+            features, view, nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)], cluster.work_fee
         )
-    sheet.blank((SLOTS - groups) * SLOT_FIELDS)
+    features.blank((SLOTS - groups) * SLOT_FIELDS)
 
 
-def _encode_group(sheet: Sheet, view: View, nodes: tuple[NodeView, ...], work_fee: float) -> None:
+def _encode_group(features: Features, view: View, nodes: tuple[NodeView, ...], work_fee: float) -> None:
     gpus, load, cpu, ram, vram, hottest, cooling, power, speed, stranded, spanning, spanning_s, cost = (
         0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     )  # fmt: skip
@@ -92,21 +94,21 @@ def _encode_group(sheet: Sheet, view: View, nodes: tuple[NodeView, ...], work_fe
         spanning_s = max(spanning_s, node.spanning_s)
         cost += node.cost_per_tick
     count = float(len(nodes))
-    sheet.put("present", "1 if the group has nodes; all of it is 0 otherwise", 1.0)
-    sheet.put("gpu", "Mean GPU utilisation", load / count)
-    sheet.put("cpu", "Mean CPU utilisation", cpu / count)
-    sheet.put("memory", "Mean RAM utilisation", ram / count)
-    sheet.put("vram", "Mean share of VRAM in use", vram / count)
-    sheet.put("temperature", "Of the hottest: degrees above 75, over 10", (hottest - 75.0) / 10.0)
-    sheet.put("cooling", "Mean level, over 3", cooling / count / 3.0)
-    sheet.put("power", "Mean cap: -1 low, 1 high", power / count)
-    sheet.put("speed", "Mean speed less 1, in tenths", 10.0 * (speed / count - 1.0))
-    sheet.put("fragmentation", "Mean score", stranded / count)
-    sheet.put("spanning", "Share of GPUs in gangs that span nodes", spanning / gpus)
-    sheet.put(
+    features.put("present", "1 if the group has nodes; all of it is 0 otherwise", 1.0)
+    features.put("gpu", "Mean GPU utilisation", load / count)
+    features.put("cpu", "Mean CPU utilisation", cpu / count)
+    features.put("memory", "Mean RAM utilisation", ram / count)
+    features.put("vram", "Mean share of VRAM in use", vram / count)
+    features.put("temperature", "Of the hottest: degrees above 75, over 10", (hottest - 75.0) / 10.0)
+    features.put("cooling", "Mean level, over 3", cooling / count / 3.0)
+    features.put("power", "Mean cap: -1 low, 1 high", power / count)
+    features.put("speed", "Mean speed less 1, in tenths", 10.0 * (speed / count - 1.0))
+    features.put("fragmentation", "Mean score", stranded / count)
+    features.put("spanning", "Share of GPUs in gangs that span nodes", spanning / gpus)
+    features.put(
         "spanning_work", "Most ticks of work left in one of those gangs, over 8", spanning_s / view.rules.tick_s / 8.0
     )
-    sheet.put(
+    features.put(
         "cost",
         "The last tick's cost, over the fee for full H100 load",
         cost / max(gpus * work_fee * view.tick_hours, 1e-9),

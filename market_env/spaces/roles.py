@@ -5,8 +5,8 @@ from typing import Final
 from market_env.orders import Order
 from market_env.spaces import broker, finops, operator, tenant
 from market_env.spaces.common import SERVICE_HEADS
-from market_env.spaces.sheet import Head, Sheet
-from market_env.views import View
+from market_env.spaces.declaring import Features, Head
+from market_env.views.market import View
 from scenarios.errors import InputError
 
 HEADS: Final[dict[str, list[Head]]] = {
@@ -24,21 +24,21 @@ def live_heads(role: str, serving: bool) -> list[bool]:
     return [serving or head not in SERVICE_HEADS for head in HEADS[role]]
 
 
-def write(sheet: Sheet, view: View) -> None:
+def write(features: Features, view: View) -> None:
     if view.role == "tenant":
-        tenant.encode(sheet, view)
+        tenant.encode(features, view)
     elif view.role == "broker":
-        broker.encode(sheet, view)
+        broker.encode(features, view)
     elif view.role == "finops":
-        finops.encode(sheet, view)
+        finops.encode(features, view)
     else:
-        operator.encode(sheet, view)
+        operator.encode(features, view)
 
 
 def encode(view: View) -> list[float]:
-    sheet = Sheet()
-    write(sheet, view)
-    return sheet.values
+    features = Features()
+    write(features, view)
+    return features.values
 
 
 def decode(view: View, action: list[int]) -> list[Order]:

@@ -3,9 +3,9 @@
 import math
 from typing import Final
 
-from market_env.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
+from market_env.core.sorting import descending
 from market_env.orders import Order
-from market_env.ranking import descending
+from market_env.plans.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
 from market_env.spaces.common import (
     HEADROOMS,
     SERVICE_HEADS,
@@ -18,8 +18,8 @@ from market_env.spaces.common import (
     encode_time,
     reference_price,
 )
-from market_env.spaces.sheet import SLOTS, Head, Sheet, flag, log_ratio
-from market_env.views import JobView, View
+from market_env.spaces.declaring import SLOTS, Features, Head, flag, log_ratio
+from market_env.views.market import JobView, View
 
 SLOT_FIELDS: Final = 13
 MULTIPLES: Final[tuple[float, ...]] = (0.0, 0.17, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)
@@ -43,10 +43,10 @@ def slotted_jobs(view: View) -> list[JobView]:
     return [jobs[index] for index in descending([job.value_per_gpu_hour for job in jobs])]
 
 
-def encode(sheet: Sheet, view: View) -> None:
-    encode_time(sheet, view)
-    encode_market(sheet, view)
-    encode_service(sheet, view)
+def encode(features: Features, view: View) -> None:
+    encode_time(features, view)
+    encode_market(features, view)
+    encode_service(features, view)
     jobs, pool, tick_s = slotted_jobs(view), view.pools[0], view.rules.tick_s
     quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
     running, waiting, work_s, good_s, value = 0.0, 0.0, 0.0, 0.0, 0.0
@@ -58,56 +58,56 @@ def encode(sheet: Sheet, view: View) -> None:
             work_s += job.gpus * job.remaining_s
             good_s += job.gpus * job.remaining_s if job.value_per_gpu_hour > 2.0 * reference else 0.0
             value += job.value
-    sheet.enter("jobs")
-    sheet.put("running", "GPUs of running jobs, in quarters of the pool", running / quarter)
-    sheet.put("waiting", "GPUs of waiting jobs, in quarters of the pool", waiting / quarter)
-    sheet.put(
+    features.enter("jobs")
+    features.put("running", "GPUs of running jobs, in quarters of the pool", running / quarter)
+    features.put("waiting", "GPUs of waiting jobs, in quarters of the pool", waiting / quarter)
+    features.put(
         "backlog", "Work that can be on time, in 16 ticks of a quarter of the pool", work_s / (16.0 * tick_s * quarter)
     )
-    sheet.put("rich_backlog", "The part worth over twice the term reserve", good_s / (16.0 * tick_s * quarter))
-    sheet.put(
+    features.put("rich_backlog", "The part worth over twice the term reserve", good_s / (16.0 * tick_s * quarter))
+    features.put(
         "value",
         "Its value, over 32 ticks of a quarter of the pool at the term reserve",
         value / (32.0 * view.tick_hours * quarter * reference),
     )
-    sheet.put(
+    features.put(
         "backlog_cost",
         "Log(1 + its cost at the term reserve, over the budget)",
         math.log(1.0 + work_s / 3600.0 * reference / max(view.budget, 1e-6)),
     )
     for slot, job in enumerate(jobs[:SLOTS]):
         remaining_ticks = job.remaining_s / tick_s
-        sheet.enter("job", slot)
-        sheet.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
-        sheet.put("running", "1 if running", flag(job.status == "running"))
-        sheet.put("urgent", "1 with under 2 ticks of slack", flag(is_urgent(view, job)))
-        sheet.put("last_chance", "1 with under 1 tick of slack", flag(0.0 <= job.slack_s < tick_s))
-        sheet.put("gpus", "Log of its gang, over a sixteenth of the pool", log_ratio(job.gpus, quarter / 4.0))
-        sheet.put("remaining", "Ticks of work left, over 8", remaining_ticks / 8.0)
-        sheet.put(
+        features.enter("job", slot)
+        features.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
+        features.put("running", "1 if running", flag(job.status == "running"))
+        features.put("urgent", "1 with under 2 ticks of slack", flag(is_urgent(view, job)))
+        features.put("last_chance", "1 with under 1 tick of slack", flag(0.0 <= job.slack_s < tick_s))
+        features.put("gpus", "Log of its gang, over a sixteenth of the pool", log_ratio(job.gpus, quarter / 4.0))
+        features.put("remaining", "Ticks of work left, over 8", remaining_ticks / 8.0)
+        features.put(
             "slack",
             "Log(1 + ticks of slack) over 2; -1 once its workflow is lost",
             math.log(1.0 + job.slack_s / tick_s) / 2.0 if job.slack_s >= 0.0 else -1.0,
         )
-        sheet.put(
+        features.put(
             "slack_past_end", "1 if it could wait beyond the episode", flag(job.slack_s >= view.ticks_left * tick_s)
         )
-        sheet.put(
+        features.put(
             "value", "Log value per GPU-hour, over the term reserve", log_ratio(job.value_per_gpu_hour, reference)
         )
-        sheet.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
-        sheet.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
-        sheet.put(
+        features.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
+        features.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
+        features.put(
             "own_value",
             "Its own share of the value at stake",
             min(job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours), 2.0),
         )
-        sheet.put(
+        features.put(
             "cost",
             "Log(1 + its cost at the term reserve, over a quarter of the budget)",
             math.log(1.0 + 4.0 * job.gpus * job.remaining_s / 3600.0 * reference / max(view.budget, 1e-6)),
         )
-    sheet.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
+    features.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
 
 
 def decode(view: View, action: list[int]) -> list[Order]:

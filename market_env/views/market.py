@@ -4,8 +4,8 @@ from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.frozen import Frozen
-from market_env.role_views import ClusterView, FinOpsView, ServiceView
+from market_env.core.frozen import Frozen
+from market_env.views.roles import ClusterView, FinOpsView, ServiceView
 from scenarios.errors import InputError, unknown
 
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.frozen import Frozen
+from market_env.core.frozen import Frozen
 
 
 class SettingsView(Frozen):

@@ -1,10 +1,10 @@
 import pytest
 
 from agents import Match, evaluate, sweep
+from agents.analysis.tuning import bounds_of
 from agents.catalogue import Recipe, names
 from agents.tournament.conformance import check
 from agents.tournament.entries import Entry
-from agents.tuning import bounds_of
 from market_env.orders import bid_for_capacity
 
 

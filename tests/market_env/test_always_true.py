@@ -100,12 +100,12 @@ def check_gpus(game):
         assert all(award.price <= pool.steps[award.step].price for award in pool.awards)
         for seat, own in zip(game.seats, held):
             assert (
-                sum(job.milli for job in game.floor.running.values() if job.seat is seat and job.pool == pool.index)
+                sum(job.milli for job in game.runner.running.values() if job.seat is seat and job.pool == pool.index)
                 <= own
             )
     slots = [slot for job in game.book.all for slot in job.slots]
     slots += [slot for service in game.services if service for replica in service.placed for slot in replica]
-    for node in game.plant.nodes:
+    for node in game.cluster.nodes:
         own = [slot.demand for slot in slots if slot.node is node]
         assert min(node.free) >= 0 and node.free_cpu_milli >= 0 and node.free_ram_mib >= 0
         assert sum(demand.milli for demand in own) + sum(node.free) == node.gpus * 1000
@@ -154,7 +154,7 @@ def test_no_action_changes_outside_luck(case):
     def world(game):
         arrived = [service.totals()["arrived"] for service in game.services[:4] if service]
         jobs = [(job.name, job.plan.value, job.plan.deadline_s) for job in game.book.all]
-        return jobs, arrived, game.plant.failures, game.plant.ambient_c, game.lottery_luck.getstate()
+        return jobs, arrived, game.cluster.failures, game.cluster.ambient_c, game.lottery_luck.getstate()
 
     scenario = random_scenario(case)
     busy, idle, players = Episode(Game(scenario, case)), Game(scenario, case), Players(scenario, case)

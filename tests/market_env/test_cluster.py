@@ -5,9 +5,9 @@ import pytest
 import market_env
 from agents import Match, evaluate
 from market_env import orders as o
+from market_env.analysis.packing import pack
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
-from market_env.packing import pack
 from scenarios import load
 
 OPERATOR = "operator_0"

@@ -6,7 +6,7 @@ import pytest
 
 from agents import Match, play
 from market_env import orders as o
-from market_env.finops.planning import host, route
+from market_env.plans.finops import host, route
 from scenarios import load
 
 SEAT = "finops_0"

@@ -1,0 +1,1 @@
+"""Many episodes: evaluation, tuning, exploit search and equilibria."""

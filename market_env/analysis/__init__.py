@@ -1,0 +1,1 @@
+"""Bounds and experiments that use the engine without playing it."""

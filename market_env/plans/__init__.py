@@ -1,0 +1,1 @@
+"""What scripts and learners' actions share: turning an intention into well-formed orders."""

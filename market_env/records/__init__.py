@@ -1,0 +1,1 @@
+"""An episode's tables, in memory and on disk."""
