@@ -1,33 +1,59 @@
 """Compiles the engine with mypyc. Editable installs, and machines without a C compiler, run the source."""
 
+import ast
 import os
 import sys
-from glob import glob
+from functools import cache
+from pathlib import Path
 
 from setuptools import setup
 
-ENGINE = [
-    "scenarios/luck.py",
-    "scenarios/traffic.py",
-    "scenarios/workload.py",
-    "market_env/bidding.py",
-    "market_env/episode.py",
-    "market_env/frozen.py",
-    "market_env/game.py",
-    "market_env/operating.py",
-    "market_env/orders.py",
-    "market_env/ranking.py",
-    "market_env/role_views.py",
-    "market_env/seat.py",
-    "market_env/viewing.py",
-    "market_env/views.py",
-    "market_env/cluster/*.py",
-    "market_env/finops/*.py",
-    "market_env/jobs/*.py",
-    "market_env/market/*.py",
-    "market_env/serving/*.py",
-    "market_env/spaces/*.py",
-]
+ENGINE_FOLDERS = ("core", "views", "market", "cluster", "serving", "jobs", "finops", "plans", "spaces")
+THE_TICK = ("orders", "handlers", "game", "viewing", "episode")
+WORKLOADS = ("luck", "traffic", "workload")
+
+
+def engine_files() -> list[str]:
+    files = [path for folder in ENGINE_FOLDERS for path in Path("market_env", folder).glob("[!_]*.py")]
+    files += [Path("market_env", f"{name}.py") for name in THE_TICK]
+    files += [Path("scenarios", f"{name}.py") for name in WORKLOADS]
+    return sorted(map(str, files))
+
+
+@cache
+def docstrings(module: str) -> dict[tuple[str | None, str], str | None]:
+    """By class, or None at the top of the module, and name."""
+    found = {}
+    for top in ast.parse(Path(*module.split(".")).with_suffix(".py").read_text()).body:
+        members = [(top.name, node) for node in top.body] if isinstance(top, ast.ClassDef) else []
+        for owner, node in [(None, top), *members]:
+            if isinstance(node, ast.ClassDef | ast.FunctionDef):
+                found[owner, node.name] = ast.get_docstring(node)
+    return found
+
+
+def keep_docstrings() -> None:
+    """mypyc gives help() only a signature, so the source's docstring is added to the C string that holds it."""
+    from mypyc.codegen import emitclass, emitmodule
+    from mypyc.codegen.cstring import c_string_initializer
+
+    def with_docstring(original, place):
+        def initializer(definition):
+            module, *key = place(definition)
+            signature, text = original(definition), docstrings(module).get(tuple(key))
+            if not text:
+                return signature
+            return ("" if signature == "NULL" else signature) + c_string_initializer(text.encode())
+
+        return initializer
+
+    functions = with_docstring(
+        emitclass.native_function_doc_initializer, lambda own: (own.decl.module_name, own.class_name, own.name)
+    )
+    emitclass.native_function_doc_initializer = emitmodule.native_function_doc_initializer = functions
+    emitclass.native_class_doc_initializer = with_docstring(
+        emitclass.native_class_doc_initializer, lambda own: (own.module_name, None, own.name)
+    )
 
 
 def extensions() -> list:
@@ -35,10 +61,10 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    files = sorted(path for pattern in ENGINE for path in glob(pattern) if "__init__" not in path)
+    keep_docstrings()
     # The build environment lacks our dependencies, so the strict check belongs to CI and not here.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
-    library, *shims = mypycify(flags + files, opt_level="3", debug_level="0", group_name="gpu_market")
+    library, *shims = mypycify(flags + engine_files(), opt_level="3", debug_level="0", group_name="gpu_market")
     for extension in [library, *shims]:
         extension.optional = True
     if os.name != "nt":

@@ -7,10 +7,11 @@ from typing import Any
 
 from agents.catalogue import Recipe, StrategyLike, names, recipe
 from agents.strategy import Strategy
+from market_env.core.units import MICROS
 from market_env.environments import with_mechanism
 from market_env.episode import Episode
 from market_env.game import Game
-from market_env.market.auction import Mechanism
+from market_env.market.registry import MechanismLike
 from market_env.orders import Order, checked
 from market_env.records.recording import Rows, closing_rows, market_figures, note_tick, summarise
 from market_env.records.result import Result
@@ -59,7 +60,7 @@ class Match:
         seed: int = 0,
         seats: Seating | None = None,
         *,
-        mechanism: str | Mechanism | None = None,
+        mechanism: MechanismLike = None,
         overrides: Mapping[str, Any] | None = None,
         serving_backend: Callable[[], Backend] | None = None,
         record: bool = True,
@@ -108,7 +109,7 @@ class Match:
         given = {seat: checked(own) for seat, own in (orders or {}).items()}
         asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
         gains = self._play([given.get(seat, own) for seat, own in zip(self._strategies, asked)])
-        return {seat: gain / 1e6 for seat, gain in zip(self._strategies, gains)}
+        return {seat: gain / MICROS for seat, gain in zip(self._strategies, gains)}
 
     def _play(self, orders: list[list[Order]]) -> list[int]:
         gains = self._episode.step(orders)
@@ -136,7 +137,7 @@ class Match:
     def scores(self) -> dict[str, float]:
         """So far: each seat's dollars, and welfare, job_welfare, house, mean_price and utilization."""
         game = self._episode.game
-        return {seat.name: seat.statement() / 1e6 for seat in game.seats} | market_figures(game)
+        return {seat.name: seat.statement() / MICROS for seat in game.seats} | market_figures(game)
 
     def result(self) -> Result:
         game = self._episode.game

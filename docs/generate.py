@@ -10,7 +10,7 @@ from pydantic import BaseModel
 import scenarios
 from agents.catalogue import Recipe, names
 from market_env import observation_fields, orders
-from market_env.spaces.roles import HEADS
+from market_env.spaces.roles import FLAT
 from market_env.views import market as views
 from market_env.views import roles as role_views
 
@@ -35,7 +35,8 @@ def spaces():
         "A tenant's eight most valuable ready jobs have slots, and the operator's nodes are pooled into eight groups. "
         "Market fields describe the first pool; a script's view has every pool.",
     ]
-    for role, heads in HEADS.items():
+    for role, own in FLAT.by_role.items():
+        heads = own.heads
         fields = observation_fields(role)
         choices = [(i, f"`{h.name}`", h.meaning, ", ".join(map(str, h.choices))) for i, h in enumerate(heads)]
         parts += [

@@ -6,14 +6,23 @@ from market_env import game, orders
 from market_env.core.frozen import from_json
 from market_env.environments import MarketEnv as env
 from market_env.environments import ParallelMarketEnv as parallel_env
-from market_env.market.auction import Award, Step, Supply
+from market_env.market.auction import Award, Mechanism, Step, Supply
+from market_env.market.registry import register_mechanism
 from market_env.records.result import Result
+from market_env.spaces.declaring import Features, Head, RoleSpaces, Spaces
 from market_env.spaces.gym import observation_fields
+from market_env.spaces.roles import FLAT, register_spaces
 from market_env.views.market import View
 
 __all__ = [
+    "FLAT",
     "Award",
+    "Features",
+    "Head",
+    "Mechanism",
     "Result",
+    "RoleSpaces",
+    "Spaces",
     "Step",
     "Supply",
     "View",
@@ -23,6 +32,8 @@ __all__ = [
     "observation_fields",
     "orders",
     "parallel_env",
+    "register_mechanism",
+    "register_spaces",
 ]
 
 compiled = not str(game.__file__).endswith(".py")

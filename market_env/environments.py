@@ -9,12 +9,13 @@ from gymnasium.spaces import Box, Space
 from gymnasium.utils.seeding import np_random
 from pettingzoo import AECEnv, ParallelEnv
 
+from market_env.core.units import MICROS, MILLI
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.market.auction import Mechanism
+from market_env.market.registry import MechanismLike
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
-from market_env.spaces.declaring import LIMIT
+from market_env.spaces.declaring import LIMIT, Spaces
 from market_env.spaces.gym import (
     Observation,
     action_list,
@@ -23,19 +24,19 @@ from market_env.spaces.gym import (
     observation_fields,
     observation_space,
 )
-from market_env.spaces.roles import HEADS
+from market_env.spaces.roles import spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
-from scenarios.schema.scenario import ROLES, Scenario, role_of
+from scenarios.schema.scenario import Scenario, role_of
 
 SECRETS = 4
 LARGEST_STATE = 1e30
 
 
 def with_mechanism(
-    scenario: ScenarioLike, mechanism: str | Mechanism | None, overrides: Mapping[str, Any] | None
-) -> tuple[Scenario, Mechanism | None]:
+    scenario: ScenarioLike, mechanism: MechanismLike, overrides: Mapping[str, Any] | None
+) -> tuple[Scenario, MechanismLike]:
     """A bundled mechanism goes into the scenario, and a user's own beside it."""
     if isinstance(mechanism, str):
         return load(scenario, {**(overrides or {}), "market.mechanism": mechanism}), None
@@ -56,13 +57,17 @@ class _Market:
         self,
         scenario: ScenarioLike = "baseline",
         *,
-        mechanism: str | Mechanism | None = None,
+        mechanism: MechanismLike = None,
         overrides: Mapping[str, Any] | None = None,
         serving_backend: Callable[[], Backend] | None = None,
         shared_spaces: bool = False,
         render_mode: str | None = None,
+        spaces: str | Spaces | None = None,
     ) -> None:
-        """`shared_spaces` gives every role the same two Boxes, for libraries that need one policy shape."""
+        """`spaces` replaces the scenario's observations and actions.
+
+        `shared_spaces` gives every role the same two Boxes, for libraries that need one policy shape.
+        """
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         self.scenario, self._mechanism = with_mechanism(scenario, mechanism, overrides)
@@ -71,19 +76,23 @@ class _Market:
         self.agents: list[str] = []
         self._serving_backend = serving_backend
         self._index = {name: index for index, name in enumerate(self.possible_agents)}
-        self._shared_size = max(len(observation_fields(role)) for role in ROLES) if shared_spaces else 0
+        self.spaces = chosen = spaces_named(spaces or self.scenario.spaces)
+        self._own = {name: chosen.of(role_of(name)) for name in self.possible_agents}
+        sizes = {role: len(observation_fields(role, chosen)) for role in chosen.by_role}
+        self._shared_size = max(sizes.values()) if shared_spaces else 0
+        most_heads = max(len(own.heads) for own in chosen.by_role.values())
         self.observation_spaces: dict[str, Space[Any]] = {}
         self.action_spaces: dict[str, Space[Any]] = {}
         for name in self.possible_agents:
             if shared_spaces:
                 self.observation_spaces[name] = Box(-LIMIT, LIMIT, (self._shared_size,), np.float32)
-                self.action_spaces[name] = Box(-1.0, 1.0, (max(map(len, HEADS.values())),), np.float32)
+                self.action_spaces[name] = Box(-1.0, 1.0, (most_heads,), np.float32)
             else:
-                self.observation_spaces[name] = observation_space(role_of(name))
-                self.action_spaces[name] = action_space(role_of(name))
-        size = sum(len(observation_fields(role_of(name))) + SECRETS for name in self.possible_agents)
+                self.observation_spaces[name] = observation_space(role_of(name), chosen)
+                self.action_spaces[name] = action_space(role_of(name), chosen)
+        size = sum(sizes[role_of(name)] + SECRETS for name in self.possible_agents)
         self.state_space = Box(-LARGEST_STATE, LARGEST_STATE, (size,), np.float32)
-        self._scale = self.scenario.reward_scale / 1e6
+        self._scale = self.scenario.reward_scale / MICROS
         self._luck = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
@@ -113,12 +122,14 @@ class _Market:
         return self._episode.view(self._index[agent])
 
     def observe(self, agent: str) -> Observation:
-        return as_array(self._episode.observe(self._index[agent]), self._shared_size)
+        return as_array(self._own[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
 
     def state(self) -> Observation:
         """For each seat, its observation, then its budget, swap floor, open job value and statement."""
         episode = self._episode
-        parts = [episode.observe(index) + episode.secrets(index) for index in self._index.values()]
+        parts: list[Any] = []
+        for name, index in self._index.items():
+            parts += [as_array(self._own[name].encode(episode.view(index))), episode.secrets(index)]
         return np.concatenate(parts, dtype=np.float32)
 
     def _orders(self, agent: str, action: Any) -> list[Order]:
@@ -127,21 +138,21 @@ class _Market:
             if listed or isinstance(action, Order):
                 return checked(action)
         choices = self._from_box(agent, action) if self._shared_size else action_list(action)
-        return self._episode.decode(self._index[agent], choices)
+        return self._own[agent].decode(self._episode.view(self._index[agent]), choices)
 
     def _from_box(self, agent: str, action: Any) -> list[int]:
         """Each head's choices divide [-1, 1] evenly."""
         array, shape = np.asarray(action), self.action_spaces[agent].shape
         if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
             raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
-        sizes = [len(head.choices) for head in HEADS[role_of(agent)]]
+        sizes = self._own[agent].sizes
         return [min(max(int((x + 1) / 2 * size), 0), size - 1) for x, size in zip(array.tolist(), sizes)]
 
     def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
         episode, scale = self._episode, self._scale
         rewards = {name: gain * scale for name, gain in zip(self.possible_agents, episode.step(orders))}
         if self.render_mode == "rgb_array":
-            held = [sum(holding.held for holding in seat.holdings) / 1000 for seat in episode.game.seats]
+            held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
             self._history.append((episode.game.pools[0].price, held))
         return rewards, {name: {"breakdown": episode.itemise(index)} for name, index in self._index.items()}
 
@@ -156,9 +167,9 @@ class _Market:
         prices = ", ".join(f"{pool.name} ${pool.price:.2f}" for pool in game.pools)
         lines = [f"{self.scenario.name}, tick {game.tick} of {game.ticks}: {prices}"]
         for seat in game.seats:
-            held = sum(holding.held for holding in seat.holdings) / 1000
+            held = sum(holding.held for holding in seat.holdings) / MILLI
             jobs = len(game.book.open[seat.index])
-            lines.append(f"{seat.name:<12}{held:>8g} GPUs {jobs:>5} jobs {seat.statement() / 1e6:>+14,.2f}")
+            lines.append(f"{seat.name:<12}{held:>8g} GPUs {jobs:>5} jobs {seat.statement() / MICROS:>+14,.2f}")
         return "\n".join(lines)
 
     def close(self) -> None:

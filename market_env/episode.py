@@ -6,9 +6,9 @@ from typing import Any
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import KINDS
+from market_env.core.units import MICROS
 from market_env.game import Game
 from market_env.orders import Order, checked
-from market_env.spaces.roles import decode, encode
 from market_env.viewing import Viewer
 from market_env.views.market import View
 
@@ -27,12 +27,6 @@ class Episode:
             view = self.views[index] = self.viewer.view(index)
         return view
 
-    def observe(self, index: int) -> list[float]:
-        return encode(self.view(index))
-
-    def decode(self, index: int, action: list[int]) -> list[Order]:
-        return decode(self.view(index), action)
-
     def ask(self, acts: list[Callable[[View], Any] | None]) -> list[list[Order]]:
         """Each seat's orders, from its strategy's `act`. A seat without one gives none."""
         return [[] if act is None else checked(act(self.view(index))) for index, act in enumerate(acts)]
@@ -50,7 +44,7 @@ class Episode:
             for team in seat.teams:
                 total += team.account.by_kind[kind]
             if total != before[kind]:
-                items[KINDS[kind]] = (total - before[kind]) / 1e6
+                items[KINDS[kind]] = (total - before[kind]) / MICROS
                 before[kind] = total
         return items
 
@@ -59,4 +53,4 @@ class Episode:
         seat, value = self.game.seats[index], 0.0
         for job in self.game.book.open[index]:
             value += job.plan.value
-        return [seat.available() / 1e6, seat.swap_floor, value, seat.statement() / 1e6]
+        return [seat.available() / MICROS, seat.swap_floor, value, seat.statement() / MICROS]

@@ -6,15 +6,17 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.cluster import Cluster
-from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger, micros
+from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
+from market_env.core.units import micros
 from market_env.finops.owner import BudgetOwner
+from market_env.handlers import HANDLERS
 from market_env.jobs.book import JobBook
 from market_env.jobs.runner import Runner
 from market_env.jobs.scheduler import Scheduler
-from market_env.market.auction import Mechanism
 from market_env.market.exchange import Exchange
-from market_env.orders import FinOpsOrder, OperatorOrder, Order, configure_service, cover_teams, delay_job, schedule_job
+from market_env.market.registry import MechanismLike
+from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
 from scenarios.errors import InputError
@@ -31,7 +33,7 @@ class Game:
         self,
         scenario: Scenario,
         seed: int,
-        mechanism: Mechanism | None = None,
+        mechanism: MechanismLike = None,
         serving_backend: Callable[[], Backend] | None = None,
         keep_history: bool = False,
     ) -> None:
@@ -50,12 +52,12 @@ class Game:
         self.owners: list[BudgetOwner | None] = []
         try:
             self.book = JobBook(scenario, seed, self.seats, self.ledger)
+            self.exchange = Exchange(scenario, seed, self.seats, self.ledger, mechanism)
         except InputError as error:
             raise InputError(f"{scenario.source}: {error}") from None
-        self.exchange = Exchange(scenario, seed, self.seats, self.ledger, mechanism)
         self.pools = self.exchange.pools
         for seat in self.seats:
-            self._furnish(seat, serving_backend)
+            self._equip(seat, serving_backend)
         self.exchange.shares = self._quota_shares()
         self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"))
         self.cluster.expect([job.demand for job in self.book.all], self.pools)
@@ -68,7 +70,8 @@ class Game:
         self.busy_milli_s = 0.0
         self._open_tick()
 
-    def _furnish(self, seat: Seat, serving_backend: Callable[[], Backend] | None) -> None:
+    def _equip(self, seat: Seat, serving_backend: Callable[[], Backend] | None) -> None:
+        """Give a seat the service and the organisation that the scenario says it has."""
         scenario = self.scenario
         spec = scenario.seats[seat.name]
         hosting, organisation = spec.hosting, spec.organisation
@@ -85,7 +88,11 @@ class Game:
         if organisation is not None:
             seat.teams = [self.by_name[team] for team in organisation.teams]
         self.owners.append(
-            None if organisation is None else BudgetOwner(seat, organisation, service, scenario, self.seed, self.ledger)
+            None
+            if organisation is None
+            else BudgetOwner(
+                seat=seat, spec=organisation, service=service, scenario=scenario, seed=self.seed, ledger=self.ledger
+            )
         )
 
     def _quota_shares(self) -> tuple[float, ...]:
@@ -114,12 +121,11 @@ class Game:
         for seat in lottery:
             seat.events.clear()
             seat.refusals.clear()
-        for_exchange: list[tuple[Seat, Order]] = []
         for seat in lottery:
             for order in orders[seat.index]:
-                if not self._take(seat, order):
-                    for_exchange.append((seat, order))
-        self.exchange.clear(for_exchange, lottery, self.book, tick)
+                self._take(seat, order)
+        self.cluster.report_room(self.pools)
+        self.exchange.clear(lottery, tick)
         self.cluster.begin_tick(self.exchange.curtailed_milli)
         self.scheduler.run(lottery, tick)
         self._settle(tick)
@@ -141,35 +147,16 @@ class Game:
             seats[last], seats[other] = seats[other], seats[last]
         return seats
 
-    def _take(self, seat: Seat, order: Order) -> bool:
-        """Apply or refuse an order, unless it is one for the exchange."""
+    def _take(self, seat: Seat, order: Order) -> None:
+        handler = HANDLERS.get(type(order))
+        if handler is None:
+            raise InputError(f"{type(order).__name__} is not an order that the engine knows")
         if seat.bankrupt:
             seat.refuse(order, "you are bankrupt")
-        elif isinstance(order, OperatorOrder) != (seat.role == "operator"):
+        elif seat.role not in handler.roles:
             seat.refuse(order, f"not open to the role {seat.role}")
-        elif isinstance(order, OperatorOrder):
-            self.cluster.take(seat, order, self.ledger, self.tick)
-        elif isinstance(order, schedule_job):
-            self.scheduler.request(seat, order)
-        elif isinstance(order, delay_job):
-            self.scheduler.delay(seat, order, self.tick)
-        elif isinstance(order, configure_service):
-            service = self.services[seat.index]
-            if service is None:
-                seat.refuse(order, "you have no service")
-            else:
-                service.configure(order, self.tick)
-        elif isinstance(order, FinOpsOrder):
-            owner = self.owners[seat.index]
-            if owner is None:
-                seat.refuse(order, f"not open to the role {seat.role}")
-            elif isinstance(order, cover_teams):
-                return False
-            else:
-                owner.take(order)
         else:
-            return False
-        return True
+            handler.take(self, seat, order)
 
     def _settle(self, tick: int) -> None:
         ledger = self.ledger
@@ -199,10 +186,8 @@ class Game:
 
     def _is_broke(self, seat: Seat, owner: BudgetOwner | None) -> bool:
         """Bidders cannot overspend, so they fail only by losing more than they had. The others have bills."""
-        if owner is not None:
-            return owner.spent() > seat.budget
-        if seat.role == "operator":
-            return seat.account.spent > seat.budget
+        if seat.has_bills:
+            return (seat.account.spent if owner is None else owner.spent()) > seat.budget
         return seat.stake + seat.account.balance < 0
 
     def _declare_bankrupt(self, seat: Seat, owner: BudgetOwner | None) -> None:

@@ -272,17 +272,25 @@ class set_placement(OperatorOrder):
         self.rule: Final = _choice("placement rule", rule, PLACEMENT_RULES)
 
 
+ORDER_KINDS: Final[dict[Any, str]] = {
+    kind: kind.__name__
+    for base in (MarketOrder, Order, FinOpsOrder, OperatorOrder)
+    for kind in base.__subclasses__()
+    if not kind.__subclasses__()
+}
+
+
 def checked(orders: Any) -> list[Order]:
-    """One order, several or None, as a list."""
+    """One order, several or None, as a new list. Raises for anything that is not an order of this module."""
     if orders is None:
         return []
     if isinstance(orders, Order):
-        return [orders]
-    if not isinstance(orders, list | tuple):
+        orders = [orders]
+    elif not isinstance(orders, list) and not isinstance(orders, tuple):
         raise InputError(f"expected a list of orders, got {type(orders).__name__}")
     result: list[Order] = []
     for order in orders:
-        if not isinstance(order, Order):
+        if type(order) not in ORDER_KINDS:
             raise InputError(f"expected a list of orders, but it holds {order!r:.80}")
         result.append(order)
     return result

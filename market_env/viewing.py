@@ -4,9 +4,9 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.cluster import Cluster
 from market_env.core.seat import Seat
+from market_env.core.units import MICROS, MILLI
 from market_env.game import Game
 from market_env.jobs.job import RUNNING, STATUSES, Job
-from market_env.market.auction import MILLI
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS
 from market_env.views.market import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
@@ -20,15 +20,18 @@ class Viewer:
         self.game = game
         self.rules = [
             Rules(
-                game.ticks,
-                game.tick_s,
-                exchange.mechanism_name,
-                exchange.priced,
-                book.miss_penalty,
-                book.restart_s,
-                exchange.term_max_ticks,
-                exchange.inspection_fee / 1e6,
-                seat.stake / 1e6,
+                ticks=game.ticks,
+                tick_s=game.tick_s,
+                mechanism=exchange.mechanism_name,
+                priced=exchange.priced,
+                miss_penalty=book.miss_penalty,
+                restart_s=book.restart_s,
+                term_max_ticks=exchange.term_max_ticks,
+                inspection_fee=exchange.inspection_fee / MICROS,
+                starting_budget=seat.stake / MICROS,
+                bid_sets_payment=exchange.auctioneers[0].bid_sets_payment,
+                preempts=exchange.auctioneers[0].preempts,
+                spaces=game.scenario.spaces,
             )
             for seat in game.seats
         ]
@@ -46,25 +49,25 @@ class Viewer:
         seat, service, owner = game.seats[index], game.services[index], game.owners[index]
         leases = self.leases.get(index)
         return View(
-            seat.name,
-            seat.role,
-            game.tick,
-            game.ticks - game.tick,
-            self.rules[index],
-            seat.available() / 1e6,
-            seat.account.spent / 1e6,
-            seat.bankrupt,
-            tuple([self._pool(pool, seat) for pool in game.pools]),
-            tuple([self._job(job) for job in game.book.open[index]]),
-            () if leases is None else tuple(leases),
-            self.offers,
-            self.seats,
-            tuple(seat.events),
-            tuple(seat.refusals),
-            self._demand_curve() if seat.inspecting else (),
-            None if service is None else service.view(game.tick),
-            None if owner is None else owner.view(game.tick),
-            self.cluster(game.cluster) if seat.role == "operator" else None,
+            seat=seat.name,
+            role=seat.role,
+            tick=game.tick,
+            ticks_left=game.ticks - game.tick,
+            rules=self.rules[index],
+            budget=seat.available() / MICROS,
+            spent=seat.account.spent / MICROS,
+            bankrupt=seat.bankrupt,
+            pools=tuple([self._pool(pool, seat) for pool in game.pools]),
+            jobs=tuple([self._job(job) for job in game.book.open[index]]),
+            leases=() if leases is None else tuple(leases),
+            offers=self.offers,
+            seats=self.seats,
+            events=tuple(seat.events),
+            refusals=tuple(seat.refusals),
+            demand_curve=self._demand_curve() if seat.inspecting else (),
+            service=None if service is None else service.view(game.tick),
+            finops=None if owner is None else owner.view(game.tick),
+            cluster=self.cluster(game.cluster) if seat.role == "operator" else None,
         )
 
     def _refresh(self) -> None:
@@ -74,13 +77,13 @@ class Viewer:
         self.offers = tuple(
             [
                 OfferView(
-                    key,
-                    offer.seller.name,
-                    offer.pool.name,
-                    offer.milli / MILLI,
-                    offer.price,
-                    offer.end_tick - tick,
-                    offer.expiry_tick - tick,
+                    id=key,
+                    seller=offer.seller.name,
+                    pool=offer.pool.name,
+                    gpus=offer.milli / MILLI,
+                    price=offer.price,
+                    ticks=offer.end_tick - tick,
+                    expires_in=offer.expiry_tick - tick,
                 )
                 for key, offer in game.exchange.resale.offers.items()
                 if offer.expiry_tick > tick
@@ -102,22 +105,29 @@ class Viewer:
         behaviour = "aggressive" if seat.eagerness > 2.5 else "steady" if seat.eagerness > 1.0 else "opportunistic"
         share = seat.bid_milli * len(self.game.seats) / self.total_milli  # 1 is an equal share of the cluster
         pressure = "high" if share > 2.5 else "medium" if share > 1.0 else "low"
-        return RivalView(seat.name, seat.role, behaviour, pressure, seat.bid_milli / MILLI, seat.bid_price)
+        return RivalView(
+            name=seat.name,
+            role=seat.role,
+            behaviour=behaviour,
+            pressure=pressure,
+            last_bid_gpus=seat.bid_milli / MILLI,
+            last_bid_price=seat.bid_price,
+        )
 
     def _pool(self, pool: Pool, seat: Seat) -> PoolView:
         holding, tick = seat.holdings[pool.index], min(self.tick, self.game.ticks - 1)
         return PoolView(
-            pool.name,
-            pool.total_milli / MILLI,
-            max(pool.healthy_milli - pool.leased_milli, 0) / MILLI,
-            pool.term_supply() / MILLI,
-            0.0 if seat.bankrupt else holding.term / MILLI,
-            max(holding.idle_milli_s, 0.0) / (MILLI * pool.tick_s),
-            pool.price,
-            pool.term_price,
-            pool.reserves[tick],
-            pool.term_reserves[tick],
-            pool.recent_prices,
+            name=pool.name,
+            total_gpus=pool.total_milli / MILLI,
+            free_gpus=max(pool.healthy_milli - pool.leased_milli, 0) / MILLI,
+            term_gpus=pool.term_supply() / MILLI,
+            owned_gpus=0.0 if seat.bankrupt else holding.term / MILLI,
+            idle_gpus=max(holding.idle_milli_s, 0.0) / (MILLI * pool.tick_s),
+            price=pool.price,
+            term_price=pool.term_price,
+            reserve=pool.reserves[tick],
+            term_reserve=pool.term_reserves[tick],
+            recent_prices=pool.recent_prices,
         )
 
     def _job(self, job: Job) -> JobView:
@@ -125,22 +135,22 @@ class Viewer:
         now_s, book = game.tick * game.tick_s, game.book
         running = job.status == RUNNING
         return JobView(
-            job.name,
-            job.kind,
-            STATUSES[job.status],
-            job.parents_left == 0,
-            plan.gpus,
-            job.remaining_s(),
-            plan.deadline_s - now_s,
-            job.latest_finish_s - now_s - job.needs_s(book.restart_s),
-            plan.value,
-            job.value_per_gpu_hour(now_s, game.tick_s, book.restart_s),
-            job.done_s - job.checkpointed_s(book.checkpoint_s) if running else 0.0,
-            plan.priority,
-            job.delays,
-            game.pools[job.pool].name if running else "",
-            job.speeds,
-            job.depends_on,
+            name=job.name,
+            kind=job.kind,
+            status=STATUSES[job.status],
+            ready=job.parents_left == 0,
+            gpus=plan.gpus,
+            remaining_s=job.remaining_s(),
+            deadline_in_s=plan.deadline_s - now_s,
+            slack_s=job.latest_finish_s - now_s - job.needs_s(book.restart_s),
+            value=plan.value,
+            value_per_gpu_hour=job.value_per_gpu_hour(now_s, game.tick_s, book.restart_s),
+            unsaved_s=job.done_s - job.checkpointed_s(book.checkpoint_s) if running else 0.0,
+            priority=plan.priority,
+            delays=job.delays,
+            pool=game.pools[job.pool].name if running else "",
+            speeds=job.speeds,
+            depends_on=job.depends_on,
         )
 
     def _demand_curve(self) -> tuple[DemandView, ...]:
@@ -173,38 +183,40 @@ class Viewer:
         nodes: list[NodeView] = []
         for machine in cluster.machines:
             node = machine.node
-            cpus_used = (node.cpu_milli - node.free_cpu_milli) / 1000.0
+            cpus_used = (node.cpu_milli - node.free_cpu_milli) / MILLI
             nodes.append(
                 NodeView(
-                    node.index,
-                    node.model,
-                    node.gpus,
-                    node.failed,
-                    machine.load,
-                    cpus_used * 1000.0 / max(node.cpu_milli, 1),
-                    1.0 - node.free_ram_mib / max(node.ram_mib, 1),
-                    vram_gb[node.index],
-                    machine.memory_gb * node.gpus,
-                    cpus_used,
-                    node.cpu_milli / 1000.0,
-                    machine.temperature_c,
-                    cluster.ambient_c[tick],
-                    machine.cooling,
-                    POWER_LEVELS[machine.cap],
-                    node.speed,
-                    cluster.fragmentation.stranded_milli(node) / node.free_milli if node.free_milli else 0.0,
-                    spanning_gpus[node.index],
-                    spanning_s[node.index],
-                    machine.cost,
+                    index=node.index,
+                    pool=node.model,
+                    gpus=node.gpus,
+                    failed=node.failed,
+                    gpu_utilization=machine.load,
+                    cpu_utilization=cpus_used * MILLI / max(node.cpu_milli, 1),
+                    memory_utilization=1.0 - node.free_ram_mib / max(node.ram_mib, 1),
+                    vram_used_gb=vram_gb[node.index],
+                    vram_gb=machine.memory_gb * node.gpus,
+                    cpus_used=cpus_used,
+                    cpus=node.cpu_milli / MILLI,
+                    temperature_c=machine.temperature_c,
+                    ambient_c=cluster.ambient_c[tick],
+                    cooling=machine.cooling,
+                    power=POWER_LEVELS[machine.cap],
+                    speed=node.speed,
+                    fragmentation=cluster.fragmentation.stranded_milli(node) / node.free_milli
+                    if node.free_milli
+                    else 0.0,
+                    spanning_gpus=spanning_gpus[node.index],
+                    spanning_s=spanning_s[node.index],
+                    cost_per_tick=machine.cost,
                 )
             )
         return ClusterView(
-            tuple(nodes),
-            cluster.rule,
-            cluster.fragmentation.score(cluster.nodes),
-            cluster.electricity[tick],
-            cluster.work_fee,
-            cluster.undelivered_penalty,
-            cluster.undelivered_gpu_s / game.tick_s,
-            cluster.last_cost,
+            nodes=tuple(nodes),
+            placement=cluster.rule,
+            fragmentation=cluster.fragmentation.score(cluster.nodes),
+            electricity_per_kwh=cluster.electricity[tick],
+            work_fee=cluster.work_fee,
+            undelivered_penalty=cluster.undelivered_penalty,
+            undelivered_gpus=cluster.undelivered_gpu_s / game.tick_s,
+            last_cost=cluster.last_cost,
         )

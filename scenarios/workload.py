@@ -7,7 +7,7 @@ from mypy_extensions import mypyc_attr
 
 from scenarios.graphs import shape
 from scenarios.luck import exponential, integer, normal, series, stream, uniform, weighted
-from scenarios.schema.jobs import Arrivals, Batch, Upgrade
+from scenarios.schema.jobs import Arrivals, Batch, Job, Upgrade
 from scenarios.schema.scenario import Scenario
 
 
@@ -30,6 +30,7 @@ class JobPlan:
         self.vram_gb = 0.0
         self.parents: list[int] = []
         self.speeds: list[float] = []  # by pool; 0 where it cannot run
+        self.listed: Job | None = None  # its entry in the scenario, unless it was drawn
         self.batch: Batch | None = None
         self.deploy: Upgrade | None = None
 
@@ -84,7 +85,7 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
         plan.parents = [position[parent] for parent in graph.parents[index]]
         usable = scenario.usable_pools(job, job.gpus)
         plan.speeds = [job.speedups.get(pool, 1.0) if fits else 0.0 for pool, fits in zip(pools, usable)]
-        plan.batch, plan.deploy = job.batch, job.deploy
+        plan.listed, plan.batch, plan.deploy = job, job.batch, job.deploy
         plans.append(plan)
     return plans
 

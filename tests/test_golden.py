@@ -12,7 +12,7 @@ import pytest
 import scenarios
 from agents import Match
 from market_env import Result
-from market_env.market.mechanisms import MECHANISMS
+from market_env.market.registry import MECHANISMS
 
 GOLDEN = Path(__file__).parent / "golden"
 CASES = {

@@ -10,8 +10,8 @@ import numpy as np
 from agents.analysis.evaluation import TUNING_SEEDS, rewards
 from agents.catalogue import Recipe
 from agents.workers import Workers
-from market_env.spaces.declaring import SLOTS
-from market_env.spaces.roles import HEADS, SLOT_FIELDS, live_heads
+from market_env.spaces.declaring import RoleSpaces
+from market_env.spaces.roles import live_heads, spaces_named
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario, role_of
 
@@ -43,10 +43,10 @@ def search(
     return finalists[int(np.argmax(score(finalists, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))))]
 
 
-def _best_action(score: Score, role: str, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
+def _best_action(score: Score, own: RoleSpaces, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
     """Tries every choice of one head at a time, and of the slot heads together, until none improves."""
-    heads = [head for head, live in zip(HEADS[role], live_heads(role, serving)) if live]
-    moves = ([heads[-SLOTS:]] if role in SLOT_FIELDS else []) + [[head] for head in heads]
+    heads = [head for head, live in zip(own.heads, live_heads(own, serving)) if live]
+    moves = ([heads[-own.slots :]] if own.slots else []) + [[head] for head in heads]
     best: Params = {head.name: head.default for head in heads}
     known: dict[tuple[float, ...], float] = {}
     for _ in rounds:
@@ -79,9 +79,9 @@ def tune(
     def score(candidates: list[Params], on: range) -> list[float]:
         return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
 
-    role = role_of(seat)
     if strategy.source == "best_constant":
-        return strategy.with_params(_best_action(score, role, scenario.seats[seat].hosting is not None, seeds, rounds))
+        own = spaces_named(scenario.spaces).of(role_of(seat))
+        return strategy.with_params(_best_action(score, own, scenario.seats[seat].hosting is not None, seeds, rounds))
     bounds = {name: pair for name, pair in bounds_of(strategy).items() if name not in strategy.params}
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")

@@ -49,7 +49,7 @@ def train(
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
     seats = [seat.strip() for seat in learn.split(",")]
-    training = Training(loaded, seats, out, seed, self_play, resume)
+    training = Training(scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume)
     progress, alone = training.progress, Workers(workers).count == 1
     if not compiled:
         click.echo(

@@ -128,7 +128,7 @@ def run(
         if any(spec.organisation and spec.organisation.teams for spec in loaded.seats.values()):
             from market_env.records.billing import SHOWBACK, showback_rows
 
-            common.print_table(("showback", *SHOWBACK[1:]), showback_rows(result))
+            common.print_table(("showback", *SHOWBACK[1:]), showback_rows(result.rows("seats")))
     if focus:
         write_atomically(focus, to_csv(result.focus()))
     if out:
@@ -170,7 +170,7 @@ def list_(as_json: bool) -> None:
     """Show the bundled scenarios, strategies and mechanisms."""
     import scenarios
     from agents import catalogue
-    from market_env.market.mechanisms import DESCRIPTIONS
+    from market_env.market.registry import MECHANISMS, description
 
     recipes = {name: catalogue.Recipe(name) for name in catalogue.names()}
     listing = {
@@ -179,7 +179,7 @@ def list_(as_json: bool) -> None:
             name: f"({own.roles[0] if len(own.roles) == 1 else 'any'}) {own.maker.__doc__.splitlines()[0]}"
             for name, own in recipes.items()
         },
-        "mechanisms": DESCRIPTIONS,
+        "mechanisms": {name: description(name) for name in MECHANISMS},
     }
     if as_json:
         common.print_json(listing)

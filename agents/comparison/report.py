@@ -8,7 +8,7 @@ import pandas as pd
 from agents.analysis.evaluation import interval
 from agents.comparison.outcome import ALL, SHORTEST_S
 from agents.comparison.study import AS_ASSUMED, CAPACITIES, SIDE_SEEDS, VALUES, Comparison
-from market_env.market.mechanisms import DESCRIPTIONS, UNPRICED
+from market_env.market.registry import MECHANISMS, description, trait
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
@@ -100,7 +100,7 @@ def _capacity_table(study: Comparison) -> pd.DataFrame:
 
 def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
     scenario, rules = study.scenario, study.scenario.job_rules
-    bids = "; ".join(f"under {name}, {own}" for name, own in study.bidders.items() if name not in UNPRICED)
+    bids = "; ".join(f"under {name}, {own}" for name, own in study.bidders.items() if trait(MECHANISMS[name], "priced"))
     return [
         *notes,
         f"The same {len(scenario.jobs):,} jobs arrive at the same times on {sum(scenario.pools.values()):,} "
@@ -134,7 +134,7 @@ def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
             "Utilisation is measured while jobs arrive. A job that never starts counts as waiting until its deadline. "
             "Finish-time fairness is shown as slowdown: a job's time from ready to its end, over its run time (at "
             f"least {SHORTEST_S / 60:g} minutes). The nearer the worst team's mean is to 1, the fairer.",
-            [f"{name}: {DESCRIPTIONS[name]}" for name in study.mechanisms],
+            [f"{name}: {description(name)}" for name in study.mechanisms],
         ],
         "Who gains and who loses": [f"Dollars after spend and rebate, against {base}.", gains_table(study)],
         "If job values differ less, or more": [

@@ -14,7 +14,7 @@ from agents.comparison.bidder import Bidder
 from agents.comparison.outcome import ALL, replay
 from agents.match import Seating
 from agents.workers import Workers
-from market_env.market.mechanisms import MECHANISMS, UNPRICED
+from market_env.market.registry import MECHANISMS, trait
 from scenarios.errors import InputError, unknown
 from scenarios.loading import nodes_of
 from scenarios.schema.cluster import NodeGroup
@@ -80,7 +80,9 @@ class Comparison:
         for name in (name for name in mechanisms if name not in MECHANISMS):
             raise InputError(unknown("mechanism", name, MECHANISMS))
         self.scenario, self.seeds = scenario, seeds
-        self.mechanisms = list(dict.fromkeys(mechanisms or [*UNPRICED, *MECHANISMS]))
+        self.mechanisms = list(
+            dict.fromkeys(mechanisms or sorted(MECHANISMS, key=lambda name: trait(MECHANISMS[name], "priced")))
+        )
         self.bidders = dict.fromkeys(self.mechanisms, BIDDERS[0])
         self.rows = pd.DataFrame()
 
@@ -96,21 +98,37 @@ class Comparison:
             for seed in range(SIDE_SEEDS):
                 trials += [_Trial(scenario, v, name, seed, bidder) for v in (*VALUES[::2], *CAPACITIES)]
                 halved = replace(bidder, multiple=bidder.multiple / 2)
-                gamer = Recipe(Deviant, {"hoard_share": 0.5}) if name in UNPRICED else halved
-                trials.append(_Trial(scenario, self.game(name), name, seed, bidder, gamer))
+                gamer = Recipe(Deviant, {"hoard_share": 0.5}) if not trait(MECHANISMS[name], "priced") else halved
+                trials.append(
+                    _Trial(
+                        scenario=scenario,
+                        variant=self.game(name),
+                        mechanism=name,
+                        seed=seed,
+                        everyone=bidder,
+                        first_team=gamer,
+                    )
+                )
         self.rows = pd.concat(play(trials, "Replaying"), ignore_index=True)
         return self
 
     def game(self, mechanism: str) -> str:
         """Bids mean nothing without prices, and squatting is dear with them."""
-        return "squats on half the GPUs" if mechanism in UNPRICED else "halves its bids"
+        return "squats on half the GPUs" if not trait(MECHANISMS[mechanism], "priced") else "halves its bids"
 
     def _tune(self, play: Callable[[list[_Trial], str], list[pd.DataFrame]]) -> None:
         """All teams bid in the way that served the largest best. Without prices there is nothing to tune."""
         trials = [
-            _Trial(self.scenario, "tuning", name, TUNING_SEEDS, BIDDERS[2], bidder)
+            _Trial(
+                scenario=self.scenario,
+                variant="tuning",
+                mechanism=name,
+                seed=TUNING_SEEDS,
+                everyone=BIDDERS[2],
+                first_team=bidder,
+            )
             for name in self.mechanisms
-            if name not in UNPRICED
+            if trait(MECHANISMS[name], "priced")
             for bidder in BIDDERS
         ]
         tables = [table.set_index("team") for table in play(trials, "Tuning the bidders")]
@@ -125,7 +143,11 @@ class Comparison:
 
     def best(self, priced: bool) -> str | None:
         means = self.by_seed("welfare").mean()
-        return max((m for m in self.mechanisms if (m not in UNPRICED) == priced), key=lambda m: means[m], default=None)
+        return max(
+            (m for m in self.mechanisms if (trait(MECHANISMS[m], "priced")) == priced),
+            key=lambda m: means[m],
+            default=None,
+        )
 
     def market_lead(self, variant: str = AS_ASSUMED) -> "pd.Series[float]":
         """By seed, the best market's welfare over the best quota's, as a percentage of the latter's."""

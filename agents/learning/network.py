@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from market_env.spaces.declaring import SLOTS
 from market_env.spaces.gym import observation_fields
-from market_env.spaces.roles import HEADS, SLOT_FIELDS, live_heads
+from market_env.spaces.roles import FLAT, live_heads
 
 Weights = dict[str, NDArray[np.float32]]
 WIDTH = 64
@@ -23,9 +23,9 @@ FIXED = "fixed."  # the prefix of arrays that are not trained
 
 def first_weights(role: str, seed: int) -> Weights:
     """A network that starts out playing each head's default, with a little exploration."""
-    luck, heads = np.random.default_rng(seed), HEADS[role]
+    luck, heads = np.random.default_rng(seed), FLAT.of(role).heads
     names = [name for name, _ in observation_fields(role)]
-    slot_fields, slots = SLOT_FIELDS.get(role, 0), SLOTS if role in SLOT_FIELDS else 0
+    slot_fields, slots = FLAT.of(role).slot_fields, FLAT.of(role).slots
     common, most, plain = (
         len(names) - slots * slot_fields,
         max(len(head.choices) for head in heads),
@@ -55,7 +55,7 @@ def first_weights(role: str, seed: int) -> Weights:
     # A tenant explores through its slots, and a stray lease or reload would drown what they teach.
     weights["policy.out.b"] += ((5.5 if role == "tenant" else 3.0) * default[:plain]).ravel()
     gates = np.zeros((len(names), len(heads)))
-    for index, always in enumerate(live_heads(role, serving=False)):
+    for index, always in enumerate(live_heads(FLAT.of(role), serving=False)):
         if index >= plain:
             gates[common + (index - plain) * slot_fields, index] = 1
         elif not always:

@@ -12,7 +12,7 @@ from agents.learning.network import Weights, first_weights, logits
 from market_env.game import ENV_VERSION
 from market_env.orders import Order
 from market_env.spaces.gym import as_array
-from market_env.spaces.roles import decode, encode
+from market_env.spaces.roles import FLAT
 from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.files import write_atomically
@@ -59,8 +59,8 @@ class Policy:
         self.roles = tuple(by_role)
 
     def act(self, view: View) -> list[Order]:
-        scores = logits(self.by_role[view.role], as_array(encode(view))[None])
-        return decode(view, scores[0].argmax(1).tolist())
+        scores = logits(self.by_role[view.role], as_array(FLAT.of(view.role).encode(view))[None])
+        return FLAT.of(view.role).decode(view, scores[0].argmax(1).tolist())
 
     def save(self, path: Path) -> None:
         arrays = {f"{role}/{name}": array for role, own in self.by_role.items() for name, array in own.items()}

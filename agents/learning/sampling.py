@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from agents.learning.network import Weights, logits, values
 from agents.match import Match, Seating
 from market_env.spaces.gym import as_array
-from market_env.spaces.roles import decode, encode
+from market_env.spaces.roles import FLAT
 from scenarios.schema.scenario import Scenario, role_of
 
 Batch = dict[str, NDArray[Any]]
@@ -36,9 +36,13 @@ def sample(task: Sampling) -> dict[str, Batch]:
         orders: list[dict[str, Any]] = [{} for _ in matches]
         for seat, own in steps.items():
             views = [match.view(seat) for match in matches]
-            own.append(_choose(task.weights[role_of(seat)], np.stack([as_array(encode(v)) for v in views]), luck))
+            own.append(
+                _choose(
+                    task.weights[role_of(seat)], np.stack([as_array(FLAT.of(v.role).encode(v)) for v in views]), luck
+                )
+            )
             for given, view, action in zip(orders, views, own[-1]["actions"].tolist()):
-                given[seat] = decode(view, action)
+                given[seat] = FLAT.of(view.role).decode(view, action)
         gains = [match.step(given) for match, given in zip(matches, orders)]
         for seat, own in steps.items():
             own[-1]["dollars"] = np.array([gain[seat] for gain in gains], np.float32)

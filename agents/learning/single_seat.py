@@ -9,7 +9,7 @@ from agents.analysis.evaluation import TRAINING_SEEDS
 from agents.match import Match, Seating
 from market_env.game import ENV_VERSION
 from market_env.spaces.gym import Observation, action_list, action_space, as_array, observation_space
-from market_env.spaces.roles import decode, encode
+from market_env.spaces.roles import FLAT
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import role_of
@@ -38,12 +38,15 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         super().reset(seed=seed)
         episode_seed = int(self.np_random.integers(TRAINING_SEEDS, 2**62)) if seed is None else seed
         self.match = Match(self.scenario, episode_seed, self.rivals, record=False)
-        return as_array(encode(self.match.view(self.seat))), {}
+        return as_array(FLAT.of(role_of(self.seat)).encode(self.match.view(self.seat))), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         match, seat = self.match, self.seat
-        dollars = match.step({seat: decode(match.view(seat), action_list(action))})[seat]
-        observation, info = as_array(encode(match.view(seat))), {"breakdown": match.itemise(seat)}
+        dollars = match.step({seat: FLAT.of(role_of(seat)).decode(match.view(seat), action_list(action))})[seat]
+        observation, info = (
+            as_array(FLAT.of(role_of(self.seat)).encode(match.view(seat))),
+            {"breakdown": match.itemise(seat)},
+        )
         return observation, dollars * self.scenario.reward_scale, match.done, False, info
 
 

@@ -38,4 +38,14 @@ class Autoscaler:
         multiple = self.multiple
         prices = class_prices(view, jobs, multiple * self.running, multiple, multiple)
         headroom = self.headroom if tick_s >= SLOW_S else self.burst_headroom
-        return shaded(view, serve_at_rate(view, self.peak_per_s, headroom, self.service, jobs, prices))
+        return shaded(
+            view,
+            serve_at_rate(
+                view=view,
+                requests_per_s=self.peak_per_s,
+                headroom=headroom,
+                multiple=self.service,
+                jobs=jobs,
+                prices=prices,
+            ),
+        )

@@ -1,5 +1,5 @@
 from market_env.orders import Order
-from market_env.spaces.roles import HEADS, decode
+from market_env.spaces.roles import spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 
@@ -15,9 +15,10 @@ class BestConstant:
         self.action: list[int] = []
 
     def act(self, view: View) -> list[Order]:
+        own = spaces_named(view.rules.spaces).of(view.role)
         if not self.action:
-            defaults = {head.name: head.default for head in HEADS[view.role]}
+            defaults = {head.name: head.default for head in own.heads}
             for name in self.choices.keys() - defaults:
                 raise InputError(f"best_constant: {unknown('head', name, defaults)}")
             self.action = [int(self.choices.get(name, default)) for name, default in defaults.items()]
-        return decode(view, self.action)
+        return own.decode(view, self.action)

@@ -1,7 +1,7 @@
 from random import Random
 
 from market_env.orders import Order
-from market_env.spaces.roles import HEADS, decode
+from market_env.spaces.roles import spaces_named
 from market_env.views.market import View
 
 
@@ -12,4 +12,5 @@ class RandomActions:
         self.draw = Random(seed).random
 
     def act(self, view: View) -> list[Order]:
-        return decode(view, [int(self.draw() * len(head.choices)) for head in HEADS[view.role]])
+        own = spaces_named(view.rules.spaces).of(view.role)
+        return own.decode(view, [int(self.draw() * size) for size in own.sizes])

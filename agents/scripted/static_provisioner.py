@@ -29,4 +29,14 @@ class StaticProvisioner:
         jobs = live_jobs(view)
         multiple = self.multiple
         prices = class_prices(view, jobs, multiple, multiple, multiple)
-        return shaded(view, serve_at_rate(view, self.opening_per_s, self.headroom, self.service, jobs, prices))
+        return shaded(
+            view,
+            serve_at_rate(
+                view=view,
+                requests_per_s=self.opening_per_s,
+                headroom=self.headroom,
+                multiple=self.service,
+                jobs=jobs,
+                prices=prices,
+            ),
+        )

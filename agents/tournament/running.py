@@ -67,7 +67,12 @@ def run_tournament(
         nonlocal played
         blocks = [
             Block(
-                at, scenario, role, tuple((i, entries[i]) for i in lineup), range(count)[first:][:BLOCK_SEEDS], limit_s
+                scenario_index=at,
+                scenario=scenario,
+                role=role,
+                entries=tuple((i, entries[i]) for i in lineup),
+                seeds=range(count)[first:][:BLOCK_SEEDS],
+                limit_s=limit_s,
             )
             for lineup in lineups
             for at, scenario in enumerate(scenarios)

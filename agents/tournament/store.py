@@ -64,16 +64,7 @@ class Store:
             write_atomically(self.blocks, "")
             write_atomically(self.folder / SETTINGS, settings.model_dump_json(indent=1))
             return 0
-        before, now = self.settings().model_dump(), settings.model_dump()
-        changed = [key for key in now if now[key] != before[key]]
-        if changed:
-            both = [*now["entries"], *before["entries"]]
-            digests = [{(own["name"], own["digest"]) for own in side["entries"]} for side in (now, before)]
-            differing = sorted({own["name"] for own in both if (own["name"], own["digest"]) in digests[0] ^ digests[1]})
-            raise InputError(
-                f"{self.folder} holds a tournament with other {', '.join(changed)}"
-                f"{f' ({chr(44).join(differing[:5])})' if differing else ''}; choose another --out, or remove it"
-            )
+        self._check_same(settings)
         whole_lines = whole_bytes = 0
         with self.blocks.open("a+b") as file:
             file.seek(0)
@@ -81,6 +72,19 @@ class Store:
                 whole_lines, whole_bytes = whole_lines + 1, whole_bytes + len(line)
         os.truncate(self.blocks, whole_bytes)  # a kill can leave half a line
         return whole_lines
+
+    def _check_same(self, given: Settings) -> None:
+        kept = self.settings()
+        before, now = kept.model_dump(), given.model_dump()
+        changed = [key for key in now if now[key] != before[key]]
+        if not changed:
+            return
+        kept_entries = {(entry.name, entry.digest) for entry in kept.entries}
+        given_entries = {(entry.name, entry.digest) for entry in given.entries}
+        differing = sorted({name for name, _ in kept_entries ^ given_entries})
+        which = f" ({','.join(differing[:5])})" if differing else ""
+        others = ", ".join(changed) + which
+        raise InputError(f"{self.folder} holds a tournament with other {others}; choose another --out, or remove it")
 
     def append(self, rows: list[Row]) -> None:
         with self.blocks.open("a") as file:

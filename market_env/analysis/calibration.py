@@ -47,7 +47,14 @@ def predict_runs(runs: Sequence[Run], profile: Profile | None = None) -> Floats:
 
 def _simulate(runs: list[Run], profile: Profile | None) -> Floats:
     setup = Setup(max(runs, key=lambda run: run.input_tokens + run.output_tokens), constants_of(runs[0], profile))
-    settings = SettingsView(runs[0].max_num_seqs or MAX_SEQUENCES, 1.0, setup.depth, "FP16", False, False)
+    settings = SettingsView(
+        batch_cap=runs[0].max_num_seqs or MAX_SEQUENCES,
+        kv_budget_fraction=1.0,
+        speculation_depth=setup.depth,
+        quantization_tier="FP16",
+        prefill_decode_split=False,
+        priority_routing=False,
+    )
     replica = Replica(setup.cost, settings, Hosting(max_batched_tokens=int(setup.chunk), timeout_s=1e9))
     replica.kv_tokens = max(setup.kv_tokens, setup.prompt + setup.output)
     requests = [Request(run.arrival_s or 0.0, int(run.input_tokens), int(run.output_tokens)) for run in runs]

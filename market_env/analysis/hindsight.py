@@ -11,6 +11,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array
 
 from market_env.cluster.heat import CAP_SPEED
+from market_env.core.units import MILLI
 from market_env.game import Game
 from scenarios.loading import ScenarioLike, load
 from scenarios.workload import JobPlan, first_tick
@@ -76,7 +77,7 @@ def _add_work(lp: _Programme, plans: dict[int, JobPlan], game: Game, boost: floa
         progress[index] = lp.variable()
         lp.at_most([(progress[index], plan.duration_s / period_s), *done])
     for (pool, _), terms in loads.items():
-        lp.at_most(terms, game.pools[pool].total_milli / 1000)
+        lp.at_most(terms, game.pools[pool].total_milli / MILLI)
     return progress
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node
 from market_env.cluster.placement import Placer
+from market_env.core.units import MILLI
 from scenarios.errors import InputError
 from scenarios.readers.nodes import read_nodes, read_pod_shapes
 
@@ -49,7 +50,7 @@ def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str,
     return {
         "policy": policy,
         "seed": seed,
-        "gpus": capacity // 1000,
+        "gpus": capacity // MILLI,
         "pods": len(pods),
         "placed": placed,
         "allocation_pct": 100 * fmean(at_the_end or [allocated]) / capacity,

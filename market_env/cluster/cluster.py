@@ -8,9 +8,9 @@ from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.heat import Machine, least_cooling
 from market_env.cluster.node import MIB_PER_GB, Demand, Node
 from market_env.cluster.placement import Placer
-from market_env.core.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger, micros
+from market_env.core.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger
 from market_env.core.seat import Seat
-from market_env.market.auction import MILLI
+from market_env.core.units import HOUR_S, MILLI, micros
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
 from scenarios.hardware import GPUS
@@ -35,7 +35,7 @@ class Cluster:
         for group in scenario.nodes:
             for _ in range(group.count):
                 node = Node(
-                    len(self.machines), group.gpu, group.gpus, int(group.cpus * 1000), int(group.ram_gb * MIB_PER_GB)
+                    len(self.machines), group.gpu, group.gpus, int(group.cpus * MILLI), int(group.ram_gb * MIB_PER_GB)
                 )
                 self.machines.append(
                     Machine(node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s)
@@ -47,7 +47,7 @@ class Cluster:
         self.failures: dict[int, list[tuple[int, int]]] = {}  # tick -> (node, ticks to repair)
         if facility.failure_every_s is not None:
             self._draw_failures(facility.failure_every_s / tick_s, facility.repair_s / tick_s, ticks)
-        self.migrations: list[tuple[Node, bool]] = []  # ordered for this tick: node, spanning gangs only
+        self.migrations: dict[tuple[int, bool], Node] = {}  # ordered for this tick, by (node, spanning gangs only)
         self.work_gpu_s = 0.0  # in this tick, in H100 terms
         self.undelivered_gpu_s = 0.0
         self.last_cost = 0.0
@@ -87,26 +87,36 @@ class Cluster:
                         pool.healthy_milli += (-MILLI if node.failed else MILLI) * node.gpus
         return failing is not None
 
-    def take(self, seat: Seat, order: OperatorOrder, ledger: Ledger, tick: int) -> None:
-        if isinstance(order, set_placement):
-            self.rule = order.rule
-        elif isinstance(order, set_cooling):
-            for machine in self._chosen(seat, order, order.node):
-                machine.cooling = order.level
-        elif isinstance(order, allocate):
-            for machine in self._chosen(seat, order, order.node):
-                machine.cap = POWER_LEVELS.index(order.power)
-        elif isinstance(order, migrate_load):
-            self.migrations += [
-                (machine.node, order.spanning_only) for machine in self._chosen(seat, order, order.node)
-            ]
-        elif isinstance(order, maintain):
-            failed = [machine for machine in self._chosen(seat, order, order.node) if machine.node.failed]
-            if not failed:
-                seat.refuse(order, "nothing there has failed")
-            for machine in failed:
-                machine.repaired_tick = tick + 1
-                ledger.post(seat.account, ledger.outside, UPKEEP, micros(self.maintenance_fee), "repair")
+    def report_room(self, pools: list[Pool]) -> None:
+        """Tell each pool what is free on its nodes, for its mechanism."""
+        for pool in pools:
+            nodes = self.placers[pool.index].nodes
+            pool.node_room = tuple([-1 if node.failed else node.free_milli for node in nodes])
+
+    def place_by(self, order: set_placement) -> None:
+        self.rule = order.rule
+
+    def cool(self, seat: Seat, order: set_cooling) -> None:
+        for machine in self._chosen(seat, order, order.node):
+            machine.cooling = order.level
+
+    def cap_power(self, seat: Seat, order: allocate) -> None:
+        for machine in self._chosen(seat, order, order.node):
+            machine.cap = POWER_LEVELS.index(order.power)
+
+    def migrate(self, seat: Seat, order: migrate_load) -> None:
+        """Note the migration, which happens once the tick's preemptions have made room."""
+        for machine in self._chosen(seat, order, order.node):
+            self.migrations[machine.node.index, order.spanning_only] = machine.node
+
+    def repair(self, seat: Seat, order: maintain, ledger: Ledger, tick: int) -> None:
+        """Charge the fee for each failed node, which is back in the next tick."""
+        failed = [machine for machine in self._chosen(seat, order, order.node) if machine.node.failed]
+        if not failed:
+            seat.refuse(order, "nothing there has failed")
+        for machine in failed:
+            machine.repaired_tick = tick + 1
+            ledger.post(seat.account, ledger.outside, UPKEEP, micros(self.maintenance_fee), "repair")
 
     def _chosen(self, seat: Seat, order: OperatorOrder, node: int | None) -> list[Machine]:
         if node is None:
@@ -135,7 +145,7 @@ class Cluster:
             if operator is None or operator.bankrupt:
                 load = machine.node.busy_milli_s / (machine.node.gpus * MILLI * self.tick_s)
                 machine.cooling = least_cooling(ambient_c, load, machine.cap)
-            used, kept = machine.run(ambient_c), machine.upkeep_per_hour * self.tick_s / 3600.0
+            used, kept = machine.run(ambient_c), machine.upkeep_per_hour * self.tick_s / HOUR_S
             machine.cost = used * price + kept
             kwh += used
             upkeep += kept
@@ -146,7 +156,7 @@ class Cluster:
         ledger.post(payer, ledger.outside, UPKEEP, micros(upkeep), "nodes")
         if operator is not None:
             ledger.post(
-                payer, ledger.house, UNDELIVERED, micros(self.undelivered_penalty * self.undelivered_gpu_s / 3600.0)
+                payer, ledger.house, UNDELIVERED, micros(self.undelivered_penalty * self.undelivered_gpu_s / HOUR_S)
             )
             if not operator.bankrupt:
-                ledger.post(ledger.house, payer, WORK_FEE, micros(self.work_fee * self.work_gpu_s / 3600.0))
+                ledger.post(ledger.house, payer, WORK_FEE, micros(self.work_fee * self.work_gpu_s / HOUR_S))

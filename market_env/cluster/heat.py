@@ -6,6 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Node
+from market_env.core.units import HOUR_S, MILLI
 from scenarios.hardware import GPUS
 
 IDLE_POWER: Final = 0.1  # of TDP
@@ -67,10 +68,10 @@ class Machine:
 
     def run(self, ambient_c: float) -> float:
         """Move the temperature on by a tick of steady power, and return the kWh used."""
-        self.load = min(max(self.node.busy_milli_s / (self.node.gpus * 1000.0 * self.tick_s), 0.0), 1.0)
+        self.load = min(max(self.node.busy_milli_s / (self.node.gpus * MILLI * self.tick_s), 0.0), 1.0)
         drawn = self.load * throttle(self.temperature_c)
         target_c = ambient_c if self.node.failed else settles_at_c(ambient_c, drawn, self.cap, self.cooling)
         self.temperature_c = target_c + (self.temperature_c - target_c) * self.heat_kept
         if self.node.failed:
             return 0.0
-        return self.tdp_kw * (power_share(drawn, self.cap) + COOLING_POWER[self.cooling]) * self.tick_s / 3600.0
+        return self.tdp_kw * (power_share(drawn, self.cap) + COOLING_POWER[self.cooling]) * self.tick_s / HOUR_S

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.market.auction import MILLI, to_milli
+from market_env.core.units import MILLI, to_milli
 
 MIB_PER_GB: Final = 1024
 
@@ -36,7 +36,7 @@ def _signed(sign: int, amount: int) -> int:
 
 
 def gang_demand(gpus: float, cpus: float, ram_gb: float) -> Demand:
-    return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * 1000.0), int(ram_gb * MIB_PER_GB))
+    return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * MILLI), int(ram_gb * MIB_PER_GB))
 
 
 @mypyc_attr(serializable=True)

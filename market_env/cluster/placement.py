@@ -6,7 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
-from market_env.market.auction import MILLI
+from market_env.core.units import MILLI
 from scenarios.luck import integer
 
 

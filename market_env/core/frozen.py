@@ -15,7 +15,9 @@ class Frozen:
     """
 
     def fields(self) -> dict[str, Any]:
-        names = getattr(self, "__mypyc_attrs__", None) or vars(self)
+        names = getattr(self, "__mypyc_attrs__", None)  # compiled, a value has no __dict__
+        if names is None:
+            names = vars(self)
         return {name: getattr(self, name) for name in names}
 
     def to_json(self) -> dict[str, Any]:

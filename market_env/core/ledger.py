@@ -28,15 +28,6 @@ KINDS: Final[tuple[str, ...]] = (
 )  # fmt: skip
 
 
-def micros(dollars: float) -> int:
-    return int(dollars * 1e6 + 0.5)
-
-
-def rent_micros(price: float, milli_gpus: int, tick_s: float) -> int:
-    """Rent for one tick, rounded down so that nobody pays more than they bid."""
-    return int(price * milli_gpus * tick_s / 3.6 + 1e-6)
-
-
 @mypyc_attr(serializable=True)
 class Account:
     def __init__(self, name: str) -> None:

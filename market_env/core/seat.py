@@ -2,8 +2,10 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.ledger import Account, micros
-from market_env.orders import Order
+from market_env.core.frozen import Frozen
+from market_env.core.ledger import Account
+from market_env.core.roles import role_named
+from market_env.core.units import micros
 from scenarios.schema.scenario import Seat as SeatSpec
 from scenarios.schema.scenario import role_of
 
@@ -27,6 +29,7 @@ class Seat:
         self.index = index
         self.name = name
         self.role = role_of(name)
+        self.has_bills = role_named(self.role).has_bills
         self.account = Account(name)
         self.stake = micros(spec.budget)  # the budget it started with
         self.budget = self.stake  # a team's moves with its allowance
@@ -58,5 +61,5 @@ class Seat:
             total += team.account.balance
         return total
 
-    def refuse(self, order: Order, reason: str) -> None:
+    def refuse(self, order: Frozen, reason: str) -> None:
         self.refusals.append(f"{type(order).__name__}: {reason}")

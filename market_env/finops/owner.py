@@ -14,11 +14,11 @@ from market_env.core.ledger import (
     SPOT,
     TERM,
     Ledger,
-    micros,
 )
 from market_env.core.seat import Seat
+from market_env.core.units import MICROS, MILLI, MS, micros
 from market_env.finops.catalogue import Tier, Tool
-from market_env.orders import Order, change_seats, route_traffic, set_allowance
+from market_env.orders import change_seats, route_traffic, set_allowance
 from market_env.serving.service import Service
 from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
@@ -48,12 +48,12 @@ class BudgetOwner:
         }
         self.tiers = {
             name: Tier(
-                name,
-                tier.weekly_requests,
-                tier.weekly_cost / tier.weekly_requests,
-                tier.quality * spec.request_value,
-                tier.p95_ms,
-                tier.sla_ms,
+                name=name,
+                weekly_requests=tier.weekly_requests,
+                price=tier.weekly_cost / tier.weekly_requests,
+                value=tier.quality * spec.request_value,
+                base_p95_ms=tier.p95_ms,
+                sla_ms=tier.sla_ms,
             )
             for name, tier in spec.tiers.items()
         }
@@ -61,7 +61,14 @@ class BudgetOwner:
         self.own_tier: Tier | None = None
         if service is not None and spec.self_hosted is not None:
             service.request_value = spec.request_value * spec.self_hosted.quality
-            self.own_tier = Tier(SELF_HOSTED, 0.0, 0.0, service.value_per_request(), 0.0, spec.self_hosted.slo_ttft_ms)
+            self.own_tier = Tier(
+                name=SELF_HOSTED,
+                weekly_requests=0.0,
+                price=0.0,
+                value=service.value_per_request(),
+                base_p95_ms=0.0,
+                sla_ms=spec.self_hosted.slo_ttft_ms,
+            )
             self.tiers[SELF_HOSTED] = self.own_tier
         self.savings = 0.0
         self.gpu_spend = [0] * (1 + len(seat.teams))  # so far: its own, then each team's
@@ -90,21 +97,18 @@ class BudgetOwner:
                     tool.grow((size + index) // len(tools))
             self.seat.events.append(f"{event.kind.replace('_', ' ')}: {size:,}")
 
-    def take(self, order: Order) -> None:
-        if isinstance(order, route_traffic):
-            source, target = self.tiers.get(order.source), self.tiers.get(order.target)
-            if source is None or target is None:
-                self.seat.refuse(order, unknown("tier", order.source if source is None else order.target, self.tiers))
-            else:
-                moved = source.weekly_requests * order.share
-                source.weekly_requests -= moved
-                target.weekly_requests += moved
-        elif isinstance(order, change_seats):
-            self._change_seats(order)
-        elif isinstance(order, set_allowance):
-            self._set_allowance(order)
+    def route(self, order: route_traffic) -> None:
+        """Move traffic between tiers, from this tick on."""
+        source, target = self.tiers.get(order.source), self.tiers.get(order.target)
+        if source is None or target is None:
+            self.seat.refuse(order, unknown("tier", order.source if source is None else order.target, self.tiers))
+            return
+        moved = source.weekly_requests * order.share
+        source.weekly_requests -= moved
+        target.weekly_requests += moved
 
-    def _change_seats(self, order: change_seats) -> None:
+    def change_seats(self, order: change_seats) -> None:
+        """A cut stops at the active seats, and asking for more costs the churn penalty."""
         tool = self.tools.get(order.tool)
         if tool is None:
             self.seat.refuse(order, unknown("tool", order.tool, self.tools))
@@ -114,12 +118,13 @@ class BudgetOwner:
             self._pay(CHURN, self.spec.churn_penalty, tool.name)
         tool.seats = max(tool.seats + order.seats, tool.active)
 
-    def _set_allowance(self, order: set_allowance) -> None:
+    def set_allowance(self, order: set_allowance) -> None:
+        """An allowance never falls below the rent that the team has already promised."""
         for team in self.seat.teams:
             if team.name == order.team:
                 budget = team.account.spent + max(micros(order.dollars), team.committed)
                 if budget - team.budget > self.seat.available():
-                    self.seat.refuse(order, f"only ${self.seat.available() / 1e6:,.2f} is left to give")
+                    self.seat.refuse(order, f"only ${self.seat.available() / MICROS:,.2f} is left to give")
                 else:
                     team.budget = budget
                 return
@@ -144,7 +149,7 @@ class BudgetOwner:
             kinds = member.account.by_kind
             spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE])
             self.last_gpu_spend[index], self.gpu_spend[index] = spend - self.gpu_spend[index], spend
-        self.savings -= self.last_gpu_spend[0] / 1e6
+        self.savings -= self.last_gpu_spend[0] / MICROS
         if self.seat.bankrupt:
             self._go_unserved(traffic * weeks)
             return
@@ -158,7 +163,7 @@ class BudgetOwner:
             self.savings += (tier.unmanaged_requests * traffic * weeks - requests) * tier.price
         if self.own_tier is not None and self.service is not None:
             self.own_tier.p95_ms, self.own_tier.value = (
-                self.service.report.ttft_p95_s * 1e3,
+                self.service.report.ttft_p95_s * MS,
                 self.service.value_per_request(),
             )
         for tier in self.tiers.values():
@@ -179,24 +184,24 @@ class BudgetOwner:
 
     def view(self, tick: int) -> FinOpsView:
         traffic = self.traffic[min(tick, self.ticks - 1)]
-        burn, breaches = self.overhead + sum(self.last_gpu_spend) / 1e6 / self.tick_weeks, 0
+        burn, breaches = self.overhead + sum(self.last_gpu_spend) / MICROS / self.tick_weeks, 0
         for tool in self.tools.values():
             burn += tool.weekly_cost(tool.seats)
         for tier in self.tiers.values():
             burn += tier.weekly_requests * traffic * tier.price
             breaches += 1 if tier.breached() else 0
-        budget, spent = self.seat.budget / 1e6, self.spent() / 1e6
+        budget, spent = self.seat.budget / MICROS, self.spent() / MICROS
         tiers = [
             TierView(
-                t.name,
-                t.weekly_requests,
-                t.starting_requests,
-                t.price,
-                t.value,
-                t.base_p95_ms,
-                t.p95_ms,
-                t.sla_ms,
-                t.breached(),
+                name=t.name,
+                weekly_requests=t.weekly_requests,
+                starting_requests=t.starting_requests,
+                price=t.price,
+                value=t.value,
+                base_p95_ms=t.base_p95_ms,
+                p95_ms=t.p95_ms,
+                sla_ms=t.sla_ms,
+                breached=t.breached(),
             )
             for t in self.tiers.values()
         ]
@@ -206,24 +211,24 @@ class BudgetOwner:
         teams = [
             TeamView(
                 team.name,
-                (team.budget - team.account.spent) / 1e6,
-                team.account.spent / 1e6,
-                sum([holding.held for holding in team.holdings]) / 1000.0,
-                self.last_gpu_spend[index + 1] / 1e6,
+                (team.budget - team.account.spent) / MICROS,
+                team.account.spent / MICROS,
+                sum([holding.held for holding in team.holdings]) / MILLI,
+                self.last_gpu_spend[index + 1] / MICROS,
             )
             for index, team in enumerate(self.seat.teams)
         ]
         overrun = spent + burn * (self.ticks - tick) * self.tick_weeks - budget
         return FinOpsView(
-            budget,
-            spent,
-            budget - spent,
-            burn,
-            overrun,
-            self.savings,
-            breaches,
-            traffic,
-            tuple(tiers),
-            tuple(tools),
-            tuple(teams),
+            budget=budget,
+            spent=spent,
+            remaining=budget - spent,
+            weekly_burn=burn,
+            projected_overrun=overrun,
+            savings=self.savings,
+            breaches=breaches,
+            traffic=traffic,
+            tiers=tuple(tiers),
+            tools=tuple(tools),
+            teams=tuple(teams),
         )

@@ -7,6 +7,9 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Slot, gang_demand
 from market_env.core.seat import Seat
+from market_env.core.units import HOUR_S, to_milli
+from market_env.market.auction import Step, Ticket
+from market_env.orders import bid_for_capacity
 from scenarios.workload import JobPlan
 
 PENDING: Final = 0
@@ -51,7 +54,8 @@ class Job:
         self.slots: list[Slot] = []
         self.node_speed = 1.0
         self.since_s = 0.0  # progress is booked up to here
-        self.bid_tick = -1
+        self.ticket: Ticket | None = None  # made when it is first bid for
+        self.bid_tick = -1  # this and the next three: the last tick in which it happened
         self.delayed_tick = -1
         self.chosen_tick = -1
         self.ran_tick = -1
@@ -64,6 +68,24 @@ class Job:
 
     def ready(self) -> bool:
         return self.arrived and self.parents_left == 0 and self.status < COMPLETED
+
+    def step_for(self, order: bid_for_capacity, pool: int, tick: int, now_s: float) -> Step | None:
+        """Its one step of this tick, or None if the order is refused."""
+        if to_milli(order.gpus) != self.milli or self.bid_tick == tick:
+            self.seat.refuse(order, f"{self.name} takes one step a tick, for its gang of {self.plan.gpus:g}")
+            return None
+        self.bid_tick = tick
+        if self.ticket is None:
+            self.ticket = ticket_for(self.index, self.plan)
+        return Step(
+            seat=self.seat.index,
+            milli_gpus=self.milli,
+            price=order.price,
+            whole=True,
+            running=self.pool == pool,
+            age_s=now_s - self.ready_s,
+            job=self.ticket,
+        )
 
     def remaining_s(self) -> float:
         return self.plan.duration_s - self.done_s
@@ -83,7 +105,7 @@ class Job:
         if finish_s <= self.latest_finish_s:
             value += self.value_after
             gpu_s += self.gpu_s_after
-        return value * 3600.0 / gpu_s
+        return value * HOUR_S / gpu_s
 
     def checkpointed_s(self, every_s: float) -> float:
         if every_s == 0.0:
@@ -105,6 +127,22 @@ class Job:
         new_s = max(self.done_s - self.furthest_s, 0.0)
         self.furthest_s += new_s
         return new_s / pool_speed
+
+
+def ticket_for(index: int, plan: JobPlan) -> Ticket:
+    """What a mechanism is told of the job at this position."""
+    listed = plan.listed
+    if listed is None:
+        return Ticket(id=index, account=plan.seat)
+    return Ticket(
+        id=index,
+        qos=listed.qos,
+        time_limit_s=listed.time_limit_s or 0.0,
+        user=listed.user,
+        account=listed.account or plan.seat,
+        partition=listed.partition,
+        nodes=listed.nodes or 0,
+    )
 
 
 def link(jobs: list[Job]) -> None:

@@ -81,7 +81,7 @@ class Runner:
 
     def migrate_ordered(self) -> None:
         moved: set[int] = set()
-        for node, spanning_only in self.cluster.migrations:
+        for (_, spanning_only), node in self.cluster.migrations.items():
             for job in self.jobs_on(node):
                 if job.index not in moved and (self.spans(job) or not spanning_only):
                     before = job.slots
@@ -89,7 +89,7 @@ class Runner:
                     if self._move(job, None if len(before) > 1 else node):
                         self._charge_migration(job)
                         moved.add(job.index)
-        self.cluster.migrations = []
+        self.cluster.migrations.clear()
 
     def _move(self, job: Job, avoid: Node | None) -> bool:
         self._vacate(job, self.tick_start_s)

@@ -1,30 +1,58 @@
 """What a mechanism is given and what it returns. Quantities are thousandths of a GPU."""
 
-from typing import Final, Protocol
+from typing import ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
 from market_env.core.sorting import descending
+from market_env.core.units import MILLI
 from scenarios.errors import InputError
 
-MILLI: Final = 1000
 
+class Ticket(Frozen):
+    """What a scheduler may know of a job. It is never told the run time."""
 
-def to_milli(gpus: float) -> int:
-    return int(gpus * 1000.0 + 0.5)
+    def __init__(
+        self,
+        id: int,
+        qos: str = "",
+        time_limit_s: float = 0.0,
+        user: str = "",
+        account: str = "",
+        partition: str = "",
+        nodes: int = 0,
+    ) -> None:
+        self.id: Final = id  # the same in every tick
+        self.qos: Final = qos  # its class of service
+        self.time_limit_s: Final = time_limit_s  # that its owner asked for; 0 means none
+        self.user: Final = user
+        self.account: Final = account
+        self.partition: Final = partition
+        self.nodes: Final = nodes  # that its GPUs are spread evenly over; 0 means as few as can hold them
 
 
 @mypyc_attr(acyclic=True)
 class Step(Frozen):
     """One step of a seat's bid."""
 
-    def __init__(self, seat: int, milli_gpus: int, price: float, whole: bool = False, running: bool = False) -> None:
-        self.seat: Final = seat
+    def __init__(
+        self,
+        seat: int,
+        milli_gpus: int,
+        price: float,
+        whole: bool = False,
+        running: bool = False,
+        age_s: float = 0.0,
+        job: Ticket | None = None,
+    ) -> None:
+        self.seat: Final = seat  # its position in the scenario
         self.milli_gpus: Final = milli_gpus
         self.price: Final = price  # dollars per GPU-hour
         self.whole: Final = whole  # all or nothing
         self.running: Final = running  # it had these GPUs in the last tick
+        self.age_s: Final = age_s  # since its job became ready
+        self.job: Final = job  # None for an untagged step
 
 
 class Supply(Frozen):
@@ -37,12 +65,37 @@ class Supply(Frozen):
         posted_price: float = 0.0,
         shares: tuple[float, ...] = (),
         usage: tuple[float, ...] = (),
+        tick: int = 0,
+        now_s: float = 0.0,
+        pool: str = "",
+        auction: str = "spot",
+        node_room: tuple[int, ...] = (),
     ) -> None:
         self.milli_gpus: Final = milli_gpus
-        self.reserve: Final = reserve
-        self.posted_price: Final = posted_price
-        self.shares: Final = shares  # each seat's quota; they sum to 1
+        self.reserve: Final = reserve  # dollars per GPU-hour
+        self.posted_price: Final = posted_price  # likewise
+        self.shares: Final = shares  # each seat's quota in this pool; they sum to 1
         self.usage: Final = usage  # each seat's GPU-hours so far, fading with time
+        self.tick: Final = tick
+        self.now_s: Final = now_s  # when the tick starts
+        self.pool: Final = pool  # the GPU type
+        self.auction: Final = auction  # spot or term
+        self.node_room: Final = node_room  # thousandths free on each of the pool's nodes; -1 while it is down
+
+    def with_quantity(self, milli_gpus: int) -> "Supply":
+        """The same auction with more, or less, for sale."""
+        return Supply(
+            milli_gpus=milli_gpus,
+            reserve=self.reserve,
+            posted_price=self.posted_price,
+            shares=self.shares,
+            usage=self.usage,
+            tick=self.tick,
+            now_s=self.now_s,
+            pool=self.pool,
+            auction=self.auction,
+            node_room=self.node_room,
+        )
 
 
 @mypyc_attr(acyclic=True)
@@ -55,10 +108,21 @@ class Award(Frozen):
         self.price: Final = price
 
 
-class Mechanism(Protocol):
-    """A pure function. Steps come in lottery order, at or above the reserve, so a stable sort breaks ties fairly."""
+@mypyc_attr(allow_interpreted_subclasses=True, serializable=True)
+class Mechanism:
+    """Clears one pool's auctions through one episode, and so may keep state. Subclass it, or write a class like it.
 
-    def __call__(self, steps: list[Step], supply: Supply, /) -> list[Award]: ...
+    Its constructor takes its `parameters` as keywords. The engine and the scripts go by its traits, never its name.
+    """
+
+    priced: ClassVar[bool] = True  # if not, GPUs are free and there are no term leases
+    bid_sets_payment: ClassVar[bool] = False  # a winner that bids more pays more
+    preempts: ClassVar[bool] = True  # running work can lose its GPUs to a rival
+    parameters: ClassVar[dict[str, tuple[float, float]]] = {}  # each one's lowest and highest value
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        """Steps come in lottery order, at or above the reserve, so a stable sort breaks ties fairly."""
+        raise NotImplementedError
 
 
 def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None:
@@ -76,7 +140,7 @@ def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None
         if not 0.0 <= award.price <= step.price:
             raise InputError(f"the mechanism returned {award}, a price that {step} does not allow")
     if total > supply.milli_gpus:
-        raise InputError(f"the mechanism awarded {total / 1000:g} GPUs of {supply.milli_gpus / 1000:g}")
+        raise InputError(f"the mechanism awarded {total / MILLI:g} GPUs of {supply.milli_gpus / MILLI:g}")
 
 
 def by_price(steps: list[Step]) -> list[int]:

@@ -2,16 +2,15 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger, micros
+from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
-from market_env.jobs.book import JobBook
-from market_env.market.auction import Mechanism, Step, Supply, to_milli
-from market_env.market.mechanisms import MECHANISMS, UNPRICED
+from market_env.core.units import MICROS, MILLI, micros, to_milli
+from market_env.market.auction import Step, Supply
 from market_env.market.pool import Lease, Pool, find_pool
+from market_env.market.registry import CUSTOM, Auctioneer, MechanismLike, mechanism_named
 from market_env.market.resale import Resale
-from market_env.market.spot import Bid, Return, clear_spot, grant, mean_price, run_auction
+from market_env.market.spot import Bid, Return, clear_spot, grant, mean_price
 from market_env.orders import (
-    Order,
     accept_offer,
     bid_for_capacity,
     cover_teams,
@@ -21,6 +20,7 @@ from market_env.orders import (
     return_to_spot,
     set_swap_floor,
 )
+from scenarios.errors import InputError
 from scenarios.luck import series
 from scenarios.schema.scenario import Scenario
 
@@ -28,15 +28,19 @@ from scenarios.schema.scenario import Scenario
 @mypyc_attr(serializable=True)
 class Exchange:
     def __init__(
-        self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger, mechanism: Mechanism | None
+        self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger, mechanism: MechanismLike
     ) -> None:
         market, ticks, tick_s = scenario.market, scenario.ticks, scenario.tick_s
         self.seats = seats
         self.ledger = ledger
         self.ticks = ticks
-        self.own_mechanism = mechanism
-        self.mechanism_name: str = market.mechanism if mechanism is None else "custom"
-        self.priced = self.mechanism_name not in UNPRICED
+        self.mechanism_name = market.mechanism if mechanism is None else CUSTOM
+        try:
+            given = mechanism_named(market.mechanism) if mechanism is None else mechanism
+        except InputError as error:
+            raise InputError(f"market.mechanism: {error}") from None
+        self.auctioneers = [Auctioneer(given, market.params) for _ in scenario.pools]
+        self.priced = self.auctioneers[0].priced
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)
         self.shares: tuple[float, ...] = ()  # each seat's quota
@@ -45,76 +49,40 @@ class Exchange:
         term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s)
         factors = {group.gpu: group.price_factor if self.priced else 0.0 for group in reversed(scenario.nodes)}
         self.pools = [
-            Pool(index, name, gpus, factors[name], market, reserves, term_reserves, tick_s)
+            Pool(
+                index=index,
+                name=name,
+                gpus=gpus,
+                factor=factors[name],
+                market=market,
+                reserves=reserves,
+                term_reserves=term_reserves,
+                tick_s=tick_s,
+            )
             for index, (name, gpus) in enumerate(scenario.pools.items())
         ]
         self.usage = [[0.0] * len(seats) for _ in self.pools]
         self.resale = Resale(self.pools, seats, ticks)
         self.curtailed_milli = 0  # leased in this tick and lost to failures
+        # The tick's orders, seat by seat in lottery order, held for their stage of the clearing.
+        self.bids: list[Bid] = []
+        self.trades: list[tuple[Seat, accept_offer | propose_swap]] = []
+        self.covers: list[tuple[Seat, cover_teams]] = []
+        self.returns: list[tuple[Seat, return_to_spot]] = []
+        self.offers: list[tuple[Seat, post_offer]] = []
+        self.inspections: list[tuple[Seat, inspect_market]] = []
+        self.floors: list[tuple[Seat, set_swap_floor]] = []
 
-    def clear(self, orders: list[tuple[Seat, Order]], lottery: list[Seat], jobs: JobBook, tick: int) -> None:
-        """`orders` come seat by seat, in lottery order."""
-        mechanism = self.own_mechanism or MECHANISMS[self.mechanism_name]
-        bids: list[Bid] = []
-        later: list[tuple[Seat, Order]] = []
-        for seat, order in orders:
-            if isinstance(order, bid_for_capacity):
-                self._add_bid(bids, seat, order, jobs, tick)
-            elif isinstance(order, accept_offer):
-                self.resale.accept(seat, order, tick)
-            elif isinstance(order, propose_swap):
-                self.resale.swap(seat, order, tick)
-            else:
-                later.append((seat, order))
-        self._note_bids(bids)
-        self.resale.expire(tick)
+    def bid_untagged(self, seat: Seat, order: bid_for_capacity, pool: Pool, tick: int) -> None:
+        """Take a step that names no job. It counts as running as far as the seat won such GPUs in the last tick."""
+        milli, holding = to_milli(order.gpus), seat.holdings[pool.index]
+        running = order.duration == 1 and milli <= holding.untagged_spot
+        if running:
+            holding.untagged_spot -= milli
+        self.bid(seat, order, pool, Step(seat.index, milli, order.price, whole=False, running=running), tick)
 
-        term = self._affordable([bid for bid in bids if bid.order.duration > 1], tick)
-        self.curtailed_milli = 0
-        for pool in self.pools:
-            if term:
-                self._clear_term(mechanism, pool, [bid for bid in term if bid.pool is pool], tick)
-            self._hand_over_leases(pool, lottery)
-
-        spot = self._affordable([bid for bid in bids if bid.order.duration == 1], tick)
-        for seat, order in later:
-            if isinstance(order, cover_teams):
-                spot = self._cover(seat, order, spot, tick)
-        returns = self._returns(later, tick)
-        for pool in self.pools:
-            supply = self._supply(pool, pool.unsold_milli, pool.reserves[tick])
-            clear_spot(
-                mechanism, pool, [bid for bid in spot if bid.pool is pool], returns[pool.index], supply, self.ledger
-            )
-            self._note_usage(pool)
-        for seat, order in later:
-            if isinstance(order, post_offer):
-                self.resale.post(seat, order, tick)
-            elif isinstance(order, inspect_market):
-                self._inspect(seat, order)
-            elif isinstance(order, set_swap_floor):
-                seat.swap_floor = order.price
-
-    def _add_bid(self, bids: list[Bid], seat: Seat, order: bid_for_capacity, jobs: JobBook, tick: int) -> None:
-        milli = to_milli(order.gpus)
-        if order.job is None:
-            pool = find_pool(self.pools, order.pool, seat, order)
-            if pool is None:
-                return
-            holding = seat.holdings[pool.index]
-            running = order.duration == 1 and milli <= holding.untagged_spot
-            if running:
-                holding.untagged_spot -= milli
-        else:
-            job = jobs.ready_job(seat, order.job, order)
-            pool = None if job is None else jobs.pool_for(job, order.pool, self.pools, order)
-            if job is None or pool is None:
-                return
-            if milli != job.milli or job.bid_tick == tick:
-                seat.refuse(order, f"{job.name} takes one step a tick, for its gang of {job.plan.gpus:g}")
-                return
-            job.bid_tick = tick
-            running = job.pool == pool.index
+    def bid(self, seat: Seat, order: bid_for_capacity, pool: Pool, step: Step, tick: int) -> None:
+        """Take a step for this tick's term or spot auction, or refuse it."""
         reserve = pool.reserves[tick] if order.duration == 1 else pool.term_reserves[tick]
         if order.duration > 1 and not self.priced:
             seat.refuse(order, f"{self.mechanism_name} has no term leases")
@@ -123,7 +91,53 @@ class Exchange:
         elif order.price < reserve:
             seat.refuse(order, "the price is below the reserve")
         else:
-            bids.append(Bid(seat, order, pool, Step(seat.index, milli, order.price, order.job is not None, running)))
+            self.bids.append(Bid(seat, order, pool, step))
+
+    def clear(self, lottery: list[Seat], tick: int) -> None:
+        """Clear the orders taken in this tick, which leaves each seat's holdings set."""
+        for seat, trade in self.trades:
+            if isinstance(trade, accept_offer):
+                self.resale.accept(seat, trade, tick)
+            else:
+                self.resale.swap(seat, trade, tick)
+        self._note_bids(self.bids)
+        self.resale.expire(tick)
+        self._clear_term(lottery, tick)
+        self._clear_spot(tick)
+        for seat, offer in self.offers:
+            self.resale.post(seat, offer, tick)
+        for seat, inspection in self.inspections:
+            self._inspect(seat, inspection)
+        for seat, floor in self.floors:
+            seat.swap_floor = floor.price
+        self.bids, self.trades, self.covers, self.returns = [], [], [], []
+        self.offers, self.inspections, self.floors = [], [], []
+
+    def _clear_term(self, lottery: list[Seat], tick: int) -> None:
+        term = self._affordable([bid for bid in self.bids if bid.order.duration > 1], tick)
+        self.curtailed_milli = 0
+        for pool in self.pools:
+            if term:
+                self._lease_out(pool, [bid for bid in term if bid.pool is pool], tick)
+            self._hand_over_leases(pool, lottery)
+
+    def _clear_spot(self, tick: int) -> None:
+        spot = self._affordable([bid for bid in self.bids if bid.order.duration == 1], tick)
+        for seat, cover in self.covers:
+            spot = self._cover(seat, cover, spot, tick)
+        returns = self._returns(tick)
+        for pool in self.pools:
+            supply = self._supply(pool, "spot", pool.unsold_milli, pool.reserves[tick], tick)
+            bids = [bid for bid in spot if bid.pool is pool]
+            clear_spot(
+                auctioneer=self.auctioneers[pool.index],
+                pool=pool,
+                bids=bids,
+                returns=returns[pool.index],
+                house=supply,
+                ledger=self.ledger,
+            )
+            self._note_usage(pool)
 
     def _affordable(self, bids: list[Bid], tick: int) -> list[Bid]:
         """The bids that their seats could pay for if all won at their full price, in the order given."""
@@ -139,19 +153,41 @@ class Exchange:
                 left -= cost
                 kept.append(bid)
             else:
-                bid.seat.refuse(bid.order, f"it could cost ${cost / 1e6:,.2f} and ${left / 1e6:,.2f} is left")
+                bid.seat.refuse(bid.order, f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left")
         return kept
 
-    def _supply(self, pool: Pool, milli: int, reserve: float) -> Supply:
-        return Supply(milli, reserve, pool.posted_price, self.shares, tuple(self.usage[pool.index]))
+    def _supply(self, pool: Pool, auction: str, milli: int, reserve: float, tick: int) -> Supply:
+        usage = tuple(self.usage[pool.index])
+        return Supply(
+            milli_gpus=milli,
+            reserve=reserve,
+            posted_price=pool.posted_price,
+            shares=self.shares,
+            usage=usage,
+            tick=tick,
+            now_s=tick * pool.tick_s,
+            pool=pool.name,
+            auction=auction,
+            node_room=pool.node_room,
+        )
 
-    def _clear_term(self, mechanism: Mechanism, pool: Pool, bids: list[Bid], tick: int) -> None:
-        supply = self._supply(pool, pool.term_supply(), pool.term_reserves[tick])
-        awards = run_auction(mechanism, [bid.step for bid in bids], supply)
+    def _lease_out(self, pool: Pool, bids: list[Bid], tick: int) -> None:
+        supply = self._supply(pool, "term", pool.term_supply(), pool.term_reserves[tick], tick)
+        awards = self.auctioneers[pool.index].run([bid.step for bid in bids], supply)
         for award in awards:
             bid = bids[award.step]
             end_tick = min(tick + bid.order.duration, self.ticks)
-            pool.sign(Lease(bid.seat, None, award.milli_gpus, award.price, end_tick, bid.order.job), tick)
+            pool.sign(
+                Lease(
+                    holder=bid.seat,
+                    landlord=None,
+                    milli=award.milli_gpus,
+                    price=award.price,
+                    end_tick=end_tick,
+                    job=bid.order.job,
+                ),
+                tick,
+            )
         pool.term_price = mean_price(awards, len(bids), pool.term_price)
 
     def _hand_over_leases(self, pool: Pool, lottery: list[Seat]) -> None:
@@ -177,7 +213,7 @@ class Exchange:
             self.ledger.house, seat.account, TERM, pool.rent(price, milli), pool.name, pool.gpu_hours(milli)
         )
         self.curtailed_milli += milli
-        seat.events.append(f"{milli / 1000:g} leased {pool.name} are down, and refunded for this tick")
+        seat.events.append(f"{milli / MILLI:g} leased {pool.name} are down, and refunded for this tick")
 
     def _cover(self, owner: Seat, order: cover_teams, bids: list[Bid], tick: int) -> list[Bid]:
         """Fill the teams' best steps from the owner's GPUs, and return the steps that are left."""
@@ -186,7 +222,7 @@ class Exchange:
             return bids
         holding, room = owner.holdings[pool.index], to_milli(order.gpus)
         if room > holding.held:
-            owner.refuse(order, f"you hold {holding.held / 1000:g} GPUs, not {order.gpus:g}")
+            owner.refuse(order, f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
             return bids
         covered: list[Bid] = []
         for bid in sorted([b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price):
@@ -201,11 +237,9 @@ class Exchange:
         owner.covered_milli += to_milli(order.gpus) - room
         return [bid for bid in bids if bid not in covered]
 
-    def _returns(self, orders: list[tuple[Seat, Order]], tick: int) -> list[list[Return]]:
+    def _returns(self, tick: int) -> list[list[Return]]:
         returns: list[list[Return]] = [[] for _ in self.pools]
-        for seat, order in orders:
-            if not isinstance(order, return_to_spot):
-                continue
+        for seat, order in self.returns:
             pool = find_pool(self.pools, order.pool, seat, order)
             if pool is None:
                 continue
@@ -216,7 +250,7 @@ class Exchange:
             milli = to_milli(order.gpus)
             # An owner cannot know how many GPUs its teams will take, so it may return all that it held.
             if milli > spare + seat.covered_milli:
-                seat.refuse(order, f"you hold {spare / 1000:g} GPUs, not {order.gpus:g}")
+                seat.refuse(order, f"you hold {spare / MILLI:g} GPUs, not {order.gpus:g}")
             elif spare > 0:
                 returns[pool.index].append(Return(seat, min(milli, spare), max(order.ask, pool.reserves[tick])))
         return returns

@@ -1,85 +1,113 @@
-"""The eight bundled mechanisms. Their descriptions are data, because compiled functions lose their docstrings."""
+"""The bundled auctions, and the ways of sharing without prices."""
 
 from heapq import heapify, heappop, heappush
-from typing import Final
+from typing import ClassVar
 
-from market_env.market.auction import (
-    MILLI,
-    Award,
-    Mechanism,
-    Step,
-    Supply,
-    at_price,
-    by_price,
-    fill,
-    fit,
-    running_first,
-)
+from market_env.core.units import MILLI
+from market_env.market.auction import Award, Mechanism, Step, Supply, at_price, by_price, fill, fit, running_first
 from market_env.market.vcg import vcg
 
-DESCRIPTIONS: Final = {
-    "uniform": "Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted)).",
-    "pay_as_bid": "Highest bids win, and each pays its own price.",
-    "vcg": "The most valuable allocation. A seat pays the reserve plus the harm it does others.",
-    "proportional": "Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower.",
-    "posted_price": "One fixed price. Those willing to pay it keep what they had, and a lottery gives out the rest.",
-    "quota": "Each seat gets up to its share, free. Prices only rank a seat's own waiting steps.",
-    "quota_borrow": "Quotas, with unused GPUs lent out until their owner wants them back.",
-    "fair_share": "Running work is left alone. Free GPUs go to whoever has used least of their share lately.",
-}
+
+class Uniform(Mechanism):
+    """Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted))."""
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        filled = fill(steps, by_price(steps), supply.milli_gpus)
+        highest_rejected, lowest_accepted = 0.0, 1e18
+        for index, step in enumerate(steps):
+            if filled[index] < step.milli_gpus:
+                highest_rejected = max(highest_rejected, step.price)
+            if filled[index] > 0:
+                lowest_accepted = min(lowest_accepted, step.price)
+        return at_price(filled, max(supply.reserve, min(highest_rejected, lowest_accepted)))
 
 
-def uniform(steps: list[Step], supply: Supply) -> list[Award]:
-    filled = fill(steps, by_price(steps), supply.milli_gpus)
-    highest_rejected, lowest_accepted = 0.0, 1e18
-    for index, step in enumerate(steps):
-        if filled[index] < step.milli_gpus:
-            highest_rejected = max(highest_rejected, step.price)
-        if filled[index] > 0:
-            lowest_accepted = min(lowest_accepted, step.price)
-    return at_price(filled, max(supply.reserve, min(highest_rejected, lowest_accepted)))
+class PayAsBid(Mechanism):
+    """Highest bids win, and each pays its own price."""
+
+    bid_sets_payment: ClassVar[bool] = True
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        filled = fill(steps, by_price(steps), supply.milli_gpus)
+        return [Award(index, milli, steps[index].price) for index, milli in enumerate(filled) if milli > 0]
 
 
-def pay_as_bid(steps: list[Step], supply: Supply) -> list[Award]:
-    filled = fill(steps, by_price(steps), supply.milli_gpus)
-    return [Award(index, milli, steps[index].price) for index, milli in enumerate(filled) if milli > 0]
+class Vcg(Mechanism):
+    """The most valuable allocation. A seat pays the reserve plus the harm it does others."""
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        return vcg(steps, supply)
 
 
-def proportional(steps: list[Step], supply: Supply) -> list[Award]:
-    spend = [0.0] * (max([step.seat for step in steps], default=0) + 1)
-    wanted = 0
-    for step in steps:
-        spend[step.seat] += step.price * step.milli_gpus
-        wanted += step.milli_gpus
-    filled = [0] * len(steps)
-    _share_out(steps, by_price(steps), filled, supply.milli_gpus, spend, [0.0] * len(spend))
-    price = supply.reserve
-    if 0 < supply.milli_gpus < wanted:
-        price = max(price, sum(spend, 0.0) / supply.milli_gpus)
-    return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
+class Proportional(Mechanism):
+    """Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower."""
+
+    bid_sets_payment: ClassVar[bool] = True
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        spend = [0.0] * (max([step.seat for step in steps], default=0) + 1)
+        wanted = 0
+        for step in steps:
+            spend[step.seat] += step.price * step.milli_gpus
+            wanted += step.milli_gpus
+        filled = [0] * len(steps)
+        _share_out(
+            steps=steps,
+            order=by_price(steps),
+            filled=filled,
+            supply_milli=supply.milli_gpus,
+            weights=spend,
+            past=[0.0] * len(spend),
+        )
+        price = supply.reserve
+        if 0 < supply.milli_gpus < wanted:
+            price = max(price, sum(spend, 0.0) / supply.milli_gpus)
+        return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
 
 
-def posted_price(steps: list[Step], supply: Supply) -> list[Award]:
-    price = max(supply.posted_price, supply.reserve)
-    willing = [index for index, step in enumerate(steps) if step.price >= price]
-    return at_price(fill(steps, running_first(steps, willing), supply.milli_gpus), price)
+class PostedPrice(Mechanism):
+    """One fixed price. Those willing to pay it keep what they had, and a lottery gives out the rest."""
+
+    preempts: ClassVar[bool] = False
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        price = max(supply.posted_price, supply.reserve)
+        willing = [index for index, step in enumerate(steps) if step.price >= price]
+        return at_price(fill(steps, running_first(steps, willing), supply.milli_gpus), price)
 
 
-def quota(steps: list[Step], supply: Supply) -> list[Award]:
-    return at_price(_within_quota(steps, running_first(steps, by_price(steps)), supply), 0.0)
+class Quota(Mechanism):
+    """Each seat gets up to its share, free. Prices only rank a seat's own waiting steps."""
+
+    priced: ClassVar[bool] = False
+    preempts: ClassVar[bool] = False
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        return at_price(_within_quota(steps, running_first(steps, by_price(steps)), supply), 0.0)
 
 
-def quota_borrow(steps: list[Step], supply: Supply) -> list[Award]:
-    order = running_first(steps, by_price(steps))
-    filled = _within_quota(steps, order, supply)
-    _keep_then_share(steps, order, filled, supply, [0.0] * len(supply.shares))
-    return at_price(filled, 0.0)
+class QuotaBorrow(Mechanism):
+    """Quotas, with unused GPUs lent out until their owner wants them back."""
+
+    priced: ClassVar[bool] = False
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        order = running_first(steps, by_price(steps))
+        filled = _within_quota(steps, order, supply)
+        _keep_then_share(steps, order, filled, supply, [0.0] * len(supply.shares))
+        return at_price(filled, 0.0)
 
 
-def fair_share(steps: list[Step], supply: Supply) -> list[Award]:
-    filled = [0] * len(steps)
-    _keep_then_share(steps, by_price(steps), filled, supply, [hours * MILLI for hours in supply.usage])
-    return at_price(filled, 0.0)
+class FairShare(Mechanism):
+    """Running work is left alone. Free GPUs go to whoever has used least of their share lately."""
+
+    priced: ClassVar[bool] = False
+    preempts: ClassVar[bool] = False
+
+    def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
+        filled = [0] * len(steps)
+        _keep_then_share(steps, by_price(steps), filled, supply, [hours * MILLI for hours in supply.usage])
+        return at_price(filled, 0.0)
 
 
 def _within_quota(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
@@ -102,8 +130,8 @@ def _within_quota(steps: list[Step], order: list[int], supply: Supply) -> list[i
 def _keep_then_share(steps: list[Step], order: list[int], filled: list[int], supply: Supply, past: list[float]) -> None:
     weights = list(supply.shares)
     running = [index for index in order if steps[index].running]
-    _share_out(steps, running, filled, supply.milli_gpus, weights, past)
-    _share_out(steps, order, filled, supply.milli_gpus, weights, past)
+    _share_out(steps=steps, order=running, filled=filled, supply_milli=supply.milli_gpus, weights=weights, past=past)
+    _share_out(steps=steps, order=order, filled=filled, supply_milli=supply.milli_gpus, weights=weights, past=past)
 
 
 def _share_out(
@@ -134,16 +162,3 @@ def _share_out(
             queue.pop()
         if queue:
             heappush(turns, (had[seat] / max(weights[seat], 1e-12), lottery, seat))
-
-
-MECHANISMS: Final[dict[str, Mechanism]] = {
-    "uniform": uniform,
-    "pay_as_bid": pay_as_bid,
-    "vcg": vcg,
-    "proportional": proportional,
-    "posted_price": posted_price,
-    "quota": quota,
-    "quota_borrow": quota_borrow,
-    "fair_share": fair_share,
-}
-UNPRICED: Final[tuple[str, ...]] = ("quota", "quota_borrow", "fair_share")

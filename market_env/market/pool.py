@@ -4,9 +4,10 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.ledger import RESALE, TERM, Ledger, rent_micros
+from market_env.core.ledger import RESALE, TERM, Ledger
 from market_env.core.seat import Seat
-from market_env.market.auction import MILLI, Award, Step
+from market_env.core.units import HOUR_S, MILLI, rent_micros
+from market_env.market.auction import Award, Step
 from market_env.orders import Order
 from scenarios.errors import unknown
 from scenarios.schema.scenario import Market
@@ -60,7 +61,8 @@ class Pool:
         self.leases: list[Lease] = []
         self.steps: list[Step] = []  # of the last spot auction
         self.awards: list[Award] = []
-        self.supply_milli = 0
+        self.supply_milli = 0  # in that auction, returns included
+        self.node_room: tuple[int, ...] = ()  # thousandths free on each node; the cluster writes it
 
     def term_supply(self) -> int:
         return max(min(self.term_cap_milli, self.healthy_milli) - self.leased_milli, 0)
@@ -73,7 +75,7 @@ class Pool:
         return rent_micros(price, milli, self.tick_s)
 
     def gpu_hours(self, milli: int) -> float:
-        return milli * self.tick_s / 3.6e6
+        return milli * self.tick_s / (MILLI * HOUR_S)
 
     def sign(self, lease: Lease, tick: int) -> None:
         self.leases.append(lease)

@@ -3,7 +3,7 @@
 from mypy_extensions import mypyc_attr
 
 from market_env.core.seat import Seat
-from market_env.market.auction import to_milli
+from market_env.core.units import MICROS, MILLI, to_milli
 from market_env.market.pool import Lease, Pool, find_pool
 from market_env.orders import Order, accept_offer, post_offer, propose_swap
 from scenarios.errors import unknown
@@ -40,11 +40,16 @@ class Resale:
                 spare -= offer.milli
         if milli > spare:
             seller.refuse(
-                order, f"you hold {max(spare, 0) / 1000:g} unoffered GPUs over those ticks, not {order.gpus:g}"
+                order, f"you hold {max(spare, 0) / MILLI:g} unoffered GPUs over those ticks, not {order.gpus:g}"
             )
             return
         self.offers[self.posted] = Offer(
-            seller, pool, milli, order.price, end_tick, min(tick + 1 + order.expires_in, end_tick)
+            seller=seller,
+            pool=pool,
+            milli=milli,
+            price=order.price,
+            end_tick=end_tick,
+            expiry_tick=min(tick + 1 + order.expires_in, end_tick),
         )
         self.posted += 1
 
@@ -54,11 +59,13 @@ class Resale:
             buyer.refuse(order, f"offer {order.offer} has expired, was taken or never existed")
             return
         milli = offer.milli if order.gpus is None else min(offer.milli, to_milli(order.gpus))
-        lease = Lease(buyer, offer.seller, milli, offer.price, offer.end_tick, None)
+        lease = Lease(
+            holder=buyer, landlord=offer.seller, milli=milli, price=offer.price, end_tick=offer.end_tick, job=None
+        )
         if self._can_sublet(order, offer.pool, lease, offer.seller, tick):
             offer.pool.sign(lease, tick)
             offer.milli -= milli
-            offer.seller.events.append(f"{buyer.name} took {milli / 1000:g} GPUs of offer {order.offer}")
+            offer.seller.events.append(f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
 
     def swap(self, proposer: Seat, order: propose_swap, tick: int) -> None:
         holder = self.seats.get(order.holder)
@@ -70,7 +77,9 @@ class Resale:
         if pool is None or give_pool is None:
             return
         end_tick, give_milli = min(tick + order.duration, self.ticks), to_milli(order.give_gpus)
-        lease = Lease(proposer, holder, to_milli(order.gpus), order.price, end_tick, None)
+        lease = Lease(
+            holder=proposer, landlord=holder, milli=to_milli(order.gpus), price=order.price, end_tick=end_tick, job=None
+        )
         if give_milli and (give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)):
             proposer.refuse(order, "you can give only GPUs that you hold, of another pool")
         elif self._can_sublet(order, pool, lease, holder, tick):
@@ -80,7 +89,10 @@ class Resale:
                 return
             pool.sign(lease, tick)
             if give_milli:
-                give_pool.sign(Lease(holder, proposer, give_milli, 0.0, end_tick, None), tick)
+                give_pool.sign(
+                    Lease(holder=holder, landlord=proposer, milli=give_milli, price=0.0, end_tick=end_tick, job=None),
+                    tick,
+                )
             holder.events.append(f"swapped {order.gpus:g} GPUs to {proposer.name}")
 
     def _can_sublet(self, order: Order, pool: Pool, lease: Lease, seller: Seat, tick: int) -> bool:
@@ -90,7 +102,7 @@ class Resale:
         elif lease.milli > pool.held_throughout(seller, tick, lease.end_tick):
             buyer.refuse(order, f"{seller.name} does not hold those GPUs for that long")
         elif pool.rent(lease.price, lease.milli) * (lease.end_tick - tick) > buyer.available():
-            buyer.refuse(order, f"it costs more than your ${buyer.available() / 1e6:,.2f}")
+            buyer.refuse(order, f"it costs more than your ${buyer.available() / MICROS:,.2f}")
         else:
             return True
         return False

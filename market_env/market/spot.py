@@ -4,8 +4,9 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import RESALE, SPOT, Ledger
 from market_env.core.seat import Seat
-from market_env.market.auction import Award, Mechanism, Step, Supply, check_awards
+from market_env.market.auction import Award, Step, Supply
 from market_env.market.pool import Pool
+from market_env.market.registry import Auctioneer
 from market_env.orders import bid_for_capacity
 
 
@@ -30,14 +31,6 @@ class Return:
         self.sold = 0
 
 
-def run_auction(mechanism: Mechanism, steps: list[Step], supply: Supply) -> list[Award]:
-    if not steps or supply.milli_gpus == 0:
-        return []
-    awards = mechanism(list(steps), supply)
-    check_awards(awards, steps, supply)
-    return awards
-
-
 def mean_price(awards: list[Award], steps: int, otherwise: float) -> float:
     """The mean price of the awards to the first `steps` steps."""
     milli, paid, lowest, highest = 0, 0.0, 1e18, 0.0
@@ -60,7 +53,7 @@ def grant(bid: Bid, milli: int) -> None:
 
 
 def clear_spot(
-    mechanism: Mechanism, pool: Pool, bids: list[Bid], returns: list[Return], house: Supply, ledger: Ledger
+    auctioneer: Auctioneer, pool: Pool, bids: list[Bid], returns: list[Return], house: Supply, ledger: Ledger
 ) -> None:
     """A return adds to the supply, with a bid to buy it back at the asking price. So any mechanism can clear it."""
     if len(returns) > 1:
@@ -68,8 +61,7 @@ def clear_spot(
     while True:
         steps = [bid.step for bid in bids] + [Step(item.seat.index, item.milli, item.ask) for item in returns]
         offered = house.milli_gpus + sum([item.milli for item in returns])
-        supply = Supply(offered, house.reserve, house.posted_price, house.shares, house.usage)
-        awards = run_auction(mechanism, steps, supply)
+        awards = auctioneer.run(steps, house.with_quantity(offered) if returns else house)
         price = mean_price(awards, len(bids), house.reserve)
         if _highest_ask_sold(returns, awards, len(bids), house.milli_gpus) <= price:
             break

@@ -4,6 +4,7 @@ import math
 from typing import Final
 
 from market_env.core.sorting import descending
+from market_env.core.units import HOUR_S
 from market_env.orders import LARGEST, Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
@@ -52,7 +53,7 @@ def shaded(view: View, orders: list[Order]) -> list[Order]:
 
     A job's value per GPU-hour soars as it nears its end, and paying that in every tick would cost more than the job.
     """
-    if view.rules.mechanism != "pay_as_bid" and view.rules.mechanism != "proportional":
+    if not view.rules.bid_sets_payment:
         return orders
     kept: list[Order] = []
     for order in orders:
@@ -178,7 +179,7 @@ def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: flo
 
 def service_value_per_gpu_hour(service: ServiceView, requests_per_s: float, replicas: int) -> float:
     served_per_s = min(requests_per_s, replicas * service.replica_requests_per_s)
-    return served_per_s * 3600.0 * service.value_per_request / max(replicas * service.gpus_per_replica, 1)
+    return served_per_s * HOUR_S * service.value_per_request / max(replicas * service.gpus_per_replica, 1)
 
 
 def serve_and_work(
@@ -186,7 +187,14 @@ def serve_and_work(
 ) -> list[Order]:
     """Bid for the service's last arrival rate, at a multiple of what it earns, and then for the jobs."""
     service = view.service
-    return serve_at_rate(view, 0.0 if service is None else service.arrival_rate, headroom, multiple, jobs, prices)
+    return serve_at_rate(
+        view=view,
+        requests_per_s=0.0 if service is None else service.arrival_rate,
+        headroom=headroom,
+        multiple=multiple,
+        jobs=jobs,
+        prices=prices,
+    )
 
 
 def serve_at_rate(

@@ -1,6 +1,7 @@
 """Plans that finops scripts and learners' actions both use: seat cuts, routing and hosting."""
 
 from market_env.core.sorting import descending
+from market_env.core.units import HOUR_S
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
 from market_env.plans.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
@@ -132,7 +133,7 @@ def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
     if replicas * service.replica_requests_per_s < rate:
         return 0.0
     best_paid = max([tier.value - tier.price for tier in paid_tiers(finops)])
-    return rate * 3600.0 * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
+    return rate * HOUR_S * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
 
 
 def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]:

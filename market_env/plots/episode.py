@@ -1,7 +1,6 @@
 """The pictures of an episode, by name."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,8 @@ from market_env.core.ledger import KINDS
 from market_env.plots import jobs
 from market_env.plots.frame import MOST_BANDS, market_picture, seat_label
 from market_env.plots.style import Picture, clock, figure, side_legend
+from market_env.plots.tables import Tables
 from scenarios.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from market_env.records.result import Result
 
 
 def _needed(table: pd.DataFrame, what: str) -> pd.DataFrame:
@@ -22,26 +19,26 @@ def _needed(table: pd.DataFrame, what: str) -> pd.DataFrame:
     return table
 
 
-def _times(result: "Result", ticks: object) -> tuple[str, "np.ndarray"]:
-    unit, unit_s = clock(result.scenario.ticks * result.scenario.tick_s)
-    return unit, (np.asarray(ticks) + 1) * result.scenario.tick_s / unit_s
+def _times(tables: Tables, ticks: object) -> tuple[str, "np.ndarray"]:
+    unit, unit_s = clock(tables.scenario.ticks * tables.scenario.tick_s)
+    return unit, (np.asarray(ticks) + 1) * tables.scenario.tick_s / unit_s
 
 
-def market(result: "Result") -> Picture:
-    held = _needed(result.holdings, "ticks").pivot(index="tick", columns="seat", values="gpus")
-    prices = {str(pool): rows.price for pool, rows in result.market.groupby("pool", sort=False)}
-    return market_picture(result.scenario, prices, held[list(result.scenario.seats)].to_numpy())
+def market(tables: Tables) -> Picture:
+    held = _needed(tables.holdings, "ticks").pivot(index="tick", columns="seat", values="gpus")
+    prices = {str(pool): rows.price for pool, rows in tables.market.groupby("pool", sort=False)}
+    return market_picture(tables.scenario, prices, held[list(tables.scenario.seats)].to_numpy())
 
 
-def auction(result: "Result", tick: int | None = None, pool: str | None = None) -> Picture:
+def auction(tables: Tables, tick: int | None = None, pool: str | None = None) -> Picture:
     """By default, the tick with most GPUs bid for."""
-    pool = pool or next(iter(result.scenario.pools))
-    bids = _needed(result.bids[result.bids.pool == pool], f"bids for {pool}")
+    pool = pool or next(iter(tables.scenario.pools))
+    bids = _needed(tables.bids[tables.bids.pool == pool], f"bids for {pool}")
     tick = bids.groupby("tick").gpus.sum().nlargest(1).index[0] if tick is None else tick
     steps = _needed(bids[bids.tick == tick], f"bids in tick {tick}").sort_values(
         "price", ascending=False, kind="stable"
     )
-    cleared = result.market[(result.market.tick == tick) & (result.market.pool == pool)].iloc[0]
+    cleared = tables.market[(tables.market.tick == tick) & (tables.market.pool == pool)].iloc[0]
     starts, top = steps.gpus.cumsum() - steps.gpus, max(steps.price.max(), cleared.reserve, 0.01)
     ceiling = min(top, 5 * max(cleared.price, steps.price.median()) or top) * 1.08
     with figure() as (picture, (panel,)):
@@ -59,10 +56,10 @@ def auction(result: "Result", tick: int | None = None, pool: str | None = None) 
     return picture
 
 
-def serving(result: "Result", seat: str | None = None) -> Picture:
-    seat = seat or _needed(result.serving, "a service").seat.iloc[0]
-    rows = _needed(result.serving[result.serving.seat == seat], f"a service in {seat}")
-    unit, times = _times(result, rows.tick)
+def serving(tables: Tables, seat: str | None = None) -> Picture:
+    seat = seat or _needed(tables.serving, "a service").seat.iloc[0]
+    rows = _needed(tables.serving[tables.serving.seat == seat], f"a service in {seat}")
+    unit, times = _times(tables, rows.tick)
     with figure(rows=2, size=(9, 4.6), sharex=True) as (picture, (top, bottom)):
         for column, label in (("ttft_p50_ms", "median"), ("ttft_p99_ms", "p99")):
             top.plot(times, rows[column].replace(0, np.nan), label=label)
@@ -72,7 +69,7 @@ def serving(result: "Result", seat: str | None = None) -> Picture:
         top.yaxis.set_minor_formatter("")
         bottom.plot(times, rows.arrival_rate, color="#999999", label="arrived")
         bottom.plot(
-            times, rows.served / result.scenario.tick_s * rows.slo_compliance, color="C2", label="within the SLO"
+            times, rows.served / tables.scenario.tick_s * rows.slo_compliance, color="C2", label="within the SLO"
         )
         bottom.set(title="Requests", ylabel="per second", xlabel=unit, ylim=0)
         side_legend(top)
@@ -80,11 +77,11 @@ def serving(result: "Result", seat: str | None = None) -> Picture:
     return picture
 
 
-def heat(result: "Result") -> Picture:
+def heat(tables: Tables) -> Picture:
     from market_env.cluster.heat import THROTTLE_FROM_C
 
-    grid = _needed(result.nodes, "nodes").pivot(index="node", columns="tick", values="temperature_c")
-    unit, times = _times(result, grid.columns)
+    grid = _needed(tables.nodes, "nodes").pivot(index="node", columns="tick", values="temperature_c")
+    unit, times = _times(tables, grid.columns)
     with figure(rows=2, size=(9, 4.6), sharex=True) as (picture, (top, bottom)):
         extent = 0, times[-1], len(grid) - 0.5, -0.5
         image = top.imshow(
@@ -95,33 +92,33 @@ def heat(result: "Result") -> Picture:
         top.locator_params(axis="y", integer=True, min_n_ticks=1)
         top.grid(False)
         bottom.plot(times, grid.max(), color="C5", label="hottest node")
-        bottom.plot(times, result.nodes.groupby("tick").ambient_c.first(), label="ambient")
+        bottom.plot(times, tables.nodes.groupby("tick").ambient_c.first(), label="ambient")
         bottom.axhline(THROTTLE_FROM_C, color="#333333", ls="--", lw=1, label="throttling")
         bottom.set(ylabel="°C", xlabel=unit)
         side_legend(bottom)
     return picture
 
 
-def budget(result: "Result") -> Picture:
-    spent = _needed(result.holdings, "ticks").pivot(index="tick", columns="seat", values="spent")
-    limits = {name: own.budget for name, own in result.scenario.seats.items() if 0 < own.budget < 1e9}
+def budget(tables: Tables) -> Picture:
+    spent = _needed(tables.holdings, "ticks").pivot(index="tick", columns="seat", values="spent")
+    limits = {name: own.budget for name, own in tables.scenario.seats.items() if 0 < own.budget < 1e9}
     if not limits:
         raise InputError("no seat has a budget to plot")
-    unit, times = _times(result, [-1, *spent.index])
+    unit, times = _times(tables, [-1, *spent.index])
     with figure() as (picture, (panel,)):
         for seat, limit in list(limits.items())[:MOST_BANDS]:
-            panel.plot(times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(result.scenario, seat))
-        panel.plot(_times(result, [-1, result.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace")
+            panel.plot(times, [100, *(100 - 100 * spent[seat] / limit)], label=seat_label(tables.scenario, seat))
+        panel.plot(_times(tables, [-1, tables.scenario.ticks - 1])[1], [100, 0], "k:", lw=1, label="even pace")
         panel.set(title="Budget burn-down", ylabel="% of the starting budget left", xlabel=unit)
         side_legend(panel)
     return picture
 
 
-def money(result: "Result", seat: str | None = None) -> Picture:
+def money(tables: Tables, seat: str | None = None) -> Picture:
     """A waterfall from income to what is left."""
-    seat, seats = seat or next(iter(result.scenario.seats)), result.seats
-    if seat not in result.scenario.seats:
-        raise InputError(unknown("seat", seat, result.scenario.seats))
+    seat, seats = seat or next(iter(tables.scenario.seats)), tables.seats
+    if seat not in tables.scenario.seats:
+        raise InputError(unknown("seat", seat, tables.scenario.seats))
     kinds = seats[(seats.seat == seat) | (seats.owner == seat)][list(KINDS)].sum()
     kinds = kinds[kinds != 0].sort_values(ascending=False)
     with figure(size=(9, 1.4 + 0.32 * len(kinds))) as (picture, (panel,)):

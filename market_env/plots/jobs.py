@@ -6,22 +6,22 @@ import networkx as nx
 from matplotlib.patches import Patch
 
 from market_env.plots.style import STATUS_COLOURS, Picture, clock, figure
+from market_env.plots.tables import Tables
 from scenarios.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from market_env.records.result import Result
 
 MOST_JOBS = 60
 
 
-def _first_jobs(result: "Result", seat: str | None) -> tuple["nx.DiGraph[str]", str]:
-    owners = set(result.jobs.seat)
-    seat = seat or next((name for name in result.scenario.seats if name in owners), None)
-    graph = result.job_graph(seat)
+def _first_jobs(tables: Tables, seat: str | None) -> tuple["nx.DiGraph[str]", str]:
+    owners = set(tables.jobs.seat)
+    seat = seat or next((name for name in tables.scenario.seats if name in owners), None)
+    graph = tables.job_graph(seat)
     if not graph:
-        raise InputError(f"{seat or result.scenario.name} has no jobs to plot")
+        raise InputError(f"{seat or tables.scenario.name} has no jobs to plot")
     shown = list(graph)[:MOST_JOBS]
     title = f"{seat}'s jobs" + f" (the first {MOST_JOBS} of {len(graph):,})" * (len(graph) > MOST_JOBS)
     graph.remove_nodes_from(list(graph)[len(shown) :])
@@ -33,12 +33,12 @@ def _status_legend(panel: "Axes", *more: object) -> None:
     panel.legend(handles=[*patches, *more], loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def gantt(result: "Result", seat: str | None = None) -> Picture:
-    graph, title = _first_jobs(result, seat)
-    jobs, end_s = [graph.nodes[name] for name in graph], result.summary["ticks"] * result.scenario.tick_s
-    end_s = min(end_s, 1.03 * max(job["deadline_s"] for job in jobs)) or result.scenario.tick_s
+def gantt(tables: Tables, seat: str | None = None) -> Picture:
+    graph, title = _first_jobs(tables, seat)
+    jobs, end_s = [graph.nodes[name] for name in graph], tables.summary["ticks"] * tables.scenario.tick_s
+    end_s = min(end_s, 1.03 * max(job["deadline_s"] for job in jobs)) or tables.scenario.tick_s
     unit, unit_s = clock(end_s)
-    runs = result.runs[result.runs.job.isin(list(graph))]
+    runs = tables.runs[tables.runs.job.isin(list(graph))]
     with figure(size=(9, max(1.2 + 0.13 * len(jobs), 2.2))) as (picture, (panel,)):
         for row, job in enumerate(jobs):
             own, colour = runs[runs.job == job["job"]], STATUS_COLOURS[job["status"]]
@@ -54,9 +54,9 @@ def gantt(result: "Result", seat: str | None = None) -> Picture:
     return picture
 
 
-def graph(result: "Result", seat: str | None = None) -> Picture:
+def graph(tables: Tables, seat: str | None = None) -> Picture:
     """Workflows run left to right, and are laid out like words on a page."""
-    jobs, title = _first_jobs(result, seat)
+    jobs, title = _first_jobs(tables, seat)
     places: dict[str, tuple[float, float]] = {}
     x, y, line_height = 0, 0.0, 0.0
     for members in nx.weakly_connected_components(jobs):

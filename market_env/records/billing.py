@@ -1,16 +1,17 @@
 """An episode's charges by team, and as FOCUS 1.0 rows."""
 
 import json
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from market_env.core.ledger import KINDS, SPOT
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from market_env.records.result import Result
+    from scenarios.schema.scenario import Scenario
 
 SPENDING = list(KINDS[SPOT:])
 RENT = ["spot_rent", "term_rent", "resale"]
@@ -28,9 +29,10 @@ NULL_COLUMNS = (
 )  # fmt: skip
 
 
-def showback_rows(result: "Result") -> list[tuple[object, ...]]:
+def showback_rows(seats: Iterable[Mapping[str, Any]]) -> list[tuple[object, ...]]:
+    """A row of SHOWBACK for each tenant and budget owner among the rows of a seats table."""
     rows: list[tuple[object, ...]] = []
-    for own in result.rows("seats"):
+    for own in seats:
         if own["role"] in ("tenant", "finops"):
             rent = -sum(own[kind] for kind in RENT)
             money = rent, own["spent"] - rent, own["job_value"] + own["request_value"], -own["miss_penalty"]
@@ -38,12 +40,11 @@ def showback_rows(result: "Result") -> list[tuple[object, ...]]:
     return rows
 
 
-def focus(result: "Result") -> "pd.DataFrame":
+def focus(scenario: "Scenario", seats: "pd.DataFrame", ledger: "pd.DataFrame") -> "pd.DataFrame":
     """One row for each seat's side of each posting that counts as spending. Resale income is a credit."""
     import pandas as pd
 
-    scenario, ledger = result.scenario, result.ledger
-    owners = dict(zip(result.seats.seat, result.seats.owner))
+    owners = dict(zip(seats.seat, seats.owner))
     tick = timedelta(seconds=scenario.tick_s)
 
     def moment(ticks: int) -> str:

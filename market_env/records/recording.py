@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from market_env.core.ledger import JOB_VALUE, KINDS, MISS_PENALTY
+from market_env.core.units import MICROS, MILLI
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, MISSED, STATUSES
@@ -42,23 +43,23 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
     for pool in game.pools:
         offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
         prices = pool.price, pool.term_price, pool.reserves[tick]
-        rows["market"].append((tick, pool.name, *prices, *(milli / 1000 for milli in offered)))
-        awards = {award.step: (award.milli_gpus / 1000, award.price) for award in pool.awards}
+        rows["market"].append((tick, pool.name, *prices, *(milli / MILLI for milli in offered)))
+        awards = {award.step: (award.milli_gpus / MILLI, award.price) for award in pool.awards}
         rows["bids"] += [
             (
                 tick,
                 pool.name,
                 game.seats[step.seat].name,
-                step.milli_gpus / 1000,
+                step.milli_gpus / MILLI,
                 step.price,
                 *awards.get(i, (0.0, 0.0)),
             )
             for i, step in enumerate(pool.steps)
         ]
     for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
-        name, held = seat.name, sum(holding.held for holding in seat.holdings) / 1000
+        name, held = seat.name, sum(holding.held for holding in seat.holdings) / MILLI
         spent = owner.spent() if owner else seat.account.spent
-        money = gain / 1e6, spent / 1e6, (seat.budget - spent) / 1e6
+        money = gain / MICROS, spent / MICROS, (seat.budget - spent) / MICROS
         rows["holdings"].append((tick, name, held, *money, seat.swap_floor))
         rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
         rows["messages"] += [(tick, name, "event", text) for text in seat.events]
@@ -87,9 +88,9 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
     owner_of = {team.name: seat.name for seat in game.seats for team in seat.teams}
     seats = [
         (
-            seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / 1e6, seat.stake / 1e6,
-            seat.account.spent / 1e6, seat.gpu_hours, seat.bankrupt, owner_of.get(seat.name, ""),
-            *(amount / 1e6 for amount in seat.account.by_kind),
+            seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / MICROS, seat.stake / MICROS,
+            seat.account.spent / MICROS, seat.gpu_hours, seat.bankrupt, owner_of.get(seat.name, ""),
+            *(amount / MICROS for amount in seat.account.by_kind),
         )
         for seat, spec in zip(game.seats, game.scenario.seats.values())
     ]  # fmt: skip
@@ -113,9 +114,9 @@ def market_figures(game: Game) -> dict[str, float]:
     capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
     tenants = [seat.account.by_kind for seat in game.seats if seat.role == "tenant"]
     return {
-        "welfare": -game.ledger.outside.balance / 1e6,
-        "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / 1e6,
-        "house": game.ledger.house.balance / 1e6,
+        "welfare": -game.ledger.outside.balance / MICROS,
+        "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / MICROS,
+        "house": game.ledger.house.balance / MICROS,
         "mean_price": game.price_sum / capacity,
         "utilization": game.busy_milli_s / (capacity * game.tick_s),
     }
@@ -144,8 +145,8 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
     for seat, service, owner in zip(game.seats, game.services, game.owners):
         own = summary["seats"][seat.name] = {
             "strategy": strategies[seat.name],
-            "reward": seat.statement() / 1e6,
-            "spent": (owner.spent() if owner else seat.account.spent) / 1e6,
+            "reward": seat.statement() / MICROS,
+            "spent": (owner.spent() if owner else seat.account.spent) / MICROS,
             "gpu_hours": seat.gpu_hours,
             "bankrupt": seat.bankrupt,
         }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from market_env.core.frozen import from_json
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.market.auction import Mechanism
+from market_env.market.registry import CUSTOM, MechanismLike
 from market_env.orders import Order, checked
 from market_env.records import billing
 from market_env.records.recording import COLUMNS, Rows, summarise
@@ -97,11 +97,11 @@ class Result:
         """What each team used, cost and delivered, in dollars. An owner's own line holds the shared bills."""
         import pandas as pd
 
-        return pd.DataFrame(billing.showback_rows(self), columns=list(billing.SHOWBACK))
+        return pd.DataFrame(billing.showback_rows(self.rows("seats")), columns=list(billing.SHOWBACK))
 
     def focus(self) -> "pd.DataFrame":
         """The episode's charges in the columns of FOCUS 1.0."""
-        return billing.focus(self)
+        return billing.focus(self.scenario, self.seats, self.ledger)
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
         """market, auction (tick=), gantt (seat=), graph (seat=), serving, heat, budget or money (seat=)."""
@@ -136,14 +136,14 @@ class Result:
         return result
 
     def replay(
-        self, mechanism: Mechanism | None = None, serving_backend: Callable[[], Backend] | None = None
+        self, mechanism: MechanismLike = None, serving_backend: Callable[[], Backend] | None = None
     ) -> dict[str, Any]:
         """Play the recorded orders again and return the summary, which should equal this one's."""
         if self._env_version != ENV_VERSION:
             raise InputError(
                 f"recorded under env version {self._env_version}; its tables open, but only that replays it"
             )
-        if self.summary.get("mechanism") == "custom" and mechanism is None:
+        if self.summary.get("mechanism") == CUSTOM and mechanism is None:
             raise InputError("it was played under a custom mechanism; give that mechanism again")
         given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)
         for tick, seat, order in self.orders.itertuples(index=False):

@@ -20,10 +20,26 @@ def time_batch(plan: JobPlan, batch: Batch, pools: list[str]) -> None:
         if plan.speeds[index] == 0.0:
             continue
         cost = StepCost(
-            pool, batch.model, max(int(plan.gpus), 1), 16, 16, constants_for(None, GPUS[pool].family, "vllm")
+            gpu_name=pool,
+            model_name=batch.model,
+            tp=max(int(plan.gpus), 1),
+            weight_bits=16,
+            kv_bits=16,
+            fitted=constants_for(None, GPUS[pool].family, "vllm"),
         )
         try:
-            replica = Replica(cost, SettingsView(512, 0.9, 0, "FP16", False, False), Hosting())
+            replica = Replica(
+                cost,
+                SettingsView(
+                    batch_cap=512,
+                    kv_budget_fraction=0.9,
+                    speculation_depth=0,
+                    quantization_tier="FP16",
+                    prefill_decode_split=False,
+                    priority_routing=False,
+                ),
+                Hosting(),
+            )
             cost.check_fits(batch.prompt_tokens + batch.output_tokens, replica.kv_tokens)
         except InputError as error:
             problem = str(error)

@@ -10,7 +10,46 @@ from scenarios.traffic import Mix, Traffic
 
 SETTLED_S: Final = 60.0  # a stretch this long is solved in one piece
 SETTLING_S: Final = 10.0
-PIECES: Final = 5
+PIECES: Final = 5  # of a shorter stretch
+# These were fitted to the request-level backend.
+NEAR_SATURATION: Final = 0.8  # of capacity
+NEARLY_FULL: Final = 0.9  # of the largest batch
+LEAST_DECODE_SHARE: Final = 0.02  # of a replica's time, however many prompts come
+MOST_PREFILL_LOAD: Final = 0.98  # keeps the queueing formula finite; overload shows in the backlog instead
+LEAST_SLACK: Final = 0.003  # of capacity, likewise
+WANDER: Final = 4.0  # the higher, the likelier that a batch wanders up to its cap
+TPOT_SHARPNESS: Final = 14.0  # requests differ in their time per token by about a tenth
+
+
+class _Piece:
+    """What holds through one piece of a tick. Rates are requests per second, over all replicas."""
+
+    def __init__(self, replica: Replica, mix: Mix, replicas: int, speed: float, seconds: float, active: float) -> None:
+        self.speed = speed
+        self.seconds = seconds
+        self.prefillers = replica.prefill_replicas(replicas, mix) if replica.split else replicas
+        self.decoders = replicas - self.prefillers if replica.split else replicas
+        self.steps = replica.decode_steps(mix)  # of a mean request
+        self.most = replica.most_requests(mix)  # on a replica at once
+        self.full = self.most if replica.split else replica.full_batch(mix)  # that decode at once under overload
+        self.batch = min(active / self.decoders, self.full)  # on each decoder, as the piece opens
+        self.context_tokens = mix.prompt_tokens + mix.output_tokens / 2.0
+
+        # A full cache admits on prompts alone, so growing outputs evict some requests to be prefilled again.
+        self.evicted_share = 0.0
+        cache_bound = (self.full + 1.0) * self.context_tokens >= replica.kv_tokens * replica.ordinary_room
+        if cache_bound and self.batch >= NEARLY_FULL * self.full and not replica.priority_routing:
+            self.evicted_share = 0.5 * mix.output_tokens / self.context_tokens
+        beside = 0.0 if replica.split else self.batch  # requests that decode while a prompt is prefilled
+        self.prefill_s = replica.prefill_s(beside, mix) * (1.0 + self.evicted_share) / speed
+        self.stolen_s = 0.0 if replica.split else self.prefill_s  # from decoding, by each prompt
+        self.chunks = mix.prompt_tokens / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
+
+        # Intake is limited by tokens per step, and by room in the batch as it fills and drains.
+        by_tokens = self.prefillers / (self.prefill_s + self.chunks * (replica.decode_s(beside, mix) / speed))
+        full_cycle_s = self.steps * replica.decode_s(self.full, mix) / speed + self.full * self.stolen_s
+        self.drain = FULL_PACE * self.decoders * self.full / full_cycle_s
+        self.room = max(min(by_tokens, self.drain + (self.decoders * self.full - active) / seconds), 1e-9)
 
 
 def _chance_of_waiting(load: float, servers: float) -> float:
@@ -61,7 +100,7 @@ class PerTick:
         pieces = 1 if seconds >= SETTLED_S else min(PIECES, math.ceil(seconds))
         if pieces == 1 and replicas >= (2 if replica.split else 1):
             # Near saturation the outcome turns on the batch size, so let the batch settle first.
-            if self.rate > 0.8 * replicas * replica.requests_per_s(replica.full_batch(self.mix), self.mix):
+            if self.rate > NEAR_SATURATION * replicas * replica.requests_per_s(replica.full_batch(self.mix), self.mix):
                 for _ in range(3):
                     self._flow(replica, replicas, speed, SETTLING_S)
                 seconds -= 3.0 * SETTLING_S
@@ -99,81 +138,67 @@ class PerTick:
         self.priority_queue = min(self.priority_queue, min(self.queue, recent * self.priority_share))
 
     def _flow(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        """Take requests in, move the batch on, judge the arrivals, and carry over what is left."""
         mix = self.mix
-        prefillers = replica.prefill_replicas(replicas, mix) if replica.split else replicas
-        decoders = replicas - prefillers if replica.split else replicas
-        steps, most = replica.decode_steps(mix), replica.most_requests(mix)
-        full = most if replica.split else replica.full_batch(mix)
-        batch = min(self.active / decoders, full)
-        context = mix.prompt_tokens + mix.output_tokens / 2.0
-        # A full cache admits on prompts alone, so growing outputs evict some requests to be prefilled again.
-        cache_bound = (full + 1.0) * context >= replica.kv_tokens * replica.ordinary_room and batch >= 0.9 * full
-        evicted_share = 0.5 * mix.output_tokens / context if cache_bound and not replica.priority_routing else 0.0
-        beside = 0.0 if replica.split else batch
-        prefill_s = replica.prefill_s(beside, mix) * (1.0 + evicted_share) / speed
-        stolen_s = 0.0 if replica.split else prefill_s  # from decoding, by each prompt
+        piece = _Piece(replica=replica, mix=mix, replicas=replicas, speed=speed, seconds=seconds, active=self.active)
+        intake = min(self.rate + self.queue / seconds, piece.room)
+        decode_share = max(1.0 - intake * piece.stolen_s / piece.decoders, LEAST_DECODE_SHARE)
+        inflow = (self.active + intake * seconds) / piece.decoders
+        batch = self._next_batch(replica, piece, inflow, decode_share)
 
-        # Intake is limited by tokens per step, and by room in the batch as it fills and drains.
-        base_s = replica.decode_s(beside, mix) / speed
-        chunks = mix.prompt_tokens / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
-        prefill_limit = prefillers / (prefill_s + chunks * base_s)
-        drain = FULL_PACE * decoders * full / (steps * replica.decode_s(full, mix) / speed + full * stolen_s)
-        room = max(min(prefill_limit, drain + (decoders * full - self.active) / seconds), 1e-9)
-        intake = min(self.rate + self.queue / seconds, room)
-        decode_share = max(1.0 - intake * stolen_s / decoders, 0.02)
+        step_s = replica.decode_s(min(batch + 1.0, max(piece.full, 1.0)), mix) / speed
+        tpot_s = step_s / decode_share * piece.steps / max(mix.output_tokens - 1.0, 1.0)
+        base_s = replica.decode_s(0.0 if replica.split else batch, mix) / speed
+        self._set_wait(piece, intake, batch, base_s)
+        floor_s = replica.cost.request_s + min(batch, 1.0) * step_s / (1.0 + piece.prefillers)
+        if replica.split:
+            floor_s += replica.cost.transfer_s(mix.prompt_tokens)
+        self._judge(replica, piece, floor_s, base_s, tpot_s)
 
-        # One implicit step of Little's law, with the step time linear around the batch size.
-        inflow = (self.active + intake * seconds) / decoders
-        turnover = seconds * decode_share * speed / steps
+        self.queue = max(self.queue + (self.rate - intake) * seconds, 0.0)
+        self.priority_queue = max(self.priority_queue + (self.rate * self.priority_share - piece.room) * seconds, 0.0)
+        self._time_out(replica, seconds)
+        self.active = batch * piece.decoders
+        self.evictions += piece.evicted_share * intake * seconds
+        self._serve((inflow - batch) * piece.decoders, inflow * piece.decoders)
+        self.tally.kv_occupancy = min(self.active * piece.context_tokens / (replicas * replica.kv_tokens), 1.0)
+        self.tally.itl_p50_s = tpot_s
+
+    def _next_batch(self, replica: Replica, piece: _Piece, inflow: float, decode_share: float) -> float:
+        """One implicit step of Little's law: batch = inflow - turnover x batch / step time.
+
+        With the step time taken as linear around the batch size, that is a quadratic, and this its positive root.
+        """
+        batch, turnover = piece.batch, piece.seconds * decode_share * piece.speed / piece.steps
         for _ in range(2):
-            step_s = replica.decode_s(batch, mix)
-            slope = replica.decode_s(batch + 1.0, mix) - step_s
+            step_s = replica.decode_s(batch, self.mix)
+            slope = replica.decode_s(batch + 1.0, self.mix) - step_s
             base = step_s - slope * batch
             middle = base + turnover - inflow * slope
             root = (math.sqrt(middle * middle + 4.0 * slope * inflow * base) - middle) / (2.0 * slope)
-            batch = min(root, min(full, inflow))
-        ended = (inflow - batch) * decoders
-        step_s = replica.decode_s(min(batch + 1.0, max(full, 1.0)), mix) / speed
-        tpot_s = step_s / decode_share * steps / max(mix.output_tokens - 1.0, 1.0)
+            batch = min(root, min(piece.full, inflow))
+        return batch
 
-        base_s = replica.decode_s(0.0 if replica.split else batch, mix) / speed
-        # A prompt waits for the step in progress, and for other prompts.
-        prefill_load = min(intake * (prefill_s + chunks * base_s) / prefillers, 0.98)
-        self.wait_chance = _chance_of_waiting(prefill_load, prefillers)
+    def _set_wait(self, piece: _Piece, intake: float, batch: float, base_s: float) -> None:
+        """A prompt waits for other prompts, or if that is likelier, for a place in the batch."""
+        mix, prompt_s = self.mix, piece.prefill_s + piece.chunks * base_s
+        load = min(intake * prompt_s / piece.prefillers, MOST_PREFILL_LOAD)
         spread = mix.prompt_squared / (mix.prompt_tokens * mix.prompt_tokens)
-        self.wait_s = spread * (prefill_s + chunks * base_s) / (2.0 * prefillers * (1.0 - prefill_load))
-        slot_chance = _chance_of_waiting(batch / most, most * decoders)
+        self.wait_chance = _chance_of_waiting(load, piece.prefillers)
+        self.wait_s = spread * prompt_s / (2.0 * piece.prefillers * (1.0 - load))
+
+        places = piece.most * piece.decoders
+        place_chance = _chance_of_waiting(batch / piece.most, places)
         # Near saturation a larger batch hardly serves faster, so over a long piece it wanders up to its cap.
-        if seconds >= SETTLING_S:
-            slot_chance = max(slot_chance, math.pow(min(intake / drain, 1.0), max(most * decoders / 4.0, 1.0)))
-        if slot_chance > self.wait_chance:
-            slot_wait_s = 0.5 / (drain * max(1.0 - intake / drain, 0.003))
-            self.wait_chance, self.wait_s = slot_chance, max(self.wait_s, slot_wait_s)
-        floor_s = replica.cost.request_s + min(batch, 1.0) * step_s / (1.0 + prefillers)
-        if replica.split:
-            floor_s += replica.cost.transfer_s(mix.prompt_tokens)
-        self._judge(replica, seconds, room, floor_s, base_s, prefill_s, tpot_s)
+        if piece.seconds >= SETTLING_S:
+            place_chance = max(place_chance, math.pow(min(intake / piece.drain, 1.0), max(places / WANDER, 1.0)))
+        if place_chance > self.wait_chance:
+            place_wait_s = 0.5 / (piece.drain * max(1.0 - intake / piece.drain, LEAST_SLACK))
+            self.wait_chance, self.wait_s = place_chance, max(self.wait_s, place_wait_s)
 
-        self.queue = max(self.queue + (self.rate - intake) * seconds, 0.0)
-        self.priority_queue = max(self.priority_queue + (self.rate * self.priority_share - room) * seconds, 0.0)
-        self._time_out(replica, seconds)
-        self.active = batch * decoders
-        self.evictions += evicted_share * intake * seconds
-        self._serve(ended, inflow * decoders)
-        self.tally.kv_occupancy = min(self.active * context / (replicas * replica.kv_tokens), 1.0)
-        self.tally.itl_p50_s = tpot_s
-
-    def _judge(
-        self,
-        replica: Replica,
-        seconds: float,
-        room: float,
-        floor_s: float,
-        base_s: float,
-        prefill_s: float,
-        tpot_s: float,
-    ) -> None:
+    def _judge(self, replica: Replica, piece: _Piece, floor_s: float, base_s: float, tpot_s: float) -> None:
         """Work out which of this piece's arrivals will meet the SLO, and the TTFT that they will see."""
+        seconds, room, prefill_s = piece.seconds, piece.room, piece.prefill_s
         mix, share = self.mix, self.priority_share
         first = share if replica.priority_routing else 0.0
         backlog_s = self.queue / room
@@ -181,8 +206,7 @@ class PerTick:
         first_backlog_s = self.priority_queue / room
         next_first_backlog_s = first_backlog_s + (self.rate * first / room - 1.0) * seconds
         first_wait_s = (prefill_s + base_s) / 2.0
-        # Requests differ in their time per token by about a tenth.
-        arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), 14.0))
+        arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), TPOT_SHARPNESS))
         below, median_s, longest_s = 0.0, 0.0, 0.0
         for prompt, output, weight in mix.points:
             own_s = floor_s + math.ceil(prompt / replica.chunk_tokens) * base_s + prefill_s * prompt / mix.prompt_tokens

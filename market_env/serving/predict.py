@@ -26,7 +26,14 @@ class Setup:
     def __init__(self, run: "Run", constants: dict[str, float]) -> None:
         # TensorRT-LLM's quantized checkpoints come with an 8-bit cache.
         kv_bits = run.kv_dtype or (8 if run.engine == "trtllm" and run.weight_dtype < 16 else 16)
-        self.cost = StepCost(run.gpu, run.model, run.tp, run.weight_dtype, kv_bits, constants)
+        self.cost = StepCost(
+            gpu_name=run.gpu,
+            model_name=run.model,
+            tp=run.tp,
+            weight_bits=run.weight_dtype,
+            kv_bits=kv_bits,
+            fitted=constants,
+        )
         self.replicas = max((run.gpu_count or run.tp) // run.tp - int(run.prefill_workers), 1)
         self.shares_prefill = not run.prefill_workers
         self.prompt = run.input_tokens

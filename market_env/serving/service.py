@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Slot, gang_demand
 from market_env.core.seat import Seat
+from market_env.core.units import HOUR_S, MS
 from market_env.market.pool import Pool
 from market_env.orders import configure_service
 from market_env.serving.backend import Backend, Replica, Report
@@ -42,13 +43,9 @@ class Service:
         self.pool = pool
         self.source = source
         self.tick_s = source.tick_s
-        self.backend: Backend = (
-            make_backend()
-            if make_backend is not None
-            else PerTick()
-            if hosting.backend == "per_tick"
-            else RequestLevel()
-        )
+        if make_backend is None:
+            make_backend = PerTick if hosting.backend == "per_tick" else RequestLevel
+        self.backend: Backend = make_backend()
         self.tp = hosting.tp
         self.demand = gang_demand(float(hosting.tp), 0.0, 0.0)
         self.max_replicas = hosting.max_replicas
@@ -68,12 +65,12 @@ class Service:
         given = hosting.settings
         self.model = hosting.model
         self.settings = SettingsView(
-            given.batch_cap,
-            given.kv_budget_fraction,
-            given.speculation_depth,
-            given.quantization_tier,
-            given.prefill_decode_split,
-            given.priority_routing,
+            batch_cap=given.batch_cap,
+            kv_budget_fraction=given.kv_budget_fraction,
+            speculation_depth=given.speculation_depth,
+            quantization_tier=given.quantization_tier,
+            prefill_decode_split=given.prefill_decode_split,
+            priority_routing=given.priority_routing,
         )
         self.replica = self.replica_for(self.model, self.settings)
         self.capacity_per_s = self.replica.sustainable_per_s(source.mix)
@@ -94,7 +91,14 @@ class Service:
         tier, longest = settings.quantization_tier, self.longest_tokens
         cost = self.costs.get(model + tier)
         if cost is None:
-            cost = StepCost(self.pool.name, model, self.tp, WEIGHT_BITS[tier], 16, self.constants)
+            cost = StepCost(
+                gpu_name=self.pool.name,
+                model_name=model,
+                tp=self.tp,
+                weight_bits=WEIGHT_BITS[tier],
+                kv_bits=16,
+                fitted=self.constants,
+            )
             self.costs[model + tier] = cost
         replica = Replica(cost, settings, self.hosting)
         cost.check_fits(longest, replica.kv_tokens)
@@ -103,12 +107,14 @@ class Service:
     def configure(self, order: configure_service, tick: int) -> None:
         old = self.settings
         new = SettingsView(
-            old.batch_cap if order.batch_cap is None else order.batch_cap,
-            old.kv_budget_fraction if order.kv_budget_fraction is None else order.kv_budget_fraction,
-            old.speculation_depth if order.speculation_depth is None else order.speculation_depth,
-            old.quantization_tier if order.quantization_tier is None else order.quantization_tier,
-            old.prefill_decode_split if order.prefill_decode_split is None else order.prefill_decode_split,
-            old.priority_routing if order.priority_routing is None else order.priority_routing,
+            batch_cap=old.batch_cap if order.batch_cap is None else order.batch_cap,
+            kv_budget_fraction=old.kv_budget_fraction if order.kv_budget_fraction is None else order.kv_budget_fraction,
+            speculation_depth=old.speculation_depth if order.speculation_depth is None else order.speculation_depth,
+            quantization_tier=old.quantization_tier if order.quantization_tier is None else order.quantization_tier,
+            prefill_decode_split=old.prefill_decode_split
+            if order.prefill_decode_split is None
+            else order.prefill_decode_split,
+            priority_routing=old.priority_routing if order.priority_routing is None else order.priority_routing,
         )
         reloads = (
             new.quantization_tier != old.quantization_tier
@@ -201,7 +207,7 @@ class Service:
         self.total.compliant += report.compliant
         held = len(self.placed) * self.tp
         cluster.deliver(self.pool.index, held, self.tick_s, self.tick_s * speed, speed)
-        self.last_cost = held * self.pool.price * self.tick_s / 3600.0
+        self.last_cost = held * self.pool.price * self.tick_s / HOUR_S
         paid_tokens = report.compliant_tokens + (self.priority_value - 1.0) * report.compliant_priority_tokens
         value = (paid_tokens * self.token_value + report.compliant * self.request_value) * self._worth()
         self._deploy(tick + 1)
@@ -245,10 +251,11 @@ class Service:
         }
 
     def value_per_request(self) -> float:
-        mix, priority = self.source.mix, 1.0 + (self.priority_value - 1.0) * self.source.priority_share
-        return (
-            (mix.prompt_tokens + mix.output_tokens) * priority * self.token_value + self.request_value
-        ) * self._worth()
+        """Dollars for a mean request within the targets, whether it is paid by the token or by the request."""
+        mix = self.source.mix
+        priority_premium = 1.0 + (self.priority_value - 1.0) * self.source.priority_share
+        for_tokens = (mix.prompt_tokens + mix.output_tokens) * priority_premium * self.token_value
+        return (for_tokens + self.request_value) * self._worth()
 
     def memory_used_gib(self) -> float:
         """On each of its GPUs."""
@@ -262,29 +269,29 @@ class Service:
         # Before the first tick, the service has been running at the rate that it opens with.
         arrived = self.arrived if tick else self.source.counts[0] + len(self.source.listed.get(0) or [])
         return ServiceView(
-            self.pool.name,
-            self.deployed,
-            self.settings,
-            self.tp,
-            len(self.placed),
-            self.max_replicas,
-            self.capacity_per_s,
-            self.value_per_request(),
-            replica.slo_ttft_s * 1e3,
-            replica.slo_tpot_s * 1e3,
-            arrived / self.tick_s,
-            report.queued,
-            report.active,
-            report.kv_occupancy,
-            self.mean_prompt_tokens,
-            report.ttft_p50_s * 1e3,
-            report.ttft_p99_s * 1e3,
-            report.itl_p50_s * 1e3,
-            report.output_tokens / self.tick_s,
-            report.compliance(),
-            self.memory_used_gib(),
-            1e3 * self.last_cost / tokens if tokens else 0.0,
-            (replica.tokens_per_step - 1.0) / replica.depth if replica.depth else 0.0,
-            report.evictions,
-            report.dropped,
+            pool=self.pool.name,
+            deployed=self.deployed,
+            settings=self.settings,
+            gpus_per_replica=self.tp,
+            replicas=len(self.placed),
+            max_replicas=self.max_replicas,
+            replica_requests_per_s=self.capacity_per_s,
+            value_per_request=self.value_per_request(),
+            slo_ttft_ms=replica.slo_ttft_s * MS,
+            slo_tpot_ms=replica.slo_tpot_s * MS,
+            arrival_rate=arrived / self.tick_s,
+            queue_depth=report.queued,
+            active_requests=report.active,
+            kv_occupancy=report.kv_occupancy,
+            mean_prompt_tokens=self.mean_prompt_tokens,
+            ttft_p50_ms=report.ttft_p50_s * MS,
+            ttft_p99_ms=report.ttft_p99_s * MS,
+            itl_p50_ms=report.itl_p50_s * MS,
+            tokens_per_s=report.output_tokens / self.tick_s,
+            slo_compliance=report.compliance(),
+            gpu_memory_used_gb=self.memory_used_gib(),
+            cost_per_1k_tokens=1e3 * self.last_cost / tokens if tokens else 0.0,
+            speculation_acceptance=(replica.tokens_per_step - 1.0) / replica.depth if replica.depth else 0.0,
+            evictions=report.evictions,
+            dropped=report.dropped,
         )

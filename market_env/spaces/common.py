@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from market_env.core.units import HOUR_S
 from market_env.orders import QUANTIZATION_TIERS, Order, accept_offer, configure_service
 from market_env.plans.bidding import bid_for_term, mean_price
 from market_env.spaces.declaring import Features, Head, flag, log_ratio
@@ -143,7 +144,7 @@ def encode_service(features: Features, view: View) -> None:
     features.put(
         "worth",
         "Log of what a busy GPU earns, over the term reserve",
-        log_ratio(capacity * 3600.0 * service.value_per_request / service.gpus_per_replica, reference),
+        log_ratio(capacity * HOUR_S * service.value_per_request / service.gpus_per_replica, reference),
     )
     features.put(
         "queue_depth", "Log(1 + seconds for one replica to clear it)", math.log(1.0 + service.queue_depth / capacity)
@@ -193,11 +194,11 @@ def decode_settings(service: ServiceView | None, action: list[int], at: int) -> 
         return []
     return [
         configure_service(
-            BATCH_CAPS[action[at + 2]],
-            KV_BUDGETS[action[at + 3]],
-            DEPTHS[action[at + 4]],
-            TIERS[action[at + 5]],
-            SWITCH[action[at + 6]],
-            SWITCH[action[at + 7]],
+            batch_cap=BATCH_CAPS[action[at + 2]],
+            kv_budget_fraction=KV_BUDGETS[action[at + 3]],
+            speculation_depth=DEPTHS[action[at + 4]],
+            quantization_tier=TIERS[action[at + 5]],
+            prefill_decode_split=SWITCH[action[at + 6]],
+            priority_routing=SWITCH[action[at + 7]],
         )
     ]

@@ -1,21 +1,38 @@
-"""How observations and actions are declared. Encoders write to a Features, which can also note each field's name."""
+"""How observations and actions are declared: an encoder, a decoder and the action's heads, for each role."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
-LIMIT: Final = 10.0
-SLOTS: Final = 8
+from librt.strings import BytesWriter, write_f32_le
+from mypy_extensions import mypyc_attr
+
+from market_env.core.roles import role_named
+from market_env.orders import Order, checked
+from market_env.views.market import View
+from scenarios.errors import InputError
+
+LIMIT: Final = 10.0  # observations are clipped to this, either way
+SLOTS: Final = 8  # jobs, or groups of nodes, in the flat spaces
+FLOAT_BYTES: Final = 4
 
 
 class Features:
+    """One observation as it is written, straight into a buffer. It can also note each field's name and meaning."""
+
     def __init__(self, describing: bool = False) -> None:
-        self.values: list[float] = []
+        self.buffer = BytesWriter()
         self.describing = describing
         self.prefix = ""
         self.fields: list[tuple[str, str]] = []
 
     def put(self, name: str, meaning: str, value: float) -> None:
-        self.values.append(LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value)
+        """Write the next field."""
+        if value > LIMIT:
+            value = LIMIT
+        elif value < -LIMIT:
+            value = -LIMIT
+        write_f32_le(self.buffer, value)
         if self.describing:
             self.fields.append((self.prefix + name, meaning))
 
@@ -26,9 +43,12 @@ class Features:
 
     def blank(self, count: int) -> None:
         """Zeros for a part that this seat lacks."""
-        self.values += [0.0] * count
+        self.buffer.write(bytes(FLOAT_BYTES * count))
+        if self.describing:
+            self.fields += [("", "")] * count
 
 
+@mypyc_attr(serializable=True)
 class Head:
     """One discrete choice. `default` is the position that a plain script would pick."""
 
@@ -39,9 +59,78 @@ class Head:
         self.default = default
 
 
+@mypyc_attr(serializable=True)
+class RoleSpaces:
+    """One role's observation and action.
+
+    `encoder(features, view)` puts the same number of fields for any view, and `decoder(view, action)` gives orders
+    for a position in each of the `heads`. With `slots`, the observation ends in that many like groups of
+    `slot_fields` fields, each opening with 1 if it is filled, and the action ends in a head for each. `edges` pairs
+    of slots come just before them.
+    """
+
+    def __init__(
+        self,
+        encoder: Callable[[Features, View], None],
+        decoder: Callable[[View, list[int]], Sequence[Order]],
+        heads: Sequence[Head],
+        slots: int = 0,
+        slot_fields: int = 0,
+        edges: int = 0,
+    ) -> None:
+        self.encoder = encoder
+        self.decoder = decoder
+        self.heads = list(heads)
+        self.sizes = [len(head.choices) for head in heads]
+        self.slots = slots
+        self.slot_fields = slot_fields
+        self.edges = edges
+
+    def encode(self, view: View) -> bytes:
+        """The observation, as little-endian float32."""
+        features = Features()
+        self.encoder(features, view)
+        return features.buffer.getvalue()
+
+    def decode(self, view: View, action: list[int]) -> list[Order]:
+        """The action's orders. Raises if it is outside the space."""
+        if len(action) != len(self.sizes):
+            raise InputError(f"a {view.role}'s action has {len(self.sizes)} numbers, got {len(action)}")
+        for index, size in enumerate(self.sizes):
+            if not 0 <= action[index] < size:
+                name = self.heads[index].name
+                raise InputError(f"action[{index}] ({name}) must be from 0 to {size - 1}, got {action[index]}")
+        return [] if view.bankrupt else checked(self.decoder(view, action))
+
+
+@mypyc_attr(serializable=True)
+class Spaces:
+    """Spaces for some roles. A policy file names the ones that it was trained on, so a change needs a new version."""
+
+    def __init__(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> None:
+        self.name = name
+        self.version = version
+        self.by_role = {role_named(role).name: own for role, own in by_role.items()}
+
+    def of(self, role: str) -> RoleSpaces:
+        """Raises for a role that they do not cover."""
+        own = self.by_role.get(role)
+        if own is None:
+            raise InputError(f"the spaces {self.name!r} have nothing for a {role_named(role).name}")
+        return own
+
+    def replacing(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> "Spaces":
+        """New spaces that differ from these in some roles."""
+        return Spaces(name, version, {**self.by_role, **by_role})
+
+
 def log_ratio(value: float, reference: float) -> float:
-    return math.log(max(value, 1e-9 + 0.02 * reference) / max(reference, 1e-9)) if reference > 0.0 else 0.0
+    """Floored at a fiftieth, so that a zero stays finite."""
+    if reference <= 0.0:
+        return 0.0
+    return math.log(max(value, 1e-9 + 0.02 * reference) / max(reference, 1e-9))
 
 
 def flag(condition: bool) -> float:
+    """1 or 0."""
     return 1.0 if condition else 0.0

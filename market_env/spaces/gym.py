@@ -1,28 +1,27 @@
 """Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
-from collections.abc import Callable
-from functools import cache
-from struct import Struct
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 from numpy.typing import NDArray
 
+from market_env.core.roles import role_named
 from market_env.game import Game
-from market_env.spaces.declaring import LIMIT, SLOTS, Features
-from market_env.spaces.roles import HEADS, write
+from market_env.spaces.declaring import FLOAT_BYTES, LIMIT, SLOTS, Features, RoleSpaces, Spaces
+from market_env.spaces.roles import spaces_named
 from market_env.viewing import Viewer
+from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
 
 Observation = NDArray[np.float32]
-FLOAT32 = np.dtype(np.float32)
+FLOAT32 = np.dtype("<f4")
 
 
 @cache
-def observation_fields(role: str) -> list[tuple[str, str]]:
-    """(name, meaning) for each position."""
+def _view_with_every_part(role: str) -> View:
     with_every_part = Scenario.model_validate({
         "ticks": 1,
         "nodes": [{"count": SLOTS}],
@@ -34,27 +33,33 @@ def observation_fields(role: str) -> list[tuple[str, str]]:
         },
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(SLOTS)],
     })  # fmt: skip
-    game, features = Game(with_every_part, 0), Features(describing=True)
-    write(features, Viewer(game).view(game.by_name[f"{role}_0"].index))
-    return features.fields
+    game = Game(with_every_part, 0)
+    return Viewer(game).view(game.by_name[f"{role_named(role).name}_0"].index)
 
 
-def observation_space(role: str) -> Box:
-    return Box(-LIMIT, LIMIT, (len(observation_fields(role)),), np.float32)
+@lru_cache(maxsize=64)
+def _fields(role: str, own: RoleSpaces) -> tuple[tuple[str, str], ...]:
+    features = Features(describing=True)
+    own.encoder(features, _view_with_every_part(role))
+    return tuple(features.fields)
 
 
-def action_space(role: str) -> MultiDiscrete:
-    return MultiDiscrete([len(head.choices) for head in HEADS[role]])
+def observation_fields(role: str, spaces: str | Spaces = "flat") -> list[tuple[str, str]]:
+    """(name, meaning) for each position."""
+    return list(_fields(role, spaces_named(spaces).of(role)))
 
 
-@cache
-def _packer(size: int, padded_to: int) -> Callable[..., bytes]:
-    return Struct(f"{size}f{4 * max(padded_to - size, 0)}x").pack
+def observation_space(role: str, spaces: str | Spaces = "flat") -> Box:
+    return Box(-LIMIT, LIMIT, (len(observation_fields(role, spaces)),), np.float32)
 
 
-def as_array(values: list[float], padded_to: int = 0) -> Observation:
-    """Packing takes half of the time that NumPy does to convert a list."""
-    return np.frombuffer(bytearray(_packer(len(values), padded_to)(*values)), FLOAT32)
+def action_space(role: str, spaces: str | Spaces = "flat") -> MultiDiscrete:
+    return MultiDiscrete(spaces_named(spaces).of(role).sizes)
+
+
+def as_array(encoded: bytes, padded_to: int = 0) -> Observation:
+    """An observation as an array of its own, which the caller may change."""
+    return np.frombuffer(bytearray(encoded.ljust(FLOAT_BYTES * padded_to, b"\0")), FLOAT32)
 
 
 def action_list(action: Any) -> list[int]:

@@ -68,17 +68,19 @@ def encode(features: Features, view: View) -> None:
     groups = min(count, SLOTS)
     for slot in range(groups):
         features.enter("nodes", slot)
-        # Node i is in group i x groups // count.
-        _encode_group(
-            features, view, nodes[-(-slot * count // groups) : -(-(slot + 1) * count // groups)], cluster.work_fee
-        )
+        members = nodes[_first_node(slot, groups, count) : _first_node(slot + 1, groups, count)]
+        _encode_group(features, view, members, cluster.work_fee)
     features.blank((SLOTS - groups) * SLOT_FIELDS)
 
 
+def _first_node(group: int, groups: int, nodes: int) -> int:
+    """Node i is in group i x groups // nodes, so a group starts at group x nodes / groups, rounded up."""
+    return (group * nodes + groups - 1) // groups
+
+
 def _encode_group(features: Features, view: View, nodes: tuple[NodeView, ...], work_fee: float) -> None:
-    gpus, load, cpu, ram, vram, hottest, cooling, power, speed, stranded, spanning, spanning_s, cost = (
-        0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    )  # fmt: skip
+    gpus = load = cpu = ram = vram = cooling = power = speed = stranded = spanning = cost = 0.0  # sums
+    hottest = spanning_s = 0.0  # maxima
     for node in nodes:
         gpus += node.gpus
         load += node.gpu_utilization

@@ -1,59 +1,41 @@
-"""Each role's observation and action, by name."""
+"""The bundled spaces, by name."""
 
 from typing import Final
 
-from market_env.orders import Order
 from market_env.spaces import broker, finops, operator, tenant
 from market_env.spaces.common import SERVICE_HEADS
-from market_env.spaces.declaring import Features, Head
-from market_env.views.market import View
-from scenarios.errors import InputError
+from market_env.spaces.declaring import SLOTS, RoleSpaces, Spaces
+from scenarios.errors import InputError, unknown
 
-HEADS: Final[dict[str, list[Head]]] = {
-    "tenant": tenant.HEADS,
-    "broker": broker.HEADS,
-    "finops": finops.HEADS,
-    "operator": operator.HEADS,
-}
-# The observation of these roles ends with eight slots of this many fields, and the action with a head for each.
-SLOT_FIELDS: Final[dict[str, int]] = {"tenant": tenant.SLOT_FIELDS, "operator": operator.SLOT_FIELDS}
+FLAT: Final = Spaces(
+    "flat",
+    1,
+    {
+        "tenant": RoleSpaces(tenant.encode, tenant.decode, tenant.HEADS, SLOTS, tenant.SLOT_FIELDS),
+        "broker": RoleSpaces(broker.encode, broker.decode, broker.HEADS),
+        "finops": RoleSpaces(finops.encode, finops.decode, finops.HEADS),
+        "operator": RoleSpaces(operator.encode, operator.decode, operator.HEADS, SLOTS, operator.SLOT_FIELDS),
+    },
+)
+SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT]}
 
 
-def live_heads(role: str, serving: bool) -> list[bool]:
+def register_spaces(spaces: Spaces) -> None:
+    """Let scenarios and policy files in this process name these spaces."""
+    if SPACES.setdefault(spaces.name, spaces) is not spaces:
+        raise InputError(f"the name {spaces.name!r} is taken by other spaces")
+
+
+def spaces_named(given: str | Spaces) -> Spaces:
+    """Raises for an unknown name."""
+    if isinstance(given, Spaces):
+        return given
+    if given not in SPACES:
+        raise InputError(unknown("spaces", given, SPACES))
+    return SPACES[given]
+
+
+def live_heads(own: RoleSpaces, serving: bool) -> list[bool]:
     """The heads that can change anything for a seat with, or without, a service."""
-    return [serving or head not in SERVICE_HEADS for head in HEADS[role]]
-
-
-def write(features: Features, view: View) -> None:
-    if view.role == "tenant":
-        tenant.encode(features, view)
-    elif view.role == "broker":
-        broker.encode(features, view)
-    elif view.role == "finops":
-        finops.encode(features, view)
-    else:
-        operator.encode(features, view)
-
-
-def encode(view: View) -> list[float]:
-    features = Features()
-    write(features, view)
-    return features.values
-
-
-def decode(view: View, action: list[int]) -> list[Order]:
-    heads = HEADS[view.role]
-    if len(action) != len(heads):
-        raise InputError(f"a {view.role}'s action has {len(heads)} numbers, got {len(action)}")
-    for index, head in enumerate(heads):
-        if not 0 <= action[index] < len(head.choices):
-            raise InputError(
-                f"action[{index}] ({head.name}) must be from 0 to {len(head.choices) - 1}, got {action[index]}"
-            )
-    if view.bankrupt:
-        return []
-    if view.role == "tenant":
-        return tenant.decode(view, action)
-    if view.role == "broker":
-        return broker.decode(view, action)
-    return finops.decode(view, action) if view.role == "finops" else operator.decode(view, action)
+    of_a_service = [head.name for head in SERVICE_HEADS]
+    return [serving or head.name not in of_a_service for head in own.heads]

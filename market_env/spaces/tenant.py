@@ -4,6 +4,7 @@ import math
 from typing import Final
 
 from market_env.core.sorting import descending
+from market_env.core.units import HOUR_S
 from market_env.orders import Order
 from market_env.plans.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
 from market_env.spaces.common import (
@@ -73,7 +74,7 @@ def encode(features: Features, view: View) -> None:
     features.put(
         "backlog_cost",
         "Log(1 + its cost at the term reserve, over the budget)",
-        math.log(1.0 + work_s / 3600.0 * reference / max(view.budget, 1e-6)),
+        math.log(1.0 + work_s / HOUR_S * reference / max(view.budget, 1e-6)),
     )
     for slot, job in enumerate(jobs[:SLOTS]):
         remaining_ticks = job.remaining_s / tick_s
@@ -105,7 +106,7 @@ def encode(features: Features, view: View) -> None:
         features.put(
             "cost",
             "Log(1 + its cost at the term reserve, over a quarter of the budget)",
-            math.log(1.0 + 4.0 * job.gpus * job.remaining_s / 3600.0 * reference / max(view.budget, 1e-6)),
+            math.log(1.0 + 4.0 * job.gpus * job.remaining_s / HOUR_S * reference / max(view.budget, 1e-6)),
         )
     features.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
 

@@ -5,6 +5,7 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
+from market_env.core.units import HOUR_S
 from market_env.views.roles import ClusterView, FinOpsView, ServiceView
 from scenarios.errors import InputError, unknown
 
@@ -146,16 +147,22 @@ class Rules(Frozen):
         term_max_ticks: int,
         inspection_fee: float,
         starting_budget: float,
+        bid_sets_payment: bool = False,
+        preempts: bool = True,
+        spaces: str = "flat",
     ) -> None:
-        self.ticks: Final = ticks
+        self.ticks: Final = ticks  # in the episode
         self.tick_s: Final = tick_s
-        self.mechanism: Final = mechanism
+        self.mechanism: Final = mechanism  # its name, for people; go by its traits
         self.priced: Final = priced  # false where GPUs are shared without prices
-        self.miss_penalty: Final = miss_penalty
-        self.restart_s: Final = restart_s
-        self.term_max_ticks: Final = term_max_ticks
-        self.inspection_fee: Final = inspection_fee
-        self.starting_budget: Final = starting_budget
+        self.miss_penalty: Final = miss_penalty  # share of a missed job's value
+        self.restart_s: Final = restart_s  # to resume a preempted job
+        self.term_max_ticks: Final = term_max_ticks  # the longest lease
+        self.inspection_fee: Final = inspection_fee  # dollars
+        self.starting_budget: Final = starting_budget  # dollars
+        self.bid_sets_payment: Final = bid_sets_payment  # a winner that bids more pays more
+        self.preempts: Final = preempts  # running work can lose its GPUs to a rival
+        self.spaces: Final = spaces  # the scenario's observations and actions
 
 
 @mypyc_attr(acyclic=True)
@@ -211,11 +218,11 @@ class View(Frozen):
     @property
     def hour(self) -> float:
         """Time of day."""
-        return self.tick * self.rules.tick_s / 3600.0 % 24.0
+        return self.tick * self.rules.tick_s / HOUR_S % 24.0
 
     @property
     def tick_hours(self) -> float:
-        return self.rules.tick_s / 3600.0
+        return self.rules.tick_s / HOUR_S
 
     def pool(self, name: str | None = None) -> PoolView:
         """A pool by name, or the first."""

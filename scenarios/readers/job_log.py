@@ -66,7 +66,7 @@ def job_log(
         raise InputError(f"{path}: {len(jobs):,} jobs are past the limit of {MAX_JOBS:,}")
     if from_zero and len(jobs):
         jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(6)
-    log = JobLog(path, kind, len(rows), jobs, +dropped, _figures(ran, jobs))
+    log = JobLog(path=path, kind=kind, rows=len(rows), jobs=jobs, dropped=+dropped, figures=_figures(ran, jobs))
     if any(rows.depends_on):
         _link(log, rows)
     else:

@@ -100,7 +100,14 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
     if kind == "nrel":
         rows = rows.assign(nodes=table.numbers("nodes_req"), state=table.raw("state"))
     never_started = start_s.isna() & bool(own["start"]) & ~(rows.duration_s > 0)
-    log = job_log(table.path, kind, rows, {"never started": never_started}, None, from_zero)
+    log = job_log(
+        path=table.path,
+        kind=kind,
+        rows=rows,
+        unusable={"never started": never_started},
+        not_jobs=None,
+        from_zero=from_zero,
+    )
     if own["duration"] and not philly and not _unit_s(own["duration"], table, 0.0):
         log.notes.append("Plain numbers are read as seconds, unless the header ends in _ms, _min or _h.")
     if not (own["submit"] or own["start"]):

@@ -65,6 +65,12 @@ class Job(Model):
     speedups: dict[GpuName, Positive] = Field(default_factory=dict, description="Speed by pool, if not 1")
     batch: Batch | None = Field(None, description="Makes it a `batch_inference` job")
     deploy: Upgrade | None = Field(None, description="Makes it a `deploy` job")
+    user: str = Field("", description="Who submitted it")
+    account: str = Field("", description="The account that it is charged to, if not its seat's own")
+    partition: str = Field("", description="The partition that it was submitted to")
+    qos: str = Field("", description="Its class of service")
+    time_limit_s: Amount | None = Field(None, description="The limit asked for, which schedulers plan on")
+    nodes: Count | None = Field(None, description="Schedulers spread its GPUs evenly over this many")
     recorded_wait_s: Amount | None = Field(None, description="The wait in the log it came from")
 
     @model_validator(mode="after")

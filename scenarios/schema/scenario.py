@@ -31,9 +31,6 @@ from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, Scheduli
 from scenarios.schema.serving import Hosting, Service
 
 ROLES = ("tenant", "broker", "finops", "operator")
-MechanismName = Literal[
-    "uniform", "pay_as_bid", "vcg", "proportional", "posted_price", "quota", "quota_borrow", "fair_share"
-]
 
 
 def role_of(seat: str) -> str:
@@ -43,7 +40,8 @@ def role_of(seat: str) -> str:
 class Market(Model):
     """The auctions. Prices are dollars per GPU-hour."""
 
-    mechanism: MechanismName = Field("uniform", description="Clears both auctions")
+    mechanism: str = Field("uniform", description="Clears both auctions; `gpu-market list` has the names")
+    params: dict[str, float] = Field(default_factory=dict, description="That mechanism's parameters")
     reserve: Signal = Field(Signal(mean=1), description="Lowest spot price, or the path of an AWS price history")
     term_reserve: Signal = Field(Signal(mean=2.6), description="Lowest term price; never below `reserve`")
     term_share: Share = Field(0.25, description="Share of a pool that may be under term leases")
@@ -91,6 +89,7 @@ class Scenario(Model):
     ticks: int = Field(96, ge=1, le=MAX_TICKS, description="Length of an episode")
     measured_ticks: Count | None = Field(None, description="Price and utilisation leave out later ticks")
     reward_scale: Positive = Field(1.0, description="Reward per dollar in the environments")
+    spaces: str = Field("flat", description="The observations and actions that the environments offer by default")
     nodes: tuple[NodeGroup, ...] = Field((NodeGroup(),), min_length=1, description="The cluster")
     facility: Facility = Field(Facility(), description="Weather, power and failures")
     market: Market = Field(Market(), description="The auctions")

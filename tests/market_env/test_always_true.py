@@ -11,7 +11,7 @@ from market_env import orders as o
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, RUNNING
-from market_env.market.mechanisms import MECHANISMS
+from market_env.market.registry import MECHANISMS
 from market_env.orders import PLACEMENT_RULES
 from scenarios import load
 from scenarios.schema.scenario import role_of

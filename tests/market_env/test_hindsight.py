@@ -4,7 +4,7 @@ import pytest
 
 from agents import Match
 from market_env.analysis.hindsight import hindsight_bound
-from market_env.market.mechanisms import MECHANISMS
+from market_env.market.registry import MECHANISMS
 from scenarios import load
 
 

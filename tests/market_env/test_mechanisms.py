@@ -6,13 +6,13 @@ import pytest
 
 from agents import play
 from market_env import Award, Step, Supply
-from market_env.market.mechanisms import MECHANISMS
+from market_env.market.registry import MECHANISMS
 from scenarios import InputError
 
 
 def clear(name, steps, gpus, **supply):
     """GPUs and price by step."""
-    awards = MECHANISMS[name](steps, Supply(1000 * gpus, **supply))
+    awards = MECHANISMS[name]().clear(steps, Supply(1000 * gpus, **supply))
     return {award.step: (award.milli_gpus / 1000, pytest.approx(award.price)) for award in awards}
 
 
@@ -67,7 +67,7 @@ def brute_force(steps, gpus, without=None):
 
 
 def gain(values, reports, gpus, seat):
-    awards = MECHANISMS["vcg"](reports, Supply(1000 * gpus, 1.0))
+    awards = MECHANISMS["vcg"]().clear(reports, Supply(1000 * gpus, 1.0))
     return sum(a.milli_gpus / 1000 * (values[a.step].price - a.price) for a in awards if values[a.step].seat == seat)
 
 
@@ -94,7 +94,7 @@ def test_uniform_and_equilibrium_pay_as_bid_earn_the_textbook_revenue():
     for _ in range(20_000):
         values = [luck.random() for _ in range(5)]
         for name, bid in (("uniform", float), ("pay_as_bid", equilibrium)):
-            awards = MECHANISMS[name]([step(seat, 1, bid(v)) for seat, v in enumerate(values)], Supply(2000))
+            awards = MECHANISMS[name]().clear([step(seat, 1, bid(v)) for seat, v in enumerate(values)], Supply(2000))
             revenue[name].append(sum(award.price for award in awards))
     assert [fmean(own) for own in revenue.values()] == pytest.approx([1, 1], abs=0.01)
 
