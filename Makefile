@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WHEEL := .venv-wheel
+WHEEL_TESTS := $(patsubst %,tests/market_env/test_%.py,always_true mechanisms seams)
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint test-wheel compiled notebooks
+.PHONY: demo test lint test-wheel mutants compiled notebooks
 
 demo: .venv/.base
 	$(BIN)/gpu-market run baseline --out out/demo
@@ -20,11 +21,14 @@ lint: .venv/.dev
 
 # The compiled engine, without the train extra, played from outside the checkout.
 test-wheel: $(WHEEL)/.built
-	away=$$(mktemp -d) && cp -r tests/golden tests/test_golden.py tests/market_env/test_always_true.py $$away && cd $$away \
+	away=$$(mktemp -d) && cp -r tests/golden tests/rules tests/test_golden.py $(WHEEL_TESTS) $$away && cd $$away \
 	&& $(CURDIR)/$(WHEEL)/bin/python -c "import market_env; assert market_env.compiled" \
 	&& $(CURDIR)/$(WHEEL)/bin/pytest -q \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market run tiny --out run \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market tournament pacing pretrained --seeds 2 --out tournament
+
+mutants: .venv/.dev
+	$(BIN)/python benchmarks/mutants.py
 
 # For benchmarks and training: a compiled copy that can also import everything in .venv.
 compiled: .venv/.dev

@@ -15,6 +15,8 @@ from market_env.views.market import View
 
 @mypyc_attr(serializable=True)
 class Episode:
+    """Owns a game and the views of its current tick, which are built when first asked for."""
+
     def __init__(self, game: Game) -> None:
         self.game = game
         self.viewer = Viewer(game)
@@ -22,6 +24,7 @@ class Episode:
         self.itemised = [[0] * len(KINDS) for _ in game.seats]
 
     def view(self, index: int) -> View:
+        """For the seat at this position."""
         view = self.views[index]
         if view is None:
             view = self.views[index] = self.viewer.view(index)
@@ -32,6 +35,7 @@ class Episode:
         return [[] if act is None else checked(act(self.view(index))) for index, act in enumerate(acts)]
 
     def step(self, orders: list[list[Order]]) -> list[int]:
+        """Play a tick, and return each seat's gain in micro-dollars."""
         gains = self.game.step(orders)
         self.views = [None] * len(gains)
         return gains

@@ -29,6 +29,8 @@ ENV_VERSION: Final = 0  # rises whenever the rules or the spaces change
 
 @mypyc_attr(serializable=True)
 class Game:
+    """Owns the clock, the lottery and the parts of the engine. It alone calls them in order."""
+
     def __init__(
         self,
         scenario: Scenario,
@@ -111,6 +113,7 @@ class Game:
         return tuple([gpus / total if total else 1.0 / len(asked) for gpus in asked])
 
     def done(self) -> bool:
+        """Whether the last tick has been played."""
         return self.tick >= self.ticks
 
     def step(self, orders: list[list[Order]]) -> list[int]:

@@ -15,6 +15,8 @@ from market_env.views.roles import ClusterView, NodeView
 
 @mypyc_attr(serializable=True)
 class Viewer:
+    """Owns what all seats see alike, which it builds once a tick."""
+
     def __init__(self, game: Game) -> None:
         exchange, book = game.exchange, game.book
         self.game = game
@@ -43,6 +45,7 @@ class Viewer:
         self.leases: dict[int, list[LeaseView]] = {}
 
     def view(self, index: int) -> View:
+        """For the seat at this position."""
         game = self.game
         if self.tick != game.tick:
             self._refresh()
@@ -163,6 +166,7 @@ class Viewer:
         )
 
     def cluster(self, cluster: Cluster) -> ClusterView:
+        """The operator's part of a view."""
         game, count = self.game, len(cluster.nodes)
         tick = min(game.tick, game.ticks - 1)
         vram_gb, spanning_gpus, spanning_s = [0.0] * count, [0.0] * count, [0.0] * count

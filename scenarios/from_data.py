@@ -29,6 +29,7 @@ DRAWN_TEAM_SHARES = [0.4, 0.3, 0.2, 0.1]
 MAX_TEAMS = 32  # the smallest beyond these share a seat
 TICKS_S = (5, 15, 60, 300, 900, 1800, 3600, 7200, 21600)
 MOST_TICKS = 12_000  # over the time in which jobs arrive
+SPARE_TICKS = 3  # longer ticks round arrivals, and so drawn deadlines, later
 
 
 def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
@@ -97,19 +98,23 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
     return json.loads(json.dumps(fields)), jobs, [row_count_note(log), *log.notes, *notes]
 
 
-def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scenario, list[str]]:
-    own = {
-        key.removeprefix("assumptions."): value for key, value in overrides.items() if key.startswith("assumptions.")
+def _reticked(fields: Fields, tick_s: object) -> Fields:
+    """The same span of time in ticks of another length."""
+    checked_s = validate(Scenario, {"tick_s": tick_s, "seats": fields["seats"]}, "--set").tick_s
+    scale = fields["tick_s"] / checked_s
+    return fields | {
+        "ticks": math.ceil(fields["ticks"] * scale) + SPARE_TICKS,
+        "measured_ticks": math.ceil(fields["measured_ticks"] * scale),
     }
-    fields, jobs, notes = log_fields(log, gpus, validate(Assumptions, own, "assumptions"))
-    if "tick_s" in overrides:  # the same span of time in ticks of another length
-        scale = (
-            fields["tick_s"]
-            / validate(Scenario, {"tick_s": overrides["tick_s"], "seats": fields["seats"]}, "--set").tick_s
-        )
-        fields |= {
-            name: math.ceil(fields[name] * scale) + 3 * (name == "ticks") for name in ("ticks", "measured_ticks")
-        }
+
+
+def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scenario, list[str]]:
+    """A scenario that plays the whole log, and notes on what it assumes."""
+    prefix = "assumptions."
+    assumed = {key.removeprefix(prefix): value for key, value in overrides.items() if key.startswith(prefix)}
+    fields, jobs, notes = log_fields(log, gpus, validate(Assumptions, assumed, "assumptions"))
+    if "tick_s" in overrides:
+        fields = _reticked(fields, overrides["tick_s"])
     scenario = build(fields | {"jobs": job_fields(jobs)}, str(log.path), overrides)
     return scenario, notes + scenario.drawn_notes
 

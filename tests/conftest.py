@@ -7,14 +7,19 @@ from click.testing import CliRunner
 
 from agents.cli import main
 
-DATA = Path(os.environ.get("GPU_MARKET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def outside_folder(variable, name, what):
+    folder = Path(os.environ.get(variable, SHARED / name))
+    if not folder.is_dir():
+        pytest.skip(f"{what} are not in {folder}; set {variable} to their folder")
+    return folder
 
 
 @pytest.fixture
 def data():
-    if not DATA.is_dir():
-        pytest.skip(f"the public traces are not in {DATA}; set GPU_MARKET_DATA to their folder")
-    return DATA
+    return outside_folder("GPU_MARKET_DATA", "data", "the public traces")
 
 
 class Command:

@@ -20,6 +20,8 @@ from scenarios.schema.scenario import Scenario
 
 @mypyc_attr(serializable=True)
 class Cluster:
+    """Owns the nodes' failures, heat and energy, the placement rule, and the operator's side of the books."""
+
     def __init__(self, scenario: Scenario, seed: int, operator: Seat | None) -> None:
         facility, ticks, tick_s = scenario.facility, scenario.ticks, scenario.tick_s
         self.operator = operator
@@ -94,13 +96,16 @@ class Cluster:
             pool.node_room = tuple([-1 if node.failed else node.free_milli for node in nodes])
 
     def place_by(self, order: set_placement) -> None:
+        """New work is placed by this rule from now on."""
         self.rule = order.rule
 
     def cool(self, seat: Seat, order: set_cooling) -> None:
+        """The level holds until it is changed."""
         for machine in self._chosen(seat, order, order.node):
             machine.cooling = order.level
 
     def cap_power(self, seat: Seat, order: allocate) -> None:
+        """The cap holds until it is changed."""
         for machine in self._chosen(seat, order, order.node):
             machine.cap = POWER_LEVELS.index(order.power)
 
@@ -126,6 +131,7 @@ class Cluster:
         return self.machines[node : node + 1]
 
     def begin_tick(self, curtailed_milli: int) -> None:
+        """Fix each node's speed for the tick. Leased GPUs lost to failures count as not delivered."""
         self.work_gpu_s = 0.0
         self.undelivered_gpu_s = curtailed_milli * self.tick_s / MILLI
         for machine in self.machines:
@@ -138,6 +144,7 @@ class Cluster:
         self.undelivered_gpu_s += gpus * seconds * max(1.0 - speed, 0.0)
 
     def settle(self, ledger: Ledger, tick: int) -> None:
+        """Run the nodes' heat through the tick, and post energy, upkeep and the operator's pay."""
         operator = self.operator
         ambient_c, price = self.ambient_c[tick], self.electricity[tick]
         kwh, upkeep = 0.0, 0.0

@@ -36,6 +36,7 @@ class Fragmentation:
         self.known: dict[tuple[str, int, tuple[int, ...]], float] = {}
 
     def stranded_milli(self, node: Node) -> float:
+        """A node's free thousandths that a typical job cannot use, on average."""
         if node.stranded < 0.0:
             node.stranded = self._stranded(node.model, node.free_cpu_milli, node.free)
         return node.stranded
@@ -68,6 +69,7 @@ class Fragmentation:
         return self.known[state]
 
     def shape_id(self, demand: Demand) -> int:
+        """A small key for demands that fit in the same places."""
         return self.shape_ids.setdefault(_shape(demand), len(self.shape_ids))
 
     def gradient_score(self, node: Node, demand: Demand, shape_id: int) -> tuple[int, int]:

@@ -33,6 +33,7 @@ def power_share(load: float, cap: int) -> float:
 
 
 def settles_at_c(ambient_c: float, load: float, cap: int, cooling: int) -> float:
+    """Where a node's temperature ends up if nothing changes."""
     return ambient_c + RISE_AT_TDP_C[cooling] * power_share(load, cap)
 
 
@@ -64,6 +65,7 @@ class Machine:
         self.repaired_tick = 0
 
     def set_speed(self) -> None:
+        """From its power cap and its temperature as the tick opens."""
         self.node.speed = CAP_SPEED[self.cap] * throttle(self.temperature_c)
 
     def run(self, ambient_c: float) -> float:

@@ -36,11 +36,14 @@ def _signed(sign: int, amount: int) -> int:
 
 
 def gang_demand(gpus: float, cpus: float, ram_gb: float) -> Demand:
+    """What a gang of whole GPUs, or a fraction of one, asks of the nodes."""
     return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * MILLI), int(ram_gb * MIB_PER_GB))
 
 
 @mypyc_attr(serializable=True)
 class Node:
+    """Owns what is free on one machine. Slots take it and give it back."""
+
     def __init__(self, index: int, model: str, gpus: int, cpu_milli: int, ram_mib: int) -> None:
         self.index = index
         self.model = model
@@ -68,6 +71,7 @@ class Node:
         )
 
     def fits(self, demand: Demand) -> bool:
+        """Whether the whole demand can start here now."""
         return self.has_room(demand) and demand.ram_mib <= self.free_ram_mib and not self.failed
 
     def fullest_gpus(self, demand: Demand) -> list[int]:
@@ -102,9 +106,11 @@ class Slot:
         self.gpus = gpus
 
     def take(self, for_s: float = 0.0) -> None:
+        """Occupy the node, and count it busy for the seconds left in the tick."""
         self.node.change(self.demand, self.gpus, -1)
         self.node.busy_milli_s += self.demand.milli * for_s
 
     def release(self, unused_s: float = 0.0) -> None:
+        """Free the node, and take the tick's unused seconds off its busy time."""
         self.node.change(self.demand, self.gpus, 1)
         self.node.busy_milli_s -= self.demand.milli * unused_s

@@ -52,6 +52,7 @@ class Placer:
         return []
 
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
+        """The rule's choice among the nodes that fit all of it, or None."""
         milli = demand.milli  # most nodes are too full, and this test is the cheapest
         fitting = [node for node in self.nodes if node.free_milli >= milli and node.fits(demand) and node is not avoid]
         if not fitting:

@@ -15,6 +15,7 @@ class Frozen:
     """
 
     def fields(self) -> dict[str, Any]:
+        """By name, in the constructor's order."""
         names = getattr(self, "__mypyc_attrs__", None)  # compiled, a value has no __dict__
         if names is None:
             names = vars(self)

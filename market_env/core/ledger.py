@@ -30,6 +30,8 @@ KINDS: Final[tuple[str, ...]] = (
 
 @mypyc_attr(serializable=True)
 class Account:
+    """One party's balance, in micro-dollars. Only the ledger writes it."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.balance = 0
@@ -51,6 +53,7 @@ class Ledger:
     def post(
         self, payer: Account, payee: Account, kind: int, amount: int, item: str = "", quantity: float = 0.0
     ) -> None:
+        """Move micro-dollars. `item` and `quantity` say what was bought, for the journal."""
         if amount == 0:
             return
         payer.balance -= amount

@@ -25,6 +25,8 @@ class Holding:
 
 @mypyc_attr(serializable=True)
 class Seat:
+    """Owns a player's budget and commitments, in micro-dollars, and the messages for its next view."""
+
     def __init__(self, index: int, name: str, spec: SeatSpec, pools: int) -> None:
         self.index = index
         self.name = name
@@ -62,4 +64,5 @@ class Seat:
         return total
 
     def refuse(self, order: Frozen, reason: str) -> None:
+        """The reason appears in its next view."""
         self.refusals.append(f"{type(order).__name__}: {reason}")

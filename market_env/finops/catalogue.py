@@ -10,6 +10,8 @@ CONGESTION: Final = 0.4
 
 @mypyc_attr(serializable=True)
 class Tier:
+    """Somewhere to send requests. Price and value are dollars for each."""
+
     def __init__(
         self, name: str, weekly_requests: float, price: float, value: float, base_p95_ms: float, sla_ms: float
     ) -> None:
@@ -30,11 +32,14 @@ class Tier:
         self.p95_ms = self.base_p95_ms * (1.0 + CONGESTION * excess)
 
     def breached(self) -> bool:
+        """Only a tier that has traffic can be."""
         return self.weekly_requests > 0.0 and self.p95_ms > self.sla_ms
 
 
 @mypyc_attr(serializable=True)
 class Tool:
+    """A subscription, and the seats that it would have without a budget owner."""
+
     def __init__(self, name: str, seats: int, active: int, price_per_month: float) -> None:
         self.name = name
         self.seats = seats
@@ -43,8 +48,10 @@ class Tool:
         self.price_per_month = price_per_month
 
     def weekly_cost(self, seats: int) -> float:
+        """Dollars for so many seats."""
         return seats * self.price_per_month / WEEKS_PER_MONTH
 
     def grow(self, idle_seats: int) -> None:
+        """Add seats that nobody uses."""
         self.seats += idle_seats
         self.unmanaged_seats += idle_seats

@@ -30,6 +30,8 @@ from scenarios.schema.scenario import Scenario
 
 @mypyc_attr(serializable=True)
 class BudgetOwner:
+    """Owns an organisation's tools, tiers and allowances, and pays its bills."""
+
     def __init__(
         self, seat: Seat, spec: Organisation, service: Service | None, scenario: Scenario, seed: int, ledger: Ledger
     ) -> None:
@@ -140,6 +142,7 @@ class BudgetOwner:
         return int(self.own_tier.weekly_requests * self.traffic[tick] * self.tick_weeks + 0.5)
 
     def settle(self, tick: int) -> None:
+        """Post the tick's bills and the value of its paid traffic."""
         weeks, traffic = self.tick_weeks, self.traffic[tick]
         self._pay(OVERHEAD, self.overhead * weeks, "overhead", weeks)
         for tool in self.tools.values():
@@ -177,12 +180,14 @@ class BudgetOwner:
             self._pay(BREACH, self.spec.breach_per_week * self.tick_weeks, tier.name)
 
     def spent(self) -> int:
+        """Micro-dollars so far, its teams' included."""
         total = self.seat.account.spent
         for team in self.seat.teams:
             total += team.account.spent
         return total
 
     def view(self, tick: int) -> FinOpsView:
+        """As the tick opens."""
         traffic = self.traffic[min(tick, self.ticks - 1)]
         burn, breaches = self.overhead + sum(self.last_gpu_spend) / MICROS / self.tick_weeks, 0
         for tool in self.tools.values():

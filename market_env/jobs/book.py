@@ -15,6 +15,8 @@ from scenarios.workload import draw_jobs, first_tick
 
 @mypyc_attr(serializable=True)
 class JobBook:
+    """Owns every job's outcome, and posts its value or its penalty."""
+
     def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
         rules = scenario.job_rules
         self.ledger = ledger
@@ -35,6 +37,7 @@ class JobBook:
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
 
     def arrive(self, tick: int, now_s: float) -> None:
+        """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
         for job in self.arrivals.get(tick) or []:
             job.arrived = True
             if job.status == MISSED:
@@ -45,11 +48,13 @@ class JobBook:
                 self.open[job.seat.index].append(job)
 
     def tidy(self, seat: Seat) -> None:
+        """Drop a seat's ended jobs from its open ones."""
         jobs = self.open[seat.index]
         if any(job.status >= COMPLETED for job in jobs):
             self.open[seat.index] = [job for job in jobs if job.status < COMPLETED]
 
     def own_job(self, seat: Seat, name: str, order: Order) -> Job | None:
+        """The seat's unfinished job of that name. Otherwise the order is refused."""
         job = self.by_name.get(name)
         if job is None or job.seat is not seat or not job.arrived or job.status >= COMPLETED:
             seat.refuse(order, f"you have no unfinished job {name!r}")
@@ -57,6 +62,7 @@ class JobBook:
         return job
 
     def ready_job(self, seat: Seat, name: str, order: Order) -> Job | None:
+        """As `own_job`, and its parents must have completed."""
         job = self.own_job(seat, name, order)
         if job is not None and job.parents_left:
             seat.refuse(order, f"{name} is waiting for {', '.join(job.depends_on[:5])}")
@@ -74,6 +80,7 @@ class JobBook:
         return pool
 
     def complete(self, job: Job, now_s: float) -> None:
+        """Pay its value, and release its children."""
         job.status, job.ended_s, job.done_s = COMPLETED, now_s, job.plan.duration_s
         job.seat.events.append(f"{job.name} completed")
         self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, micros(job.plan.value), job.name)

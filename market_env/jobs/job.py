@@ -23,6 +23,8 @@ EPSILON_S: Final = 1e-6
 
 @mypyc_attr(serializable=True, acyclic=True)
 class Job:
+    """Owns one job's progress. Times are seconds from the episode's start, and work is seconds at speed 1."""
+
     def __init__(self, index: int, plan: JobPlan, seat: Seat) -> None:
         self.index = index
         self.plan = plan
@@ -67,6 +69,7 @@ class Job:
         self.ended_s = -1.0
 
     def ready(self) -> bool:
+        """Arrived, unfinished and waiting for no parent."""
         return self.arrived and self.parents_left == 0 and self.status < COMPLETED
 
     def step_for(self, order: bid_for_capacity, pool: int, tick: int, now_s: float) -> Step | None:
@@ -88,6 +91,7 @@ class Job:
         )
 
     def remaining_s(self) -> float:
+        """Work left, at speed 1."""
         return self.plan.duration_s - self.done_s
 
     def needs_s(self, restart_s: float) -> float:
@@ -108,6 +112,7 @@ class Job:
         return value * HOUR_S / gpu_s
 
     def checkpointed_s(self, every_s: float) -> float:
+        """The work that would survive a preemption now."""
         if every_s == 0.0:
             return self.done_s
         return min(max(math.floor(self.done_s / every_s + 1e-9) * every_s, self.saved_s), self.done_s)

@@ -10,6 +10,8 @@ from market_env.jobs.job import PAUSED, RUNNING, Job
 
 @mypyc_attr(serializable=True)
 class Runner:
+    """Owns which jobs are on which nodes."""
+
     def __init__(self, book: JobBook, cluster: Cluster, span_speed: float, keep_runs: bool) -> None:
         self.book = book
         self.cluster = cluster
@@ -22,12 +24,15 @@ class Runner:
         self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
 
     def spans(self, job: Job) -> bool:
+        """Whether a running gang is on more nodes than it needs."""
         return self.cluster.placers[job.pool].spans(job.demand, job.slots)
 
     def set_speed(self, job: Job) -> None:
+        """From its nodes' heat and power, and whether it spans them."""
         job.node_speed = self.cluster.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
 
     def start(self, job: Job, pool: int, now_s: float) -> bool:
+        """Whether the nodes had room. A job that resumes first pays a restart."""
         cluster = self.cluster
         slots = cluster.placers[pool].place(job.demand, cluster.rule)
         if not slots and cluster.rule == "compact" and self.may_migrate and self._make_room(job, pool):
@@ -53,22 +58,26 @@ class Runner:
             slot.release(self.tick_end_s - now_s)
 
     def advance(self, job: Job, now_s: float) -> None:
+        """Book its progress up to now, and the operator's delivery with it."""
         seconds = now_s - job.since_s
         if self.keep_runs and seconds > 0.0:
             self.runs.append((job.name, job.pool, job.slots[0].node.index, job.since_s, now_s))
         self.cluster.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
 
     def remove(self, job: Job, now_s: float) -> None:
+        """Take it off its nodes. The caller sets its status."""
         self._vacate(job, now_s)
         job.slots, job.pool = [], -1
         del self.running[job.index]
 
     def clear_missed(self) -> None:
+        """Take off the nodes what the horizon has missed."""
         for job in list(self.running.values()):
             if job.status != RUNNING:
                 self.remove(job, self.tick_end_s)
 
     def preempt(self, job: Job, now_s: float, why: str) -> None:
+        """Pause it at its last checkpoint. `why` completes the event that its seat sees."""
         self.remove(job, now_s)
         kept_s = job.checkpointed_s(self.book.checkpoint_s)
         job.wasted_gpu_s += (job.done_s - kept_s) * job.plan.gpus
@@ -77,9 +86,11 @@ class Runner:
         job.seat.events.append(f"{job.name} {why}")
 
     def jobs_on(self, node: Node) -> list[Job]:
+        """Those with any GPU on the node."""
         return [job for job in self.running.values() if any(slot.node is node for slot in job.slots)]
 
     def migrate_ordered(self) -> None:
+        """Carry out the operator's migrations, moving each job at most once."""
         moved: set[int] = set()
         for (_, spanning_only), node in self.cluster.migrations.items():
             for job in self.jobs_on(node):

@@ -32,16 +32,19 @@ class Scheduler:
         self.endings: list[tuple[float, int]] = []  # heap of (second, job) within this tick
 
     def request(self, seat: Seat, order: schedule_job) -> None:
+        """Note a `schedule_job` for this tick."""
         job = self.book.ready_job(seat, order.job, order)
         if job is not None and self.book.pool_for(job, order.pool, self.pools, order) is not None:
             self.requested.setdefault(seat.index, []).append((job, order))
 
     def delay(self, seat: Seat, order: delay_job, tick: int) -> None:
+        """Keep a job from running in this tick."""
         job = self.book.own_job(seat, order.job, order)
         if job is not None:
             job.delayed_tick = tick
 
     def run(self, lottery: list[Seat], tick: int) -> None:
+        """Choose each seat's work, preempt the rest, place it, and run to the tick's end."""
         runner = self.runner
         now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
         self.tick, runner.tick_start_s, runner.tick_end_s = tick, now_s, end_s
@@ -190,6 +193,7 @@ class Scheduler:
                 job.delays += 1
 
     def lose_failed_nodes(self) -> None:
+        """Preempt the jobs, and drop the replicas, that touch a failed node."""
         for job in list(self.runner.running.values()):
             if any(slot.node.failed for slot in job.slots):
                 self.runner.preempt(job, self.runner.tick_end_s, "was stopped by a node failure")

@@ -149,6 +149,7 @@ def by_price(steps: list[Step]) -> list[int]:
 
 
 def running_first(steps: list[Step], order: list[int]) -> list[int]:
+    """The same order, with the running steps moved to the front."""
     return [index for index in order if steps[index].running] + [index for index in order if not steps[index].running]
 
 
@@ -171,4 +172,5 @@ def fill(steps: list[Step], order: list[int], room: int) -> list[int]:
 
 
 def at_price(filled: list[int], price: float) -> list[Award]:
+    """Awards for the filled steps, all at one price."""
     return [Award(index, milli, price) for index, milli in enumerate(filled) if milli > 0]

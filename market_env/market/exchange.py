@@ -27,6 +27,8 @@ from scenarios.schema.scenario import Scenario
 
 @mypyc_attr(serializable=True)
 class Exchange:
+    """Owns the pools, their mechanisms and the tick's sealed orders, and writes the seats' holdings."""
+
     def __init__(
         self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger, mechanism: MechanismLike
     ) -> None:

@@ -32,6 +32,8 @@ class Lease:
 
 @mypyc_attr(serializable=True)
 class Pool:
+    """Owns one GPU type's leases and prices. Quantities are thousandths, and prices dollars per GPU-hour."""
+
     def __init__(
         self,
         index: int,
@@ -65,19 +67,24 @@ class Pool:
         self.node_room: tuple[int, ...] = ()  # thousandths free on each node; the cluster writes it
 
     def term_supply(self) -> int:
+        """What the house may still lease out."""
         return max(min(self.term_cap_milli, self.healthy_milli) - self.leased_milli, 0)
 
     def set_price(self, price: float) -> None:
+        """Publish the tick's spot price."""
         self.price = price
         self.recent_prices = (*self.recent_prices[1 - RECENT_TICKS :], price)
 
     def rent(self, price: float, milli: int) -> int:
+        """Micro-dollars for one tick."""
         return rent_micros(price, milli, self.tick_s)
 
     def gpu_hours(self, milli: int) -> float:
+        """In one tick."""
         return milli * self.tick_s / (MILLI * HOUR_S)
 
     def sign(self, lease: Lease, tick: int) -> None:
+        """Start a lease in this tick, and commit all its rent from the holder's budget."""
         self.leases.append(lease)
         lease.holder.committed += self.rent(lease.price, lease.milli) * (lease.end_tick - tick)
         self._move(lease, lease.milli)

@@ -11,6 +11,8 @@ from scenarios.errors import unknown
 
 @mypyc_attr(serializable=True)
 class Offer:
+    """What is left of one offer. A buyer holds it until `end_tick`."""
+
     def __init__(self, seller: Seat, pool: Pool, milli: int, price: float, end_tick: int, expiry_tick: int) -> None:
         self.seller = seller
         self.pool = pool
@@ -22,6 +24,8 @@ class Offer:
 
 @mypyc_attr(serializable=True)
 class Resale:
+    """Owns the open offers."""
+
     def __init__(self, pools: list[Pool], seats: list[Seat], ticks: int) -> None:
         self.pools = pools
         self.seats = {seat.name: seat for seat in seats}
@@ -30,6 +34,7 @@ class Resale:
         self.posted = 0
 
     def post(self, seller: Seat, order: post_offer, tick: int) -> None:
+        """A seat can offer only what it holds throughout and has not already offered."""
         pool = find_pool(self.pools, order.pool, seller, order)
         if pool is None:
             return
@@ -54,6 +59,7 @@ class Resale:
         self.posted += 1
 
     def accept(self, buyer: Seat, order: accept_offer, tick: int) -> None:
+        """Sublet all or part of an offer, from this tick."""
         offer = self.offers.get(order.offer)
         if offer is None or offer.milli == 0:
             buyer.refuse(order, f"offer {order.offer} has expired, was taken or never existed")
@@ -68,6 +74,7 @@ class Resale:
             offer.seller.events.append(f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
 
     def swap(self, proposer: Seat, order: propose_swap, tick: int) -> None:
+        """Sublet from a holder, if what it gets meets its floor."""
         holder = self.seats.get(order.holder)
         if holder is None:
             proposer.refuse(order, unknown("seat", order.holder, self.seats))

@@ -44,6 +44,7 @@ def mean_price(awards: list[Award], steps: int, otherwise: float) -> float:
 
 
 def grant(bid: Bid, milli: int) -> None:
+    """Give the bidder GPUs for this tick, tied to its job if it named one."""
     holding = bid.seat.holdings[bid.pool.index]
     holding.held += milli
     if bid.order.job is None:

@@ -19,6 +19,7 @@ def live_jobs(view: View) -> list[JobView]:
 
 
 def is_urgent(view: View, job: JobView) -> bool:
+    """Still on time, with under two ticks of slack."""
     return 0.0 <= job.slack_s + 1e-6 < URGENT_TICKS * view.rules.tick_s
 
 
@@ -178,6 +179,7 @@ def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: flo
 
 
 def service_value_per_gpu_hour(service: ServiceView, requests_per_s: float, replicas: int) -> float:
+    """What so many replicas would earn at this rate, in dollars."""
     served_per_s = min(requests_per_s, replicas * service.replica_requests_per_s)
     return served_per_s * HOUR_S * service.value_per_request / max(replicas * service.gpus_per_replica, 1)
 
@@ -200,6 +202,7 @@ def serve_and_work(
 def serve_at_rate(
     view: View, requests_per_s: float, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
 ) -> list[Order]:
+    """As `serve_and_work`, for an arrival rate of your own."""
     service = view.service
     if service is None:
         return bid_for_jobs(view, jobs, prices)

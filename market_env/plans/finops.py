@@ -12,14 +12,17 @@ from scenarios.schema.finops import SELF_HOSTED
 
 
 def cut_idle_seats(finops: FinOpsView) -> list[Order]:
+    """Down to the active seats of each tool."""
     return [change_seats(tool.name, -tool.inactive) for tool in finops.tools if tool.inactive]
 
 
 def paid_tiers(finops: FinOpsView) -> list[TierView]:
+    """All but the self-hosted one."""
     return [tier for tier in finops.tiers if tier.name != SELF_HOSTED]
 
 
 def weekly_requests(finops: FinOpsView) -> float:
+    """Over all tiers, before the traffic multiplier."""
     total = 0.0
     for tier in finops.tiers:
         total += tier.weekly_requests
@@ -75,6 +78,7 @@ def _move_to(finops: FinOpsView, loads: list[float]) -> list[Order]:
 
 
 def route(finops: FinOpsView, hosted_share: float, thrift: float) -> list[Order]:
+    """Self-host a share, and fill the paid tiers in order of value - thrift x price."""
     return _move_to(finops, _loads(finops, hosted_share, thrift)) if paid_tiers(finops) else []
 
 

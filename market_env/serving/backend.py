@@ -37,9 +37,11 @@ class Replica:
         return max((mix.output_tokens - 1.0) / self.tokens_per_step + (0.5 if self.depth else 0.0), 1e-3)
 
     def decode_s(self, batch: float, mix: Mix) -> float:
+        """One step for a batch of mean requests."""
         return self.cost.step_s(batch, batch * (mix.prompt_tokens + mix.output_tokens / 2.0), self.depth)
 
     def prefill_s(self, batch: float, mix: Mix) -> float:
+        """What one mean prompt adds, beside a batch that is decoding."""
         return self.cost.prefill_s(mix.prompt_tokens, mix.prompt_squared, self.chunk_tokens, batch * (self.depth + 1))
 
     def most_requests(self, mix: Mix) -> float:
@@ -98,6 +100,7 @@ class Report:
         self.itl_p50_s = 0.0
 
     def compliance(self) -> float:
+        """The share of the requests that ended which met the SLO. Dropped ones did not."""
         ended = self.served + self.dropped
         return min(self.compliant / ended, 1.0) if ended else 0.0 if self.queued else 1.0
 

@@ -31,6 +31,7 @@ STARTING: Final[dict[str, float]] = {
 
 @cache
 def bundled_profile() -> Profile:
+    """Fitted to the public measurements that it credits."""
     return Profile.model_validate_json((Path(__file__).parent / "profile.json").read_bytes())
 
 
@@ -40,6 +41,7 @@ def groups(family: str, engine: str) -> list[str]:
 
 
 def constants_for(profile: Profile | None, family: str, engine: str) -> dict[str, float]:
+    """The starting values, times the profile's factors for this GPU family and engine."""
     factors = (profile or bundled_profile()).factors
     constants = dict(STARTING)
     for group in groups(family, engine):

@@ -70,6 +70,7 @@ class StepCost:
         return spare_gib * GIB * fraction / self.kv_token_bytes
 
     def check_fits(self, request_tokens: float, kv_tokens: float) -> None:
+        """Raises if a request is longer than the cache."""
         if request_tokens > kv_tokens:
             raise InputError(
                 f"a request of {request_tokens:,.0f} tokens is longer than the cache of {kv_tokens:,.0f} "

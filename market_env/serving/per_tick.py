@@ -65,6 +65,8 @@ def _share_below(start: float, end: float, limit: float) -> float:
 
 @mypyc_attr(serializable=True)
 class PerTick:
+    """The quick backend. It owns a queue and a batch, both as real numbers of requests."""
+
     def __init__(self) -> None:
         self.mix = Mix([(1.0, 1.0, 1.0)])
         self.rate = 0.0

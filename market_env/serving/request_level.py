@@ -12,6 +12,8 @@ from scenarios.traffic import Mix, Request, Traffic
 
 @mypyc_attr(serializable=True)
 class Sequence:
+    """One request's progress. Times are seconds from the episode's start."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.generated = 0.0  # when it last joined or left a batch
@@ -37,6 +39,7 @@ class Worker:
         self.reserved_tokens = 0  # for the prefilling ones
 
     def size(self) -> int:
+        """Requests prefilling or decoding."""
         return len(self.decoding) + len(self.prefilling)
 
 
@@ -265,6 +268,7 @@ class RequestLevel:
 
 
 def tpot_s(sequence: Sequence) -> float:
+    """A finished request's mean time for each token after its first."""
     return (sequence.ended_s - sequence.first_token_s) / max(sequence.request.output_tokens - 1, 1)
 
 

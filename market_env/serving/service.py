@@ -30,6 +30,8 @@ TOKEN_VALUE: Final = {"FP16": 1.0, "INT8": 0.95, "INT4": 0.8}  # assumed
 
 @mypyc_attr(serializable=True)
 class Service:
+    """Owns a seat's replicas, settings and backend."""
+
     def __init__(
         self,
         seat: Seat,
@@ -105,6 +107,7 @@ class Service:
         return replica
 
     def configure(self, order: configure_service, tick: int) -> None:
+        """Settings that would not fit are refused. Some changes reload every replica."""
         old = self.settings
         new = SettingsView(
             batch_cap=old.batch_cap if order.batch_cap is None else order.batch_cap,
@@ -158,12 +161,14 @@ class Service:
             slot.release(unused_s)
 
     def lose_failed_nodes(self) -> None:
+        """Drop the replicas that touch a failed node."""
         for index in reversed(range(len(self.placed))):
             if any(slot.node.failed for slot in self.placed[index]):
                 self._remove(index, 0.0)
                 self.seat.events.append("a replica was lost to a node failure")
 
     def place(self, cluster: Cluster, tick: int) -> None:
+        """Put newly claimed replicas on nodes. They serve after the start-up time."""
         while len(self.placed) < self.wanted:
             slots = cluster.placers[self.pool.index].place(self.demand, cluster.rule)
             if not slots:
@@ -235,6 +240,7 @@ class Service:
         self.quality *= upgrade.quality
 
     def warning(self) -> str:
+        """About the requests that were too long for the cache."""
         return (
             f"{self.seat.name}: {self.too_long:,} requests of up to {self.longest_refused:,} tokens were refused, "
             f"and counted as dropped: the cache holds {self.replica.kv_tokens:,.0f}."
@@ -264,6 +270,7 @@ class Service:
         return (cost.weight_gib + cache_gib) / self.tp + WORKSPACE_GIB if self.placed else 0.0
 
     def view(self, tick: int) -> ServiceView:
+        """As the tick opens."""
         report, replica = self.report, self.replica
         tokens = report.output_tokens + report.served * self.mean_prompt_tokens
         # Before the first tick, the service has been running at the rate that it opens with.

@@ -18,9 +18,11 @@ HEADS: Final[list[Head]] = [
 
 
 def encode(features: Features, view: View) -> None:
+    """Time, budget and the market."""
     encode_time(features, view)
     encode_market(features, view)
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
+    """A term bid, and the resale of what it holds."""
     return decode_term(view, action, 0) + resell(view, ASKS[action[3]], OFFERS[action[4]])

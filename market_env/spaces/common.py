@@ -45,6 +45,7 @@ def reference_price(view: View) -> float:
 
 
 def cheapest_offer(view: View) -> OfferView | None:
+    """A rival's, in the first pool."""
     best: OfferView | None = None
     for offer in view.offers:
         if (
@@ -57,6 +58,7 @@ def cheapest_offer(view: View) -> OfferView | None:
 
 
 def encode_time(features: Features, view: View) -> None:
+    """The clock and the budget's pace."""
     rules, left = view.rules, view.ticks_left / view.rules.ticks
     features.enter("time")
     features.put("left", "Share of the episode left", left)
@@ -71,6 +73,7 @@ def encode_time(features: Features, view: View) -> None:
 
 
 def encode_market(features: Features, view: View) -> None:
+    """The first pool, rivals' bids and the cheapest offer."""
     pool, reference = view.pools[0], reference_price(view)
     recent, total = pool.recent_prices, pool.total_gpus
     hours_left = max(view.ticks_left, 1) * view.tick_hours
@@ -124,6 +127,7 @@ def encode_market(features: Features, view: View) -> None:
 
 
 def encode_service(features: Features, view: View) -> None:
+    """Zeros for a seat without one."""
     service = view.service
     if service is None:
         features.blank(SERVICE_FIELDS)

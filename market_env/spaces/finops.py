@@ -50,6 +50,7 @@ def _finops(view: View) -> FinOpsView:
 
 
 def encode(features: Features, view: View) -> None:
+    """Time, budget, the market, the service and the organisation."""
     encode_time(features, view)
     encode_market(features, view)
     encode_service(features, view)
@@ -85,6 +86,7 @@ def encode(features: Features, view: View) -> None:
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
+    """Seat cuts, routing, allowances, hosting and a term bid."""
     finops, share, kept = _finops(view), HOSTED_SHARES[action[1]], KEPT_SHARES[action[3]]
     orders = cut_idle_seats(finops) if action[0] else []
     orders += route(finops, share, THRIFTS[action[2]])

@@ -1,7 +1,7 @@
 """Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
@@ -16,7 +16,7 @@ from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
 
-Observation = NDArray[np.float32]
+Observation: TypeAlias = NDArray[np.float32]
 FLOAT32 = np.dtype("<f4")
 
 
@@ -50,10 +50,12 @@ def observation_fields(role: str, spaces: str | Spaces = "flat") -> list[tuple[s
 
 
 def observation_space(role: str, spaces: str | Spaces = "flat") -> Box:
+    """One flat Box."""
     return Box(-LIMIT, LIMIT, (len(observation_fields(role, spaces)),), np.float32)
 
 
 def action_space(role: str, spaces: str | Spaces = "flat") -> MultiDiscrete:
+    """A position for each head."""
     return MultiDiscrete(spaces_named(spaces).of(role).sizes)
 
 

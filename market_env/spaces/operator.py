@@ -41,6 +41,7 @@ def _cluster(view: View) -> ClusterView:
 
 
 def encode(features: Features, view: View) -> None:
+    """Time, budget, the cluster and each group of nodes."""
     encode_time(features, view)
     cluster = _cluster(view)
     nodes, count = cluster.nodes, len(cluster.nodes)
@@ -118,6 +119,7 @@ def _encode_group(features: Features, view: View, nodes: tuple[NodeView, ...], w
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
+    """Orders only for the settings that change."""
     cluster = _cluster(view)
     nodes, orders = cluster.nodes, list[Order]()
     if any(node.power != POWER_LEVELS[action[0]] for node in nodes):

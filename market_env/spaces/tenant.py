@@ -45,6 +45,7 @@ def slotted_jobs(view: View) -> list[JobView]:
 
 
 def encode(features: Features, view: View) -> None:
+    """Time, budget, the market, the service, and a slot for each of the best jobs."""
     encode_time(features, view)
     encode_market(features, view)
     encode_service(features, view)
@@ -112,6 +113,7 @@ def encode(features: Features, view: View) -> None:
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
+    """A price for each live job, a size for the service, and a term bid."""
     jobs = slotted_jobs(view)
     prices = class_prices(view, jobs, MULTIPLES[action[0]], MULTIPLES[action[1]], MULTIPLES[action[2]])
     for slot in range(min(len(jobs), SLOTS)):

@@ -29,15 +29,15 @@ class PoolView(Frozen):
         recent_prices: tuple[float, ...],
     ) -> None:
         self.name: Final = name
-        self.total_gpus: Final = total_gpus
+        self.total_gpus: Final = total_gpus  # failed ones included
         self.free_gpus: Final = free_gpus  # healthy and under no term lease
         self.term_gpus: Final = term_gpus  # what the term auction can sell now
         self.owned_gpus: Final = owned_gpus  # held by this seat under term leases
         self.idle_gpus: Final = idle_gpus  # held by this seat and unused in the last tick
-        self.price: Final = price
-        self.term_price: Final = term_price
-        self.reserve: Final = reserve
-        self.term_reserve: Final = term_reserve
+        self.price: Final = price  # dollars per GPU-hour
+        self.term_price: Final = term_price  # of the last term auction
+        self.reserve: Final = reserve  # the lowest spot bid in this tick
+        self.term_reserve: Final = term_reserve  # the lowest term bid in this tick
         self.recent_prices: Final = recent_prices  # up to 8, oldest first
 
 
@@ -70,18 +70,18 @@ class JobView(Frozen):
         self.ready: Final = ready  # its parents have completed
         self.gpus: Final = gpus
         self.remaining_s: Final = remaining_s  # work left, at speed 1
-        self.deadline_in_s: Final = deadline_in_s
+        self.deadline_in_s: Final = deadline_in_s  # seconds from now
         self.slack_s: Final = slack_s  # how long it can wait before a deadline that depends on it is lost
-        self.value: Final = value
+        self.value: Final = value  # dollars on completion
         self.value_per_gpu_hour: Final = (
             value_per_gpu_hour  # of the work that it and its descendants can still earn from
         )
         self.unsaved_s: Final = unsaved_s  # work that preemption would lose
-        self.priority: Final = priority
+        self.priority: Final = priority  # higher goes first under the `priority` rule
         self.delays: Final = delays  # ticks that it was ready and did not run
         self.pool: Final = pool  # where it is running, or empty
         self.speeds: Final = speeds  # by pool; 0 where it cannot run
-        self.depends_on: Final = depends_on
+        self.depends_on: Final = depends_on  # its parents' names
 
 
 @mypyc_attr(acyclic=True)
@@ -91,9 +91,9 @@ class LeaseView(Frozen):
     def __init__(self, pool: str, gpus: float, price: float, ticks_left: int, sold: bool) -> None:
         self.pool: Final = pool
         self.gpus: Final = gpus
-        self.price: Final = price
+        self.price: Final = price  # dollars per GPU-hour
         self.ticks_left: Final = ticks_left
-        self.sold: Final = sold
+        self.sold: Final = sold  # this seat is the landlord
 
 
 class OfferView(Frozen):
@@ -104,9 +104,9 @@ class OfferView(Frozen):
         self.seller: Final = seller
         self.pool: Final = pool
         self.gpus: Final = gpus
-        self.price: Final = price
+        self.price: Final = price  # dollars per GPU-hour
         self.ticks: Final = ticks  # for which a buyer would hold them
-        self.expires_in: Final = expires_in
+        self.expires_in: Final = expires_in  # ticks in which it can still be accepted
 
 
 @mypyc_attr(acyclic=True)
@@ -120,7 +120,7 @@ class RivalView(Frozen):
         self.role: Final = role
         self.behaviour: Final = behaviour  # aggressive, steady or opportunistic
         self.pressure: Final = pressure  # low, medium or high
-        self.last_bid_gpus: Final = last_bid_gpus
+        self.last_bid_gpus: Final = last_bid_gpus  # in the last tick
         self.last_bid_price: Final = last_bid_price  # mean over those GPUs
 
 
@@ -130,7 +130,7 @@ class DemandView(Frozen):
     def __init__(self, pool: str, gpus: float, price: float) -> None:
         self.pool: Final = pool
         self.gpus: Final = gpus
-        self.price: Final = price
+        self.price: Final = price  # dollars per GPU-hour
 
 
 class Rules(Frozen):
@@ -197,22 +197,23 @@ class View(Frozen):
         self.ticks_left: Final = ticks_left  # this one included
         self.rules: Final = rules
         self.budget: Final = budget  # neither spent nor committed
-        self.spent: Final = spent
+        self.spent: Final = spent  # net of resale
         self.bankrupt: Final = bankrupt
         self.pools: Final = pools
-        self.jobs: Final = jobs
+        self.jobs: Final = jobs  # its own, arrived and unfinished
         self.leases: Final = leases
-        self.offers: Final = offers
+        self.offers: Final = offers  # open to any bidder
         self.seats: Final = seats  # this one included
         self.events: Final = events  # from the last tick
         self.refusals: Final = refusals  # the last tick's orders that could not be met, and why
         self.demand_curve: Final = demand_curve  # after inspect_market
-        self.service: Final = service
-        self.finops: Final = finops
-        self.cluster: Final = cluster
+        self.service: Final = service  # if it hosts a model
+        self.finops: Final = finops  # for a budget owner
+        self.cluster: Final = cluster  # for the operator
 
     @property
     def rivals(self) -> tuple[RivalView, ...]:
+        """Every other seat."""
         return tuple([seat for seat in self.seats if seat.name != self.seat])
 
     @property
@@ -222,6 +223,7 @@ class View(Frozen):
 
     @property
     def tick_hours(self) -> float:
+        """Multiplies a price and a number of GPUs to give a tick's rent."""
         return self.rules.tick_s / HOUR_S
 
     def pool(self, name: str | None = None) -> PoolView:

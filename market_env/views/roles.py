@@ -19,10 +19,10 @@ class SettingsView(Frozen):
         prefill_decode_split: bool,
         priority_routing: bool,
     ) -> None:
-        self.batch_cap: Final = batch_cap
-        self.kv_budget_fraction: Final = kv_budget_fraction
-        self.speculation_depth: Final = speculation_depth
-        self.quantization_tier: Final = quantization_tier
+        self.batch_cap: Final = batch_cap  # requests that a replica runs at once
+        self.kv_budget_fraction: Final = kv_budget_fraction  # share of spare memory given to the cache
+        self.speculation_depth: Final = speculation_depth  # draft tokens checked in each step
+        self.quantization_tier: Final = quantization_tier  # FP16, INT8 or INT4
         self.prefill_decode_split: Final = prefill_decode_split
         self.priority_routing: Final = priority_routing
 
@@ -59,32 +59,32 @@ class ServiceView(Frozen):
         dropped: int,
     ) -> None:
         self.pool: Final = pool
-        self.deployed: Final = deployed
+        self.deployed: Final = deployed  # false while it waits for a deploy job
         self.settings: Final = settings
         self.gpus_per_replica: Final = gpus_per_replica
-        self.replicas: Final = replicas
+        self.replicas: Final = replicas  # on the nodes, ready or starting
         self.max_replicas: Final = max_replicas
         self.replica_requests_per_s: Final = (
             replica_requests_per_s  # most that a replica sustains within the inter-token target
         )
-        self.value_per_request: Final = value_per_request
-        self.slo_ttft_ms: Final = slo_ttft_ms
-        self.slo_tpot_ms: Final = slo_tpot_ms
+        self.value_per_request: Final = value_per_request  # dollars, if it meets the SLO
+        self.slo_ttft_ms: Final = slo_ttft_ms  # target time to first token
+        self.slo_tpot_ms: Final = slo_tpot_ms  # target time for each later token
         self.arrival_rate: Final = arrival_rate  # requests per second
-        self.queue_depth: Final = queue_depth
+        self.queue_depth: Final = queue_depth  # requests waiting
         self.active_requests: Final = active_requests
-        self.kv_occupancy: Final = kv_occupancy
+        self.kv_occupancy: Final = kv_occupancy  # share of the cache in use
         self.mean_prompt_tokens: Final = mean_prompt_tokens
         self.ttft_p50_ms: Final = ttft_p50_ms
         self.ttft_p99_ms: Final = ttft_p99_ms
-        self.itl_p50_ms: Final = itl_p50_ms
+        self.itl_p50_ms: Final = itl_p50_ms  # median time between tokens
         self.tokens_per_s: Final = tokens_per_s  # generated
         self.slo_compliance: Final = slo_compliance  # of the requests that ended, dropped ones included
         self.gpu_memory_used_gb: Final = gpu_memory_used_gb  # on each GPU
-        self.cost_per_1k_tokens: Final = cost_per_1k_tokens
+        self.cost_per_1k_tokens: Final = cost_per_1k_tokens  # dollars, at the spot price
         self.speculation_acceptance: Final = speculation_acceptance  # share of draft tokens kept
-        self.evictions: Final = evictions
-        self.dropped: Final = dropped
+        self.evictions: Final = evictions  # requests put out of a full cache
+        self.dropped: Final = dropped  # requests timed out or too long
 
 
 @mypyc_attr(acyclic=True)
@@ -110,7 +110,7 @@ class TierView(Frozen):
         self.value: Final = value  # per request
         self.base_p95_ms: Final = base_p95_ms
         self.p95_ms: Final = p95_ms
-        self.sla_ms: Final = sla_ms
+        self.sla_ms: Final = sla_ms  # a higher p95 is a breach
         self.breached: Final = breached
 
 
@@ -122,7 +122,7 @@ class ToolView(Frozen):
         self.seats: Final = seats
         self.active: Final = active
         self.inactive: Final = inactive
-        self.price_per_month: Final = price_per_month
+        self.price_per_month: Final = price_per_month  # dollars a seat
 
 
 class TeamView(Frozen):
@@ -133,7 +133,7 @@ class TeamView(Frozen):
         self.allowance: Final = allowance  # what it may still spend
         self.spent: Final = spent
         self.last_gpus: Final = last_gpus  # held in the last tick
-        self.last_spend: Final = last_spend
+        self.last_spend: Final = last_spend  # dollars on GPUs in the last tick
 
 
 class FinOpsView(Frozen):
@@ -159,7 +159,7 @@ class FinOpsView(Frozen):
         self.weekly_burn: Final = weekly_burn  # at today's seats and routing, with the last tick's GPU spend
         self.projected_overrun: Final = projected_overrun  # if that burn lasts; negative is a surplus
         self.savings: Final = savings  # against never changing seats or routing, less the seat's own GPU spend
-        self.breaches: Final = breaches
+        self.breaches: Final = breaches  # tiers in breach now
         self.traffic: Final = traffic  # the multiplier on every tier's load in this tick
         self.tiers: Final = tiers
         self.tools: Final = tools
@@ -197,7 +197,7 @@ class NodeView(Frozen):
         self.pool: Final = pool
         self.gpus: Final = gpus
         self.failed: Final = failed
-        self.gpu_utilization: Final = gpu_utilization
+        self.gpu_utilization: Final = gpu_utilization  # from 0 to 1, like the next two
         self.cpu_utilization: Final = cpu_utilization
         self.memory_utilization: Final = memory_utilization
         self.vram_used_gb: Final = vram_used_gb
@@ -206,13 +206,13 @@ class NodeView(Frozen):
         self.cpus: Final = cpus
         self.temperature_c: Final = temperature_c
         self.ambient_c: Final = ambient_c
-        self.cooling: Final = cooling
+        self.cooling: Final = cooling  # from 0 to 3
         self.power: Final = power  # low, normal or high
-        self.speed: Final = speed
-        self.fragmentation: Final = fragmentation
+        self.speed: Final = speed  # 1 is normal
+        self.fragmentation: Final = fragmentation  # share of free GPU capacity that a typical job cannot use
         self.spanning_gpus: Final = spanning_gpus  # held by gangs that are slowed by spanning nodes
         self.spanning_s: Final = spanning_s  # the most work that one of those gangs has left
-        self.cost_per_tick: Final = cost_per_tick
+        self.cost_per_tick: Final = cost_per_tick  # dollars of energy and upkeep
 
 
 class ClusterView(Frozen):
@@ -231,9 +231,9 @@ class ClusterView(Frozen):
     ) -> None:
         self.nodes: Final = nodes
         self.placement: Final = placement
-        self.fragmentation: Final = fragmentation
-        self.electricity_per_kwh: Final = electricity_per_kwh
+        self.fragmentation: Final = fragmentation  # share of free GPU capacity that a typical job cannot use
+        self.electricity_per_kwh: Final = electricity_per_kwh  # dollars
         self.work_fee: Final = work_fee  # per H100-hour of work
         self.undelivered_penalty: Final = undelivered_penalty  # per GPU-hour
         self.undelivered_gpus: Final = undelivered_gpus  # leased and not delivered in the last tick
-        self.last_cost: Final = last_cost
+        self.last_cost: Final = last_cost  # dollars of energy and upkeep in the last tick

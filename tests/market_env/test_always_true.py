@@ -3,10 +3,12 @@
 import copy
 import pickle
 from random import Random
+from typing import ClassVar
 
 import pytest
 
 from agents.catalogue import Recipe, names_for
+from market_env import Award, Mechanism, register_mechanism
 from market_env import orders as o
 from market_env.episode import Episode
 from market_env.game import Game
@@ -15,6 +17,32 @@ from market_env.market.registry import MECHANISMS
 from market_env.orders import PLACEMENT_RULES
 from scenarios import load
 from scenarios.schema.scenario import role_of
+
+
+class TakingTurns(Mechanism):
+    """A new mechanism, with state and a parameter. Registering it is all that it takes to be tested here."""
+
+    parameters: ClassVar = {"stride": (1.0, 9.0)}
+
+    def __init__(self, stride=1.0):
+        self.stride, self.first = int(stride), 0
+
+    def clear(self, steps, supply):
+        self.first += self.stride
+        room, awards = supply.milli_gpus, []
+        for index in ((self.first + offset) % len(steps) for offset in range(len(steps))):
+            if steps[index].milli_gpus <= room:
+                awards.append(Award(index, steps[index].milli_gpus, supply.reserve))
+                room -= steps[index].milli_gpus
+        return awards
+
+
+@pytest.fixture(autouse=True)
+def registered():
+    register_mechanism("taking_turns", TakingTurns)
+    yield
+    del MECHANISMS["taking_turns"]
+
 
 CASES = range(96)
 
@@ -27,7 +55,7 @@ def random_scenario(case):
         "tick_s": luck.choice([300, 900, 3600]),
         "nodes": [{"gpu": "H100", "count": luck.randint(2, 4), "gpus": luck.choice([4, 8])}]
         + [{"gpu": "A100", "count": 2, "gpus": 4}] * luck.randint(0, 1),
-        "market.mechanism": list(MECHANISMS)[case % 8],
+        "market.mechanism": list(MECHANISMS)[case % len(MECHANISMS)],
         "market.term_reserve": luck.uniform(1, 2),
         "market.term_share": luck.uniform(0.2, 1),
         "facility.placement": luck.choice(PLACEMENT_RULES),
@@ -140,7 +168,9 @@ def test_a_copy_or_pickle_made_mid_episode_plays_the_same(case):
     episode, players = Episode(Game(scenario, case)), Players(scenario, case)
     for _ in range(10):
         episode.step(players.orders(episode))
-    twins = [copy.deepcopy(episode), pickle.loads(pickle.dumps(episode))]
+    twins = [copy.deepcopy(episode)]
+    if scenario.market.mechanism != "taking_turns":  # pickle cannot find a test's own class
+        twins.append(pickle.loads(pickle.dumps(episode)))
     while not episode.game.done():
         orders = players.orders(episode)
         gains = episode.step(orders)

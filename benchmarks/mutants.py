@@ -1,0 +1,71 @@
+"""Breaks the engine in a seeded sample of small ways, and counts how many the tests notice without the golden episodes.
+
+cosmic-ray makes the mutants. Each is tried in a copy of the checkout. Arguments: how many, and the seed.
+"""
+
+import ast
+import difflib
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from random import Random
+
+import parso
+from cosmic_ray.ast import ast_nodes
+from cosmic_ray.mutating import mutate_code
+from cosmic_ray.plugins import get_operator, operator_names
+
+ROOT = Path(__file__).parents[1]
+ENGINE = ("core/*.py", "market/*.py", "jobs/*.py", "finops/*.py", "serving/service.py", "serving/cost.py", "game.py")
+TESTS = (
+    "tests/rules",
+    *(
+        f"tests/market_env/test_{name}.py"
+        for name in ("mechanisms", "finops", "cluster", "seams", "always_true", "serving")
+    ),
+)
+# Operators that mostly make a TypeError would flatter the tests, and those that swap == for `is` change nothing.
+LEFT_OUT = ("Variable", "Bit", "Shift", "_Is", "Pow", "Mod", "Invert", "Decorator", "Exception", "NoOp")
+LIMIT_S = 240
+
+
+def sites():
+    """(file, operator, occurrence) for every change that could be made, outside type annotations."""
+    operators = {name: get_operator(name)() for name in operator_names() if not any(word in name for word in LEFT_OUT)}
+    for path in sorted(path for pattern in ENGINE for path in ROOT.glob(f"market_env/{pattern}")):
+        nodes = list(ast_nodes(parso.parse(path.read_text())))
+        for operator in operators.values():
+            count = sum(len(list(operator.mutation_positions(node))) for node in nodes)
+            yield from ((path.relative_to(ROOT), operator, occurrence) for occurrence in range(count))
+
+
+def killed(copy):
+    command = [sys.executable, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", *TESTS]
+    try:
+        return subprocess.run(command, cwd=copy, capture_output=True, timeout=LIMIT_S).returncode != 0
+    except subprocess.TimeoutExpired:
+        return True
+
+
+if __name__ == "__main__":
+    count, seed = map(int, sys.argv[1:] or (150, 0))
+    survivors = 0
+    with tempfile.TemporaryDirectory() as copy:
+        for folder in ("agents", "market_env", "scenarios", "tests"):
+            shutil.copytree(ROOT / folder, Path(copy, folder))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        sample = Random(seed).sample(list(sites()), count)
+        assert not killed(copy), "the tests fail before anything is broken"
+        for name, operator, occurrence in sample:
+            original = Path(copy, name).read_text()
+            mutant = mutate_code(original, operator, occurrence)
+            ast.parse(mutant)
+            Path(copy, name).write_text(mutant)
+            if not killed(copy):
+                survivors += 1
+                lines = difflib.unified_diff(original.splitlines(), mutant.splitlines(), n=0, lineterm="")
+                print(name, *list(lines)[2:], sep="\n", flush=True)
+            Path(copy, name).write_text(original)
+    print(f"{count - survivors} of {count} mutants were killed: {1 - survivors / count:.0%}")

@@ -1,0 +1,172 @@
+import pytest
+from pytest import approx
+
+from market_env import orders as o
+
+bid = o.bid_for_capacity
+TWO_POOLS = {"nodes": [{"gpu": "H100"}, {"gpu": "A100", "price_factor": 0.5}]}
+
+
+def leases(game, seat):
+    return [(own.pool, own.gpus, own.price, own.ticks_left, own.sold) for own in game.view(seat).leases]
+
+
+def refusals(game, seat):
+    return [reason.partition(": ")[2] for reason in game.view(seat).refusals]
+
+
+def test_a_term_lease_is_capped_locked_in_and_paid_for_idle(match):
+    game = match()
+    assert game.step({"broker_0": bid(6, 3, duration=3)})["broker_0"] == -4 * 3
+    pool = game.view("broker_0").pool()
+    assert (pool.owned_gpus, pool.idle_gpus, pool.free_gpus, pool.term_gpus, pool.term_price) == (4, 4, 4, 0, 3)
+    assert game.view("broker_0").budget == 100 - 36
+    assert [game.step()["broker_0"] for _ in range(3)] == [-12, -12, 0]
+    assert (game.view("broker_0").pool().term_gpus, game.view("broker_0").budget) == (4, 64)
+
+
+def test_each_pool_has_its_own_reserves_and_the_term_reserve_is_never_below_the_spot_one(match):
+    pools = match(**TWO_POOLS).view("tenant_0").pools
+    assert [(pool.reserve, pool.term_reserve) for pool in pools] == [(1, 2), (0.5, 1)]
+    assert match(**{"market.reserve": 3}).view("tenant_0").pool().term_reserve == 3
+
+
+def test_bids_outside_the_rules_are_refused(match):
+    game = match(**{"market.term_max_ticks": 3})
+    assert (
+        game.step({"broker_0": [bid(1, 0.9), bid(1, 1.9, 2), bid(1, 2, 4), bid(1, 2, 3), bid(1, 2, pool="L4")]})[
+            "broker_0"
+        ]
+        == -2
+    )
+    assert [reason[:16] for reason in refusals(game, "broker_0")] == ["the price is bel"] * 2 + [
+        "a lease lasts at",
+        "unknown pool 'L4",
+    ]
+
+
+def test_without_prices_there_are_no_term_leases_and_no_budget_limit(match):
+    game = match(**{"market.mechanism": "quota_borrow"})
+    assert game.step({"broker_0": [bid(1, 9, 2), bid(3, 1e6)]})["broker_0"] == 0
+    assert (refusals(game, "broker_0"), game.view("broker_0").pool().idle_gpus) == (
+        ["quota_borrow has no term leases"],
+        3,
+    )
+
+
+def test_the_term_auction_clears_before_the_spot_one(match):
+    assert match().step({"broker_0": bid(4, 2, 2), "tenant_0": bid(8, 9)}) == {
+        "tenant_0": -36,
+        "broker_0": -8,
+        "tenant_1": 0,
+    }
+
+
+def test_an_offer_is_sublet_in_part_and_expires(match):
+    game = match()
+    game.step({"broker_0": [bid(4, 2, 6), o.post_offer(3, 5, duration=3, expires_in=2), o.post_offer(2, 5)]})
+    assert refusals(game, "broker_0") == ["you hold 1 unoffered GPUs over those ticks, not 2"]
+    assert [(own.gpus, own.price, own.ticks, own.expires_in) for own in game.view("tenant_0").offers] == [(3, 5, 3, 2)]
+    assert game.step({"tenant_0": o.accept_offer(0, 1)}) == {"tenant_0": -5, "broker_0": 5 - 8, "tenant_1": 0}
+    assert leases(game, "broker_0") == [("H100", 4, 2, 4, False), ("H100", 1, 5, 2, True)]
+    assert (game.view("tenant_0").budget, game.view("broker_0").pool().owned_gpus) == (135, 3)
+    assert game.fork().step({"tenant_1": o.accept_offer(0, 7)})["tenant_1"] == -10
+    game.run(3).step({"tenant_0": o.accept_offer(0)})
+    assert "expired" in refusals(game, "tenant_0")[0]
+    assert game.step()["broker_0"] == -8
+
+
+def test_nobody_sublets_for_longer_than_they_hold_or_to_one_who_cannot_pay(match):
+    game = match()
+    game.step(
+        {"broker_0": [bid(2, 2, 3), bid(1, 2, 5), o.post_offer(2, 5, duration=3), o.post_offer(3, 25.5, duration=2)]}
+    )
+    assert refusals(game, "broker_0") == ["you hold 1 unoffered GPUs over those ticks, not 2"]
+    game.step({"tenant_0": o.accept_offer(0), "tenant_1": o.propose_swap("broker_0", 2, 9, 3)})
+    assert refusals(game, "tenant_0") == ["it costs more than your $150.00"]
+    assert refusals(game, "tenant_1") == ["broker_0 does not hold those GPUs for that long"]
+
+
+def test_a_swap_needs_the_private_floor_which_changes_from_the_next_tick(match):
+    game = match()
+    game.step({"broker_0": bid(2, 2, 6)})
+    game.step({"tenant_0": o.propose_swap("broker_0", 1, 3.9), "broker_0": [o.set_swap_floor(3), o.return_to_spot(3)]})
+    assert (refusals(game, "tenant_0"), refusals(game, "broker_0")) == (
+        ["broker_0 declined"],
+        ["you hold 2 GPUs, not 3"],
+    )
+    assert game.step({"tenant_0": o.propose_swap("broker_0", 1, 3)})["broker_0"] == 3 - 4
+
+
+@pytest.mark.parametrize(("price", "given", "agreed"), [(3.25, 3, True), (3.2, 3, False), (4, 4, False)])
+def test_gpus_given_in_a_swap_count_at_their_reserve(match, price, given, agreed):
+    game = match(**TWO_POOLS)
+    game.step({"broker_0": bid(2, 2, 6), "tenant_0": bid(3, 1, 6, pool="A100")})
+    game.step({"tenant_0": o.propose_swap("broker_0", 2, price, 2, "H100", given, "A100")})
+    assert [pool.owned_gpus for pool in game.view("broker_0").pools] == ([0, 3] if agreed else [2, 0])
+
+
+def test_the_clusters_own_gpus_sell_before_returns_and_cheap_returns_before_dear(match):
+    game = match(**{"market.mechanism": "posted_price", "market.posted_price": 3})
+    game.step({"broker_0": bid(2, 3, 6), "tenant_1": bid(2, 3, 6)})
+    returns = {"broker_0": o.return_to_spot(2, 2), "tenant_1": o.return_to_spot(2, 1.5)}
+    assert game.step(returns | {"tenant_0": bid(4, 3)}) == {"tenant_0": -12, "broker_0": -6, "tenant_1": -6}
+    assert game.step(returns | {"tenant_0": bid(7, 3)}) == {"tenant_0": -21, "broker_0": -3, "tenant_1": 0}
+    assert game.view("broker_0").pool().idle_gpus == 1
+
+
+def test_a_return_never_sells_below_its_ask(match):
+    game = match()
+    game.step({"broker_0": bid(4, 2, 6)})
+    assert game.step({"broker_0": o.return_to_spot(4, 5), "tenant_0": bid(6, 4)})["broker_0"] == -8
+    assert game.step({"broker_0": o.return_to_spot(4, 5), "tenant_0": bid(6, 6)})["broker_0"] == -8 + 2 * 5
+
+
+def test_buying_from_yourself_earns_nothing(match):
+    game = match()
+    game.step({"broker_0": [bid(4, 2, 6), o.post_offer(4, 9)]})
+    circular = [o.accept_offer(0), o.propose_swap("broker_0", 4, 9), o.return_to_spot(4), bid(8, 5)]
+    assert game.step({"broker_0": circular})["broker_0"] == -8 - 4
+    assert refusals(game, "broker_0") == ["you cannot trade with yourself"] * 2
+
+
+def test_leased_gpus_that_are_down_are_refunded(match):
+    game = match(**{"facility": {"failure_every_s": 1, "repair_s": 1e9, "electricity_per_kwh": 0}})
+    assert [game.step(orders)["broker_0"] for orders in ({"broker_0": bid(4, 2.5, 3)}, {})] == [-8, 0]
+    assert game.view("broker_0").events == ("4 leased H100 are down, and refunded for this tick",)
+
+
+def test_inspection_shows_the_demand_curve_for_one_fee(match):
+    game = match()
+    assert game.step({"broker_0": [o.inspect_market()] * 2, "tenant_0": [bid(1, 3), bid(3, 7)]})["broker_0"] == -0.5
+    assert [(step.gpus, step.price) for step in game.view("broker_0").demand_curve] == [(3, 7), (1, 3)]
+    rival = game.view("broker_0").rivals[0]
+    assert (rival.last_bid_gpus, rival.last_bid_price, rival.behaviour, rival.pressure) == (
+        4,
+        approx(6),
+        "aggressive",
+        "medium",
+    )
+    assert game.view("tenant_0").demand_curve == game.run(2).view("broker_0").demand_curve == ()
+
+
+def test_quotas_default_to_each_seats_share_of_the_demand(match, job):
+    game = match(jobs=[job("a", 1, 9), job("b", 3, 1, seat="tenant_1")], **{"market.mechanism": "quota"})
+    game.step({"tenant_0": bid(8, 1), "tenant_1": bid(8, 1)})
+    assert game.result().holdings.gpus.tolist() == [6, 0, 2]
+
+
+def test_fair_share_forgets_by_its_half_life(match):
+    def winner(half_life_s):
+        game = match(**{"market.mechanism": "fair_share", "market.usage_half_life_s": half_life_s})
+        for orders in (
+            {"tenant_0": bid(8, 1)},
+            {"tenant_1": bid(3, 1)},
+            {},
+            {"tenant_0": bid(1, 1), "tenant_1": bid(1, 1)},
+        ):
+            game.step({seat: bid(8, 1) if len(orders) > 1 else own for seat, own in orders.items()})
+        return game.result().holdings.gpus.tolist()[-3:]
+
+    # 8 and 3 GPU-hours, an hour apart. With a half-life of an hour they have faded to 2 and 1.5.
+    assert winner(1e12) in ([1, 0, 7], [2, 0, 6]) and winner(3600) == [4, 0, 4]

@@ -1,0 +1,191 @@
+"""Serving in the market, and the budget owner's books."""
+
+import pytest
+from pytest import approx
+
+from agents import Match
+from market_env import orders as o
+from market_env.serving.backend import Report
+from market_env.serving.constants import STARTING
+from market_env.serving.cost import StepCost, tokens_per_step
+from scenarios import load
+
+bid = o.bid_for_capacity
+
+
+class Perfect:
+    """A backend that serves ten requests of 100 tokens, two with priority, and notes what it is given."""
+
+    def __init__(self):
+        self.stretches = []
+
+    def submit(self, traffic):
+        pass
+
+    def advance(self, replica, replicas, speed, seconds):
+        self.stretches.append((replicas, seconds))
+
+    def report(self):
+        report = Report()
+        report.served, report.compliant, report.compliant_tokens, report.compliant_priority_tokens = (
+            10,
+            10.0,
+            1000.0,
+            200.0,
+        )
+        return report
+
+
+def serving(jobs=(), **service):
+    backend, service = Perfect(), {"value_per_million_tokens": 1000, "startup_s": 100, "reload_s": 40} | service
+    scenario = load("tiny", {"seats.tenant_0": {"service": service}, "jobs": list(jobs)})
+    return Match(scenario, serving_backend=lambda: backend), backend
+
+
+@pytest.mark.parametrize(("tier", "worth"), [("FP16", 1), ("INT8", 0.95), ("INT4", 0.8)])
+def test_a_service_earns_by_the_token_with_a_premium_for_priority_and_less_when_quantized(tier, worth):
+    game, _ = serving(settings={"quantization_tier": tier}, priority_share=0.25)
+    assert game.step()["tenant_0"] == approx((800 + 3 * 200) / 1000 * worth)
+    assert game.view("tenant_0").service.value_per_request == approx(0.640 * 1.5 * worth)
+
+
+def test_whole_replicas_start_late_except_at_the_opening_and_reload_on_some_changes():
+    game, backend = serving(tp=2, max_replicas=3)
+    for orders in (
+        [bid(3, 1)],
+        [bid(8, 1)],
+        [bid(8, 1), o.configure_service(batch_cap=8, replicas=2)],
+        [bid(8, 1), o.configure_service(kv_budget_fraction=0.5)],
+    ):
+        game.step({"tenant_0": orders})
+    assert backend.stretches == [(1, 3600), (1, 100), (3, 3500), (2, 3600), (0, 40), (2, 3560)]
+    view = game.view("tenant_0")
+    assert (view.pool().idle_gpus, view.service.settings.batch_cap, view.service.cost_per_1k_tokens) == (
+        4,
+        8,
+        approx(4000 / 5120),
+    )
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "reloads"),
+    [
+        ("speculation_depth", 2, False),
+        ("priority_routing", True, False),
+        ("quantization_tier", "INT8", True),
+        ("prefill_decode_split", True, True),
+    ],
+)
+def test_each_setting_is_kept_and_reloads_as_the_table_says(setting, value, reloads):
+    game, backend = serving()
+    game.step({"tenant_0": bid(2, 1)})
+    game.step({"tenant_0": [bid(2, 1), o.configure_service(**{setting: value})]})
+    assert (getattr(game.view("tenant_0").service.settings, setting), len(backend.stretches)) == (value, 2 + reloads)
+
+
+def test_a_deploy_job_brings_a_service_up_and_raises_its_quality(job):
+    game, backend = serving([job("d", deploy={"quality": 2})], deployed=False)
+    game.step({"tenant_0": bid(2, 1)})
+    assert game.step({"tenant_0": bid(2, 1)})["tenant_0"] == approx(2 * 1.4 - 2)
+    assert backend.stretches == [(0, 3600), (0, 100), (2, 3500)]
+
+
+def test_a_step_costs_a_roofline_plus_cache_attention_links_and_overheads():
+    """Llama-3-8B on two H100, from the datasheet and the published shape."""
+    cost = StepCost("H100", "Llama-3-8B", 2, 8, 16, STARTING)
+    params, bandwidth, flops = 32 * (2 * 4096 * 128 * 40 + 3 * 4096 * 14336), 6.7e12, 1978e12
+    read_s = (params + 2 * 128256 * 4096) * 1.2 * 1.1 / bandwidth
+    multiply_s = 2 * params * 1.5 * 1.1 / (2 * flops)
+    token_s, sequence_s = 2e-6 + 32 * 4096 * 8 / 2 * 1.3 / 450e9, (15 + 5 * 1.28256) * 1e-6
+    cache_s, pair_s, fixed_s = (
+        (131072 + 0.03 * 4 * 32 * 4096) / bandwidth,
+        4 * 32 * 4096 * 1.5 / flops,
+        0.6e-3 + 32 * 37e-6,
+    )
+
+    def roofline_s(tokens):
+        return fixed_s + abs(complex(read_s, tokens * multiply_s))
+
+    assert cost.step_s(10, 5000) == approx(roofline_s(10) + 10 * (token_s + sequence_s) + 5000 * cache_s)
+    assert cost.step_s(0, 0, 0, 100, 5000) == approx(
+        abs(complex(roofline_s(100), 32 * 200e-6)) + 100 * token_s + 5000 * pair_s
+    )
+    draft_s = 0.08 * (fixed_s + read_s + 10 * multiply_s + 5000 * cache_s) + 10 * sequence_s
+    assert cost.step_s(10, 5000, 2) == approx(
+        roofline_s(30) + 30 * token_s + 10 * sequence_s + 5000 * (cache_s + 2 * pair_s) + 2 * draft_s
+    )
+    assert cost.kv_tokens(0.5) == approx(0.5 * (155 * 2**30 - params - 4 * 128256 * 4096) / 131072)
+    assert (cost.transfer_s(1000), tokens_per_step(2, 0.5)) == (approx(131072e3 / 900e9), 1.75)
+
+
+@pytest.fixture
+def owner(match):
+    def owner(budget=1000, **organisation):
+        own = {"weekly_overhead": 168, "teams": ["tenant_0"], "bankruptcy_penalty": 7} | organisation
+        return match(**{"seats.finops_0": {"budget": budget, "organisation": own}})
+
+    return owner
+
+
+TIERS = {
+    "a": {"weekly_requests": 16800, "weekly_cost": 336, "p95_ms": 100, "sla_ms": 119, "quality": 2},
+    "b": {"weekly_requests": 16800, "weekly_cost": 168, "p95_ms": 100},
+}
+
+
+def test_an_hour_of_an_organisations_books(owner):
+    tools = {"crm": {"seats": 168, "active": 84, "price_per_month": 4.33}}
+    game = owner(tiers=TIERS, tools=tools, request_value=0.05, breach_per_week=1680, traffic=2)
+    game.step({"finops_0": [o.route_traffic("a", "b", 0.5), o.change_seats("crm", -84)], "tenant_0": bid(2, 1)})
+    assert game.itemise("finops_0") == approx(
+        {"overhead": -1, "saas_seats": -0.5, "api": -2 - 3, "request_value": 10 + 15, "spot_rent": -2}
+    )
+    books = game.view("finops_0").finops
+    assert (books.spent, books.remaining, books.savings, books.weekly_burn) == approx((8.5, 991.5, 1.5, 8.5 * 168))
+    assert (books.projected_overrun, books.tiers[1].p95_ms) == approx((8.5 * 12 - 1000, 100 * (1 + 0.4 * 2 / 3)))
+    assert (books.teams[0].allowance, books.teams[0].last_gpus, books.teams[0].last_spend) == (148, 2, 2)
+    game.step({"finops_0": o.route_traffic("b", "a", 1 / 3)})
+    assert (game.itemise("finops_0")["sla_breach"], game.view("finops_0").finops.breaches) == (-10, 1)
+
+
+def test_a_bankrupt_owner_pays_a_penalty_loses_its_traffic_and_stops_its_teams(owner):
+    game = owner(150, weekly_overhead=168 * 72, tiers=TIERS, request_value=0.05, breach_per_week=1680)
+    assert [game.run(tick).view("finops_0").bankrupt for tick in (2, 3)] == [False, True]
+    assert (game.itemise("finops_0")["bankruptcy"], game.view("tenant_0").budget) == (-7, 0)
+    assert game.step()["finops_0"] == approx(-72 - 0.3 * 15 - 2 * 10)
+
+
+def test_an_allowance_comes_out_of_the_owners_budget_and_never_falls_below_promised_rent(owner):
+    game = owner(200, weekly_overhead=0)
+    game.step(
+        {"tenant_0": bid(2, 2, 5), "finops_0": [o.set_allowance("tenant_0", 201), o.set_allowance("tenant_0", 200)]}
+    )
+    assert (game.view("finops_0").refusals, game.view("finops_0").budget) == (
+        ("set_allowance: only $50.00 is left to give",),
+        0,
+    )
+    game.step({"finops_0": o.set_allowance("tenant_0", 0)})
+    assert (game.view("tenant_0").budget, game.view("finops_0").budget) == (0, 180)
+
+
+def test_cover_teams_fills_their_best_steps_from_the_owners_leases(owner):
+    game = owner(weekly_overhead=0)
+    game.step({"finops_0": bid(4, 2, 5), "tenant_1": bid(8, 3)})
+    covered = {"finops_0": [o.cover_teams(3), o.return_to_spot(4, 9)], "tenant_0": [bid(2, 2), bid(2, 5), bid(1, 1.5)]}
+    assert game.step(covered)["tenant_0"] == -2 * 3 - 1.5 - 2 * 1
+    assert (game.view("finops_0").refusals, game.view("finops_0").pool().idle_gpus) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    ("event", "seats", "requests"),
+    [
+        ({"kind": "idle_seats_on_one_tool"}, [0, 5], 16800),
+        ({"kind": "idle_seats_across_tools"}, [2, 3], 16800),
+        ({"kind": "more_requests", "tier": "a"}, [0, 0], 16805),
+    ],
+)
+def test_events_are_permanent(match, event, seats, requests):
+    tool = {"seats": 0, "active": 0, "price_per_month": 1}
+    own = {"tools": {"x": tool, "y": tool}, "tiers": TIERS, "events": [event | {"weekly_chance": 1, "size": [5, 5]}]}
+    books = match(tick_s=604800, **{"seats.finops_0": {"organisation": own}}).run(1).view("finops_0").finops
+    assert (sorted(tool.seats for tool in books.tools), books.tiers[0].weekly_requests) == (seats, requests)
