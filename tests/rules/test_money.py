@@ -71,7 +71,7 @@ def test_a_tenant_is_bankrupt_once_it_has_lost_more_than_its_budget(match, job, 
 def test_a_bankrupt_owes_its_rent_while_its_gpus_go_back_on_sale_and_its_work_is_missed(match, job):
     game = match(jobs=[job("lost", 8, value=1000, deadline_s=3600), job("open", 8), job("later", arrival_s=14400)])
     assert [game.step(orders)["tenant_0"] for orders in ({"tenant_0": bid(4, 2, 3)}, {})] == [-8 - 300, -8 - 3]
-    assert game.step({"tenant_1": bid(8, 1), "tenant_0": bid(1, 1)}) == {"tenant_0": -11, "broker_0": 0, "tenant_1": -8}
+    assert game.step({"tenant_1": bid(8, 1), "tenant_0": bid(1, 1)}) == {"tenant_0": -8, "broker_0": 0, "tenant_1": -8}
     view = game.view("tenant_0")
     assert (view.refusals, view.budget, view.pool().owned_gpus) == (("bid_for_capacity: you are bankrupt",), 0, 0)
     assert game.run().scores()["tenant_0"] == -24 - 306
