@@ -1,9 +1,10 @@
 """Compiles the engine with mypyc. Editable installs, and machines without a C compiler, run the source."""
 
 import ast
+import json
 import os
+import re
 import sys
-from functools import cache
 from pathlib import Path
 
 from setuptools import setup
@@ -20,40 +21,34 @@ def engine_files() -> list[str]:
     return sorted(map(str, files))
 
 
-@cache
-def docstrings(module: str) -> dict[tuple[str | None, str], str | None]:
-    """By class, or None at the top of the module, and name."""
+def docstrings() -> dict[str, str]:
+    """By each C name that mypyc might give a definition: the end of its module's path, its class and its name."""
     found = {}
-    for top in ast.parse(Path(*module.split(".")).with_suffix(".py").read_text()).body:
-        members = [(top.name, node) for node in top.body] if isinstance(top, ast.ClassDef) else []
-        for owner, node in [(None, top), *members]:
-            if isinstance(node, ast.ClassDef | ast.FunctionDef):
-                found[owner, node.name] = ast.get_docstring(node)
+    for file in engine_files():
+        module = Path(file).with_suffix("").parts
+        for top in ast.parse(Path(file).read_text()).body:
+            members = [([top.name], node) for node in top.body] if isinstance(top, ast.ClassDef) else []
+            for owner, node in [([], top), *members]:
+                if isinstance(node, ast.ClassDef | ast.FunctionDef) and (text := ast.get_docstring(node)):
+                    found |= {"___".join([*module[at:], *owner, node.name]): text for at in range(len(module))}
     return found
 
 
-def keep_docstrings() -> None:
+def keep_docstrings(c_file: Path) -> None:
     """mypyc gives help() only a signature, so the source's docstring is added to the C string that holds it."""
-    from mypyc.codegen import emitclass, emitmodule
-    from mypyc.codegen.cstring import c_string_initializer
+    texts = docstrings()
 
-    def with_docstring(original, place):
-        def initializer(definition):
-            module, *key = place(definition)
-            signature, text = original(definition), docstrings(module).get(tuple(key))
-            if not text:
-                return signature
-            return ("" if signature == "NULL" else signature) + c_string_initializer(text.encode())
+    def with_docstring(found: re.Match) -> str:
+        text = texts.get(found["function"] or found["type"])
+        if text is None:
+            return found[0]
+        signature = found["signature"].removeprefix("NULL")
+        return f"{found['before']}PyDoc_STR({signature} {json.dumps(text, ensure_ascii=False)})"
 
-        return initializer
-
-    functions = with_docstring(
-        emitclass.native_function_doc_initializer, lambda own: (own.decl.module_name, own.class_name, own.name)
-    )
-    emitclass.native_function_doc_initializer = emitmodule.native_function_doc_initializer = functions
-    emitclass.native_class_doc_initializer = with_docstring(
-        emitclass.native_class_doc_initializer, lambda own: (own.module_name, None, own.name)
-    )
+    function = r"\(PyCFunction\)CPyPy_(?P<function>\w+),\s+METH[^\n]*?"
+    kind = r"PyTypeObject CPyType_(?P<type>\w+)_template_ = \{\n(?:    .*\n)*?    \.tp_doc = "
+    pattern = rf'(?P<before>{function}|{kind})PyDoc_STR\((?P<signature>NULL|".*--\\n\\n")\)'
+    c_file.write_text(re.sub(pattern, with_docstring, c_file.read_text()))
 
 
 def extensions() -> list:
@@ -61,10 +56,11 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    keep_docstrings()
     # The build environment lacks our dependencies, so the strict check belongs to CI and not here.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
     library, *shims = mypycify(flags + engine_files(), opt_level="3", debug_level="0", group_name="gpu_market")
+    for c_file in Path("build").glob("__native*.c"):
+        keep_docstrings(c_file)
     for extension in [library, *shims]:
         extension.optional = True
     if os.name != "nt":

@@ -3,12 +3,13 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from agents.catalogue import Recipe, StrategyLike, names, recipe
+from agents.catalogue import Recipe, StrategyLike, names, recipe, tuned
+from agents.own_mechanism import tuned_as, under, untuned_note
 from agents.strategy import Strategy
 from market_env.core.units import MICROS
-from market_env.environments import with_mechanism
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.market.registry import MechanismLike
@@ -18,7 +19,7 @@ from market_env.records.result import Result
 from market_env.serving.backend import Backend
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 
 Seating = Mapping[str, StrategyLike]
@@ -65,11 +66,14 @@ class Match:
         serving_backend: Callable[[], Backend] | None = None,
         record: bool = True,
     ) -> None:
-        self.scenario, own_mechanism = with_mechanism(scenario, mechanism, overrides)
+        if isinstance(mechanism, str | Path):
+            scenario, mechanism, overrides = under(load(scenario, overrides), mechanism), None, None
+        self.scenario, own_mechanism = load(scenario, overrides), mechanism
         recipes = {seat: recipe(given) for seat, given in (seats or {}).items()}
         self._check(recipes)
         self._episode = Episode(Game(self.scenario, int(seed), own_mechanism, serving_backend, record))
-        name = self._episode.game.exchange.mechanism_name
+        exchange = self._episode.game.exchange
+        name = tuned_as(exchange.mechanism_name, exchange.auctioneers[0].bid_sets_payment)
         self._strategies = {
             seat: recipes[seat].make(seat, name, seed)
             if seat in recipes
@@ -142,7 +146,10 @@ class Match:
     def result(self) -> Result:
         game = self._episode.game
         rows = {name: [*own] for name, own in (self._rows or {}).items()} | closing_rows(game, self._names)
-        return Result(self.scenario, summarise(game, self._names), rows)
+        summary = summarise(game, self._names)
+        if any(name.partition(":")[0] in tuned() for name in self._names.values()):
+            summary["warnings"] += untuned_note(game.exchange.mechanism_name, game.exchange.auctioneers[0])
+        return Result(self.scenario, summary, rows)
 
 
 def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:

@@ -10,11 +10,12 @@ from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
 from market_env.core.units import micros
 from market_env.finops.owner import BudgetOwner
-from market_env.handlers import HANDLERS
+from market_env.handlers import HANDLERS, MOST_OF_A_KIND, within_limits
 from market_env.jobs.book import JobBook
 from market_env.jobs.runner import Runner
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.exchange import Exchange
+from market_env.market.pool import Pool
 from market_env.market.registry import MechanismLike
 from market_env.orders import Order
 from market_env.serving.backend import Backend
@@ -24,7 +25,7 @@ from scenarios.luck import integer, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.traffic import TrafficSource
 
-ENV_VERSION: Final = 0  # rises whenever the rules or the spaces change
+ENV_VERSION: Final = 1  # rises whenever the rules or the spaces change
 
 
 @mypyc_attr(serializable=True)
@@ -60,7 +61,8 @@ class Game:
         self.pools = self.exchange.pools
         for seat in self.seats:
             self._equip(seat, serving_backend)
-        self.exchange.shares = self._quota_shares()
+        for pool in self.pools:
+            pool.shares = self._quota_shares(pool)
         self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"))
         self.cluster.expect([job.demand for job in self.book.all], self.pools)
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
@@ -97,16 +99,22 @@ class Game:
             )
         )
 
-    def _quota_shares(self) -> tuple[float, ...]:
-        """By default, quotas are sized with hindsight, by the mean GPUs that each seat asks for."""
+    def _quota_shares(self, pool: Pool) -> tuple[float, ...]:
+        """By default, quotas are sized with hindsight, by the mean GPUs that each seat asks of this pool."""
         asked = [0.0] * len(self.seats)
         for job in self.book.all:
-            asked[job.seat.index] += job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
+            if job.speeds[pool.index]:
+                usable_milli = 0  # a job's demand is spread over the pools that it can use, by their size
+                for other in self.pools:
+                    usable_milli += other.total_milli if job.speeds[other.index] else 0
+                mean_gpus = job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
+                asked[job.seat.index] += mean_gpus * (pool.total_milli / usable_milli)
+        all_milli = sum([other.total_milli for other in self.pools])
         for seat, spec in zip(self.seats, self.scenario.seats.values()):
             service = self.services[seat.index]
             if spec.quota is not None:
-                asked[seat.index] = spec.quota
-            elif service is not None:
+                asked[seat.index] = spec.quota * (pool.total_milli / all_milli)
+            elif service is not None and service.pool is pool:
                 per_s = sum(service.source.counts) / (self.ticks * self.tick_s)
                 asked[seat.index] += service.tp * (1.0 + per_s / service.capacity_per_s)
         total = sum(asked, 0.0)
@@ -125,7 +133,8 @@ class Game:
             seat.events.clear()
             seat.refusals.clear()
         for seat in lottery:
-            for order in orders[seat.index]:
+            own = orders[seat.index]
+            for order in own if len(own) <= MOST_OF_A_KIND else within_limits(seat, own):
                 self._take(seat, order)
         self.cluster.report_room(self.pools)
         self.exchange.clear(lottery, tick)

@@ -17,6 +17,23 @@ FINOPS: Final[tuple[str, ...]] = ("finops",)
 OPERATOR: Final[tuple[str, ...]] = ("operator",)
 
 
+MOST_OF_A_KIND: Final = 100  # of the orders that search leases, in a tick, so that no seat can stall the engine
+LIMITED: Final[tuple[Any, ...]] = (o.accept_offer, o.propose_swap, o.cover_teams, o.return_to_spot, o.post_offer)
+
+
+def within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
+    """Refuses those past the limit for their kind."""
+    counts: dict[Any, int] = {}
+    kept: list[o.Order] = []
+    for order in orders:
+        count = counts[type(order)] = counts.get(type(order), 0) + 1
+        if count <= MOST_OF_A_KIND or type(order) not in LIMITED:
+            kept.append(order)
+        elif count == MOST_OF_A_KIND + 1:
+            seat.refuse(order, f"only the first {MOST_OF_A_KIND} in a tick are taken")
+    return kept
+
+
 class Handler:
     """Who may give one kind of order, and the function of the game, the seat and the order that takes it."""
 

@@ -131,6 +131,8 @@ class Viewer:
             reserve=pool.reserves[tick],
             term_reserve=pool.term_reserves[tick],
             recent_prices=pool.recent_prices,
+            unsold_gpus=pool.unsold_milli / MILLI,
+            quota_gpus=pool.shares[seat.index] * pool.healthy_milli / MILLI,
         )
 
     def _job(self, job: Job) -> JobView:

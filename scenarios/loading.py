@@ -32,7 +32,9 @@ def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | Non
     if isinstance(scenario, Scenario):
         if not overrides:
             return scenario
-        return build(scenario.model_dump(mode="json", exclude_defaults=True), scenario.source, overrides)
+        changed = build(scenario.model_dump(mode="json", exclude_defaults=True), scenario.source, overrides)
+        keeps_code = scenario.own_mechanism is not None and "market.mechanism" not in overrides
+        return changed.under(scenario.own_mechanism) if keeps_code else changed
     if not overrides and scenario in names():
         return _bundled(str(scenario))
     return build(read_fields(scenario), str(scenario), overrides)

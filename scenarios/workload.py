@@ -68,7 +68,8 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     deadlines_s: dict[int, float] = {}
     low, high = assumed.deadline_factor
     for workflow, start_s in opens_s.items():
-        rates[workflow] = assumed.value_per_gpu_hour * math.exp(assumed.job_sigma * normal(luck))
+        spread = uniform(luck, 0.0, 2.0) if assumed.values == "uniform" else math.exp(assumed.job_sigma * normal(luck))
+        rates[workflow] = assumed.value_per_gpu_hour * spread
         deadlines_s[workflow] = start_s + uniform(luck, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
 
     position = {index: place for place, index in enumerate(graph.order)}

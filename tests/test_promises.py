@@ -86,3 +86,20 @@ def test_the_released_training_resumes(cli, tmp_path):
     shutil.copytree(RELEASED / "training", tmp_path / "run")
     options = "--seed", 1, "--minutes", 0.01, "--workers", 1, "--resume", "--out", tmp_path / "run"
     assert cli.json("train", "tiny", *options)["decisions"] > 11_904
+
+
+def test_the_released_environment_names_still_make_one():
+    import gymnasium
+    import pettingzoo
+
+    import agents.learning.single_seat  # noqa: F401
+
+    assert pettingzoo.make("aec", "gpu_market-v0").possible_agents == list(load().seats)
+    assert gymnasium.make("GpuMarket-v0").reset(seed=0)[0].shape == (154,)
+
+
+def test_a_record_that_todays_rules_play_differently_says_so(cli, tmp_path):
+    folder = shutil.copytree(RELEASED / "record", tmp_path / "record")
+    assert cli.json("replay", folder)["same"]
+    (folder / "record.json").write_text((folder / "record.json").read_text().replace("458.331589", "460"))
+    assert "older rules" in cli.error("replay", folder)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from agents.cli import compete, data, learn, play, serving
+from agents.cli import compete, data, learn, mechanisms, play, serving
 
 
 class _Commands(click.Group):
@@ -35,5 +35,12 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
 
 
-for command in (*play.COMMANDS, *data.COMMANDS, *learn.COMMANDS, *compete.COMMANDS, serving.serving):
+for command in (
+    *play.COMMANDS,
+    *data.COMMANDS,
+    *learn.COMMANDS,
+    *compete.COMMANDS,
+    *mechanisms.COMMANDS,
+    serving.serving,
+):
     main.add_command(command)

@@ -22,7 +22,7 @@ def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
-mechanism = click.option("--mechanism", metavar="NAME", help="Instead of the scenario's.")
+mechanism = click.option("--mechanism", metavar="NAME|FILE.py", help="Instead of the scenario's.")
 changes = click.option(
     "--set", "changes", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Change a field: market.reserve=2."
 )
@@ -46,17 +46,23 @@ workers = click.option("--workers", type=click.IntRange(1, 4096), help="Processe
 address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster.")
 
 
-def overrides(given: Mapping[str, str], mechanism: str | None = None) -> dict[str, Any]:
+def overrides(given: Mapping[str, str]) -> dict[str, Any]:
     from scenarios.loading import parse_yaml
 
-    parsed = {key: parse_yaml(value, f"--set {key}") for key, value in given.items()}
-    return parsed | ({"market.mechanism": mechanism} if mechanism else {})
+    return {key: parse_yaml(value, f"--set {key}") for key, value in given.items()}
 
 
-def scenario_from(name: str, given: Mapping[str, str], mechanism: str | None = None) -> "Scenario":
+def scenario_from(
+    name: str, given: Mapping[str, str], mechanism: str | None = None, scripted: bool = True
+) -> "Scenario":
+    """With `scripted`, it warns of a mechanism that the scripts were not tuned for."""
+    from agents.own_mechanism import mechanism_of, under, untuned_note
     from scenarios.loading import load
 
-    return load(name, overrides(given, mechanism))
+    scenario = under(load(name, overrides(given)), mechanism)
+    for note in untuned_note(scenario.market.mechanism, mechanism_of(scenario)) * scripted:
+        click.echo(note, err=True)
+    return scenario
 
 
 def print_json(document: object) -> None:

@@ -1,4 +1,4 @@
-"""tournament, exploit, new and check."""
+"""tournament, new and check."""
 
 from pathlib import Path
 from typing import Any
@@ -66,47 +66,6 @@ def tournament(
 
 
 @click.command()
-@click.argument("scenario", default="baseline")
-@common.mechanism
-@click.option(
-    "--seeds", type=click.IntRange(2, 100_000), default=60, help="Fresh ones, to judge what the search found."
-)
-@common.changes
-@common.workers
-@common.as_json
-def exploit(
-    scenario: str, mechanism: str | None, seeds: int, changes: dict[str, str], workers: int | None, as_json: bool
-) -> None:
-    """Search for the most profitable departure from truthful bidding, and say who pays for it."""
-    from agents.analysis import exploit as search
-    from agents.workers import Workers
-    from market_env.plots.numbers import with_interval
-
-    loaded = common.scenario_from(scenario, changes, mechanism)
-    with Workers(workers) as pool:
-        rows = search.exploit(loaded, seeds, pool, common.track)
-    if as_json:
-        common.print_json({"mechanism": loaded.market.mechanism, **rows[0], "deviations": rows})
-        return
-    common.print_table(
-        ("deviation", "with", "truthful ($)", "gain ($)", "welfare ($)", "who pays most"),
-        [
-            (
-                row["deviation"],
-                ", ".join(f"{key} {value:g}" for key, value in row["params"].items()),
-                row["truthful"],
-                with_interval(row["gain"], row["gain_ci95"]),
-                row["welfare_change"],
-                ", ".join(
-                    f"{n} {d:,.0f}" for n, d in sorted(row["others"].items(), key=lambda i: i[1])[:2] if d < -0.5
-                ),
-            )
-            for row in rows
-        ],
-    )
-
-
-@click.command()
 @click.argument("file", type=common.FILE)
 def new(file: Path) -> None:
     """Write a short working strategy to start from."""
@@ -136,4 +95,4 @@ def check(file: str, role: str | None, limit_s: float) -> None:
         raise click.ClickException(f"{file} failed {failed} of the checks")
 
 
-COMMANDS = (tournament, exploit, new, check)
+COMMANDS = (tournament, new, check)

@@ -115,9 +115,11 @@ def run(
     """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
     from agents.catalogue import blaming
     from agents.match import play
+    from agents.own_mechanism import under
     from scenarios.files import to_csv, write_atomically
 
-    loaded, notes = _scenario(scenario, common.overrides(changes, mechanism), **sources)
+    loaded, notes = _scenario(scenario, common.overrides(changes), **sources)
+    loaded = under(loaded, mechanism)
     with blaming(seats.values()):
         result = play(loaded, seed, seats, record=bool(out or focus))
     notes += result.summary["warnings"]
@@ -139,21 +141,22 @@ def run(
 @click.argument("folder", type=common.FOLDER)
 @click.option("--episode", type=int, help="In a tournament's folder, the episode's number.")
 @click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
+@click.option("--mechanism", metavar="FILE.py", help="The mechanism's file, if it was played under your own.")
 @common.as_json
-def replay(folder: Path, episode: int | None, out: Path | None, as_json: bool) -> None:
+def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str | None, as_json: bool) -> None:
     """Play a recorded episode again, and confirm the same result."""
+    from agents.own_mechanism import under
     from market_env.records.result import Result
 
     if episode is not None:
         from agents.tournament.running import replay_episode
 
-        result, same = replay_episode(folder, episode)
+        result, same = replay_episode(folder, episode, mechanism)
     elif (folder / "tournament.json").exists():
         raise click.UsageError(f"{folder} holds a tournament; choose one of its episodes with --episode")
     else:
         result = Result.load(folder)
-        again = result.replay()
-        same = all(again[key] == result.summary.get(key) for key in ("welfare", "mean_price", "jobs", "seats"))
+        same = result.agrees_with(result.replay(mechanism and under(result.scenario, mechanism).own_mechanism.load()))
     if not same:
         raise click.ClickException(f"{folder}: the replay differs from the record")
     if as_json:

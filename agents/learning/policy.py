@@ -39,11 +39,6 @@ def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:
         raise InputError(f"{path}: not a {kind}; use the {kind}.safetensors that `gpu-market train` writes")
     if metadata.get("version") != "1":
         raise InputError(f"{path}: format version {metadata.get('version')} is newer than this; upgrade gpu-market")
-    if metadata.get("env_version") != str(ENV_VERSION):
-        raise InputError(
-            f"{path}: trained on env version {metadata.get('env_version')}, and this is {ENV_VERSION}; "
-            "train it again, or use the release that made it"
-        )
     return arrays, metadata
 
 

@@ -50,4 +50,5 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return observation, dollars * self.scenario.reward_scale, match.done, False, info
 
 
-gymnasium.register(f"GpuMarket-v{ENV_VERSION}", f"{__name__}:SingleSeatEnv")
+for _version in range(ENV_VERSION + 1):
+    gymnasium.register(f"GpuMarket-v{_version}", f"{__name__}:SingleSeatEnv")

@@ -19,6 +19,7 @@ from agents.learning.policy import Policy, read_arrays, write_arrays
 from agents.learning.sampling import TWINS, Batch, Sampling, sample
 from agents.match import Match, Seating
 from agents.workers import Workers
+from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
 from scenarios.errors import InputError, unknown
 from scenarios.files import write_atomically
@@ -86,6 +87,8 @@ class Training:
                 raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
             arrays, notes = read_arrays(self.checkpoint, "checkpoint")
             self.progress = Progress(**json.loads(notes["progress"]))
+            if notes["env_version"] != str(ENV_VERSION):  # bundled scenarios and scores change with the rules
+                self.progress.settings["scenarios"], self.progress.scripts = settings["scenarios"], {}
             for key in (key for key in settings if settings[key] != self.progress.settings[key]):
                 raise InputError(f"{out}: that run had other {key}; resume it with the command that began it")
             self.learner.restore(arrays)

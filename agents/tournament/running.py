@@ -6,13 +6,14 @@ from itertools import combinations_with_replacement
 from pathlib import Path
 
 from agents.catalogue import Recipe, names_for
+from agents.own_mechanism import under
 from agents.tournament.entries import Entry, Player, find_entries
 from agents.tournament.episodes import BLOCK_SEEDS, Block, Row, play_block, seat_players, seats_for
 from agents.tournament.standings import Standings
 from agents.tournament.store import Format, Settings, Store, stored
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
-from market_env.records.result import Result
+from market_env.records.result import Result, older_rules
 from scenarios.errors import InputError
 from scenarios.schema.scenario import ROLES, Scenario
 
@@ -58,10 +59,18 @@ def run_tournament(
         raise InputError(f"that is past the limit of {MAX_EPISODES:,} episodes")
     kept = [stored(index, entry, index < ranked) for index, entry in enumerate(entries)]
     store = Store(out)
-    played = store.open(
-        Settings(format=format, role=role, seeds=seeds, time_limit_s=limit_s, entries=kept, scenarios=list(scenarios)),
-        entries,
+    settings = Settings(
+        format=format,
+        role=role,
+        seeds=seeds,
+        time_limit_s=limit_s,
+        entries=kept,
+        scenarios=list(scenarios),
+        mechanism_digest=_mechanism_digest(scenarios[0]),
     )
+    if store.finished_under_older_rules(settings):
+        return Standings(store)
+    played = store.open(settings, entries)
 
     def play(lineups: Sequence[tuple[int, ...]], count: int) -> None:
         nonlocal played
@@ -93,20 +102,27 @@ def run_tournament(
     return Standings(store)
 
 
-def replay_episode(folder: Path, number: int) -> tuple[Result, bool]:
+def replay_episode(folder: Path, number: int, mechanism: str | None = None) -> tuple[Result, bool]:
     """The episode in full, and whether its rewards are the recorded ones. This runs the stored entries' code."""
     store = Store(folder)
     settings = store.settings()
-    if settings.env_version != ENV_VERSION:
-        raise InputError(f"{folder}: played under env version {settings.env_version}, and only that replays it")
     row = next((row for row in store.rows() if row.get("episode") == number), None)
     if row is None:
         raise InputError(f"{folder}: there is no episode {number}; episodes.csv lists them")
-    scenario = settings.scenarios[row["scenario"]]
+    scenario = under(settings.scenarios[row["scenario"]], mechanism)
+    if settings.mechanism_digest != _mechanism_digest(scenario):
+        raise InputError(f"{folder}: give --mechanism the file that it was played under, unchanged")
     with ExitStack() as stack:
         players = {
             seat: stack.enter_context(closing(Player(store.entry(settings.entries[index]), settings.time_limit_s)))
             for seat, index in zip(seats_for(scenario, settings.role), row["entries"])
         }
         match = seat_players(scenario, row["seed"], players, row["fault_ticks"], record=True).run()
-    return match.result(), [match.scores()[seat] for seat in players] == row["rewards"]
+    same = [match.scores()[seat] for seat in players] == row["rewards"]
+    if not same and settings.env_version != ENV_VERSION:
+        raise InputError(f"{folder}: {older_rules(settings.env_version)}")
+    return match.result(), same
+
+
+def _mechanism_digest(scenario: Scenario) -> str:
+    return scenario.own_mechanism.digest if scenario.own_mechanism else ""

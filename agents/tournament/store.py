@@ -37,6 +37,7 @@ class Settings(Model):
     time_limit_s: float
     entries: list[StoredEntry]
     scenarios: list[Scenario]
+    mechanism_digest: str = ""  # of a user's own file
 
 
 def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
@@ -72,6 +73,21 @@ class Store:
                 whole_lines, whole_bytes = whole_lines + 1, whole_bytes + len(line)
         os.truncate(self.blocks, whole_bytes)  # a kill can leave half a line
         return whole_lines
+
+    def finished_under_older_rules(self, given: Settings) -> bool:
+        """Such a tournament gives its standings. An unfinished one raises, since two sets of rules must not mix."""
+        if not (self.folder / SETTINGS).exists() or (kept := self.settings()).env_version == ENV_VERSION:
+            return False
+
+        def outline(own: Settings) -> object:
+            ranked = [entry.name for entry in own.entries if entry.ranked]
+            return own.format, own.role, own.seeds, ranked, [scenario.name for scenario in own.scenarios]
+
+        if outline(kept) != outline(given) or not (self.folder / "leaderboard.csv").exists():
+            raise InputError(
+                f"{self.folder} holds a tournament that was played under older rules; choose another --out"
+            )
+        return True
 
     def _check_same(self, given: Settings) -> None:
         kept = self.settings()

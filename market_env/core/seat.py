@@ -36,6 +36,7 @@ class Seat:
         self.stake = micros(spec.budget)  # the budget it started with
         self.budget = self.stake  # a team's moves with its allowance
         self.committed = 0  # rent still due on its leases
+        self.leases = 0  # how many it holds
         self.swap_floor = float(spec.swap_floor)
         self.bankrupt = False
         self.teams: list[Seat] = []

@@ -1,6 +1,6 @@
 """What a mechanism is given and what it returns. Quantities are thousandths of a GPU."""
 
-from typing import ClassVar, Final
+from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
@@ -46,7 +46,7 @@ class Step(Frozen):
         age_s: float = 0.0,
         job: Ticket | None = None,
     ) -> None:
-        self.seat: Final = seat  # its position in the scenario
+        self.seat: Final = seat  # its position in the scenario; a return's buy-back has one of its own, past the last
         self.milli_gpus: Final = milli_gpus
         self.price: Final = price  # dollars per GPU-hour
         self.whole: Final = whole  # all or nothing
@@ -82,14 +82,15 @@ class Supply(Frozen):
         self.auction: Final = auction  # spot or term
         self.node_room: Final = node_room  # thousandths free on each of the pool's nodes; -1 while it is down
 
-    def with_quantity(self, milli_gpus: int) -> "Supply":
-        """The same auction with more, or less, for sale."""
+    def with_quantity(self, milli_gpus: int, more_seats: int = 0) -> "Supply":
+        """The same auction with more, or less, for sale, and some more bidders that have no quota."""
+        nothing = tuple([0.0] * more_seats)
         return Supply(
             milli_gpus=milli_gpus,
             reserve=self.reserve,
             posted_price=self.posted_price,
-            shares=self.shares,
-            usage=self.usage,
+            shares=self.shares + nothing,
+            usage=self.usage + nothing,
             tick=self.tick,
             now_s=self.now_s,
             pool=self.pool,
@@ -118,11 +119,16 @@ class Mechanism:
     priced: ClassVar[bool] = True  # if not, GPUs are free and there are no term leases
     bid_sets_payment: ClassVar[bool] = False  # a winner that bids more pays more
     preempts: ClassVar[bool] = True  # running work can lose its GPUs to a rival
+    one_price: ClassVar[bool] = False  # the published price is the highest paid, and not the mean
     parameters: ClassVar[dict[str, tuple[float, float]]] = {}  # each one's lowest and highest value
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
         """Steps come in lottery order, at or above the reserve, so a stable sort breaks ties fairly."""
         raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled, a copy would otherwise lose the state of a user's subclass."""
+        return dict(getattr(self, "__dict__", {}))
 
 
 def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None:

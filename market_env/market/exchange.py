@@ -6,7 +6,7 @@ from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
 from market_env.core.units import MICROS, MILLI, micros, to_milli
 from market_env.market.auction import Step, Supply
-from market_env.market.pool import Lease, Pool, find_pool
+from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
 from market_env.market.registry import CUSTOM, Auctioneer, MechanismLike, mechanism_named
 from market_env.market.resale import Resale
 from market_env.market.spot import Bid, Return, clear_spot, grant, mean_price
@@ -36,6 +36,8 @@ class Exchange:
         self.seats = seats
         self.ledger = ledger
         self.ticks = ticks
+        if mechanism is None and scenario.own_mechanism is not None:
+            mechanism = scenario.own_mechanism.load()
         self.mechanism_name = market.mechanism if mechanism is None else CUSTOM
         try:
             given = mechanism_named(market.mechanism) if mechanism is None else mechanism
@@ -45,7 +47,6 @@ class Exchange:
         self.priced = self.auctioneers[0].priced
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)
-        self.shares: tuple[float, ...] = ()  # each seat's quota
         self.usage_fade = float(0.5 ** (tick_s / market.usage_half_life_s))
         reserves = series(market.reserve, seed, "reserve", ticks, tick_s)
         term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s)
@@ -102,10 +103,12 @@ class Exchange:
                 self.resale.accept(seat, trade, tick)
             else:
                 self.resale.swap(seat, trade, tick)
-        self._note_bids(self.bids)
         self.resale.expire(tick)
-        self._clear_term(lottery, tick)
-        self._clear_spot(tick)
+        term = self._affordable([bid for bid in self.bids if bid.order.duration > 1], tick)
+        self._clear_term(term, lottery, tick)
+        spot = self._affordable([bid for bid in self.bids if bid.order.duration == 1], tick)
+        self._note_bids(term + spot)  # only bids that could be paid for, or a bluff would be free
+        self._clear_spot(spot, tick)
         for seat, offer in self.offers:
             self.resale.post(seat, offer, tick)
         for seat, inspection in self.inspections:
@@ -115,16 +118,14 @@ class Exchange:
         self.bids, self.trades, self.covers, self.returns = [], [], [], []
         self.offers, self.inspections, self.floors = [], [], []
 
-    def _clear_term(self, lottery: list[Seat], tick: int) -> None:
-        term = self._affordable([bid for bid in self.bids if bid.order.duration > 1], tick)
+    def _clear_term(self, term: list[Bid], lottery: list[Seat], tick: int) -> None:
         self.curtailed_milli = 0
         for pool in self.pools:
             if term:
                 self._lease_out(pool, [bid for bid in term if bid.pool is pool], tick)
             self._hand_over_leases(pool, lottery)
 
-    def _clear_spot(self, tick: int) -> None:
-        spot = self._affordable([bid for bid in self.bids if bid.order.duration == 1], tick)
+    def _clear_spot(self, spot: list[Bid], tick: int) -> None:
         for seat, cover in self.covers:
             spot = self._cover(seat, cover, spot, tick)
         returns = self._returns(tick)
@@ -146,13 +147,16 @@ class Exchange:
         if not self.priced:
             return bids
         kept: list[Bid] = []
-        seat_index, left = -1, 0
+        seat_index, left, leases = -1, 0, 0
         for bid in bids:
             if bid.seat.index != seat_index:
-                seat_index, left = bid.seat.index, bid.seat.available()
+                seat_index, left, leases = bid.seat.index, bid.seat.available(), bid.seat.leases
             cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.order.duration, self.ticks - tick)
-            if cost <= left:
+            if bid.order.duration > 1 and leases >= MOST_LEASES:
+                bid.seat.refuse(bid.order, f"a seat holds at most {MOST_LEASES} leases")
+            elif cost <= left:
                 left -= cost
+                leases += 1
                 kept.append(bid)
             else:
                 bid.seat.refuse(bid.order, f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left")
@@ -164,7 +168,7 @@ class Exchange:
             milli_gpus=milli,
             reserve=reserve,
             posted_price=pool.posted_price,
-            shares=self.shares,
+            shares=pool.shares,
             usage=usage,
             tick=tick,
             now_s=tick * pool.tick_s,
@@ -226,7 +230,7 @@ class Exchange:
         if room > holding.held:
             owner.refuse(order, f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
             return bids
-        covered: list[Bid] = []
+        covered: set[Bid] = set()
         for bid in sorted([b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price):
             milli = bid.step.milli_gpus
             if milli <= room:
@@ -235,7 +239,7 @@ class Exchange:
                 grant(bid, milli)
                 rent = pool.rent(min(bid.step.price, max(pool.price, pool.reserves[tick])), milli)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
-                covered.append(bid)
+                covered.add(bid)
         owner.covered_milli += to_milli(order.gpus) - room
         return [bid for bid in bids if bid not in covered]
 

@@ -9,17 +9,21 @@ from market_env.market.vcg import vcg
 
 
 class Uniform(Mechanism):
-    """Highest bids win, and all pay max(reserve, min(highest rejected, lowest accepted))."""
+    """Highest bids win, and pay the price of the first step that does not fit, or their bid if it is lower."""
+
+    one_price: ClassVar[bool] = True
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
-        filled = fill(steps, by_price(steps), supply.milli_gpus)
-        highest_rejected, lowest_accepted = 0.0, 1e18
-        for index, step in enumerate(steps):
-            if filled[index] < step.milli_gpus:
-                highest_rejected = max(highest_rejected, step.price)
-            if filled[index] > 0:
-                lowest_accepted = min(lowest_accepted, step.price)
-        return at_price(filled, max(supply.reserve, min(highest_rejected, lowest_accepted)))
+        order = by_price(steps)
+        filled = fill(steps, order, supply.milli_gpus)
+        price = supply.reserve
+        for index in order:
+            step = steps[index]
+            # A gang larger than all that is on sale could never win, so its bid costs nothing and says nothing.
+            if filled[index] < step.milli_gpus and not (step.whole and step.milli_gpus > supply.milli_gpus):
+                price = max(price, step.price)
+                break
+        return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
 
 
 class PayAsBid(Mechanism):
@@ -40,29 +44,15 @@ class Vcg(Mechanism):
 
 
 class Proportional(Mechanism):
-    """Shares follow spend. When GPUs are short they cost total spend over supply, or the bid if lower."""
+    """Shares follow the prices bid. When GPUs are short each winner pays its bid, and otherwise the reserve."""
 
     bid_sets_payment: ClassVar[bool] = True
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
-        spend = [0.0] * (max([step.seat for step in steps], default=0) + 1)
-        wanted = 0
-        for step in steps:
-            spend[step.seat] += step.price * step.milli_gpus
-            wanted += step.milli_gpus
-        filled = [0] * len(steps)
-        _share_out(
-            steps=steps,
-            order=by_price(steps),
-            filled=filled,
-            supply_milli=supply.milli_gpus,
-            weights=spend,
-            past=[0.0] * len(spend),
-        )
-        price = supply.reserve
-        if 0 < supply.milli_gpus < wanted:
-            price = max(price, sum(spend, 0.0) / supply.milli_gpus)
-        return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
+        if sum([step.milli_gpus for step in steps]) <= supply.milli_gpus:
+            return at_price([step.milli_gpus for step in steps], supply.reserve)
+        filled = _by_highest_average(steps, supply.milli_gpus)
+        return [Award(index, milli, steps[index].price) for index, milli in enumerate(filled) if milli > 0]
 
 
 class PostedPrice(Mechanism):
@@ -108,6 +98,38 @@ class FairShare(Mechanism):
         filled = [0] * len(steps)
         _keep_then_share(steps, by_price(steps), filled, supply, [hours * MILLI for hours in supply.usage])
         return at_price(filled, 0.0)
+
+
+def _by_highest_average(steps: list[Step], room: int) -> list[int]:
+    """D'Hondt's method: the next gang or GPU goes to the seat that would hold least for the price of that very step.
+
+    So a dear step buys weight for itself alone, and is paid for.
+    """
+    queues: dict[int, list[int]] = {}
+    for index in reversed(by_price(steps)):
+        queues.setdefault(steps[index].seat, []).append(index)
+    filled, had = [0] * len(steps), dict.fromkeys(queues, 0)
+    turns = [_turn(steps, queue[-1], filled, 0) for queue in queues.values()]
+    heapify(turns)
+    while turns and room > 0:
+        index = heappop(turns)[1]
+        step = steps[index]
+        queue = queues[step.seat]
+        taken = fit(step, filled[index], room if step.whole else min(room, MILLI))
+        filled[index] += taken
+        had[step.seat] += taken
+        room -= taken
+        if taken == 0 or filled[index] == step.milli_gpus:
+            queue.pop()
+        if queue:
+            heappush(turns, _turn(steps, queue[-1], filled, had[step.seat]))
+    return filled
+
+
+def _turn(steps: list[Step], index: int, filled: list[int], had: int) -> tuple[float, int]:
+    step = steps[index]
+    piece = step.milli_gpus if step.whole else min(step.milli_gpus - filled[index], MILLI)
+    return (had + piece) / max(step.price, 1e-12), index
 
 
 def _within_quota(steps: list[Step], order: list[int], supply: Supply) -> list[int]:

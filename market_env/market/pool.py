@@ -13,6 +13,7 @@ from scenarios.errors import unknown
 from scenarios.schema.scenario import Market
 
 RECENT_TICKS: Final = 8
+MOST_LEASES: Final = 256  # that a seat holds at once, so that no seat can stall the engine
 
 
 @mypyc_attr(serializable=True)
@@ -64,6 +65,8 @@ class Pool:
         self.steps: list[Step] = []  # of the last spot auction
         self.awards: list[Award] = []
         self.supply_milli = 0  # in that auction, returns included
+        self.sellers: list[int] = []  # the seats whose buy-backs are its last steps
+        self.shares: tuple[float, ...] = ()  # each seat's quota
         self.node_room: tuple[int, ...] = ()  # thousandths free on each node; the cluster writes it
 
     def term_supply(self) -> int:
@@ -86,6 +89,7 @@ class Pool:
     def sign(self, lease: Lease, tick: int) -> None:
         """Start a lease in this tick, and commit all its rent from the holder's budget."""
         self.leases.append(lease)
+        lease.holder.leases += 1
         lease.holder.committed += self.rent(lease.price, lease.milli) * (lease.end_tick - tick)
         self._move(lease, lease.milli)
 
@@ -100,13 +104,17 @@ class Pool:
         """The least that a seat holds in any tick from `first_tick` to before `end_tick`."""
         if seat.bankrupt:
             return 0
-        own = [lease for lease in self.leases if lease.holder is seat or lease.landlord is seat]
-        least = self.total_milli
-        for tick in [first_tick, *[lease.end_tick for lease in own if first_tick < lease.end_tick < end_tick]]:
-            held = 0
-            for lease in own:
-                if lease.end_tick > tick:
-                    held += lease.milli if lease.holder is seat else -lease.milli
+        held = 0
+        endings: dict[int, int] = {}
+        for lease in self.leases:
+            if (lease.holder is seat or lease.landlord is seat) and lease.end_tick > first_tick:
+                milli = lease.milli if lease.holder is seat else -lease.milli
+                held += milli
+                if lease.end_tick < end_tick:
+                    endings[lease.end_tick] = endings.get(lease.end_tick, 0) + milli
+        least = held
+        for tick in sorted(endings):
+            held -= endings[tick]
             least = min(least, held)
         return least
 
@@ -121,6 +129,7 @@ class Pool:
                 ledger.post(lease.holder.account, lease.landlord.account, RESALE, rent, self.name, hours)
             if lease.end_tick == tick + 1:
                 self._move(lease, -lease.milli)
+                lease.holder.leases -= 1
         self.leases = [lease for lease in self.leases if lease.end_tick > tick + 1]
 
 

@@ -49,6 +49,18 @@ def trait(mechanism: MechanismLike, name: str) -> bool:
     return bool(getattr(mechanism, name, getattr(Mechanism, name)))
 
 
+def pays_its_bid(given: MechanismLike) -> bool:
+    """Whether it declares `bid_sets_payment`, or shows it when a winning bid is raised in a small auction."""
+    if trait(given, "bid_sets_payment"):
+        return True
+    supply = Supply(milli_gpus=8000, reserve=1.0, posted_price=2.0, shares=(0.4, 0.3, 0.3), usage=(0.0, 0.0, 0.0))
+    paid: list[float] = []
+    for price in (8.0, 16.0):
+        steps = [Step(0, 4000, price), Step(1, 4000, 5.0), Step(2, 4000, 3.0)]
+        paid += [award.price for award in Auctioneer(given, {}).run(steps, supply) if award.step == 0]
+    return len(paid) == 2 and paid[1] > paid[0] + 1e-9
+
+
 def _own_copy(given: MechanismLike, params: Mapping[str, float]) -> Any:
     declared = getattr(given, "parameters", {}) if isinstance(given, type) else {}
     for name, value in params.items():
@@ -73,6 +85,7 @@ class Auctioneer:
         self.priced = trait(self.mechanism, "priced")
         self.bid_sets_payment = trait(self.mechanism, "bid_sets_payment")
         self.preempts = trait(self.mechanism, "preempts")
+        self.one_price = trait(self.mechanism, "one_price")
 
     def run(self, steps: list[Step], supply: Supply) -> list[Award]:
         """The checked awards. The mechanism is not asked when there is nothing to decide."""

@@ -4,7 +4,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.seat import Seat
 from market_env.core.units import MICROS, MILLI, to_milli
-from market_env.market.pool import Lease, Pool, find_pool
+from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
 from market_env.orders import Order, accept_offer, post_offer, propose_swap
 from scenarios.errors import unknown
 
@@ -40,9 +40,11 @@ class Resale:
             return
         milli, end_tick = to_milli(order.gpus), min(tick + 1 + order.duration, self.ticks)
         spare = pool.held_throughout(seller, tick + 1, end_tick)
-        for offer in self.offers.values():
-            if offer.seller is seller and offer.pool is pool:
-                spare -= offer.milli
+        own = [offer.milli for offer in self.offers.values() if offer.seller is seller and offer.pool is pool]
+        spare -= sum(own)
+        if len(own) >= MOST_LEASES:
+            seller.refuse(order, f"a seat has at most {MOST_LEASES} open offers in a pool")
+            return
         if milli > spare:
             seller.refuse(
                 order, f"you hold {max(spare, 0) / MILLI:g} unoffered GPUs over those ticks, not {order.gpus:g}"
@@ -106,6 +108,8 @@ class Resale:
         buyer = lease.holder
         if seller is buyer:
             buyer.refuse(order, "you cannot trade with yourself")
+        elif buyer.leases >= MOST_LEASES:
+            buyer.refuse(order, f"a seat holds at most {MOST_LEASES} leases")
         elif lease.milli > pool.held_throughout(seller, tick, lease.end_tick):
             buyer.refuse(order, f"{seller.name} does not hold those GPUs for that long")
         elif pool.rent(lease.price, lease.milli) * (lease.end_tick - tick) > buyer.available():

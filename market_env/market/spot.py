@@ -4,6 +4,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import RESALE, SPOT, Ledger
 from market_env.core.seat import Seat
+from market_env.core.sorting import descending
 from market_env.market.auction import Award, Step, Supply
 from market_env.market.pool import Pool
 from market_env.market.registry import Auctioneer
@@ -29,6 +30,7 @@ class Return:
         self.milli = milli
         self.ask = ask
         self.sold = 0
+        self.proceeds = 0  # micro-dollars
 
 
 def mean_price(awards: list[Award], steps: int, otherwise: float) -> float:
@@ -60,17 +62,15 @@ def clear_spot(
     if len(returns) > 1:
         returns.sort(key=lambda item: item.ask)
     while True:
-        steps = [bid.step for bid in bids] + [Step(item.seat.index, item.milli, item.ask) for item in returns]
-        offered = house.milli_gpus + sum([item.milli for item in returns])
-        awards = auctioneer.run(steps, house.with_quantity(offered) if returns else house)
-        price = mean_price(awards, len(bids), house.reserve)
-        if _highest_ask_sold(returns, awards, len(bids), house.milli_gpus) <= price:
+        steps, supply = _with_returns([bid.step for bid in bids], returns, house)
+        awards = auctioneer.run(steps, supply)
+        if not returns or _sell(returns, [own for own in awards if own.step < len(bids)], house.milli_gpus, pool):
             break
         returns.pop()  # some mechanisms can clear below an ask; that seller keeps its GPUs
-
-    collected = 0
+    collected, highest = 0, house.reserve
     pool.unsold_milli = house.milli_gpus
     for award in awards:
+        highest = max(highest, award.price)
         if award.step < len(bids):
             bid, rent = bids[award.step], pool.rent(award.price, award.milli_gpus)
             grant(bid, award.milli_gpus)
@@ -78,25 +78,49 @@ def clear_spot(
             collected += rent
             pool.unsold_milli -= award.milli_gpus
     for item in returns:
-        proceeds = min(pool.rent(price, item.sold), collected)
+        proceeds = min(item.proceeds, collected)
         collected -= proceeds
         item.seat.holdings[pool.index].held -= item.sold
         pool.unsold_milli += item.sold
         ledger.post(ledger.house, item.seat.account, RESALE, proceeds, pool.name, pool.gpu_hours(item.sold))
-    pool.steps, pool.awards, pool.supply_milli = steps, awards, offered
-    pool.set_price(price)
+    pool.steps, pool.awards, pool.supply_milli = steps, awards, supply.milli_gpus
+    pool.sellers = [item.seat.index for item in returns]
+    pool.set_price(highest if auctioneer.one_price else mean_price(awards, len(bids), house.reserve))
 
 
-def _highest_ask_sold(returns: list[Return], awards: list[Award], bids: int, house_milli: int) -> float:
-    """Set how much of each return is sold: the house's GPUs go first, then the lowest asks."""
-    needed = -house_milli
-    for award in awards:
-        if award.step < bids:
-            needed += award.milli_gpus
-    highest = 0.0
+def _with_returns(steps: list[Step], returns: list[Return], house: Supply) -> tuple[list[Step], Supply]:
+    """Nobody pays for a buy-back, so each bids as a seat of its own and lends no weight to its owner's other steps."""
+    if not returns:
+        return steps, house
+    first, offered = len(house.shares), house.milli_gpus
+    for position, item in enumerate(returns):
+        steps.append(Step(first + position, item.milli, item.ask))
+        offered += item.milli
+    return steps, house.with_quantity(offered, len(returns))
+
+
+def _sell(returns: list[Return], awards: list[Award], house_milli: int, pool: Pool) -> bool:
+    """Set what each return sells and earns, and say whether every ask is met.
+
+    The house's GPUs go to those who pay most, then the lowest asks. So a seller that buys its own gets back at most
+    what it paid.
+    """
     for item in returns:
-        item.sold = max(min(item.milli, needed), 0)
-        needed -= item.sold
-        if item.sold:
-            highest = item.ask
-    return highest
+        item.sold, item.proceeds = 0, 0
+    position = 0
+    for index in descending([award.price for award in awards]):
+        award = awards[index]
+        from_house = min(award.milli_gpus, house_milli)
+        house_milli -= from_house
+        left = award.milli_gpus - from_house
+        while left:
+            item = returns[position]
+            if award.price < item.ask:
+                return False
+            part = min(left, item.milli - item.sold)
+            item.sold += part
+            item.proceeds += pool.rent(award.price, part)
+            left -= part
+            if item.sold == item.milli:
+                position += 1
+    return True

@@ -101,9 +101,10 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     # A service takes the leased GPUs of its pool.
     owned = [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
     wanted: list[tuple[JobView, PoolView, float]] = []
+    room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
     for position in descending(prices):
         job = jobs[position]
-        index = _best_pool(view, job, prices[position])
+        index = _best_pool(view, job, prices[position]) if room is None else _pool_with_room(view, job, room)
         pool, price = view.pools[index], prices[position] * job.speeds[index]
         if price <= 0.0 or price < pool.reserve:
             continue
@@ -130,11 +131,32 @@ def _best_pool(view: View, job: JobView, price: float) -> int:
                 return index
             if speed > 0.0:
                 late_s = job.remaining_s / speed - job.remaining_s / max(job.speeds) - max(job.slack_s, 0.0)
-                gain = price - pool.price / speed if view.rules.priced else speed * pool.total_gpus
+                gain = price - pool.price / speed
                 gain -= 1e9 if late_s > 0.0 else 0.0
                 if gain > best_gain:
                     best, best_gain = index, gain
     return best
+
+
+def _room_without_prices(view: View) -> list[float]:
+    """By pool, the GPUs that the seat can hope for: the rest of its quota, or those that nobody holds."""
+    left = {pool.name: pool.quota_gpus for pool in view.pools}
+    for job in view.jobs:
+        if job.pool:
+            left[job.pool] -= job.gpus
+    return [max(left[pool.name], pool.unsold_gpus) for pool in view.pools]
+
+
+def _pool_with_room(view: View, job: JobView, room: list[float]) -> int:
+    """Where it runs, else its fastest pool with room. Room can be someone else's, so a job that waits tries each."""
+    for index, pool in enumerate(view.pools):
+        if pool.name == job.pool:
+            return index
+    usable = [index for index in descending(list(job.speeds)) if job.speeds[index] > 0.0]
+    choices = [index for index in usable if room[index] >= job.gpus] or usable
+    chosen = choices[job.delays % len(choices)]
+    room[chosen] -= job.gpus
+    return chosen
 
 
 def _trim_to_budget(wanted: list[tuple[JobView, PoolView, float]], per_hour: float) -> float:

@@ -45,16 +45,10 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         prices = pool.price, pool.term_price, pool.reserves[tick]
         rows["market"].append((tick, pool.name, *prices, *(milli / MILLI for milli in offered)))
         awards = {award.step: (award.milli_gpus / MILLI, award.price) for award in pool.awards}
+        bidders = [step.seat for step in pool.steps if step.seat < len(game.seats)] + pool.sellers
         rows["bids"] += [
-            (
-                tick,
-                pool.name,
-                game.seats[step.seat].name,
-                step.milli_gpus / MILLI,
-                step.price,
-                *awards.get(i, (0.0, 0.0)),
-            )
-            for i, step in enumerate(pool.steps)
+            (tick, pool.name, game.seats[seat].name, step.milli_gpus / MILLI, step.price, *awards.get(i, (0.0, 0.0)))
+            for i, (seat, step) in enumerate(zip(bidders, pool.steps))
         ]
     for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
         name, held = seat.name, sum(holding.held for holding in seat.holdings) / MILLI

@@ -28,6 +28,13 @@ if TYPE_CHECKING:
 RECORD = "record.json"
 
 
+def older_rules(env_version: int) -> str:
+    return (
+        f"it was played under older rules (environment version {env_version}, now {ENV_VERSION}), and the rules have "
+        "changed since; its stored results still open, but only the release that made it can replay it"
+    )
+
+
 class _Record(Model):
     version: Literal[1]
     env_version: int
@@ -138,11 +145,11 @@ class Result:
     def replay(
         self, mechanism: MechanismLike = None, serving_backend: Callable[[], Backend] | None = None
     ) -> dict[str, Any]:
-        """Play the recorded orders again and return the summary, which should equal this one's."""
-        if self._env_version != ENV_VERSION:
-            raise InputError(
-                f"recorded under env version {self._env_version}; its tables open, but only that replays it"
-            )
+        """Play the recorded orders again and return the summary, which should equal this one's.
+
+        Raises if it was recorded under older rules, and today's give another result.
+        """
+        mechanism = mechanism or (self.scenario.own_mechanism and self.scenario.own_mechanism.load())
         if self.summary.get("mechanism") == CUSTOM and mechanism is None:
             raise InputError("it was played under a custom mechanism; give that mechanism again")
         given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)
@@ -151,4 +158,13 @@ class Result:
         episode = Episode(Game(self.scenario, self.summary["seed"], mechanism, serving_backend))
         for tick in range(self.summary.get("ticks", 0)):
             episode.step([given[tick, seat] for seat in self.scenario.seats])
-        return summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))
+        again = summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))
+        if self._env_version != ENV_VERSION and not self.agrees_with(again):
+            raise InputError(older_rules(self._env_version))
+        return again
+
+    def agrees_with(self, summary: Mapping[str, Any]) -> bool:
+        """Whether another summary has this one's outcome. It may hold more figures, from a later release."""
+        seats = self.summary.get("seats", {})
+        same_seats = all(summary["seats"][seat].get(key) == own[key] for seat, own in seats.items() for key in own)
+        return same_seats and all(summary[key] == self.summary.get(key) for key in ("welfare", "mean_price", "jobs"))

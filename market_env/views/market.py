@@ -27,6 +27,8 @@ class PoolView(Frozen):
         reserve: float,
         term_reserve: float,
         recent_prices: tuple[float, ...],
+        unsold_gpus: float = 0.0,
+        quota_gpus: float = 0.0,
     ) -> None:
         self.name: Final = name
         self.total_gpus: Final = total_gpus  # failed ones included
@@ -39,6 +41,8 @@ class PoolView(Frozen):
         self.reserve: Final = reserve  # the lowest spot bid in this tick
         self.term_reserve: Final = term_reserve  # the lowest term bid in this tick
         self.recent_prices: Final = recent_prices  # up to 8, oldest first
+        self.unsold_gpus: Final = unsold_gpus  # that nobody held in the last tick
+        self.quota_gpus: Final = quota_gpus  # this seat's share, which counts only without prices
 
 
 @mypyc_attr(acyclic=True)

@@ -86,6 +86,9 @@ class Assumptions(Model):
     """How listed jobs get the values and deadlines that they lack."""
 
     value_per_gpu_hour: Positive = Field(5.0, description="Median, in dollars")
+    values: Literal["lognormal", "uniform"] = Field(
+        "lognormal", description="`uniform` draws from 0 to twice the median, as textbook auctions do"
+    )
     job_sigma: Amount = Field(0.5, le=3, description="Lognormal spread between workflows")
     team_sigma: Amount = Field(0.3, le=3, description="Lognormal spread between teams")
     deadline_factor: Range = Field((1.5, 3.0), description="Time allowed, over the critical path")

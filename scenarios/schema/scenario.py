@@ -100,6 +100,18 @@ class Scenario(Model):
     jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
 
     _source: str = PrivateAttr("")
+    _own_mechanism: Any = PrivateAttr(None)
+
+    @property
+    def own_mechanism(self) -> Any:
+        """A user's code, with `load()` and `digest`. It travels with this object, and no file can name it."""
+        return self._own_mechanism
+
+    def under(self, mechanism: Any) -> Self:
+        """A copy that is played under a user's own mechanism."""
+        copy = self.model_copy(update={"market": self.market.model_copy(update={"mechanism": "custom"})})
+        copy._own_mechanism = mechanism
+        return copy
 
     @property
     def source(self) -> str:
@@ -109,7 +121,8 @@ class Scenario(Model):
     @property
     def fingerprint(self) -> str:
         """Changes when anything in it does. Defaults are left out, so that a new field leaves it alone."""
-        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+        code = self.own_mechanism.digest if self.own_mechanism else ""
+        return hashlib.sha256((self.model_dump_json(exclude_defaults=True) + code).encode()).hexdigest()[:16]
 
     @cached_property
     def pools(self) -> dict[str, int]:

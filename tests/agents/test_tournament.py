@@ -86,11 +86,3 @@ def test_new_and_check(cli, write, tmp_path):
     assert "FAIL" not in cli("check", tmp_path / "mine.py")
     assert "exists" in cli.error("new", tmp_path / "mine.py")
     assert "failed 1 of" in cli.error("check", write("fragile.py", ACT + "1 / view.pool().price\n"))
-
-
-def test_exploit_finds_shading_under_pay_as_bid_and_nothing_at_a_posted_price(cli):
-    command = "exploit", "tiny", "--seeds", 2, "--workers", 1, "--mechanism"
-    found = cli.json(*command, "pay_as_bid")
-    assert found["deviation"] == "shading" and found["gain"] > 50
-    assert found["others"]["house"] == pytest.approx(found["welfare_change"] - found["gain"])
-    assert cli.json(*command, "posted_price")["gain"] == pytest.approx(0, abs=1e-6)

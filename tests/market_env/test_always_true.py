@@ -162,6 +162,18 @@ def test_invariants_hold_in_every_tick(case):
     assert all(seat.committed == 0 for seat in episode.game.seats)
 
 
+@pytest.mark.parametrize("case", CASES[:27])
+def test_nobody_gains_from_an_order_that_they_could_not_pay_for(case):
+    scenario = random_scenario(case)
+    plain, bluffed, players = Episode(Game(scenario, case)), Episode(Game(scenario, case)), Players(scenario, case)
+    bluffs = [o.bid_for_capacity(8, 1e9), o.bid_for_capacity(1, 1e9, 5), o.propose_swap("broker_0", 1, 1e9)]
+    while not plain.game.done():
+        orders = players.orders(plain)
+        added = bluffs if plain.view(0).rules.priced else bluffs[1:]
+        assert bluffed.step([added + orders[0], *orders[1:]]) == plain.step(orders)
+        assert bluffed.view(1) == plain.view(1)
+
+
 @pytest.mark.parametrize("case", CASES[:12])
 def test_a_copy_or_pickle_made_mid_episode_plays_the_same(case):
     scenario = random_scenario(case)

@@ -26,8 +26,8 @@ BIDS = [step(0, 4, 9), step(1, 6, 7), step(2, 3, 5), step(1, 2, 3, whole=False)]
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        # The gang of 6 is skipped, and its 7 is above the lowest accepted bid.
-        ("uniform", {0: (4, 3), 2: (3, 3), 3: (1, 3)}),
+        # The gang of 6 is the first that does not fit, so its 7 is the price. Those that fill its gap pay their bids.
+        ("uniform", {0: (4, 7), 2: (3, 5), 3: (1, 3)}),
         ("pay_as_bid", {0: (4, 9), 2: (3, 5), 3: (1, 3)}),
         ("posted_price", {0: (4, 4), 2: (3, 4)}),
         # Surplus over the reserve is 32 + 12 + 2. Without seat 0 it is 40, without seat 2 it is 40, without seat 1, 44.
@@ -43,7 +43,34 @@ def test_uniform_charges_the_highest_rejected_bid_or_else_the_reserve():
     assert clear("uniform", [step(0, 4, 9)], 8, reserve=1.0) == {0: (4, 1)}
 
 
-def test_proportional_shares_follow_spend():
+def test_uniform_ignores_a_gang_larger_than_the_supply():
+    assert clear("uniform", [step(0, 9, 8), step(1, 4, 9)], 8, reserve=1.0) == {1: (4, 1)}
+
+
+@pytest.mark.parametrize("name", ["uniform", "pay_as_bid", "proportional", "posted_price"])
+def test_adding_a_bid_never_lowers_what_a_winner_pays(name):
+    luck = Random(name)
+    for _ in range(1500):
+        sizes = [luck.choice([1, 500, 1000, 2000, 6000, 9000]) for _ in range(luck.randint(2, 7))]
+        steps = [
+            Step(luck.randrange(4), size, luck.choice([1, luck.uniform(1, 9), 1e3]), luck.random() < 0.7)
+            for size in sizes
+        ]
+        before, after = (
+            {a.step: a.price for a in MECHANISMS[name]().clear(own, Supply(8000, 1.0, 2.0))}
+            for own in (steps[:-1], steps)
+        )
+        assert all(after[index] >= before[index] for index in before.keys() & after.keys())
+        assert name != "uniform" or max(after.values(), default=1) >= max(before.values(), default=1)
+
+
+def test_under_proportional_a_dear_step_buys_weight_for_itself_alone():
+    steps = [Step(0, 1, 1e9), step(0, 8, 2, whole=False), step(1, 8, 6, whole=False)]
+    assert clear("proportional", steps, 8) == {0: (0.001, 1e9), 1: (1.999, 2), 2: (6, 6)}
+    assert clear("proportional", steps, 17, reserve=1.0) == {0: (0.001, 1), 1: (8, 1), 2: (8, 1)}
+
+
+def test_proportional_shares_follow_prices():
     won = clear("proportional", [step(0, 8, 6, whole=False), step(1, 8, 2, whole=False)], 8)
     assert won == {0: (6, 6), 1: (2, 2)}
 

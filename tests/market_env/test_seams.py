@@ -86,3 +86,8 @@ def test_every_kind_of_order_has_a_handler_and_is_saved_and_replayed(tmp_path):
         match.step(EVERY_ORDER)
     match.result().save(tmp_path / "record")
     assert Result.load(tmp_path / "record").replay() == match.result().summary
+
+
+def test_help_finds_docstrings_compiled_or_not():
+    assert "all or nothing" in o.bid_for_capacity.__doc__ and "by name" in market_env.View.pool.__doc__
+    assert "one order" in o.checked.__doc__.lower()

@@ -170,3 +170,35 @@ def test_fair_share_forgets_by_its_half_life(match):
 
     # 8 and 3 GPU-hours, an hour apart. With a half-life of an hour they have faded to 2 and 1.5.
     assert winner(1e12) in ([1, 0, 7], [2, 0, 6]) and winner(3600) == [4, 0, 4]
+
+
+def test_a_bid_that_fills_a_gap_leaves_the_price_alone(match, job):
+    game = match(jobs=[job("x", 5, 9), job("y", 5, 9, seat="tenant_1")])
+    gains = game.step({"tenant_0": [bid(5, 7, job="x"), bid(0.001, 1)], "tenant_1": bid(5, 6, job="y")})
+    assert (gains["tenant_0"], game.view("tenant_1").pool().price) == (-30.001, 6)
+
+
+def test_a_seller_that_fills_the_gap_from_its_own_return_gets_back_what_it_paid(match, job):
+    game = match(jobs=[job("x", 5, 9), job("y", 5, 9, seat="tenant_1")], **{"market.reserve": 0.5})
+    game.step({"broker_0": bid(4, 2, 6)})
+    gangs = {"tenant_0": bid(5, 7, job="x"), "tenant_1": bid(5, 6, job="y")}
+    for own in ([], [bid(3, 0.6)]):
+        assert game.fork().step(gangs | {"broker_0": [o.return_to_spot(4), *own]})["broker_0"] == 6 - 8
+
+
+@pytest.mark.parametrize("mechanism", ["quota", "quota_borrow", "fair_share"])
+def test_quotas_hold_in_each_pool_and_scripts_use_the_pool_that_has_room(match, job, mechanism):
+    rules = TWO_POOLS | {"market.mechanism": mechanism}
+    game = match(
+        jobs=[job("a", 8, 4), job("b", 8, 4, arrival_s=3600)], **rules, **{"seats.tenant_0.strategy": "truthful"}
+    )
+    assert game.run().result().jobs.started_s.tolist() == [0, 3600]
+    game = match(jobs=[job("a", 8, gpu_types=["H100"]), job("b", 8, 9, seat="tenant_1", gpu_types=["A100"])], **rules)
+    assert [pool.quota_gpus for pool in game.view("tenant_0").pools] == [8, 0]
+
+
+def test_leases_and_trades_are_limited_so_that_no_seat_can_stall_the_engine(match):
+    game = match()
+    game.step({"broker_0": [bid(0.001, 3, 5)] * 257 + [o.post_offer(0.001, 9)] * 102})
+    assert refusals(game, "broker_0") == ["only the first 100 in a tick are taken", "a seat holds at most 256 leases"]
+    assert (len(game.view("broker_0").leases), len(game.view("broker_0").offers)) == (256, 100)

@@ -1,0 +1,169 @@
+"""Searches raw orders of every kind for a gain, without being told where to look."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from agents.analysis.evaluation import TUNING_SEEDS, interval, rewards
+from agents.analysis.tricks import KINDS, Candidate, Move
+from agents.catalogue import Recipe
+from agents.match import Match
+from agents.workers import Workers
+from market_env import orders
+from market_env.core.units import MILLI
+from market_env.handlers import HANDLERS
+from scenarios.errors import InputError, unknown
+from scenarios.files import write_atomically
+from scenarios.schema.scenario import Scenario, role_of
+
+LEVELS = (0.01, 0.4, 0.7, 1.0, 1.4, 2.5)  # of the base strategy's spot bids; the lowest leaves them at the reserve
+MOST_MOVES = 4
+GENERATIONS = 4
+CANDIDATES = 120  # in a generation, at an effort of 1
+HALVING = ((2, 0.2), (6, 0.25), (16, 0.6))  # seeds, and the share that goes on
+HEADER = '"""Written by `gpu-market exploit`.'
+
+
+def _log_uniform(luck: Random, low: float, high: float) -> float:
+    """The ends come up often, since holes lie at the limits of the rules."""
+    share = min(max(luck.uniform(-0.3, 1.1), 0.0), 1.0)
+    return float(f"{low * (high / low) ** share:.3g}")
+
+
+class _Breeder:
+    def __init__(self, scenario: Scenario, seat: str) -> None:
+        self.luck, self.scenario = Random(seat), scenario
+        self.kinds = [kind for kind in KINDS if role_of(seat) in HANDLERS[getattr(orders, kind)].roles]
+        # Half of all draws are bids, where there can be any, since they have by far the most forms.
+        self.kinds += ["bid_for_capacity"] * len(self.kinds) * ("bid_for_capacity" in self.kinds)
+
+    def move(self) -> Move:
+        luck, pools = self.luck, self.scenario.pools
+        return Move(
+            kind=luck.choice(self.kinds),
+            gpus=_log_uniform(luck, 1 / MILLI, max(pools.values())),
+            price=_log_uniform(luck, 1, luck.choice([10, orders.LARGEST])),
+            ticks=luck.choice([1, 1, max(round(_log_uniform(luck, 1, self.scenario.market.term_max_ticks)), 2)]),
+            pick=round(luck.random(), 2),
+            pool=luck.randrange(len(pools)),
+        )
+
+    def fresh(self, control: Candidate) -> Candidate:
+        moves = tuple(self.move() for _ in range(self.luck.randint(1, 3)))
+        return Candidate(control.base, self.luck.choice([control.level, self.luck.choice(LEVELS)]), moves)
+
+    def child(self, parent: Candidate) -> Candidate:
+        luck, moves = self.luck, list(parent.moves)
+        change = luck.choice(["add", "add", "drop", "level", "gpus", "price", "ticks"])
+        if change == "level":
+            return replace(parent, level=luck.choice(LEVELS))
+        if change == "add" or not moves:
+            moves = [*moves, self.move()][-MOST_MOVES:]
+        elif change == "drop":
+            moves.pop(luck.randrange(len(moves)))
+        else:
+            at = luck.randrange(len(moves))
+            moves[at] = replace(moves[at], **{change: getattr(self.move(), change)})
+        return replace(parent, moves=tuple(moves))
+
+
+def _mean(scenario: Scenario, seat: str, seeds: range, candidate: Candidate) -> float:
+    return float(np.mean(rewards(candidate.recipe, scenario, seat, seeds)))
+
+
+def _scores(scenario: Scenario, seat: str, candidate: Candidate, seed: int) -> dict[str, float]:
+    return Match(scenario, seed, {seat: candidate.recipe}, record=False).run().scores()
+
+
+def who_pays(scenario: Scenario, seats: Sequence[str], changes: dict[str, float]) -> dict[str, float]:
+    """The change in everyone else's dollars. A team's is already in its owner's statement."""
+    teams = {team for spec in scenario.seats.values() if spec.organisation for team in spec.organisation.teams}
+    return {name: changes[name] for name in [*scenario.seats, "house"] if name not in {*seats, *teams}}
+
+
+def best_trick(
+    scenario: Scenario,
+    seat: str,
+    seeds: int,
+    workers: Workers,
+    effort: float = 1.0,
+    track: Callable[[Any, int], Iterable[Any]] = lambda items, _: items,
+) -> tuple[Candidate, dict[str, Any]]:
+    """The best trick, and its gain on fresh seeds over the seat's script with its bids at their best level.
+
+    Each generation is thinned by successive halving, on seeds of its own, and its survivors breed the next.
+    """
+    if seat not in scenario.seats:
+        raise InputError(f"{scenario.source}: {unknown('seat', seat, scenario.seats)}")
+    used = TUNING_SEEDS
+
+    def ranked(candidates: Iterable[Candidate], count: int) -> list[Candidate]:
+        nonlocal used
+        used += count
+        unique = list(dict.fromkeys(candidates))
+        means = list(workers.map(partial(_mean, scenario, seat, range(used - count, used)), unique))
+        return sorted(unique, key=lambda own: (-round(means[unique.index(own)], 6), len(own.moves), own.level != 1))
+
+    spec, breeder = scenario.seats[seat], _Breeder(scenario, seat)
+    base, final_seeds = Recipe(spec.strategy, spec.params).name, max(round(40 * min(effort, 1)), 2)
+    control = ranked((Candidate(base, level) for level in LEVELS), final_seeds)[0]
+    leaders, count = list[Candidate](), max(round(CANDIDATES * effort), 8)
+    for _ in track(range(GENERATIONS), GENERATIONS):
+        children = [breeder.child(breeder.luck.choice(leaders)) for _ in range(count * 2 // 3 * bool(leaders))]
+        field = children + [breeder.fresh(control) for _ in range(count - len(children))]
+        for stage, (played, kept) in enumerate(HALVING, 1):
+            field += leaders * (stage == len(HALVING))
+            field = ranked(field, played)[: max(math.ceil(kept * len(field)), 2)]
+        leaders = field[:4]
+    first = leaders[0]
+    simpler = [replace(first, moves=first.moves[:at] + first.moves[at + 1 :]) for at in range(len(first.moves))]
+    best = ranked([own for own in leaders + simpler if own.moves] or leaders, final_seeds)[0]
+    before, after = (list(workers.map(partial(_scores, scenario, seat, own), range(seeds))) for own in (control, best))
+    changes = {name: np.array([b[name] - a[name] for a, b in zip(before, after)]) for name in before[0]}
+    means = {name: float(own.mean()) for name, own in changes.items()}
+    found: dict[str, Any] = {
+        "seat": seat,
+        "base": base,
+        "level": best.level,
+        "orders": [vars(move) for move in best.moves],
+        "reward_without": float(np.mean([scores[seat] for scores in before])),
+        "gain": means[seat],
+        "gain_ci95": interval(changes[seat]),
+        "welfare_change": means["welfare"],
+        "others": who_pays(scenario, [seat], means),
+    }
+    return best, found | {"sentence": _sentence(best, found)}
+
+
+def _sentence(best: Candidate, found: dict[str, Any]) -> str:
+    trick = ", and ".join(map(str, best.moves)) or "no order"
+    trick += f", with its own bids times {best.level:g}" * (best.level != 1)
+    gain, (low, high) = found["gain"], found["gain_ci95"]
+    size = f"${gain:z,.0f} ± {(high - low) / 2:,.0f} on ${found['reward_without']:,.0f}"
+    if low <= 0:
+        return f"No trick clearly pays for {found['seat']}: the best found adds {trick}, and gains {size}."
+    payer, loss = min(found["others"].items(), key=lambda item: item[1])
+    paid = f"{payer} pays most, ${-loss:,.0f}" if loss < -0.05 * gain else "nobody else pays, so the script plays badly"
+    return f"{found['seat']} gains {size} by adding {trick}; {paid}."
+
+
+def check_writable(path: Path) -> None:
+    if path.suffix != ".py" or (path.exists() and not path.read_text(errors="replace").startswith(HEADER)):
+        raise InputError(f"{path}: --out must be a new .py file, or one that exploit wrote")
+
+
+def write_trick(best: Candidate, found: dict[str, Any], path: Path) -> None:
+    """A strategy file. `FILE:trick=0` plays it without its added orders."""
+    moves = "".join(f"        {move!r},\n" for move in best.moves)
+    write_atomically(
+        path,
+        f'{HEADER}\n\n{found["sentence"]}\n"""\n\nfrom agents.analysis.tricks import Move, Trick\n\n\n'
+        f"class Entry(Trick):\n    roles = ({role_of(found['seat'])!r},)\n    base = {best.base!r}\n"
+        f"    level = {best.level!r}\n    moves = (\n{moves}    )\n",
+    )

@@ -1,0 +1,114 @@
+"""exploit and equilibrium: the commands that test a mechanism."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agents.cli import common
+
+
+def _show_deviations(rows: list[dict[str, Any]]) -> None:
+    from market_env.plots.numbers import with_interval
+
+    def payers(row: dict[str, Any]) -> str:
+        worst = sorted(row["others"].items(), key=lambda item: item[1])[:2]
+        return ", ".join(f"{name} {change:,.0f}" for name, change in worst if change < -0.5)
+
+    common.print_table(
+        ("deviation", "with", "truthful ($)", "gain ($)", "welfare ($)", "who pays most"),
+        [
+            (
+                row["deviation"],
+                ", ".join(f"{key} {value:g}" for key, value in row["params"].items()),
+                row["truthful"],
+                with_interval(row["gain"], row["gain_ci95"]),
+                row["welfare_change"],
+                payers(row),
+            )
+            for row in rows
+        ],
+    )
+
+
+@click.command()
+@click.argument("scenario", default="baseline")
+@common.mechanism
+@click.option("--seat", help="Who tries the raw orders.  [default: the first tenant with no owner]")
+@click.option(
+    "--seeds", type=click.IntRange(2, 100_000), default=60, help="Fresh ones, to judge what the search found."
+)
+@click.option("--effort", type=click.FloatRange(0.01, 1000), default=1.0, help="Scales the number of tricks tried.")
+@click.option("--out", type=common.FILE, default="best_exploit.py", help="The best trick, as a strategy file.")
+@common.changes
+@common.workers
+@common.as_json
+def exploit(
+    scenario: str,
+    mechanism: str | None,
+    seat: str | None,
+    seeds: int,
+    effort: float,
+    out: Path,
+    changes: dict[str, str],
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Search five named deviations and raw orders of every kind for a gain, and say who pays for it."""
+    from agents.analysis import adversary
+    from agents.analysis import exploit as named
+    from agents.workers import Workers
+
+    loaded = common.scenario_from(scenario, changes, mechanism)
+    seat = seat or [*named.independent_tenants(loaded), *loaded.seats][0]
+    adversary.check_writable(out)
+    with Workers(workers) as pool:
+        trick, best = adversary.best_trick(loaded, seat, seeds, pool, effort, common.track)
+        rows = named.exploit(loaded, seeds, pool, common.track)
+    adversary.write_trick(trick, best, out)
+    if as_json:
+        found = {"deviations": rows, "best": best | {"file": str(out)}}
+        common.print_json({"mechanism": loaded.market.mechanism, **(rows[0] if rows else {}), **found})
+        return
+    if rows:
+        _show_deviations(rows)
+    click.echo(f"{best['sentence']}\nWrote {out}, which `gpu-market evaluate` plays.")
+
+
+@click.command()
+@click.argument("scenario", default="baseline")
+@common.mechanism
+@click.option("--seeds", type=click.IntRange(2, 100_000), help="For each candidate.  [default: by the episode's size]")
+@click.option("--rounds", type=click.IntRange(1, 100), default=4, help="Best responses by each seat.")
+@common.changes
+@common.workers
+@common.as_json
+def equilibrium(
+    scenario: str,
+    mechanism: str | None,
+    seeds: int | None,
+    rounds: int,
+    changes: dict[str, str],
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Let the tenants adapt their bids to a mechanism until none gains much, and report the market there."""
+    from agents.analysis import equilibria
+    from agents.workers import Workers
+    from market_env.plots.numbers import with_interval
+
+    loaded = common.scenario_from(scenario, changes, mechanism, scripted=False)
+    with Workers(workers) as pool:
+        found = equilibria.equilibrium(loaded, seeds=seeds, rounds=rounds, workers=pool, track=common.track)
+    if not found["settled"]:
+        click.echo("It did not settle, so these figures are no equilibrium. Try more --rounds or --seeds.", err=True)
+    if as_json:
+        common.print_json(found)
+        return
+    rows = [(seat, own["strategy"], own["reward"], own["regret"]) for seat, own in found["seats"].items()]
+    common.print_table(("seat", "strategy", "reward ($)", "could still gain ($)"), rows)
+    welfare, price = (with_interval(found[name], found[f"{name}_ci95"]) for name in ("welfare", "mean_price"))
+    click.echo(f"Welfare ${welfare}, mean price ${price}. One seat could still gain {found['regret_share']:.1%}.")
+
+
+COMMANDS = (exploit, equilibrium)
