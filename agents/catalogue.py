@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import json
 import pkgutil
-import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,16 +12,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from agents.strategy import Strategy
+from agents.strategy_file import MAX_SOURCE_BYTES, FileStrategy, describe_failure, strategy_in
 from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
 TUNED = SCRIPTED / "tuned.json"
-MAX_SOURCE_BYTES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,8 @@ class Recipe:
             return _bundled(source)
         if not Path(source).suffix:
             raise InputError(unknown("strategy", source, names()))
+        if self.is_code_file:
+            return FileStrategy(source, 0).load()
         try:
             return _from_file(source, _revision(Path(source)))
         except OSError as error:
@@ -69,9 +69,16 @@ class Recipe:
         by_mechanism = tuned().get(self.source, {}).get(role, {}) if isinstance(self.source, str) else {}
         return {**by_mechanism.get(mechanism, by_mechanism.get("uniform", {})), **self.params}
 
-    def make(self, seat: str, mechanism: str, seed: int) -> Strategy:
-        maker, role = self.maker, role_of(seat)
-        roles = _roles_of(maker)
+    def make(self, seat: str, mechanism: str, seed: int, copy_at: Path | None = None) -> Strategy:
+        """For one episode. A file is run afresh, from `copy_at` if that is given."""
+        if not self.is_code_file:
+            return self._made(self.maker, seat, mechanism, seed)
+        file = FileStrategy(str(self.source), private_seed(seed, seat), copy_at)
+        file.strategy = file.call(self._made, file.load(), seat, mechanism, seed)
+        return file
+
+    def _made(self, maker: Any, seat: str, mechanism: str, seed: int) -> Strategy:
+        role, roles = role_of(seat), _roles_of(maker)
         if role not in roles:
             raise InputError(f"{self.name} plays {' or '.join(roles)}, so give it such a seat, not {seat}")
         settings: dict[str, Any] = self.settings(role, mechanism)
@@ -165,43 +172,14 @@ def _revision(path: Path) -> tuple[int, bytes]:
 @cache
 def _from_file(source: str, _cache_key: tuple[int, bytes]) -> Any:
     path = Path(source)
-    if path.suffix == ".safetensors":
-        from agents.learning.policy import Policy
-
-        policy = Policy.load(path)
-        maker: Any = partial(copy.copy, policy)
-        maker.roles = policy.roles
-        return maker
-    if path.suffix != ".py":
+    if path.suffix != ".safetensors":
         raise InputError(f"{path}: a strategy is a bundled name, a .py file or a .safetensors policy")
-    code = read_code(path)
-    try:
-        module = run_code(code, source)
-    except (Exception, SystemExit) as error:
-        raise InputError(describe_failure(error, source)) from error
-    return strategy_in(module, source)
+    from agents.learning.policy import Policy
 
-
-def read_code(path: Path) -> bytes:
-    if path.stat().st_size > MAX_SOURCE_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_SOURCE_BYTES / 1e6:g} MB")
-    return path.read_bytes()
-
-
-def run_code(code: bytes, source: str) -> ModuleType:
-    module = ModuleType(f"strategy_{private_seed(0, source)}")
-    module.__file__ = source
-    sys.modules[module.__name__] = module  # dataclasses and pickle look their classes up here
-    exec(compile(code, source, "exec"), module.__dict__)
-    return module
-
-
-def strategy_in(module: ModuleType, source: str) -> Any:
-    classes = {name: kind for name, kind in vars(module).items() if isinstance(kind, type) and hasattr(kind, "act")}
-    own = [kind for kind in classes.values() if kind.__module__ == module.__name__]
-    if "Entry" not in classes and len(own) != 1:
-        raise InputError(f"{source}: define a class named Entry with a method act(self, view)")
-    return classes.get("Entry") or own[0]
+    policy = Policy.load(path)
+    maker: Any = partial(copy.copy, policy)
+    maker.roles = policy.roles
+    return maker
 
 
 @contextmanager
@@ -209,17 +187,8 @@ def blaming(strategies: Iterable[str]) -> Iterator[None]:
     """Turns an error that came from one of these strategies' files into a message with its line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         files = {frame.filename for frame in traceback.extract_tb(error.__traceback__)}
         for source in files & {str(recipe(given).source) for given in strategies}:
             raise InputError(describe_failure(error, source)) from error
         raise
-
-
-def describe_failure(error: BaseException, source: str) -> str:
-    """The cause, and the last line of the strategy's own file that led to it."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
-    if isinstance(error, SyntaxError) and error.filename == source:
-        lines.append(error.lineno)
-    cause = " ".join(str(getattr(error, "msg", None) or error).split())[:300]
-    return f"{source}: {f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}{f': {cause}' if cause else ''}"

@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agents.catalogue import describe_failure, read_code, run_code, tuned
+from agents.catalogue import tuned
+from agents.strategy_file import describe_failure, read_code, run_code
 from market_env.market.auction import Award, Step, Supply
 from market_env.market.registry import (
     CUSTOM,

@@ -3,7 +3,8 @@
 import pettingzoo
 
 from market_env import game, orders
-from market_env.core.frozen import from_json
+from market_env.core._read_only import make_read_only
+from market_env.core.frozen import Frozen, from_json
 from market_env.environments import MarketEnv as env
 from market_env.environments import ParallelMarketEnv as parallel_env
 from market_env.market.auction import Award, Mechanism, Step, Supply
@@ -37,6 +38,9 @@ __all__ = [
 ]
 
 compiled = not str(game.__file__).endswith(".py")
+
+if not compiled:
+    make_read_only(Frozen)
 
 # An older version's name makes today's environment: its spaces are the same, and its rules have been corrected.
 for _version in range(game.ENV_VERSION + 1):

@@ -75,6 +75,7 @@ class _Market:
         self.possible_agents = list(self.scenario.seats)
         self.agents: list[str] = []
         self._serving_backend = serving_backend
+        self._seats = tuple(self.possible_agents)  # the public lists are the caller's to change
         self._index = {name: index for index, name in enumerate(self.possible_agents)}
         self.spaces = chosen = spaces_named(spaces or self.scenario.spaces)
         self._own = {name: chosen.of(role_of(name)) for name in self.possible_agents}
@@ -96,6 +97,10 @@ class _Market:
         self._luck = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on with this episode, but draws its own later ones, as vector wrappers expect."""
+        return vars(self) | {"_luck": np_random()[0]}
+
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 
@@ -112,7 +117,7 @@ class _Market:
             self._luck = np_random(int(seed))[0]
         seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
         self._episode = Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
-        self.agents = list(self.possible_agents)
+        self.agents = list(self._index)
         self._history = []
 
     def view(self, agent: str) -> View:
@@ -150,7 +155,7 @@ class _Market:
 
     def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
         episode, scale = self._episode, self._scale
-        rewards = {name: gain * scale for name, gain in zip(self.possible_agents, episode.step(orders))}
+        rewards = {name: gain * scale for name, gain in zip(self._index, episode.step(orders))}
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
             self._history.append((episode.game.pools[0].price, held))
@@ -195,19 +200,22 @@ class MarketEnv(_Market, AECEnv):  # type: ignore[misc]
             raise InputError("no episode is running; call reset()")
         agent, sealed = self.agent_selection, self._sealed
         if self.terminations[agent]:
+            for name in ("agents", "rewards", "terminations", "truncations", "infos"):  # it empties them in place
+                setattr(self, name, getattr(self, name).copy())
             self._was_dead_step(action)
             return
         sealed.append(self._orders(agent, action))
-        if len(sealed) < len(self.agents):
+        seats = self._seats
+        if len(sealed) < len(seats):
             if len(sealed) == 1:
-                self.rewards = dict.fromkeys(self.agents, 0.0)
+                self.rewards = dict.fromkeys(seats, 0.0)
             self._cumulative_rewards[agent] = 0.0
-            self.agent_selection = self.agents[len(sealed)]
+            self.agent_selection = seats[len(sealed)]
             return
         self._sealed = []
         self.rewards, self.infos = self._tick(sealed)
         self._cumulative_rewards = dict(self.rewards)
-        self.agent_selection = self.agents[0]
+        self.agent_selection = seats[0]
         if self._episode.game.done():
             self.terminations = dict.fromkeys(self.agents, True)
 
@@ -222,7 +230,7 @@ class ParallelMarketEnv(_Market, ParallelEnv):  # type: ignore[misc]
         return {name: self.observe(name) for name in self.agents}, {name: {} for name in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-        names = self.possible_agents
+        names = self._seats
         for name in actions.keys() - self._index:
             raise InputError(unknown("seat", name, names))
         rewards, infos = self._tick([self._orders(name, actions.get(name, [])) for name in names])

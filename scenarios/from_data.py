@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ from ruamel.yaml import YAML
 from scenarios.errors import InputError
 from scenarios.files import to_csv, write_atomically
 from scenarios.graphs import analyse
+from scenarios.hardware import GPUS
 from scenarios.loading import build, load, nodes_of, validate
 from scenarios.luck import stream, weighted
 from scenarios.readers.any_file import Contents
-from scenarios.readers.job_log import COLUMNS, JobLog
-from scenarios.readers.job_table import job_fields
-from scenarios.readers.prices import Prices
-from scenarios.readers.requests import Trace
+from scenarios.readers.formats.job_table import job_fields
+from scenarios.readers.formats.prices import Prices
+from scenarios.readers.formats.requests import Trace
+from scenarios.readers.job_log import COLUMNS, OPTIONAL, JobLog
+from scenarios.readers.table import key
 from scenarios.schema.base import MAX_GPUS, MAX_TICKS
 from scenarios.schema.jobs import Assumptions
 from scenarios.schema.scenario import Scenario
@@ -34,7 +37,10 @@ SPARE_TICKS = 3  # longer ticks round arrivals, and so drawn deadlines, later
 
 def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
     """The jobs with a seat as their team, each seat's label, and what was assumed."""
-    jobs, notes = log.jobs[[*COLUMNS, "depends_on"]].copy(), []
+    given = [name for name in OPTIONAL if name in log.jobs and log.jobs[name].replace("", np.nan).notna().any()]
+    jobs, notes = log.jobs[[*COLUMNS, "depends_on", *given]].copy(), []
+    if "nodes" in jobs:  # one node is the usual case, and nodes that share the GPUs unevenly are left open
+        jobs["nodes"] = jobs.nodes.where((jobs.nodes >= 1) & (jobs.nodes % 1 == 0) & (jobs.gpus % jobs.nodes == 0))
     jobs["team"] = jobs.team.fillna("")
     if (jobs.team == "").all():
         luck = stream(0, "teams")
@@ -54,6 +60,44 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
     return jobs.assign(team=jobs.team.map(seats), priority=jobs.priority.round()), labels, notes
 
 
+def _pool_name(written: object) -> str:
+    """The longest known name within a site's own, such as A100 for `nvidia_a100-sxm4`. Empty if there is none."""
+    text = key(str(written))
+    return max(
+        (name for name in GPUS if re.search(rf"{key(name)}(?!\d)", re.sub(r"(?<=00)(?=\d)", "-", text))),
+        key=len,
+        default="",
+    )
+
+
+def _nodes_by_type(jobs: pd.DataFrame, gpus: int, given: bool, notes: list[str]) -> list[Fields]:
+    """A pool for each GPU type that jobs name, sized by their demand. Rewrites the jobs' types as pool names."""
+    if "gpu_type" not in jobs:
+        return list(nodes_of(gpus))
+    written = jobs.gpu_type.fillna("")
+    jobs["gpu_type"] = written.map({name: _pool_name(name) for name in written.unique()})
+    if strange := sorted(set(written[(jobs.gpu_type == "") & (written != "")])):
+        notes.append(f"Jobs of GPU types that are not known here may use any pool: {', '.join(strange[:8])}.")
+    typed = jobs[jobs.gpu_type != ""]
+    demand = (typed.gpus * typed.duration_s.clip(lower=1)).groupby(typed.gpu_type).sum().sort_values(ascending=False)
+    least = 8 * np.ceil(typed.groupby("gpu_type").gpus.max()[demand.index] / 8).astype(int)
+    if len(demand):
+        least.iloc[0] = max(
+            least.iloc[0], math.ceil(jobs.gpus[jobs.gpu_type == ""].max() if len(typed) < len(jobs) else 0)
+        )
+    if len(demand) > 1 and given and least.sum() > gpus:
+        notes.append(f"{gpus} GPUs are too few for a pool of each GPU type, so all jobs share one.")
+        jobs["gpu_type"] = ""
+        return list(nodes_of(gpus))
+    if len(demand) < 2:
+        return [{"gpu": name, **own} for name in demand.index for own in nodes_of(gpus)] or list(nodes_of(gpus))
+    sizes = least.copy()
+    while (left := gpus - sizes.sum()) > 0:
+        sizes[(demand / sizes).idxmax()] += min(left, 8)
+    notes.append(f"The GPUs are split by demand into {', '.join(f'{n} {name}' for name, n in sizes.items())}.")
+    return [{"gpu": name, **own} for name, size in sizes.items() for own in nodes_of(int(size))]
+
+
 def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fields, pd.DataFrame, list[str]]:
     """A scenario's fields apart from its jobs, the jobs, and notes. It lasts until every deadline has passed."""
     log.require_jobs()
@@ -71,6 +115,7 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
     ticks = math.ceil(end_s / tick_s) + 1
     if ticks > MAX_TICKS:
         raise InputError(f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks")
+    sized = gpus is not None
     if gpus is None:
         mean_gpus = (jobs.gpus * jobs.duration_s).sum() / max(window_s, tick_s)
         gpus = min(8 * math.ceil(max(mean_gpus, jobs.gpus.max()) / 8), MAX_GPUS)
@@ -83,7 +128,7 @@ def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fie
         "tick_s": tick_s,
         "ticks": ticks,
         "measured_ticks": max(math.ceil(window_s / tick_s), 1),
-        "nodes": nodes_of(gpus),
+        "nodes": _nodes_by_type(jobs, gpus, sized, notes),
         "facility": {"electricity_per_kwh": 0},
         # The cluster is already paid for, so an idle GPU is free.
         "market": {
@@ -122,7 +167,8 @@ def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scen
 def row_count_note(contents: JobLog | Trace) -> str:
     dropped = ", ".join(f"{count:,} ({reason})" for reason, count in contents.dropped.items())
     kept = f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows."
-    return f"{kept} Dropped {dropped}." if dropped else kept
+    ignored = f" Ignored the columns {', '.join(contents.ignored)}." * bool(contents.ignored)
+    return kept + f" Dropped {dropped}." * bool(dropped) + ignored
 
 
 def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import Node, ScalarNode
 
 from scenarios.errors import InputError, unknown
 from scenarios.files import read_text
@@ -16,6 +17,8 @@ from scenarios.schema.scenario import Scenario
 BUNDLED = Path(__file__).parent / "bundled"
 MAX_YAML_BYTES = 2_000_000  # long job lists belong in a CSV beside the scenario
 MAX_YAML_VALUES = 500_000  # aliases can make a short file expand without end
+
+MAX_YAML_DEPTH = 50
 
 ScenarioLike = str | Path | Scenario
 M = TypeVar("M", bound=BaseModel)
@@ -76,22 +79,35 @@ def validate(model: type[M], fields: Any, source: str) -> M:
         raise InputError(": ".join(part for part in (source, place, cause) if part)) from None
 
 
+def _expanded_values(node: Node, known: dict[int, int], depth: int = 0) -> int:
+    """How many values a node holds once aliases and merge keys are written out, without writing them out."""
+    if depth > MAX_YAML_DEPTH:
+        raise RecursionError
+    if id(node) not in known:
+        items = [] if isinstance(node, ScalarNode) else node.value
+        children = [part for item in items for part in (item if isinstance(item, tuple) else [item])]
+        known[id(node)] = 1 + sum(_expanded_values(child, known, depth + 1) for child in children)
+    return known[id(node)]
+
+
 def parse_yaml(text: str, source: str) -> Any:
+    too_many = InputError(f"{source}: past the limit of {MAX_YAML_VALUES:,} values")
+    if text.count(",") + text.count("- ") > MAX_YAML_VALUES:  # parsing that many takes long
+        raise too_many
     try:
-        parsed = YAML(typ="safe").load(text)
-    except (YAMLError, RecursionError, ValueError) as error:
+        yaml = YAML(typ="safe", pure=True)
+        root = yaml.compose(text)
+        if root is not None and _expanded_values(root, {}) > MAX_YAML_VALUES:
+            raise too_many
+        return None if root is None else yaml.constructor.construct_document(root)
+    except RecursionError:
+        raise InputError(f"{source}: nested past the limit of {MAX_YAML_DEPTH} levels") from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = " ".join(str(getattr(error, "problem", None) or error).split())
         raise InputError(f"{source}: {f'line {mark.line + 1}: ' if mark else ''}{cause}") from None
-    pending, seen = [parsed], 0
-    while pending:
-        item = pending.pop()
-        children = list(item.values()) if isinstance(item, dict) else item if isinstance(item, list) else []
-        pending += children
-        seen += len(children)
-        if seen > MAX_YAML_VALUES:
-            raise InputError(f"{source}: past the limit of {MAX_YAML_VALUES:,} values")
-    return parsed
 
 
 def read_fields(scenario: str | Path, folder: Path = Path(), depth: int = 0) -> dict[str, Any]:
@@ -140,15 +156,15 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
         return node
     match trail:
         case ("jobs",):
-            from scenarios.readers.job_table import read_listed_jobs
+            from scenarios.readers.formats.job_table import read_listed_jobs
 
             return read_listed_jobs(folder / node)
         case ("market", "reserve" | "term_reserve") if Path(node).suffix == ".json":
-            from scenarios.readers.prices import read_prices
+            from scenarios.readers.formats.prices import read_prices
 
             return read_prices(folder / node).signal
         case (*_, "service", "trace"):
-            from scenarios.readers.requests import read_requests
+            from scenarios.readers.formats.requests import read_requests
 
             return read_requests(folder / node).requests
         case (*_, "service" | "self_hosted", "profile"):

@@ -1,6 +1,7 @@
 """Searches raw orders of every kind for a gain, without being told where to look."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ from market_env.core.units import MILLI
 from market_env.handlers import HANDLERS
 from scenarios.errors import InputError, unknown
 from scenarios.files import write_atomically
+from scenarios.outputs import Inputs, check_file
 from scenarios.schema.scenario import Scenario, role_of
 
 LEVELS = (0.01, 0.4, 0.7, 1.0, 1.4, 2.5)  # of the base strategy's spot bids; the lowest leaves them at the reserve
@@ -153,9 +155,10 @@ def _sentence(best: Candidate, found: dict[str, Any]) -> str:
     return f"{found['seat']} gains {size} by adding {trick}; {paid}."
 
 
-def check_writable(path: Path) -> None:
-    if path.suffix != ".py" or (path.exists() and not path.read_text(errors="replace").startswith(HEADER)):
-        raise InputError(f"{path}: --out must be a new .py file, or one that exploit wrote")
+def check_writable(path: Path, inputs: Inputs) -> None:
+    if path.suffix != ".py":
+        raise InputError(f"{path}: a strategy's file ends in .py")
+    check_file(path, "a trick that exploit wrote", re.escape(HEADER.encode()), inputs)
 
 
 def write_trick(best: Candidate, found: dict[str, Any], path: Path) -> None:

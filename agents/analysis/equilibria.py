@@ -28,7 +28,7 @@ NARROWEST_STEP = 1.1
 LEAST_GAIN = 0.002  # of a seat's reward, for it to change
 SETTLED = 0.05  # regret, as a share of a seat's reward
 SEAT_TICKS = 12_000  # that each candidate plays, unless told how many seeds
-UNLIMITED = 1e9  # a budget
+UNLIMITED = 1e9  # a budget, or a cap
 
 
 def episode_scores(scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
@@ -87,7 +87,8 @@ class Responder:
 
 def opening_bidder(scenario: Scenario) -> Adaptive:
     """Truthful, unless a bid sets its own payment. There a truthful bidder goes bankrupt whatever else it changes."""
-    return Adaptive(multiple=0.5, cap=2.0) if trait(mechanism_of(scenario), "bid_sets_payment") else Adaptive()
+    own = Adaptive(multiple=0.5, cap=2.0) if trait(mechanism_of(scenario), "bid_sets_payment") else Adaptive()
+    return own if scenario.ticks > 1 else replace(own, cap=UNLIMITED)  # only a job that nears its end needs a cap
 
 
 def equilibrium(

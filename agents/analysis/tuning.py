@@ -86,4 +86,5 @@ def tune(
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")
     made = strategy.make(seat, scenario.market.mechanism, 0)
+    made = getattr(made, "strategy", made) if strategy.is_code_file else made
     return strategy.with_params(search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds))

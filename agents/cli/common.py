@@ -1,7 +1,10 @@
 """Options and output that several commands share."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,7 +24,28 @@ def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@contextmanager
+def _stdout_kept_for_json(context: click.Context) -> Iterator[None]:
+    """Whatever else is printed, by a user's code or by a program that it starts, goes to stderr."""
+    with ExitStack() as stack:
+        context.meta["json"], flush = sys.stdout, sys.stdout.flush
+        if sys.stdout is sys.__stdout__:
+            flush()
+            context.meta["json"] = kept = stack.enter_context(os.fdopen(os.dup(1), "w"))
+            stack.callback(os.dup2, kept.fileno(), 1)
+            stack.callback(flush)
+            os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+
+
+def _json_flag(context: click.Context, _option: click.Parameter, given: bool) -> bool:
+    if given:
+        context.with_resource(_stdout_kept_for_json(context))
+    return given
+
+
+as_json = click.option("--json", "as_json", is_flag=True, callback=_json_flag, help="Print JSON instead of a table.")
 mechanism = click.option("--mechanism", metavar="NAME|FILE.py", help="Instead of the scenario's.")
 changes = click.option(
     "--set", "changes", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Change a field: market.reserve=2."
@@ -32,7 +56,7 @@ columns = click.option(
     multiple=True,
     metavar="OURS=YOURS",
     callback=pairs,
-    help="Map a log's column: name, team, gpus, submit, duration, start, end, deadline, value, priority, depends_on.",
+    help="Map a log's column, such as gpus, workers, submit, duration, team or value; or time, prompt and output.",
 )
 dates = click.option(
     "--dates",
@@ -41,6 +65,15 @@ dates = click.option(
     callback=lambda _context, _option, given: given and given == "day-first",
     help="How to read 03/04/2025, if the log does not show it.",
 )
+timezone = click.option("--timezone", metavar="ZONE", help="Of times that state none, such as America/New_York.")
+time_unit = click.option("--time-unit", metavar="UNIT", help="Of plain numbers whose header gives none: s, ms, min, h.")
+
+
+def reading(command: Any) -> Any:
+    """The options that say how to read a log."""
+    return columns(dates(timezone(time_unit(command))))
+
+
 gpus = click.option("--gpus", type=click.IntRange(1), help="Size of the cluster, in nodes of 8.")
 workers = click.option("--workers", type=click.IntRange(1, 4096), help="Processes.  [default: one a core]")
 address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster.")
@@ -66,7 +99,7 @@ def scenario_from(
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2))
+    click.echo(json.dumps(document, indent=2), click.get_current_context().meta.get("json"))
 
 
 def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:

@@ -52,11 +52,13 @@ def tournament(
     from agents.tournament.report import leaderboard_table, write_report
     from agents.tournament.running import run_tournament
     from agents.workers import Workers
+    from scenarios.outputs import claimed
 
     loaded = [common.scenario_from(name, changes, mechanism) for name in scenarios]
-    with Workers(workers, address) as pool:
-        standings = run_tournament(entries, loaded, out, pool, track=common.track, **settings)
-    page, board = write_report(standings, out), standings.leaderboard()
+    with claimed(out, "tournament", [*entries, *scenarios]):
+        with Workers(workers, address) as pool:
+            standings = run_tournament(entries, loaded, out, pool, track=common.track, **settings)
+        page, board = write_report(standings, out), standings.leaderboard()
     if as_json:
         common.print_json({"leaderboard": board, "evolution": standings.evolution().to_dict("records")})
         return

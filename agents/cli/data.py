@@ -1,6 +1,7 @@
 """import, compare and pack: the commands for a cluster's own data."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,25 +12,23 @@ from agents.cli import common
 @click.argument("file", type=common.FILE)
 @click.option("--out", type=common.FILE, help="Write an editable scenario, such as scenario.yaml.")
 @common.gpus
-@common.columns
-@common.dates
+@common.reading
 @common.as_json
-def import_(
-    file: Path, out: Path | None, gpus: int | None, columns: dict[str, str], day_first: bool | None, as_json: bool
-) -> None:
+def import_(file: Path, out: Path | None, gpus: int | None, as_json: bool, **reading: Any) -> None:
     """Read a job log, workflow, request trace or spot price history, and say what it holds."""
     from market_env.plots.numbers import cell_text
     from scenarios.from_data import write_scenario
     from scenarios.readers.any_file import describe, read_any
 
-    contents = read_any(file, columns, day_first)
+    contents = read_any(file, **reading)
     read = describe(contents)
     if out:
-        read["notes"] = write_scenario(contents, out, gpus)
+        read["notes"] = list(dict.fromkeys(write_scenario(contents, out, gpus) + read["notes"]))
     if as_json:
         common.print_json(read)
         return
     notes, dropped = read.pop("notes"), read.pop("dropped")
+    read["ignored_columns"] = ", ".join(read["ignored_columns"]) or "none"
     figures = [*read.items()][:3] + [(f"dropped: {why}", count) for why, count in dropped.items()] + [*read.items()][3:]
     common.print_table((file.name, ""), [(name, cell_text(value)) for name, value in figures])
     click.echo("\n".join([*notes, *([f"Wrote {out}; play it with `gpu-market run {out}`."] if out else [])]))
@@ -65,12 +64,13 @@ def compare(
     from agents.comparison.study import Comparison
     from agents.workers import Workers
     from scenarios.from_data import log_scenario
+    from scenarios.outputs import claimed
     from scenarios.readers.any_file import read_job_log
 
     scenario, notes = log_scenario(read_job_log(jobs, columns, day_first), gpus, common.overrides(changes))
     mechanisms = [name.strip() for text in (*named, *more) for name in text.split(",") if name.strip()]
     comparison = Comparison(scenario, mechanisms, seeds)
-    out.mkdir(parents=True, exist_ok=True)
+    click.get_current_context().with_resource(claimed(out, "comparison", [jobs]))
     with Workers(workers) as pool:
         comparison.run(pool, common.track)
     page = write_report(comparison, notes, out)

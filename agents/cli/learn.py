@@ -45,10 +45,12 @@ def train(
     from agents.learning.training import Training
     from agents.workers import Workers
     from market_env import compiled
+    from scenarios.outputs import claimed
 
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
     seats = [seat.strip() for seat in learn.split(",")]
+    click.get_current_context().with_resource(claimed(out, "training run", names))
     training = Training(scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume)
     progress, alone = training.progress, Workers(workers).count == 1
     if not compiled:

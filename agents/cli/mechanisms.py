@@ -61,7 +61,7 @@ def exploit(
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     seat = seat or [*named.independent_tenants(loaded), *loaded.seats][0]
-    adversary.check_writable(out)
+    adversary.check_writable(out, [mechanism])
     with Workers(workers) as pool:
         trick, best = adversary.best_trick(loaded, seat, seeds, pool, effort, common.track)
         rows = named.exploit(loaded, seeds, pool, common.track)

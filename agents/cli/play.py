@@ -37,9 +37,9 @@ def _scenario(
         scenario = load(scenario, {"nodes": [scenario.nodes[0].model_dump() | own for own in nodes_of(gpus)]})
     if requests is not None:
         from scenarios.from_data import row_count_note, trace_overrides
-        from scenarios.readers.requests import read_requests
+        from scenarios.readers.formats.requests import read_requests
 
-        trace = read_requests(requests)
+        trace = read_requests(requests, reading["time_unit"])
         budget = {} if name else {"seats.tenant_0.budget": 1e9}
         played = budget | trace_overrides(trace, scenario)
         scenario = load(scenario, {key: value for key, value in played.items() if key not in changes})
@@ -76,7 +76,8 @@ def _show(result: "Result", notes: list[str]) -> None:
 def _save(result: "Result", out: Path, notes: list[str]) -> None:
     from market_env.records.report import write_report
 
-    result.save(out)
+    if aside := result.save(out):
+        click.echo(f"{out} held another episode, which is now in {aside}.", err=True)
     click.echo(f"Report: {write_report(result, out / 'report.html', notes)}", err=True)
 
 
@@ -94,8 +95,7 @@ def _save(result: "Result", out: Path, notes: list[str]) -> None:
 @common.mechanism
 @common.changes
 @click.option("--jobs", type=common.FILE, help="Play a whole job log or workflow.")
-@common.columns
-@common.dates
+@common.reading
 @click.option("--requests", type=common.FILE, help="Send an Azure or Mooncake trace to the service.")
 @common.gpus
 @click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
@@ -116,8 +116,15 @@ def run(
     from agents.catalogue import blaming
     from agents.match import play
     from agents.own_mechanism import under
+    from market_env.records.folder import FILES
     from scenarios.files import to_csv, write_atomically
+    from scenarios.outputs import check_file, check_folder
 
+    inputs = [scenario, mechanism, sources["jobs"], sources["requests"], *seats.values()]
+    if focus:
+        check_file(focus, "a FOCUS export of gpu-market", rb"(AvailabilityZone,)?BilledCost\b", inputs)
+    if out:
+        check_folder(out, "record", inputs, FILES)
     loaded, notes = _scenario(scenario, common.overrides(changes), **sources)
     loaded = under(loaded, mechanism)
     with blaming(seats.values()):
@@ -148,6 +155,8 @@ def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str |
     from agents.own_mechanism import under
     from market_env.records.result import Result
 
+    if out and out.resolve() == folder.resolve():
+        raise click.ClickException(f"{out} is this command's input; choose another place for the output")
     if episode is not None:
         from agents.tournament.running import replay_episode
 

@@ -59,8 +59,10 @@ def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deploy
 
     from market_env.analysis.calibration import MEASURES, fit, measured, predict_runs
     from scenarios.files import write_atomically
+    from scenarios.outputs import check_file
     from scenarios.readers.measurements import read_runs, read_vllm_result
 
+    check_file(out, "a serving profile", rb'(?s)\s*\{.*"factors"', [*files, profile])
     given = {key: value for key, value in deployment.items() if value is not None}
     read = [
         run

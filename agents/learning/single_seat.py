@@ -32,6 +32,10 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         self.observation_space = observation_space(role_of(self.seat))
         self.action_space = action_space(role_of(self.seat))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on with this episode, but draws its own later ones."""
+        return vars(self) | {"_np_random": None, "_np_random_seed": None}
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:

@@ -22,7 +22,7 @@ from agents.workers import Workers
 from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
 from scenarios.errors import InputError, unknown
-from scenarios.files import write_atomically
+from scenarios.files import replacing, write_atomically
 from scenarios.schema.scenario import Scenario, role_of
 
 ROUND_DECISIONS = 12_000  # for each learning seat, between updates
@@ -175,5 +175,6 @@ class Training:
             policy.save(self.out / "pool" / f"{len(progress.curve) % POOL_SIZE}.safetensors")
         write_atomically(self.out / "progress.json", json.dumps(asdict(progress), indent=1))
         if progress.finished or len(progress.curve) % 4 == 0:
-            learning_curve(progress.curve, progress.scripts).savefig(self.out / "learning_curve.png")
+            with replacing(self.out / "learning_curve.png") as file:
+                learning_curve(progress.curve, progress.scripts).savefig(file, format="png")
         return scores

@@ -5,17 +5,20 @@ import json
 import os
 import pickle
 import select
+import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from agents.catalogue import Recipe, describe_failure, private_seed, read_code, recipe, tuned
+from agents.catalogue import Recipe, recipe, tuned
 from agents.strategy import Strategy
+from agents.strategy_file import companions, describe_failure, read_code
 from market_env.core.frozen import from_json
 from market_env.orders import Order, checked
 from market_env.views.market import View
@@ -32,12 +35,17 @@ class Entry:
     recipe: Recipe
     content: bytes = field(default=b"", repr=False)  # of its file
     problem: str = ""  # why it cannot play at all
+    is_file: bool = False
+    companions: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its helpers and data, by path
 
     @property
     def digest(self) -> str:
-        """Changes with its file, its parameters or a bundled script's tuning."""
+        """Changes with its file or companions, its parameters or a bundled script's tuning."""
         source = self.recipe.source
         settings = json.dumps([dict(self.recipe.params), tuned().get(source) if isinstance(source, str) else None])
+        settings += "".join(
+            f"{name!a}{hashlib.sha256(own).hexdigest()}" for name, own in sorted(self.companions.items())
+        )
         return hashlib.sha256(self.content + settings.encode()).hexdigest()[:16]
 
 
@@ -50,9 +58,18 @@ def entry_from(given: Recipe, name: str) -> Entry:
         raise InputError(f"{path}: No such file or directory")
     try:
         content = read_code(path)
-        return Entry(name, given if given.is_code_file else recipe(given.maker()), content)
+        if given.is_code_file:
+            return Entry(name, given, content, is_file=True, companions=companions(path))
+        return Entry(name, recipe(given.maker()), content, is_file=True)
     except (InputError, OSError) as error:
-        return Entry(name, given, problem=str(error))
+        return Entry(name, given, problem=str(error), is_file=True)
+
+
+def _without_helpers(files: list[Path]) -> list[Path]:
+    """A module that an entry imports, and that has no strategy of its own, is no entry."""
+    entries = [entry_from(Recipe(str(path)), "") for path in files if path.suffix == ".py"]
+    taken = {name: own for entry in entries for name, own in entry.companions.items()}
+    return [path for path in files if path.name not in taken or b"class Entry" in taken[path.name]]
 
 
 def find_entries(given: Iterable[str]) -> list[Entry]:
@@ -66,12 +83,18 @@ def find_entries(given: Iterable[str]) -> list[Entry]:
         files = [p for p in files if not p.name.startswith(("_", ".")) and p.name != "checkpoint.safetensors"]
         if not files:
             raise InputError(f"{text}: the folder has no .py or .safetensors files")
-        recipes += [Recipe(str(path)) for path in files]
+        recipes += [Recipe(str(path)) for path in _without_helpers(files)]
     entries: dict[str, Entry] = {}
     for own in recipes:
-        name = next(n for n in (own.name, *(f"{own.name}#{i}" for i in range(2, len(recipes) + 2))) if n not in entries)
+        stem = _printable(own.name)
+        name = next(n for n in (stem, *(f"{stem}#{i}" for i in range(2, len(recipes) + 2))) if n not in entries)
         entries[name] = entry_from(own, name)
     return list(entries.values())
+
+
+def _printable(text: str) -> str:
+    """Text from an entry can hold anything, and must not break a file or a terminal."""
+    return "".join(own if own.isprintable() else "?" for own in text[:500])
 
 
 class _Fault(Exception):
@@ -101,9 +124,9 @@ class Player:
                 return
             if self._process is None:
                 self._start()
-            self._ask((seat, mechanism, private_seed(seed, seat)), self.limit_s + GRACE_S)
+            self._ask((seat, mechanism, seed), self.limit_s + GRACE_S)
         except (_Fault, InputError) as error:
-            self.fault, self.fault_tick = str(error), 0
+            self.fault, self.fault_tick = _printable(str(error)), 0
 
     def act(self, view: View) -> Sequence[Order]:
         if self.fault or 0 <= self._stop_tick <= view.tick:
@@ -113,16 +136,21 @@ class Player:
                 return checked(self._strategy.act(view))
             return self._ask(view, self.limit_s + GRACE_S)
         except Exception as error:
-            self.fault = str(error) if isinstance(error, _Fault) else describe_failure(error, self.entry.name)
+            self.fault = _printable(
+                str(error) if isinstance(error, _Fault) else describe_failure(error, self.entry.name)
+            )
             self.fault_tick = view.tick
             return []
 
     def _start(self) -> None:
         variables = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-P", "-B", "-m", "agents.tournament.child"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
-        own = self.entry.recipe
-        self._ask((own.source, self.entry.content, dict(own.params), self.limit_s), START_S)
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, env=variables, process_group=0)
+        own, folder = self.entry.recipe, Path(self._scratch.name, "entry")
+        files = {**self.entry.companions, Path(str(own.source)).name: self.entry.content}
+        self._ask((own.source, files, folder, dict(own.params), self.limit_s), START_S)
 
     def _ask(self, message: Any, within_s: float) -> list[Order]:
         try:
@@ -142,9 +170,13 @@ class Player:
 
     def _exchange(self, message: Any, within_s: float) -> bytes:
         assert self._process and self._process.stdin and self._process.stdout
-        self._process.stdin.write(pickle.dumps(message))
-        self._process.stdin.flush()
         line, until, pipe = b"", time.monotonic() + within_s, self._process.stdout.fileno()
+        unsent, inlet = memoryview(pickle.dumps(message)), self._process.stdin.fileno()
+        os.set_blocking(inlet, False)  # or an entry that has stopped reading would stop the tournament
+        while unsent:
+            if not select.select([], [inlet], [], max(until - time.monotonic(), 0))[1]:
+                raise TimeoutError
+            unsent = unsent[os.write(inlet, unsent) :]
         while not line.endswith(b"\n"):
             if not select.select([pipe], [], [], max(until - time.monotonic(), 0))[0]:
                 raise TimeoutError
@@ -156,6 +188,9 @@ class Player:
 
     def close(self) -> None:
         if self._process is not None:
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)  # with whatever it started
             self._process.kill()
             with suppress(OSError), self._process:
                 self._process = None
+            self._scratch.cleanup()

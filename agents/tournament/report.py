@@ -13,7 +13,7 @@ from agents.tournament.store import Store
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
-from scenarios.files import to_csv, write_atomically
+from scenarios.files import replacing, to_csv, write_atomically
 
 LISTED_EPISODES = 3  # of each entry's worst, on the page
 
@@ -61,10 +61,10 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
         if own in standings.ranked
     )  # fmt: skip
     columns, worst = ["episode", "scenario", "seed", "entry", "seat", "against", "reward", "fault"], None
-    with (store.folder / "episodes.csv").open("w", encoding="utf-8") as file:
+    with replacing(store.folder / "episodes.csv") as file:
         while chunk := list(islice(lines, 5000)):
             table = pd.DataFrame(chunk, columns=columns)
-            file.write(to_csv(table) if worst is None else to_csv(table).partition("\n")[2])
+            file.write((to_csv(table) if worst is None else to_csv(table).partition("\n")[2]).encode())
             worst = (
                 pd.concat([worst, table]).sort_values("reward", kind="stable").groupby("entry").head(LISTED_EPISODES)
             )

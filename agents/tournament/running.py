@@ -26,7 +26,7 @@ Track = Callable[[Iterator[list[Row]], int], Iterable[list[Row]]]  # wraps so ma
 def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | None) -> str:
     """The first that every scenario seats and every bundled entry plays."""
     seated = [role for role in ROLES if given in (None, role) and all(seats_for(s, role) for s in scenarios)]
-    bundled = [entry for entry in entries if not entry.content and not entry.problem]
+    bundled = [entry for entry in entries if not entry.is_file]
     for role in (role for role in seated if all(role in entry.recipe.roles for entry in bundled)):
         return role
     if not seated:
@@ -50,7 +50,7 @@ def run_tournament(
     role = _role(entries, scenarios, role)
     entries = entries or find_entries(names_for(role))
     ranked = len(entries)
-    present = {entry.recipe.source for entry in entries if not entry.content and not entry.recipe.params}
+    present = {entry.recipe.source for entry in entries if not entry.is_file and not entry.recipe.params}
     entries += [Entry(name, Recipe(name)) for name in names_for(role) if name not in {*present, "pretrained"}]
     can_duel = all(len(seats_for(scenario, role)) > 1 for scenario in scenarios)
     if format == "duel" and not can_duel:

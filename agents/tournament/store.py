@@ -43,7 +43,9 @@ class Settings(Model):
 def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
     own = entry.recipe
     suffix = ".py" if own.is_code_file else ".safetensors"
-    source = f"entries/{index}{suffix}" if entry.content or entry.problem else str(own.source)
+    source = f"entries/{index}{suffix}" if entry.is_file else str(own.source)
+    if entry.companions:
+        source = f"entries/{index}/{Path(str(own.source)).name}"
     return StoredEntry(name=entry.name, source=source, params=dict(own.params), digest=entry.digest, ranked=ranked)
 
 
@@ -62,6 +64,8 @@ class Store:
             for own, entry in zip(settings.entries, entries):
                 if "/" in own.source:
                     write_atomically(self.folder / own.source, entry.content)
+                for name, content in entry.companions.items():
+                    write_atomically((self.folder / own.source).parent / name, content)
             write_atomically(self.blocks, "")
             write_atomically(self.folder / SETTINGS, settings.model_dump_json(indent=1))
             return 0
@@ -103,8 +107,11 @@ class Store:
         raise InputError(f"{self.folder} holds a tournament with other {others}; choose another --out, or remove it")
 
     def append(self, rows: list[Row]) -> None:
-        with self.blocks.open("a") as file:
-            file.write(json.dumps(rows) + "\n")
+        try:
+            with self.blocks.open("a") as file:
+                file.write(json.dumps(rows) + "\n")
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.blocks)) from None
 
     def rows(self) -> Iterator[Row]:
         """Episodes, each with its number, and hindsight bounds."""

@@ -10,7 +10,7 @@ from market_env.cluster.node import Demand, Node
 from market_env.cluster.placement import Placer
 from market_env.core.units import MILLI
 from scenarios.errors import InputError
-from scenarios.readers.nodes import read_nodes, read_pod_shapes
+from scenarios.readers.formats.nodes import read_nodes, read_pod_shapes
 
 DEMAND_PCT = 130
 MAX_TRIES = 2e9  # pods times nodes

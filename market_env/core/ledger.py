@@ -22,9 +22,12 @@ CHURN: Final = 13
 BANKRUPTCY: Final = 14
 ENERGY: Final = 15
 UPKEEP: Final = 16
+CLOUD: Final = 17
+CLOUD_SPOT: Final = 18
 KINDS: Final[tuple[str, ...]] = (
     "job_value", "request_value", "miss_penalty", "work_fee", "undelivered", "spot_rent", "term_rent", "resale",
     "inspection", "api", "saas_seats", "overhead", "sla_breach", "churn", "bankruptcy", "energy", "upkeep",
+    "cloud_on_demand", "cloud_interruptible",
 )  # fmt: skip
 
 

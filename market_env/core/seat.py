@@ -17,6 +17,9 @@ class Holding:
     def __init__(self) -> None:
         self.term = 0  # leased for more than a tick, less what it has sublet
         self.held = 0  # in this tick: term and spot, less what it returned and sold
+        self.leased = 0  # the part of that which its leases gave it, before it returned any
+        self.forward = 0  # bought less sold, summed over the windows still to come
+        self.cloud_milli_s = 0.0  # rented outside in this tick
         self.free = 0  # held and not in use right now
         self.untagged_spot = 0  # won in the last auction
         self.idle_milli_s = 0.0  # over this tick

@@ -203,6 +203,7 @@ class Exchange:
             holding = seat.holdings[pool.index]
             due = 0 if seat.bankrupt else holding.term
             holding.held, holding.untagged_spot = min(due, left), 0
+            holding.leased = holding.held
             holding.won_jobs.clear()
             left -= holding.held
             if holding.held < due:

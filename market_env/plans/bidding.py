@@ -101,6 +101,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     # A service takes the leased GPUs of its pool.
     owned = [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
     wanted: list[tuple[JobView, PoolView, float]] = []
+    prices = prices if view.rules.priced else _by_priority(jobs, prices)
     room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
     for position in descending(prices):
         job = jobs[position]
@@ -136,6 +137,16 @@ def _best_pool(view: View, job: JobView, price: float) -> int:
                 if gain > best_gain:
                     best, best_gain = index, gain
     return best
+
+
+def _by_priority(jobs: list[JobView], prices: list[float]) -> list[float]:
+    """Without prices a bid only ranks a seat's jobs, and the priority that their owner gave them comes first."""
+    levels = sorted({job.priority for job in jobs})
+    if len(levels) < 2:
+        return prices
+    band = LARGEST / (1000.0 * len(levels))  # leaves room for a pool's speed
+    floors = {level: band * rank for rank, level in enumerate(levels)}
+    return [floors[job.priority] + min(price, band / 2.0) if price > 0.0 else 0.0 for job, price in zip(jobs, prices)]
 
 
 def _room_without_prices(view: View) -> list[float]:

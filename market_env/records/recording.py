@@ -24,6 +24,8 @@ COLUMNS = {
     ),
     "market": ("tick", "pool", "price", "term_price", "reserve", "supply_gpus", "unsold_gpus", "failed_gpus"),
     "holdings": ("tick", "seat", "gpus", "reward", "spent", "budget_left", "swap_floor"),
+    "positions": ("tick", "seat", "pool", "held_gpus", "leased_gpus", "idle_gpus", "forward_gpus", "cloud_gpus"),
+    "forwards": ("tick", "pool", "window", "price", "traded_gpus", "bid", "bid_gpus", "ask", "ask_gpus", "depth"),
     "bids": ("tick", "pool", "seat", "gpus", "price", "won_gpus", "paid_price"),
     "runs": ("job", "pool", "node", "from_s", "to_s"),
     "ledger": ("tick", "payer", "payee", "kind", "micro_dollars", "item", "quantity"),
@@ -32,6 +34,7 @@ COLUMNS = {
     "serving": ("tick", "seat", "served", *SERVING),
     "nodes": ("tick", "node", "utilization", "temperature_c", "ambient_c", "cooling", "speed", "failed"),
 }  # fmt: skip
+SINCE_FORMAT_2 = ("positions", "forwards")
 Rows = dict[str, list[tuple[Any, ...]]]
 MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many ticks
 
@@ -55,6 +58,11 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         spent = owner.spent() if owner else seat.account.spent
         money = gain / MICROS, spent / MICROS, (seat.budget - spent) / MICROS
         rows["holdings"].append((tick, name, held, *money, seat.swap_floor))
+        for pool, own in zip(game.pools, seat.holdings):
+            idle_milli = max(own.idle_milli_s, 0.0) / game.tick_s
+            millis = own.held, own.leased, idle_milli, own.forward, own.cloud_milli_s / game.tick_s
+            if any(millis):
+                rows["positions"].append((tick, name, pool.name, *(milli / MILLI for milli in millis)))
         rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
         rows["messages"] += [(tick, name, "event", text) for text in seat.events]
         rows["messages"] += [(tick, name, "refusal", text) for text in seat.refusals]

@@ -1,21 +1,23 @@
 """An episode's outcome as tidy tables, in memory and on disk."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 from market_env.core.frozen import from_json
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
 from market_env.market.registry import CUSTOM, MechanismLike
 from market_env.orders import Order, checked
-from market_env.records import billing
+from market_env.records import billing, focus
+from market_env.records.folder import RECORD, read_tables, write_record
 from market_env.records.recording import COLUMNS, Rows, summarise
 from market_env.serving.backend import Backend
 from scenarios.errors import InputError, unknown
-from scenarios.files import parse_json, read_text, write_atomically
+from scenarios.files import parse_json, read_text
 from scenarios.loading import validate
 from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
     from matplotlib.figure import Figure
-
-RECORD = "record.json"
 
 
 def older_rules(env_version: int) -> str:
@@ -36,7 +36,8 @@ def older_rules(env_version: int) -> str:
 
 
 class _Record(Model):
-    version: Literal[1]
+    version: Literal[1, 2]
+    digests: dict[str, str] = Field(default_factory=dict)
     env_version: int
     seed: int
     summary: dict[str, Any]
@@ -46,7 +47,7 @@ class _Record(Model):
 class Result:
     """`summary` is a dict, and each of these is a DataFrame:
 
-    seats, jobs, market, holdings, bids, runs, ledger, orders, messages, serving, nodes.
+    seats, jobs, market, holdings, positions, bids, forwards, runs, ledger, orders, messages, serving, nodes.
     """
 
     def __init__(self, scenario: Scenario, summary: dict[str, Any], rows: Rows) -> None:
@@ -108,7 +109,7 @@ class Result:
 
     def focus(self) -> "pd.DataFrame":
         """The episode's charges in the columns of FOCUS 1.0."""
-        return billing.focus(self.scenario, self.seats, self.ledger)
+        return focus.focus(self.scenario, self.seats, self.ledger, self.positions, self.market)
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
         """market, auction (tick=), gantt (seat=), graph (seat=), serving, heat, budget or money (seat=)."""
@@ -118,28 +119,29 @@ class Result:
             raise InputError(unknown("plot", kind, PLOTS))
         return PLOTS[kind](self, **options)
 
-    def save(self, folder: str | Path) -> None:
-        """Parquet tables, and record.json with the format version, the resolved scenario and the seed."""
-        for name in COLUMNS:
-            write_atomically(Path(folder) / f"{name}.parquet", getattr(self, name).to_parquet(index=False))
-        record = {"version": 1, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
+    def save(self, folder: str | Path) -> Path | None:
+        """Parquet tables, and record.json with the format version, the resolved scenario and the seed.
+
+        A different episode that was there is kept in a subfolder, which is returned.
+        """
+        record = {"version": 2, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
-        write_atomically(Path(folder) / RECORD, json.dumps(record | {"scenario": scenario}, indent=1))
+        tables = {name: getattr(self, name) for name in COLUMNS}
+        return write_record(Path(folder), record | {"scenario": scenario}, tables)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Result":
-        import pandas as pd
-
+        """Raises if a table has changed, or belongs to another episode."""
         path = Path(folder) / RECORD
         record = validate(_Record, parse_json(read_text(path), path), str(path))
         result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
-        result._env_version = record.env_version
-        for name in COLUMNS:
-            try:
-                result._tables[name] = pd.read_parquet(path.with_name(f"{name}.parquet"))
-            except (OSError, ValueError) as error:
-                raise InputError(f"{path.with_name(f'{name}.parquet')}: cannot be read: {error}") from None
+        result._env_version, result._tables = record.env_version, read_tables(Path(folder), record.digests)
+        # Format 1 has no digests, but its tables must at least add up to its summary.
+        for table in () if record.digests else ("seats", "holdings"):
+            for seat, reward in getattr(result, table).groupby("seat").reward.sum().items():
+                if abs(record.summary.get("seats", {}).get(seat, {}).get("reward", reward) - reward) > 1e-3:
+                    raise InputError(f"{path.with_name(f'{table}.parquet')}: it is of another episode than {RECORD}")
         return result
 
     def replay(

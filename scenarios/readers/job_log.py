@@ -14,6 +14,7 @@ from scenarios.graphs import analyse
 from scenarios.schema.base import MAX_JOBS
 
 COLUMNS = ("name", "team", "gpus", "arrival_s", "duration_s", "deadline_s", "value", "priority", "recorded_wait_s")
+OPTIONAL = ("gpu_type", "user", "account", "partition", "qos", "time_limit_s", "nodes")  # kept if any job has one
 Reasons = Mapping[str, "pd.Series[bool]"]  # the rows that each applies to
 
 
@@ -26,11 +27,12 @@ class JobLog:
     dropped: Counter[str]
     figures: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)  # columns
 
     def require_jobs(self) -> None:
         if self.jobs.empty:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
-            raise InputError(f"{self.path}: there are no GPU jobs to play ({reasons})")
+            raise InputError(f"{self.path}: there are no GPU jobs to play ({reasons}). {' '.join(self.notes)}".strip())
 
 
 def job_log(
@@ -71,7 +73,7 @@ def job_log(
         _link(log, rows)
     else:
         repeat = jobs.groupby("name").cumcount()
-        jobs["name"] = jobs["name"].where(repeat == 0, jobs["name"] + "#" + (repeat + 1).astype(str))
+        jobs["name"] = jobs["name"].where(repeat == 0, jobs["name"].astype(str) + "#" + (repeat + 1).astype(str))
     return log
 
 
@@ -87,6 +89,9 @@ def _figures(ran: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any]:
     if len(jobs):
         figures["last_submission_day"] = float(jobs.arrival_s.max() / 86400)
         figures["teams"] = int(jobs.team.replace("", np.nan).nunique())
+        for column in ("gpu_type", "partition", "qos"):
+            if column in jobs and (named := jobs[column][jobs[column] != ""].dropna()).size:
+                figures[f"jobs_by_{column}"] = {str(name): int(n) for name, n in named.value_counts()[:20].items()}
     return figures
 
 

@@ -1,6 +1,6 @@
 """Number types, size limits and time series shared by every part of a scenario."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -20,6 +20,25 @@ MAX_REQUESTS = 5_000_000  # listed in a trace, or simulated one by one
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class ReadOnly(dict[K, V]):
+    """Scenarios are shared between episodes, so a change to one would change them all."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("a scenario cannot be changed; make another with scenarios.load(scenario, overrides)")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> Any:
+        return ReadOnly, (dict(self),)
+
+
+Map = Annotated[dict[K, V], AfterValidator(lambda given: ReadOnly(given))]
 
 
 def _known_gpu(name: str) -> str:

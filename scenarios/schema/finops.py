@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from scenarios.errors import unknown
-from scenarios.schema.base import Amount, CountRange, Model, Positive, Share, Signal
+from scenarios.schema.base import Amount, CountRange, Map, Model, Positive, ReadOnly, Share, Signal
 from scenarios.schema.serving import Hosting
 
 SELF_HOSTED = "self_hosted"
@@ -60,8 +60,8 @@ class Organisation(Model):
 
     teams: tuple[str, ...] = Field((), max_length=2, description="Tenant seats; their budgets are allowances")
     weekly_overhead: Amount = Field(1200.0, description="Dollars")
-    tools: dict[str, Tool] = Field(default_factory=dict, description="By name")
-    tiers: dict[str, Tier] = Field(default_factory=dict, description="By name")
+    tools: Map[str, Tool] = Field(default_factory=ReadOnly, description="By name")
+    tiers: Map[str, Tier] = Field(default_factory=ReadOnly, description="By name")
     self_hosted: SelfHosted | None = Field(None, description="Adds the tier `self_hosted`, empty at the start")
     traffic: Signal = Field(Signal(mean=1), description="Multiplies the load on every tier")
     request_value: Amount = Field(0.15, description="Dollars for a request served at quality 1")

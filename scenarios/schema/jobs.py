@@ -12,9 +12,11 @@ from scenarios.schema.base import (
     CountRange,
     GpuName,
     LlmName,
+    Map,
     Model,
     Positive,
     Range,
+    ReadOnly,
     Share,
 )
 
@@ -62,7 +64,7 @@ class Job(Model):
     ram_gb: Amount = Field(0.0, description="Over the whole gang")
     vram_gb: Amount = Field(0.0, description="On each GPU")
     gpu_types: tuple[GpuName, ...] = Field((), description="Pools it may use; empty means any")
-    speedups: dict[GpuName, Positive] = Field(default_factory=dict, description="Speed by pool, if not 1")
+    speedups: Map[GpuName, Positive] = Field(default_factory=ReadOnly, description="Speed by pool, if not 1")
     batch: Batch | None = Field(None, description="Makes it a `batch_inference` job")
     deploy: Upgrade | None = Field(None, description="Makes it a `deploy` job")
     user: str = Field("", description="Who submitted it")
@@ -101,7 +103,7 @@ class Arrivals(Model):
     gpus: Amount = Field(description="GPUs it would keep busy at a load of 1")
     value_per_gpu_hour: Positive = Field(5.0, description="Median, in dollars")
     value_sigma: Amount = Field(0.5, le=3, description="Lognormal spread between workflows")
-    gangs: dict[Gang, Positive] = Field(
+    gangs: Map[Gang, Positive] = Field(
         {1: 0.2, 2: 0.22, 4: 0.28, 8: 0.22, 16: 0.08}, min_length=1, description="Weight of each gang size"
     )
     duration_s: Range = Field((2700.0, 11700.0), description="Of each job, uniform")
@@ -114,7 +116,7 @@ class Arrivals(Model):
     ram_gb_per_gpu: Amount = Field(64.0, description="RAM")
     vram_gb: Amount = Field(0.0, description="On each GPU")
     gpu_types: tuple[GpuName, ...] = Field((), description="Pools it may use; empty means any")
-    speedups: dict[GpuName, Range] = Field(default_factory=dict, description="Speed by pool, uniform")
+    speedups: Map[GpuName, Range] = Field(default_factory=ReadOnly, description="Speed by pool, uniform")
 
     @model_validator(mode="after")
     def _small_workflows(self) -> Self:

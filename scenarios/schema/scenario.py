@@ -20,8 +20,10 @@ from scenarios.schema.base import (
     WEEK_S,
     Amount,
     Count,
+    Map,
     Model,
     Positive,
+    ReadOnly,
     Share,
     Signal,
 )
@@ -41,7 +43,7 @@ class Market(Model):
     """The auctions. Prices are dollars per GPU-hour."""
 
     mechanism: str = Field("uniform", description="Clears both auctions; `gpu-market list` has the names")
-    params: dict[str, float] = Field(default_factory=dict, description="That mechanism's parameters")
+    params: Map[str, float] = Field(default_factory=ReadOnly, description="That mechanism's parameters")
     reserve: Signal = Field(Signal(mean=1), description="Lowest spot price, or the path of an AWS price history")
     term_reserve: Signal = Field(Signal(mean=2.6), description="Lowest term price; never below `reserve`")
     term_share: Share = Field(0.25, description="Share of a pool that may be under term leases")
@@ -56,7 +58,7 @@ class Shift(Model):
 
     tick: Count = Field(description="When")
     strategy: str = Field(description="The bundled strategy that takes over")
-    params: dict[str, float] = Field(default_factory=dict, description="Its parameters")
+    params: Map[str, float] = Field(default_factory=ReadOnly, description="Its parameters")
 
 
 class Seat(Model):
@@ -65,7 +67,7 @@ class Seat(Model):
     label: str = Field("", description="A name for reports, such as the team's")
     budget: Amount = Field(1e9, description="Dollars it may spend in the episode")
     strategy: str = Field("noop", description="The bundled strategy that plays it unless replaced")
-    params: dict[str, float] = Field(default_factory=dict, description="That strategy's parameters")
+    params: Map[str, float] = Field(default_factory=ReadOnly, description="That strategy's parameters")
     shift: Shift | None = Field(None, description="A later change of strategy")
     quota: Amount | None = Field(None, description="Weight of its share; by default the GPU time it asks for")
     swap_floor: Amount = Field(6.0, description="Lowest price at which it accepts a swap")
@@ -96,7 +98,7 @@ class Scenario(Model):
     job_rules: JobRules = Field(JobRules(), description="Preemption and lateness")
     load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
     assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
-    seats: dict[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
+    seats: Map[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
     jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
 
     _source: str = PrivateAttr("")
@@ -130,7 +132,7 @@ class Scenario(Model):
         totals: dict[str, int] = {}
         for group in self.nodes:
             totals[group.gpu] = totals.get(group.gpu, 0) + group.count * group.gpus
-        return totals
+        return ReadOnly(totals)
 
     @cached_property
     def graph(self) -> JobGraph:

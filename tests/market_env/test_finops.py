@@ -2,6 +2,7 @@ import csv
 from decimal import Decimal
 from statistics import fmean
 
+import pandas as pd
 import pytest
 
 from agents import Match, play
@@ -123,6 +124,44 @@ def test_focus_sums_to_the_ledger_and_keeps_names_as_text(cli, tmp_path):
     assert organisation.net.sum() == pytest.approx(result.summary["seats"][SEAT]["reward"])
 
 
-def test_focus_has_the_columns_of_a_real_export(data):
-    header = next(csv.reader((data / "billing/focus_sample.csv").read_text().splitlines()))
-    assert set(play("finops_easy").focus().columns) == set(header) - {"Id"}
+def leased():
+    match = Match("tiny", seats={"tenant_0": "noop"}, overrides={"market.term_share": 1, "market.term_reserve": 2})
+    match.step({"tenant_0": [o.bid_for_capacity(8, 2, 2), o.delay_job("b"), o.inspect_market()]})
+    return match.result().focus()
+
+
+def test_a_lease_is_a_commitment_in_focus():
+    rows = leased().query("ResourceType == 'term_rent'")
+    figures = [
+        "ChargeCategory",
+        "CommitmentDiscountStatus",
+        "BilledCost",
+        "EffectiveCost",
+        "PricingQuantity",
+        "ListCost",
+    ]
+    assert rows[figures].fillna("").values.tolist() == [
+        ["Purchase", "", 16, 0, 8, 16],
+        ["Usage", "Used", 0, 8, 4, 4],
+        ["Usage", "Unused", 0, 8, 4, 4],
+    ]
+    assert list(play("tiny", seats={"tenant_0": "noop"}).focus()) == list(rows)
+
+
+def test_focus_keeps_the_conventions_of_a_real_export(data):
+    real, ours = pd.read_csv(data / "billing/focus_sample.csv"), pd.concat([leased(), play("baseline").focus()])
+    assert set(ours) == set(real) - {"Id"}
+    assert (
+        not ours[[name for name in ours if real[name].notna().all() and not name.startswith(("Pricing", "Sku"))]]
+        .isna()
+        .any(axis=None)
+    )
+    for table in (real, ours):
+        committed = table[table.PricingCategory == "Committed"]
+        assert len(committed) and committed[["CommitmentDiscountId", "CommitmentDiscountType"]].notna().all(axis=None)
+        assert set(committed[committed.ChargeCategory == "Usage"].CommitmentDiscountStatus) <= {"Used", "Unused"}
+    priced = ours[ours.ListUnitPrice.notna()]
+    assert (priced.ListUnitPrice.astype(float) * priced.PricingQuantity).tolist() == pytest.approx(
+        priced.ListCost.astype(float).tolist(), abs=1e-5
+    )
+    assert ours.BilledCost.sum() == ours.EffectiveCost.sum()

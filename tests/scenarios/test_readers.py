@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 import scenarios
-from scenarios.readers.slurm import gpus_in
+from scenarios.readers.formats.slurm import gpus_in
 
 CHECK_VALUES = {
     "jobs/openb_pod_list_default.csv": {
@@ -29,6 +29,7 @@ CHECK_VALUES = {
         "median_duration_s": 25,
     },
     "jobs/sacct_slurm2sql_steps.txt": {"rows": 5, "timed_jobs": 2, "kept": 0},
+    "jobs/aaicwl-2018Q4.csv.gz": {"kept": 71244, "gpu_hours": 350279.7, "teams": 15},
     "jobs/nrel_eagle_sample.csv": {"kept": 4, "median_duration_s": 14010, "node_hours": 23158.1},
     "workflows/helloworld-forkjoin-10-chameleon.json": {"kept": 10, "edges": 16, "critical_path_s": 307.4},
     "workflows/montage-chameleon-2mass-01d-001.json": {"kept": 103, "edges": 231, "critical_path_s": 21.1},
@@ -56,7 +57,12 @@ def test_public_files_import_to_their_check_values(cli, data, name):
         ("cpu=4,gres/gpu=2,gres/gpu:a100=2", 2),
         ("gres/gpu:a100=2,gres/gpu:v100=1", 3),
         ("gres/gpumem=4G,gres/gpuutil=90", 0),
-        ("gres/gpu:a100_1g.5gb=1,gres/gpumem=5", 1),
+        ("gres/gpu:a100_1g.5gb=1,gres/gpumem=5", 1 / 7),
+        ("gres/gpu:3g.40gb=2,gres/gpu:h100=1,gres/gpu=3", 1 + 6 / 7),
+        ("gres/gpu:2g.12gb=1", 0.5),
+        ("gpu:v100:2(IDX:0-1)", 2),
+        ("gpu:4", 4),
+        ("gpu", 1),
         ("gpu:tesla:4", 4),
         ("gres/gpu=0.5", 0.5),
         ("cpu=4,gres/gpu=2,me+", 2),

@@ -1,55 +1,56 @@
-"""Job tables: a plain CSV with named or mapped columns, and the Philly, Alibaba and NREL files."""
+"""Job tables: a plain CSV with named or mapped columns, and the Philly and NREL files."""
 
 import re
-from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
-from scenarios.files import parse_json, read_text
+from scenarios.files import parse_json
 from scenarios.readers.job_log import JobLog, job_log
-from scenarios.readers.table import Table, any_of, find_table, key
+from scenarios.readers.source import Columns, Source
+from scenarios.readers.table import Table, any_of, key, timed
 
-UNITS_S = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
-
-
-def _timed(*stems: str) -> tuple[str, ...]:
-    return tuple(f"{stem}_{unit}".rstrip("_") for stem in stems for unit in (*UNITS_S, ""))
-
-
+RANK = 60
+PER_NODE = ("gpus_per_node", "gpu_per_node", "gpus_per_worker", "gpu_request")
+WORKERS = ("worker_num", "workers", "num_workers", "replicas", "nodes", "num_nodes", "nnodes")
 NAMES = {
     "name": ("job_id", "id", "name", "job", "job_name"),
-    "team": ("team", "seat", "account", "project", "group", "tenant", "vc", "user", "owner"),
-    "gpus": ("gpus", "num_gpu", "num_gpus", "gpu", "gpu_count", "gpu_num", "n_gpus", "gpus_req"),
-    "submit": _timed(
-        "arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"
-    ),
-    "duration": _timed("duration", "run_time", "elapsed"),
-    "start": _timed("start", "start_time", "started", "started_at"),
-    "end": _timed("end", "end_time", "ended", "ended_at", "finish_time"),
-    "deadline": _timed("deadline"),
+    "team": ("team", "seat", "account", "project", "group", "tenant", "vc", "user", "owner", "organization"),
+    "gpus": ("gpus", "num_gpu", "num_gpus", "gpu", "gpu_count", "gpu_num", "n_gpus", "gpus_req", *PER_NODE),
+    "workers": (),  # multiplies the GPUs
+    "submit": timed("arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"),
+    "duration": timed("duration", "run_time", "elapsed"),
+    "start": timed("start", "start_time", "started", "started_at"),
+    "end": timed("end", "end_time", "ended", "ended_at", "finish_time"),
+    "deadline": timed("deadline"),
     "value": ("value", "value_usd"),
     "priority": ("priority",),
     "depends_on": ("depends_on", "parents", "dependencies"),
-    "recorded_wait": _timed("recorded_wait", "wait"),
+    "recorded_wait": timed("recorded_wait", "wait"),
+    "gpu_type": ("gpu_type", "gpu_types", "gpu_model"),
+    "user": ("user",),
+    "account": ("account",),
+    "partition": ("partition", "queue"),
+    "qos": ("qos",),
+    "time_limit": timed("time_limit", "wallclock_req"),
+    "nodes": ("nodes", "num_nodes", "nnodes", "nodes_req"),
 }
-Columns = Mapping[str, str]  # our name -> the file's
+WORDS = ("gpu_type", "user", "account", "partition", "qos")
 
 
-def find_job_table(text: str, path: Path, columns: Columns) -> Table | None:
-    for name in columns.keys() - NAMES:
-        raise InputError(unknown("column", name, NAMES))
-    names = NAMES | {ours: (theirs,) for ours, theirs in columns.items()}
-    return find_table(
-        text, path, lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys)
-    )
+def _find(source: Source) -> Table | None:
+    for name in source.columns.keys() - NAMES:
+        raise InputError(unknown("column", name, [*NAMES, "time", "prompt", "output"]))
+    names = NAMES | {ours: (theirs,) for ours, theirs in source.columns.items()}
+    return source.table(lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys))
 
 
-def _unit_s(column: str | None, table: Table, otherwise: float) -> float:
-    header = table.header[table.keys.index(key(column))] if column else ""
-    return UNITS_S.get((re.findall("[a-z]+", header.lower()) or [""])[-1], otherwise)
+def read(source: Source) -> JobLog | None:
+    table = _find(source)
+    return read_job_table(table, source.columns) if table else None
 
 
 def _parents(cell: str, names: set[str], table: Table) -> list[str]:
@@ -71,11 +72,17 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
     if not (own["duration"] or own["start"]):
         raise InputError(f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME")
 
+    if key(own["gpus"] or "") in map(key, PER_NODE):
+        own["workers"] = own["workers"] or table.first(*WORKERS)
+
+    def unit_s(name: str) -> float | None:
+        return table.unit_s(own[name]) or (1e-3 if philly else None)
+
     def times_s(name: str) -> "pd.Series[float]":
-        return table.times_s(own[name], _unit_s(own[name], table, 1e-3 if philly else 1.0))
+        return table.times_s(own[name], unit_s(name))
 
     def lengths_s(name: str) -> "pd.Series[float]":
-        return table.durations_s(own[name], _unit_s(own[name], table, 1e-3 if philly else 1.0))
+        return table.durations_s(own[name], unit_s(name))
 
     start_s, end_s, deadline_s = times_s("start"), times_s("end"), times_s("deadline")
     submit_s = times_s("submit") if own["submit"] else start_s if own["start"] else start_s.fillna(0.0)
@@ -88,7 +95,7 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
     rows = pd.DataFrame({
         "name": names,
         "team": table.text(own["team"]),
-        "gpus": table.numbers(own["gpus"]),
+        "gpus": table.numbers(own["gpus"]) * (table.numbers(own["workers"]) if own["workers"] else 1),
         "arrival_s": submit_s,
         "duration_s": lengths_s("duration").fillna((end_s - start_s).clip(lower=0)),
         "deadline_s": deadline_s,
@@ -97,8 +104,17 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
         "recorded_wait_s": lengths_s("recorded_wait").fillna(waited_s),
         "depends_on": table.text(own["depends_on"]).astype(object).map(lambda cell: _parents(cell, known, table)),
     })  # fmt: skip
+    rows = rows.assign(**{name: table.text(own[name]) for name in WORDS if own[name]})
+    # These two were ignored by earlier releases, so a file is not refused for what they hold.
+    with suppress(InputError):
+        rows = rows.assign(time_limit_s=lengths_s("time_limit")) if own["time_limit"] else rows
+    with suppress(InputError):
+        rows = rows.assign(nodes=table.numbers(own["nodes"])) if own["nodes"] else rows
+    table.used -= {
+        key(own[name] or "") for name, at in (("time_limit", "time_limit_s"), ("nodes", "nodes")) if at not in rows
+    }
     if kind == "nrel":
-        rows = rows.assign(nodes=table.numbers("nodes_req"), state=table.raw("state"))
+        rows = rows.assign(state=table.raw("state"))
     never_started = start_s.isna() & bool(own["start"]) & ~(rows.duration_s > 0)
     log = job_log(
         path=table.path,
@@ -108,41 +124,30 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
         not_jobs=None,
         from_zero=from_zero,
     )
-    if own["duration"] and not philly and not _unit_s(own["duration"], table, 0.0):
-        log.notes.append("Plain numbers are read as seconds, unless the header ends in _ms, _min or _h.")
+    log.ignored, log.notes = table.ignored(), table.clock_notes(log.jobs.arrival_s.max())
+    if own["duration"] and not unit_s("duration"):
+        log.notes.append(
+            "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."
+        )
+    if from_zero and kind == "job_csv" and not own["workers"] and (workers := table.first(*WORKERS)):
+        log.notes.append(f"GPUs are read as each job's total. If they are for each, add --column workers={workers}.")
     if not (own["submit"] or own["start"]):
         log.notes.append("It has no submission times, so every job arrives at the start.")
-    return log
-
-
-def read_pods(table: Table) -> JobLog:
-    """Alibaba's pod list. A pod runs from when it is scheduled until it is deleted."""
-    gpus = table.required("num_gpu") * table.required("gpu_milli") / 1000
-    created_s, scheduled_s = table.numbers("creation_time"), table.numbers("scheduled_time")
-    rows = pd.DataFrame({
-        "name": table.text("name"),
-        "team": "",
-        "gpus": gpus,
-        "arrival_s": created_s,
-        "duration_s": (table.numbers("deletion_time") - scheduled_s).clip(lower=0),
-        "recorded_wait_s": (scheduled_s - created_s).clip(lower=0),
-    })  # fmt: skip
-    reason = "never started" if table.first("scheduled_time") else "no times"
-    log = job_log(table.path, "alibaba_pods", rows, {reason: scheduled_s.isna()})
-    log.figures |= {"demand_gpus": float(gpus.sum()), "constrained_pods": len(table.present("gpu_spec"))}
-    log.notes.append("CPU, memory and GPU-model needs are used by `pack` alone.")
     return log
 
 
 def job_fields(jobs: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows as the fields of a scenario's jobs."""
     records = jobs.rename(columns={"team": "seat"}).to_dict("records")
-    return [{str(name): cell for name, cell in row.items() if cell == cell and cell != ""} for row in records]
+    jobs_fields = [{str(name): cell for name, cell in row.items() if cell == cell and cell != ""} for row in records]
+    for fields in (fields for fields in jobs_fields if "gpu_type" in fields):
+        fields["gpu_types"] = [fields.pop("gpu_type")]
+    return jobs_fields
 
 
 def read_listed_jobs(path: Path) -> list[dict[str, Any]]:
     """The CSV beside a scenario. Its times are the episode's, its teams are seats, and every row must be a job."""
-    table = find_job_table(read_text(path), path, {})
+    table = _find(Source(path))
     if table is None:
         raise InputError(f"{path}: found no header with the columns gpus and duration_s")
     log = read_job_table(table, {}, from_zero=False)

@@ -1,16 +1,50 @@
 """Node lists, Alibaba's and Philly's, and the pods of the packing experiment."""
 
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from scenarios.errors import InputError
-from scenarios.readers.table import Table, read_table
+from scenarios.readers.source import Source
+from scenarios.readers.table import Table, has, read_table
 
 NODE_COLUMNS = ("cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 MACHINE_COLUMNS = ("machineId", "number of GPUs")
 MOST_IN_A_NODE = 128
+
+
+RANK = 90
+
+
+@dataclass
+class Inventory:
+    """A file that can be described but not played: a node list, or run times alone."""
+
+    kind: str
+    rows: int
+    figures: dict[str, Any]
+    ignored: list[str]
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes = ()
+
+
+def read(source: Source) -> Inventory | None:
+    if table := source.table(has(*NODE_COLUMNS)):
+        nodes = _nodes(table)
+        figures = {"gpus": int(nodes.gpus.sum()), "cores": float(nodes.cpu_milli.sum() / 1000)}
+        return Inventory("alibaba_nodes", len(nodes), figures, table.ignored())
+    if table := source.table(has(*MACHINE_COLUMNS)):
+        figures = {"gpus": int(table.required(MACHINE_COLUMNS[1]).sum())}
+        return Inventory("philly_machines", len(table), figures, table.ignored())
+    if table := source.table(lambda keys: keys - {""} == {"runtime"}):
+        seconds = table.required("runtime")
+        figures = {f"{name}_duration_s": float(seconds.agg(name)) for name in ("median", "mean", "max")}
+        return Inventory("durations", len(table), figures if len(table) else {}, [])
+    return None
 
 
 def _whole(table: Table, name: str, most: float = 1e12) -> "pd.Series[int]":
@@ -21,11 +55,14 @@ def _whole(table: Table, name: str, most: float = 1e12) -> "pd.Series[int]":
 
 
 def read_nodes(path: Path) -> pd.DataFrame:
-    table = read_table(path, NODE_COLUMNS)
+    return _nodes(read_table(path, NODE_COLUMNS))
+
+
+def _nodes(table: Table) -> pd.DataFrame:
     nodes = pd.DataFrame({name: _whole(table, name) for name in NODE_COLUMNS[:2]})
     nodes = nodes.assign(gpus=_whole(table, "gpu", MOST_IN_A_NODE), model=table.text("model"))
     if not nodes.gpus.sum():
-        raise InputError(f"{path}: no node has a GPU")
+        raise InputError(f"{table.path}: no node has a GPU")
     return nodes
 
 

@@ -10,16 +10,19 @@ import pandas as pd
 
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
+from scenarios.readers.source import Source
 from scenarios.readers.table import Table
 
+RANK = 20
 FIELDS = ["AvailabilityZone", "InstanceType", "ProductDescription", "SpotPrice", "Timestamp"]
 # The first pattern that matches an instance type gives its GPUs.
 INSTANCE_GPUS = {
     r"p2\.16xlarge": 16,
-    r"p2\.8xlarge|p3\.16xlarge|p3dn\..*|p[456][\w-]*\.(24|48)xlarge|g4dn\.metal|g[56]e?\.48xlarge": 8,
-    r"p3\.8xlarge|g3\.16xlarge|g4dn\.12xlarge|g[56]e?\.(12|24)xlarge": 4,
-    r"g3\.8xlarge": 2,
-    r"p2\.xlarge|p3\.2xlarge|p5\.4xlarge|g3s?\..*|g4dn\..*|g[56]e?\..*": 1,
+    r"p2\.8xlarge|p3\.16xlarge|p3dn\..*|p[456][\w-]*\.(24|48)xlarge|g4dn\.metal|g[567]e?\.48xlarge": 8,
+    r"p3\.8xlarge|g3\.16xlarge|g4dn\.12xlarge|g4ad\.16xlarge|g[56]e?\.(12|24)xlarge|g7e\.24xlarge": 4,
+    r"p6e-gb200\.36xlarge": 4,
+    r"g3\.8xlarge|g4ad\.8xlarge|g5g\.(16xlarge|metal)|g7e\.12xlarge": 2,
+    r"p2\.xlarge|p3\.2xlarge|p5\.4xlarge|(g3s?|g4dn|g4ad|g5g|g[56]e?|gr6|g7e)\..*": 1,
 }
 
 
@@ -30,6 +33,12 @@ class Prices:
     dropped: Counter[str]
     figures: dict[str, Any]  # of the records, per instance-hour
     signal: dict[str, Any]  # the cheapest zone's price per GPU-hour
+    notes: list[str]
+    ignored = ()
+
+
+def read(source: Source) -> Prices | None:
+    return read_prices(source.path) if "SpotPriceHistory" in source.document else None
 
 
 def read_prices(path: Path) -> Prices:
@@ -44,8 +53,12 @@ def read_prices(path: Path) -> Prices:
         "at_s": table.times_s("Timestamp"),
         "price": table.numbers("SpotPrice"),
     })  # fmt: skip
-    linux = table.raw("ProductDescription").str.startswith("Linux/UNIX")
-    chosen = rows[linux] if linux.any() else rows
+    products = table.raw("ProductDescription").str.removesuffix(" (Amazon VPC)")
+    product = "Linux/UNIX" if (products == "Linux/UNIX").any() or products.empty else products.mode()[0]
+    chosen = rows[products == product]
+    notes = [f"It has no Linux/UNIX prices, so those of {product} are used."] * (product not in ("", "Linux/UNIX"))
+    if document.get("NextToken"):
+        notes.append("This is one page of a longer history (it has a NextToken); fetch it without --max-items.")
     kept, types = chosen.dropna(), sorted(set(table.raw("InstanceType")))
     if kept.empty or len(types) > 1:
         raise InputError(f"{path}: expected prices of one instance type, and found {', '.join(types[:8]) or 'none'}")
@@ -57,7 +70,7 @@ def read_prices(path: Path) -> Prices:
     steps = [[at_s - kept.at_s.min(), price] for at_s, price in zip(changes.index, changes)]
     return Prices(
         len(rows),
-        +Counter({"not Linux": len(rows) - len(chosen), "a missing value": len(chosen) - len(kept)}),
+        +Counter({"another product": len(rows) - len(chosen), "a missing value": len(chosen) - len(kept)}),
         {
             "instance_type": types[0],
             "gpus_per_instance": gpus,
@@ -66,4 +79,5 @@ def read_prices(path: Path) -> Prices:
             **{f"{name}_price": float(kept.price.agg(name)) for name in ("min", "median", "max")},
         },
         {"mean": float(steps[0][1]), "steps": [[float(at_s), float(price)] for at_s, price in steps[1:]]},
+        notes,
     )

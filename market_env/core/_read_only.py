@@ -1,0 +1,30 @@
+"""Compiled, a value's attributes cannot be set. This makes the interpreted ones behave the same."""
+
+from functools import wraps
+from typing import Any
+
+
+def _refuse(self: object, name: str, *_: object) -> None:
+    raise AttributeError(f"attribute {name!r} of {type(self).__name__!r} objects is not writable")
+
+
+def _sealed(kind: Any) -> Any:
+    """Its constructor fills in a plain object, whose attributes are then taken over. That is the quickest way."""
+    construct, draft_kind = kind.__init__, type("Draft", (), {})
+
+    @wraps(construct)
+    def __init__(self: object, *arguments: Any, **keywords: Any) -> None:
+        draft = draft_kind()
+        construct(draft, *arguments, **keywords)
+        object.__setattr__(self, "__dict__", draft.__dict__)
+
+    return __init__
+
+
+def make_read_only(base: Any) -> None:
+    for kind in base.__subclasses__():
+        if not kind.__subclasses__():
+            kind.__setattr__ = kind.__delattr__ = _refuse
+            if "__init__" in vars(kind):
+                kind.__init__ = _sealed(kind)
+        make_read_only(kind)

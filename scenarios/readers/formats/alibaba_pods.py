@@ -1,0 +1,31 @@
+"""Alibaba's pod list. A pod runs from when it is scheduled until it is deleted."""
+
+import pandas as pd
+
+from scenarios.readers.formats.nodes import POD_COLUMNS
+from scenarios.readers.job_log import JobLog, job_log
+from scenarios.readers.source import Source
+from scenarios.readers.table import has
+
+RANK = 40
+
+
+def read(source: Source) -> JobLog | None:
+    if not (table := source.table(has(*POD_COLUMNS))):
+        return None
+    gpus = table.required("num_gpu") * table.required("gpu_milli") / 1000
+    created_s, scheduled_s = table.numbers("creation_time"), table.numbers("scheduled_time")
+    rows = pd.DataFrame({
+        "name": table.text("name"),
+        "team": "",
+        "gpus": gpus,
+        "arrival_s": created_s,
+        "duration_s": (table.numbers("deletion_time") - scheduled_s).clip(lower=0),
+        "recorded_wait_s": (scheduled_s - created_s).clip(lower=0),
+    })  # fmt: skip
+    reason = "never started" if table.first("scheduled_time") else "no times"
+    log = job_log(table.path, "alibaba_pods", rows, {reason: scheduled_s.isna()})
+    log.ignored = table.ignored()
+    log.figures |= {"demand_gpus": float(gpus.sum()), "constrained_pods": len(table.present("gpu_spec"))}
+    log.notes.append("CPU, memory and GPU-model needs are used by `pack` alone.")
+    return log
