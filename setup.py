@@ -10,7 +10,7 @@ from pathlib import Path
 from setuptools import setup
 
 ENGINE_FOLDERS = ("core", "views", "market", "cluster", "serving", "jobs", "finops", "plans", "spaces")
-THE_TICK = ("orders", "handlers", "game", "viewing", "episode")
+THE_TICK = ("orders", "handlers", "game", "viewing", "viewing_ahead", "episode")
 WORKLOADS = ("luck", "traffic", "workload")
 
 

@@ -8,10 +8,11 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import micros
+from market_env.core.units import MILLI, micros
 from market_env.finops.owner import BudgetOwner
 from market_env.handlers import HANDLERS, MOST_OF_A_KIND, within_limits
 from market_env.jobs.book import JobBook
+from market_env.jobs.cloud import Cloud
 from market_env.jobs.runner import Runner
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.exchange import Exchange
@@ -24,6 +25,7 @@ from scenarios.errors import InputError
 from scenarios.luck import integer, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.traffic import TrafficSource
+from scenarios.workload import draw_shocks
 
 ENV_VERSION: Final = 1  # rises whenever the rules or the spaces change
 
@@ -68,10 +70,13 @@ class Game:
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
         rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
         self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
+        self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks) if scenario.cloud else None
+        self.shocks = draw_shocks(scenario, seed)
         self.statements = [0] * len(self.seats)
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
         self.price_sum = 0.0  # over the measured ticks, weighted by pool size
         self.busy_milli_s = 0.0
+        self.absent_milli = 0  # summed over those ticks: wholesale nodes that were not there
         self._open_tick()
 
     def _equip(self, seat: Seat, serving_backend: Callable[[], Backend] | None) -> None:
@@ -140,6 +145,8 @@ class Game:
         self.exchange.clear(lottery, tick)
         self.cluster.begin_tick(self.exchange.curtailed_milli)
         self.scheduler.run(lottery, tick)
+        if self.cloud is not None:
+            self.cloud.run(self.seats, tick)
         self._settle(tick)
         self.tick += 1
         if self.done():
@@ -182,17 +189,23 @@ class Game:
         for pool in self.pools:
             if pool.leases:
                 pool.charge_leases(ledger, tick)
+        if self.exchange.forwards is not None:
+            self.exchange.forwards.pay_for_nodes(ledger)
         self.cluster.settle(ledger, tick)
         for seat in self.seats:
             owner = self.owners[seat.index]
             if owner is not None:
                 owner.settle(tick)
+                for pool in self.pools:
+                    listed = 0.0 if self.cloud is None else self.cloud.on_demand[pool.index]
+                    owner.note_use(pool, listed or pool.price)
             if not seat.bankrupt and self._is_broke(seat, owner):
                 self._declare_bankrupt(seat, owner)
             self.scheduler.settle(seat)
         if tick < self.measured_ticks:
             for pool in self.pools:
                 self.price_sum += pool.price * pool.total_milli
+                self.absent_milli += (pool.wholesale_nodes - pool.block_nodes) * pool.node_gpus * MILLI
             for node in self.cluster.nodes:
                 self.busy_milli_s += node.busy_milli_s
 
@@ -213,6 +226,8 @@ class Game:
     def _open_tick(self) -> None:
         self.ledger.tick = self.tick
         self.book.arrive(self.tick, self.tick * self.tick_s)
+        if self.exchange.forwards is not None:
+            self.exchange.forwards.open_tick(self.tick)
         if self.cluster.fail_and_repair(self.pools, self.tick):
             self.scheduler.lose_failed_nodes()
         for owner in self.owners:

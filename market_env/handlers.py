@@ -18,7 +18,17 @@ OPERATOR: Final[tuple[str, ...]] = ("operator",)
 
 
 MOST_OF_A_KIND: Final = 100  # of the orders that search leases, in a tick, so that no seat can stall the engine
-LIMITED: Final[tuple[Any, ...]] = (o.accept_offer, o.propose_swap, o.cover_teams, o.return_to_spot, o.post_offer)
+LIMITED: Final[tuple[Any, ...]] = (
+    o.accept_offer,
+    o.propose_swap,
+    o.cover_teams,
+    o.return_to_spot,
+    o.post_offer,
+    o.buy_forward,
+    o.sell_forward,
+    o.cancel_forward,
+    o.buy_block,
+)
 
 
 def within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
@@ -65,6 +75,25 @@ def _configure(game: "Game", seat: Seat, order: o.configure_service) -> None:
         service.configure(order, game.tick)
 
 
+def _forward(game: "Game", seat: Seat, order: o.Order) -> None:
+    book = game.exchange.forwards
+    if book is None:
+        seat.refuse(order, "there is no forward market here")
+    elif isinstance(order, o.buy_forward) or isinstance(order, o.sell_forward):  # noqa: SIM101
+        book.place(seat, order, game.tick)
+    elif isinstance(order, o.cancel_forward):
+        book.cancel(seat, order)
+    elif isinstance(order, o.buy_block):
+        book.sell_block(seat, order)
+
+
+def _rent_cloud(game: "Game", seat: Seat, order: o.rent_cloud) -> None:
+    if game.cloud is None:
+        seat.refuse(order, "there is no cloud here")
+    else:
+        game.cloud.take(seat, order, game.tick)
+
+
 def _owner(game: "Game", seat: Seat) -> BudgetOwner:
     owner = game.owners[seat.index]
     assert owner is not None
@@ -80,6 +109,11 @@ HANDLERS: Final[dict[Any, Handler]] = {
     o.post_offer: Handler(BIDDERS, lambda game, seat, order: game.exchange.offers.append((seat, order))),
     o.inspect_market: Handler(BIDDERS, lambda game, seat, order: game.exchange.inspections.append((seat, order))),
     o.set_swap_floor: Handler(BIDDERS, lambda game, seat, order: game.exchange.floors.append((seat, order))),
+    o.buy_forward: Handler(BIDDERS, _forward),
+    o.sell_forward: Handler(BIDDERS, _forward),
+    o.cancel_forward: Handler(BIDDERS, _forward),
+    o.buy_block: Handler(BIDDERS, _forward),
+    o.rent_cloud: Handler(BIDDERS, _rent_cloud),
     o.schedule_job: Handler(BIDDERS, lambda game, seat, order: game.scheduler.request(seat, order)),
     o.delay_job: Handler(BIDDERS, lambda game, seat, order: game.scheduler.delay(seat, order, game.tick)),
     o.configure_service: Handler(BIDDERS, _configure),

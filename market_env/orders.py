@@ -41,6 +41,11 @@ def _gpus(given: Any) -> float:
     return _number("gpus", given, 0.001)
 
 
+def _whole_gpus(given: Any) -> int:
+    """Views count GPUs in floats, so 4.0 is as good as 4."""
+    return _whole("gpus", int(given) if isinstance(given, float) and given.is_integer() else given, 1)
+
+
 def _text(name: str, given: Any) -> str:
     if not isinstance(given, str):
         raise InputError(f"{name} must be a name, got {given!r}")
@@ -155,7 +160,55 @@ class set_swap_floor(MarketOrder):
 
 
 class inspect_market(MarketOrder):
-    """For a fee, see this tick's whole spot demand curve in the next view."""
+    """For a fee, see this tick's whole spot demand curve, and any coming shocks, in the next view."""
+
+
+class buy_forward(MarketOrder):
+    """A limit order for whole GPUs through a future window. It rests until filled, cancelled or expired."""
+
+    def __init__(self, window: Any, gpus: Any, price: Any, pool: Any = None, expires_in: Any = None) -> None:
+        self.window: Final = _whole("window", window, 0)
+        self.gpus: Final = _whole_gpus(gpus)
+        self.price: Final = _number("price", price)
+        self.pool: Final = _text_or_none("pool", pool)
+        self.expires_in: Final = None if expires_in is None else _whole("expires_in", expires_in, 1)
+
+
+class sell_forward(MarketOrder):
+    """Likewise, to sell GPUs that you have bought for that window."""
+
+    def __init__(self, window: Any, gpus: Any, price: Any, pool: Any = None, expires_in: Any = None) -> None:
+        self.window: Final = _whole("window", window, 0)
+        self.gpus: Final = _whole_gpus(gpus)
+        self.price: Final = _number("price", price)
+        self.pool: Final = _text_or_none("pool", pool)
+        self.expires_in: Final = None if expires_in is None else _whole("expires_in", expires_in, 1)
+
+
+class cancel_forward(MarketOrder):
+    """Withdraw what is left of one of your resting orders, by its id, or of all of them."""
+
+    def __init__(self, id: Any = None) -> None:
+        self.id: Final = None if id is None else _whole("id", id, 0)
+
+
+class buy_block(MarketOrder):
+    """Buy whole wholesale nodes at the block price, for a block's length from a future window."""
+
+    def __init__(self, window: Any, nodes: Any = 1, pool: Any = None) -> None:
+        self.window: Final = _whole("window", window, 0)
+        self.nodes: Final = _whole("nodes", nodes, 1)
+        self.pool: Final = _text_or_none("pool", pool)
+
+
+class rent_cloud(MarketOrder):
+    """For this tick, run a job outside if it gets no GPUs here, or top your service up to `replicas` there."""
+
+    def __init__(self, job: Any = None, replicas: Any = 0, interruptible: Any = False, pool: Any = None) -> None:
+        self.job: Final = _text_or_none("job", job)
+        self.replicas: Final = _whole("replicas", replicas, 0)
+        self.interruptible: Final = bool(_flag("interruptible", interruptible))
+        self.pool: Final = _text_or_none("pool", pool)
 
 
 class schedule_job(Order):

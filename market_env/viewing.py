@@ -9,6 +9,7 @@ from market_env.game import Game
 from market_env.jobs.job import RUNNING, STATUSES, Job
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS
+from market_env.viewing_ahead import Lookout
 from market_env.views.market import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
 from market_env.views.roles import ClusterView, NodeView
 
@@ -37,6 +38,7 @@ class Viewer:
             )
             for seat in game.seats
         ]
+        self.lookout = Lookout(game)
         self.total_milli = sum([pool.total_milli for pool in game.pools])
         # What everyone sees is built once a tick.
         self.tick = -1
@@ -71,11 +73,16 @@ class Viewer:
             service=None if service is None else service.view(game.tick),
             finops=None if owner is None else owner.view(game.tick),
             cluster=self.cluster(game.cluster) if seat.role == "operator" else None,
+            forwards=self.lookout.forward_view(seat),
+            cloud=self.lookout.cloud,
+            shocks=self.lookout.shocks(seat),
+            announced=self.lookout.announced(seat),
         )
 
     def _refresh(self) -> None:
         game = self.game
         tick = self.tick = game.tick
+        self.lookout.refresh()
         self.seats = tuple([self._rival(seat) for seat in game.seats])
         self.offers = tuple(
             [
@@ -138,11 +145,11 @@ class Viewer:
     def _job(self, job: Job) -> JobView:
         game, plan = self.game, job.plan
         now_s, book = game.tick * game.tick_s, game.book
-        running = job.status == RUNNING
+        running, outside = job.status == RUNNING, job.cloud_pool >= 0
         return JobView(
             name=job.name,
             kind=job.kind,
-            status=STATUSES[job.status],
+            status=STATUSES[RUNNING if outside else job.status],
             ready=job.parents_left == 0,
             gpus=plan.gpus,
             remaining_s=job.remaining_s(),
@@ -150,12 +157,14 @@ class Viewer:
             slack_s=job.latest_finish_s - now_s - job.needs_s(book.restart_s),
             value=plan.value,
             value_per_gpu_hour=job.value_per_gpu_hour(now_s, game.tick_s, book.restart_s),
-            unsaved_s=job.done_s - job.checkpointed_s(book.checkpoint_s) if running else 0.0,
+            unsaved_s=job.done_s - job.checkpointed_s(book.checkpoint_s) if running or outside else 0.0,
             priority=plan.priority,
             delays=job.delays,
             pool=game.pools[job.pool].name if running else "",
             speeds=job.speeds,
             depends_on=job.depends_on,
+            cloud_pool=game.pools[job.cloud_pool].name if outside else "",
+            interruptible=outside and job.interruptible,
         )
 
     def _demand_curve(self) -> tuple[DemandView, ...]:
@@ -195,7 +204,7 @@ class Viewer:
                     index=node.index,
                     pool=node.model,
                     gpus=node.gpus,
-                    failed=node.failed,
+                    failed=node.failed and not machine.absent,
                     gpu_utilization=machine.load,
                     cpu_utilization=cpus_used * MILLI / max(node.cpu_milli, 1),
                     memory_utilization=1.0 - node.free_ram_mib / max(node.ram_mib, 1),
@@ -214,6 +223,7 @@ class Viewer:
                     spanning_gpus=spanning_gpus[node.index],
                     spanning_s=spanning_s[node.index],
                     cost_per_tick=machine.cost,
+                    absent=machine.absent,
                 )
             )
         return ClusterView(

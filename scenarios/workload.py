@@ -40,9 +40,25 @@ def first_tick(arrival_s: float, tick_s: float) -> int:
     return math.ceil(arrival_s / tick_s - 1e-9)
 
 
+def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
+    """(first tick, end tick, load) for each, in order. They do not overlap."""
+    spec, shocks = scenario.shocks, list[tuple[int, int, float]]()
+    if spec is not None:
+        luck, tick_s = stream(seed, "shocks"), scenario.tick_s
+        tick = math.ceil(exponential(luck) * spec.every_s / tick_s)
+        while tick < scenario.ticks:
+            end_tick = tick + math.ceil(uniform(luck, spec.duration_s[0], spec.duration_s[1]) / tick_s)
+            shocks.append((tick, end_tick, uniform(luck, spec.load[0], spec.load[1])))
+            tick = end_tick + math.ceil(exponential(luck) * spec.every_s / tick_s)
+    return shocks
+
+
 def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     plans = _listed_jobs(scenario, seed) if scenario.jobs else []
     load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s)
+    for first, end_tick, factor in draw_shocks(scenario, seed):
+        for tick in range(first, min(end_tick, len(load))):
+            load[tick] *= factor
     for name, seat in scenario.seats.items():
         for index, arrivals in enumerate(seat.arrivals):
             if arrivals.gpus > 0:

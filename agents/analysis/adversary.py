@@ -42,6 +42,8 @@ class _Breeder:
     def __init__(self, scenario: Scenario, seat: str) -> None:
         self.luck, self.scenario = Random(seat), scenario
         self.kinds = [kind for kind in KINDS if role_of(seat) in HANDLERS[getattr(orders, kind)].roles]
+        lacking = ("_forward", "_block") * (not scenario.market.forwards) + ("_cloud",) * (not scenario.cloud)
+        self.kinds = [kind for kind in self.kinds if not kind.endswith(lacking)]
         # Half of all draws are bids, where there can be any, since they have by far the most forms.
         self.kinds += ["bid_for_capacity"] * len(self.kinds) * ("bid_for_capacity" in self.kinds)
 

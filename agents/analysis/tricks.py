@@ -1,5 +1,6 @@
 """A trick: a few raw orders, added in every tick to a sound strategy. Files that `exploit` writes are made of these."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -69,6 +70,10 @@ def _route(move: Move, view: View, pool: PoolView) -> list[o.Order]:
     return [o.route_traffic(*pair, min(move.gpus, 1.0)) for pair in move.choose(pairs)]
 
 
+def _window(move: Move, view: View) -> list[int]:
+    return move.choose(sorted({own.window for own in view.forwards.windows}) if view.forwards else [])
+
+
 def _part(view: View, name: str) -> Any:
     return getattr(view.finops, name, ())
 
@@ -90,6 +95,27 @@ KINDS: dict[str, tuple[Callable[[Move, View, PoolView], Sequence[o.Order]], str]
     "propose_swap": (_swap, LASTING),
     "set_swap_floor": (lambda m, _, p: [o.set_swap_floor(m.dollars(p.reserve))], "at {price:g} x the reserve"),
     "inspect_market": (lambda *_: [o.inspect_market()], "in every tick"),
+    "buy_forward": (
+        lambda m, v, p: [
+            o.buy_forward(at, math.ceil(m.gpus), m.dollars(p.reserve), p.name, m.ticks) for at in _window(m, v)
+        ],
+        PRICED,
+    ),
+    "sell_forward": (
+        lambda m, v, p: [
+            o.sell_forward(at, math.ceil(m.gpus), m.dollars(p.reserve), p.name, m.ticks) for at in _window(m, v)
+        ],
+        PRICED,
+    ),
+    "cancel_forward": (lambda *_: [o.cancel_forward()], "of all its orders"),
+    "buy_block": (lambda m, v, p: [o.buy_block(at, 1, p.name) for at in _window(m, v)], PICKED),
+    "rent_cloud": (
+        lambda m, v, _: (
+            [o.rent_cloud(job.name, 0, m.ticks > 1) for job in m.choose(v.jobs)]
+            + [o.rent_cloud(None, math.ceil(m.gpus), m.ticks > 1)] * (v.service is not None)
+        ),
+        PICKED,
+    ),
     "schedule_job": (lambda m, v, _: [o.schedule_job(job.name) for job in m.choose(v.jobs)], PICKED),
     "configure_service": (lambda m, *_: [o.configure_service(**own) for own in m.choose(SETTINGS)], PICKED),
     "cover_teams": (lambda m, _, p: [o.cover_teams(m.gpus, p.name)], SIZED),

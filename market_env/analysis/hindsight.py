@@ -77,7 +77,8 @@ def _add_work(lp: _Programme, plans: dict[int, JobPlan], game: Game, boost: floa
         progress[index] = lp.variable()
         lp.at_most([(progress[index], plan.duration_s / period_s), *done])
     for (pool, _), terms in loads.items():
-        lp.at_most(terms, game.pools[pool].total_milli / MILLI)
+        if game.cloud is None or not (game.cloud.on_demand[pool] or game.cloud.interruptible[pool]):
+            lp.at_most(terms, game.pools[pool].total_milli / MILLI)
     return progress
 
 

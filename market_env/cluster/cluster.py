@@ -18,6 +18,13 @@ from scenarios.luck import exponential, series, stream
 from scenarios.schema.scenario import Scenario
 
 
+def _pool_of(node: Node, pools: list[Pool]) -> Pool:
+    for pool in pools:
+        if pool.name == node.model:
+            return pool
+    raise AssertionError(node.model)
+
+
 @mypyc_attr(serializable=True)
 class Cluster:
     """Owns the nodes' failures, heat and energy, the placement rule, and the operator's side of the books."""
@@ -34,6 +41,7 @@ class Cluster:
         self.ambient_c = series(facility.ambient_c, seed, "ambient", ticks, tick_s)
         self.electricity = series(facility.electricity_per_kwh, seed, "electricity", ticks, tick_s)
         self.machines: list[Machine] = []
+        blocks: dict[str, int] = {}
         for group in scenario.nodes:
             for _ in range(group.count):
                 node = Node(
@@ -42,6 +50,8 @@ class Cluster:
                 self.machines.append(
                     Machine(node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s)
                 )
+                if group.wholesale:
+                    self.machines[-1].block_rank = blocks[group.gpu] = blocks.get(group.gpu, 0) + 1
         self.nodes = [machine.node for machine in self.machines]
         self.work_rates = [float(GPUS[pool].work_rate) for pool in scenario.pools]
         self.fragmentation = Fragmentation([])
@@ -74,20 +84,21 @@ class Cluster:
                 tick += down + math.ceil(exponential(luck) * every_ticks)
 
     def fail_and_repair(self, pools: list[Pool], tick: int) -> bool:
-        """Whether a node has just failed."""
-        failing = self.failures.get(tick)
-        for index, down in failing or []:
+        """Bring nodes down and up, wholesale ones included. Returns whether one has just gone."""
+        for index, down in self.failures.get(tick) or []:
             self.machines[index].repaired_tick = tick + down
-            if self.operator is not None:
+            if self.operator is not None and not self.machines[index].absent:
                 self.operator.events.append(f"node {index} failed")
+        gone = False
         for machine in self.machines:
             node = machine.node
-            if node.failed != (machine.repaired_tick > tick):
+            if machine.block_rank:
+                machine.absent = machine.block_rank > _pool_of(node, pools).block_nodes
+            if node.failed != (machine.absent or machine.repaired_tick > tick):
                 node.failed = not node.failed
-                for pool in pools:
-                    if pool.name == node.model:
-                        pool.healthy_milli += (-MILLI if node.failed else MILLI) * node.gpus
-        return failing is not None
+                gone = gone or node.failed
+                _pool_of(node, pools).healthy_milli += (-MILLI if node.failed else MILLI) * node.gpus
+        return gone
 
     def report_room(self, pools: list[Pool]) -> None:
         """Tell each pool what is free on its nodes, for its mechanism."""
@@ -116,7 +127,9 @@ class Cluster:
 
     def repair(self, seat: Seat, order: maintain, ledger: Ledger, tick: int) -> None:
         """Charge the fee for each failed node, which is back in the next tick."""
-        failed = [machine for machine in self._chosen(seat, order, order.node) if machine.node.failed]
+        failed = [
+            machine for machine in self._chosen(seat, order, order.node) if machine.node.failed and not machine.absent
+        ]
         if not failed:
             seat.refuse(order, "nothing there has failed")
         for machine in failed:
@@ -152,7 +165,10 @@ class Cluster:
             if operator is None or operator.bankrupt:
                 load = machine.node.busy_milli_s / (machine.node.gpus * MILLI * self.tick_s)
                 machine.cooling = least_cooling(ambient_c, load, machine.cap)
-            used, kept = machine.run(ambient_c), machine.upkeep_per_hour * self.tick_s / HOUR_S
+            used, kept = (
+                machine.run(ambient_c),
+                0.0 if machine.absent else machine.upkeep_per_hour * self.tick_s / HOUR_S,
+            )
             machine.cost = used * price + kept
             kwh += used
             upkeep += kept

@@ -63,6 +63,8 @@ class Machine:
         self.load = 0.0
         self.cost = 0.0  # of the last tick
         self.repaired_tick = 0
+        self.block_rank = 0  # a wholesale node is there while its pool has sold this many blocks
+        self.absent = False  # its node then counts as failed, but needs no repair and no upkeep
 
     def set_speed(self) -> None:
         """From its power cap and its temperature as the tick opens."""

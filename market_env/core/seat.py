@@ -38,8 +38,10 @@ class Seat:
         self.account = Account(name)
         self.stake = micros(spec.budget)  # the budget it started with
         self.budget = self.stake  # a team's moves with its allowance
-        self.committed = 0  # rent still due on its leases
+        self.committed = 0  # rent still due on its leases and forward contracts, and set aside for its resting orders
         self.leases = 0  # how many it holds
+        self.resting = 0  # its orders in the forward book
+        self.notice_s = float(spec.notice_s)
         self.swap_floor = float(spec.swap_floor)
         self.bankrupt = False
         self.teams: list[Seat] = []

@@ -6,6 +6,9 @@ from market_env.core.ledger import (
     API,
     BREACH,
     CHURN,
+    CLOUD,
+    CLOUD_SPOT,
+    JOB_VALUE,
     MISS_PENALTY,
     OVERHEAD,
     REQUEST_VALUE,
@@ -16,8 +19,9 @@ from market_env.core.ledger import (
     Ledger,
 )
 from market_env.core.seat import Seat
-from market_env.core.units import MICROS, MILLI, MS, micros
+from market_env.core.units import HOUR_S, MICROS, MILLI, MS, micros
 from market_env.finops.catalogue import Tier, Tool
+from market_env.market.pool import Pool
 from market_env.orders import change_seats, route_traffic, set_allowance
 from market_env.serving.service import Service
 from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
@@ -73,6 +77,11 @@ class BudgetOwner:
             )
             self.tiers[SELF_HOSTED] = self.own_tier
         self.savings = 0.0
+        # GPU-hours of the whole organisation so far, and what those that it used would have cost on demand.
+        self.used_hours = 0.0
+        self.committed_hours = 0.0
+        self.covered_hours = 0.0
+        self.on_demand_cost = 0.0
         self.gpu_spend = [0] * (1 + len(seat.teams))  # so far: its own, then each team's
         self.last_gpu_spend = [0] * (1 + len(seat.teams))
 
@@ -150,7 +159,7 @@ class BudgetOwner:
             self.savings += tool.weekly_cost(tool.unmanaged_seats - tool.seats) * weeks
         for index, member in enumerate([self.seat, *self.seat.teams]):
             kinds = member.account.by_kind
-            spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE])
+            spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE] + kinds[CLOUD] + kinds[CLOUD_SPOT])
             self.last_gpu_spend[index], self.gpu_spend[index] = spend - self.gpu_spend[index], spend
         self.savings -= self.last_gpu_spend[0] / MICROS
         if self.seat.bankrupt:
@@ -172,6 +181,19 @@ class BudgetOwner:
         for tier in self.tiers.values():
             if tier.breached():
                 self._pay(BREACH, self.spec.breach_per_week * weeks, tier.name)
+
+    def note_use(self, pool: Pool, on_demand_price: float) -> None:
+        """Add the tick's use of a pool. Its use counts against its leases first, as a cloud's discounts do."""
+        inside, leased, outside = 0.0, 0.0, 0.0
+        for member in [self.seat, *self.seat.teams]:
+            holding = member.holdings[pool.index]
+            inside += holding.held * pool.tick_s - max(holding.idle_milli_s, 0.0)
+            leased += holding.leased * pool.tick_s
+            outside += holding.cloud_milli_s
+        self.used_hours += (inside + outside) / (MILLI * HOUR_S)
+        self.committed_hours += leased / (MILLI * HOUR_S)
+        self.covered_hours += min(inside, leased) / (MILLI * HOUR_S)
+        self.on_demand_cost += on_demand_price * (inside + outside) / (MILLI * HOUR_S)
 
     def _go_unserved(self, weeks: float) -> None:
         """A bankrupt's traffic is missed, and every tier that customers counted on is in breach."""
@@ -215,11 +237,13 @@ class BudgetOwner:
         ]
         teams = [
             TeamView(
-                team.name,
-                (team.budget - team.account.spent) / MICROS,
-                team.account.spent / MICROS,
-                sum([holding.held for holding in team.holdings]) / MILLI,
-                self.last_gpu_spend[index + 1] / MICROS,
+                name=team.name,
+                allowance=(team.budget - team.account.spent) / MICROS,
+                spent=team.account.spent / MICROS,
+                last_gpus=sum([holding.held for holding in team.holdings]) / MILLI,
+                last_spend=self.last_gpu_spend[index + 1] / MICROS,
+                gpus_by_pool=tuple([holding.held / MILLI for holding in team.holdings]),
+                delivered=team.account.by_kind[JOB_VALUE] / MICROS,
             )
             for index, team in enumerate(self.seat.teams)
         ]
@@ -236,4 +260,7 @@ class BudgetOwner:
             tiers=tuple(tiers),
             tools=tuple(tools),
             teams=tuple(teams),
+            coverage=self.covered_hours / self.used_hours if self.used_hours else 0.0,
+            commitment_use=self.covered_hours / self.committed_hours if self.committed_hours else 0.0,
+            effective_savings=1.0 - sum(self.gpu_spend) / MICROS / self.on_demand_cost if self.on_demand_cost else 0.0,
         )

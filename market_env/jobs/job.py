@@ -53,6 +53,8 @@ class Job:
         self.furthest_s = 0.0  # work redone earns the operator nothing
         self.setup_s = 0.0  # of a restart, still to go
         self.pool = -1
+        self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
+        self.interruptible = False  # there
         self.slots: list[Slot] = []
         self.node_speed = 1.0
         self.since_s = 0.0  # progress is booked up to here
@@ -96,7 +98,7 @@ class Job:
 
     def needs_s(self, restart_s: float) -> float:
         """Wall time to finish at its best speed."""
-        resuming = self.status == PAUSED and self.done_s > 0.0
+        resuming = self.status == PAUSED and self.done_s > 0.0 and self.cloud_pool < 0
         return self.remaining_s() / self.best_speed + (restart_s if resuming else self.setup_s)
 
     def value_per_gpu_hour(self, now_s: float, tick_s: float, restart_s: float) -> float:
@@ -116,6 +118,14 @@ class Job:
         if every_s == 0.0:
             return self.done_s
         return min(max(math.floor(self.done_s / every_s + 1e-9) * every_s, self.saved_s), self.done_s)
+
+    def stop(self, checkpoint_s: float, why: str) -> None:
+        """Pause at the last checkpoint. `why` completes the event that its seat sees."""
+        kept_s = self.checkpointed_s(checkpoint_s)
+        self.wasted_gpu_s += (self.done_s - kept_s) * self.plan.gpus
+        self.status, self.done_s, self.setup_s, self.cloud_pool = PAUSED, kept_s, 0.0, -1
+        self.preemptions += 1
+        self.seat.events.append(f"{self.name} {why}")
 
     def finish_s(self) -> float:
         """When it ends if it keeps running as it is."""

@@ -5,7 +5,7 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Node, Slot
 from market_env.jobs.book import JobBook
-from market_env.jobs.job import PAUSED, RUNNING, Job
+from market_env.jobs.job import RUNNING, Job
 
 
 @mypyc_attr(serializable=True)
@@ -39,6 +39,8 @@ class Runner:
             slots = cluster.placers[pool].place(job.demand, cluster.rule)
         if not slots:
             return False
+        if job.cloud_pool >= 0:
+            job.stop(self.book.checkpoint_s, "came back from the cloud")
         job.setup_s = self.book.restart_s if job.done_s > 0.0 else 0.0
         job.status, job.pool, job.since_s = RUNNING, pool, now_s
         if job.started_s < 0.0:
@@ -79,11 +81,7 @@ class Runner:
     def preempt(self, job: Job, now_s: float, why: str) -> None:
         """Pause it at its last checkpoint. `why` completes the event that its seat sees."""
         self.remove(job, now_s)
-        kept_s = job.checkpointed_s(self.book.checkpoint_s)
-        job.wasted_gpu_s += (job.done_s - kept_s) * job.plan.gpus
-        job.status, job.done_s, job.setup_s = PAUSED, kept_s, 0.0
-        job.preemptions += 1
-        job.seat.events.append(f"{job.name} {why}")
+        job.stop(self.book.checkpoint_s, why)
 
     def jobs_on(self, node: Node) -> list[Job]:
         """Those with any GPU on the node."""

@@ -116,6 +116,7 @@ class Scheduler:
             job
             for job in self.book.open[seat.index]
             if job.milli <= most_free
+            and job.cloud_pool < 0  # only an order brings it back
             and job.chosen_tick != self.tick
             and job.delayed_tick != self.tick
             and job.ready()
@@ -159,6 +160,13 @@ class Scheduler:
         self.runner.advance(job, now_s)
         self._use(job, job.pool, 1, now_s)
         self.runner.remove(job, now_s)
+        self.conclude(job, now_s)
+        if now_s < self.runner.tick_end_s - EPSILON_S:
+            for started in self._hand_on(job.seat, now_s):
+                self._watch(started)
+
+    def conclude(self, job: Job, now_s: float) -> None:
+        """Its work is done, in time or not."""
         if now_s > job.plan.deadline_s + EPSILON_S:
             self.book.miss(job, now_s)
         else:
@@ -166,9 +174,6 @@ class Scheduler:
             service = self.services[job.seat.index]
             if job.plan.deploy is not None and service is not None:
                 service.upgrade = job.plan.deploy
-        if now_s < self.runner.tick_end_s - EPSILON_S:
-            for started in self._hand_on(job.seat, now_s):
-                self._watch(started)
 
     def _hand_on(self, seat: Seat, now_s: float) -> list[Job]:
         """Start waiting jobs on GPUs that have come free within the tick."""
@@ -195,7 +200,11 @@ class Scheduler:
     def lose_failed_nodes(self) -> None:
         """Preempt the jobs, and drop the replicas, that touch a failed node."""
         for job in list(self.runner.running.values()):
-            if any(slot.node.failed for slot in job.slots):
+            gone = [self.runner.cluster.machines[slot.node.index] for slot in job.slots if slot.node.failed]
+            if gone and all(machine.absent for machine in gone):
+                job.saved_s = job.done_s  # the end of a block is known in advance
+                self.runner.preempt(job, self.runner.tick_end_s, "left a node whose block ended")
+            elif gone:
                 self.runner.preempt(job, self.runner.tick_end_s, "was stopped by a node failure")
         for service in self.services:
             if service is not None:

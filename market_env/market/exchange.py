@@ -1,4 +1,4 @@
-"""Clears a tick's sealed orders: offers and swaps, then the term auction, then the spot auction."""
+"""Clears a tick's sealed orders: offers and swaps, the forward book, the term auction, then the spot auction."""
 
 from mypy_extensions import mypyc_attr
 
@@ -6,6 +6,7 @@ from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
 from market_env.core.units import MICROS, MILLI, micros, to_milli
 from market_env.market.auction import Step, Supply
+from market_env.market.forwards import ForwardBook
 from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
 from market_env.market.registry import CUSTOM, Auctioneer, MechanismLike, mechanism_named
 from market_env.market.resale import Resale
@@ -61,11 +62,14 @@ class Exchange:
                 reserves=reserves,
                 term_reserves=term_reserves,
                 tick_s=tick_s,
+                wholesale_nodes=sum([own.count for own in scenario.nodes if own.wholesale and own.gpu == name]),
+                node_gpus=max([own.gpus if own.wholesale and own.gpu == name else 0 for own in scenario.nodes]),
             )
             for index, (name, gpus) in enumerate(scenario.pools.items())
         ]
         self.usage = [[0.0] * len(seats) for _ in self.pools]
         self.resale = Resale(self.pools, seats, ticks)
+        self.forwards = ForwardBook(market.forwards, self.pools, ticks) if market.forwards and self.priced else None
         self.curtailed_milli = 0  # leased in this tick and lost to failures
         # The tick's orders, seat by seat in lottery order, held for their stage of the clearing.
         self.bids: list[Bid] = []
@@ -104,6 +108,8 @@ class Exchange:
             else:
                 self.resale.swap(seat, trade, tick)
         self.resale.expire(tick)
+        if self.forwards is not None:
+            self.forwards.clear(tick)
         term = self._affordable([bid for bid in self.bids if bid.order.duration > 1], tick)
         self._clear_term(term, lottery, tick)
         spot = self._affordable([bid for bid in self.bids if bid.order.duration == 1], tick)

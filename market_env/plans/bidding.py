@@ -236,13 +236,23 @@ def serve_at_rate(
     view: View, requests_per_s: float, headroom: float, multiple: float, jobs: list[JobView], prices: list[float]
 ) -> list[Order]:
     """As `serve_and_work`, for an arrival rate of your own."""
+    orders = _for_service(view, requests_per_s, headroom, multiple)[0]
+    return orders + bid_for_jobs(view, jobs, prices, most_spent(view, orders))
+
+
+def serve_only(view: View, headroom: float, multiple: float) -> tuple[list[Order], float]:
+    """The service's part of `serve_and_work`, and what its replicas earn per GPU-hour."""
+    return _for_service(view, 0.0 if view.service is None else view.service.arrival_rate, headroom, multiple)
+
+
+def _for_service(view: View, requests_per_s: float, headroom: float, multiple: float) -> tuple[list[Order], float]:
     service = view.service
     if service is None:
-        return bid_for_jobs(view, jobs, prices)
+        return [], 0.0
     rate = requests_per_s + service.queue_depth / max(view.rules.tick_s, 10.0)
     replicas = replicas_for(service, rate, headroom)
-    orders = bid_for_replicas(view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas))
-    return orders + bid_for_jobs(view, jobs, prices, most_spent(view, orders))
+    worth = service_value_per_gpu_hour(service, rate, replicas)
+    return bid_for_replicas(view, service, replicas, multiple * worth), worth
 
 
 def most_spent(view: View, orders: list[Order]) -> float:

@@ -5,6 +5,7 @@ from market_env.core.units import HOUR_S
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
 from market_env.plans.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
+from market_env.plans.forwards import lift_asks, pool_index
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView, TierView
 from scenarios.schema.base import WEEK_S
@@ -138,6 +139,18 @@ def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
         return 0.0
     best_paid = max([tier.value - tier.price for tier in paid_tiers(finops)])
     return rate * HOUR_S * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
+
+
+def reserve_for_teams(view: View, finops: FinOpsView, share: float, limits: list[float]) -> list[Order]:
+    """Buy forward, within each window's limit, a share of the GPUs that the teams last held."""
+    book = view.forwards
+    if book is None:
+        return []
+    gpus = [
+        share * sum([team.gpus_by_pool[pool_index(view, window.pool)] for team in finops.teams])
+        for window in book.windows
+    ]
+    return lift_asks(view, book, gpus, limits, view.budget / 2.0)
 
 
 def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]:

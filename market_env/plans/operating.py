@@ -19,6 +19,8 @@ def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_loa
     """Give each node the cap that earns most, with electricity counted at `thrift` times its price."""
     orders: list[Order] = []
     for node in cluster.nodes:
+        if node.absent:
+            continue
         gpu, load = GPUS[node.pool], max(node.gpu_utilization, least_load)
         best_cap, best_cooling, best_gain = 0, 0, -1e18
         for cap in range(len(POWER_LEVELS)):

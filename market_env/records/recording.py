@@ -8,6 +8,7 @@ from market_env.core.units import MICROS, MILLI
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, MISSED, STATUSES
+from market_env.market.forwards import Window
 from market_env.orders import Order
 
 SERVING = (
@@ -36,7 +37,16 @@ COLUMNS = {
 }  # fmt: skip
 SINCE_FORMAT_2 = ("positions", "forwards")
 Rows = dict[str, list[tuple[Any, ...]]]
+NAN = float("nan")
 MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many ticks
+
+
+def _window_row(tick: int, window: Window) -> tuple[Any, ...]:
+    """The best bid and ask, with all the GPUs on that side. `depth` has every level, with asks as negative GPUs."""
+    sides = [window.side(buys) for buys in (True, False)]
+    best = [figure for side in sides for figure in (side[0].price if side else NAN, sum(own.gpus for own in side))]
+    depth = json.dumps([(own.price, own.gpus if own.buys else -own.gpus) for side in sides for own in side])
+    return tick, window.pool.name, window.number, window.price or NAN, window.traded_gpus, *best, depth
 
 
 def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: list[int]) -> None:
@@ -53,6 +63,8 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
             (tick, pool.name, game.seats[seat].name, step.milli_gpus / MILLI, step.price, *awards.get(i, (0.0, 0.0)))
             for i, (seat, step) in enumerate(zip(bidders, pool.steps))
         ]
+    if game.exchange.forwards is not None:
+        rows["forwards"] += [_window_row(tick, window) for window in game.exchange.forwards.cleared]
     for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
         name, held = seat.name, sum(holding.held for holding in seat.holdings) / MILLI
         spent = owner.spent() if owner else seat.account.spent
@@ -109,7 +121,7 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
 
 
 def _time(seconds: float) -> float:
-    return seconds if seconds >= 0 else float("nan")
+    return seconds if seconds >= 0 else NAN
 
 
 def market_figures(game: Game) -> dict[str, float]:
@@ -120,7 +132,7 @@ def market_figures(game: Game) -> dict[str, float]:
         "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / MICROS,
         "house": game.ledger.house.balance / MICROS,
         "mean_price": game.price_sum / capacity,
-        "utilization": game.busy_milli_s / (capacity * game.tick_s),
+        "utilization": game.busy_milli_s / (max(capacity - game.absent_milli, 1) * game.tick_s),
     }
 
 
@@ -157,4 +169,5 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
         if owner is not None:
             view = owner.view(game.tick)
             own |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
+            own |= {name: getattr(view, name) for name in ("coverage", "commitment_use", "effective_savings")}
     return summary

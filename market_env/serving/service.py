@@ -79,6 +79,8 @@ class Service:
         self.wanted = 0
         self.placed: list[list[Slot]] = []
         self.ready_s: list[float] = []  # when each replica can serve
+        self.outside_ready_s: list[float] = []  # likewise for those in the cloud
+        self.interruptible = False  # which those are
         self.report = Report()
         self.arrived = 0  # in the last tick
         self.mean_prompt_tokens = source.mix.prompt_tokens
@@ -145,6 +147,12 @@ class Service:
         if reload_tick:
             reloaded_s = reload_tick * self.tick_s + self.hosting.reload_s
             self.ready_s = [max(ready_s, reloaded_s) for ready_s in self.ready_s]
+            self.outside_ready_s = [max(ready_s, reloaded_s) for ready_s in self.outside_ready_s]
+
+    def keep_outside(self, replicas: int, ready_s: float) -> None:
+        """Have so many in the cloud. New ones serve from `ready_s`."""
+        kept = self.outside_ready_s[:replicas]
+        self.outside_ready_s = kept + [ready_s] * (replicas - len(kept))
 
     def claim(self, tick_s: float) -> None:
         """Take whole replicas from the seat's free GPUs, and let go of those it no longer holds."""
@@ -197,7 +205,7 @@ class Service:
         now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
         while now_s < end_s:
             ready, until_s = 0, end_s
-            for ready_s in self.ready_s:
+            for ready_s in self.ready_s + self.outside_ready_s:
                 if ready_s <= now_s:
                     ready += 1
                 else:
@@ -280,7 +288,7 @@ class Service:
             deployed=self.deployed,
             settings=self.settings,
             gpus_per_replica=self.tp,
-            replicas=len(self.placed),
+            replicas=len(self.placed) + len(self.outside_ready_s),
             max_replicas=self.max_replicas,
             replica_requests_per_s=self.capacity_per_s,
             value_per_request=self.value_per_request(),

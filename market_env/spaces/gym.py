@@ -24,14 +24,14 @@ FLOAT32 = np.dtype("<f4")
 def _view_with_every_part(role: str) -> View:
     with_every_part = Scenario.model_validate({
         "ticks": 1,
-        "nodes": [{"count": SLOTS}],
+        "nodes": [{"count": SLOTS}, {"gpu": "A100", "count": SLOTS}],
         "seats": {
             "tenant_0": {"service": {}},
             "broker_0": {},
             "finops_0": {"organisation": {"self_hosted": {}}},
             "operator_0": {},
         },
-        "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(SLOTS)],
+        "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(4 * SLOTS)],
     })  # fmt: skip
     game = Game(with_every_part, 0)
     return Viewer(game).view(game.by_name[f"{role_named(role).name}_0"].index)

@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from market_env.spaces import broker, finops, operator, tenant
+from market_env.spaces import broker, finops, open_operator, operator, tenant
+from market_env.spaces import open_bidders as bidders
 from market_env.spaces.common import SERVICE_HEADS
 from market_env.spaces.declaring import SLOTS, RoleSpaces, Spaces
 from scenarios.errors import InputError, unknown
@@ -17,7 +18,25 @@ FLAT: Final = Spaces(
         "operator": RoleSpaces(operator.encode, operator.decode, operator.HEADS, SLOTS, operator.SLOT_FIELDS),
     },
 )
-SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT]}
+OPEN: Final = Spaces(
+    "open",
+    1,
+    {
+        "tenant": RoleSpaces(
+            bidders.encode_tenant, bidders.decode_tenant, bidders.TENANT_HEADS, SLOTS, tenant.SLOT_FIELDS
+        ),
+        "broker": RoleSpaces(bidders.encode_broker, bidders.decode_broker, bidders.BROKER_HEADS),
+        "finops": RoleSpaces(bidders.encode_finops, bidders.decode_finops, bidders.FINOPS_HEADS),
+        "operator": RoleSpaces(
+            open_operator.encode,
+            open_operator.decode,
+            open_operator.HEADS,
+            open_operator.SLOTS,
+            open_operator.SLOT_FIELDS,
+        ),
+    },
+)
+SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN]}
 
 
 def register_spaces(spaces: Spaces) -> None:

@@ -49,6 +49,11 @@ def encode(features: Features, view: View) -> None:
     encode_time(features, view)
     encode_market(features, view)
     encode_service(features, view)
+    encode_jobs(features, view)
+
+
+def encode_jobs(features: Features, view: View) -> None:
+    """The backlog, and then the slots."""
     jobs, pool, tick_s = slotted_jobs(view), view.pools[0], view.rules.tick_s
     quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
     running, waiting, work_s, good_s, value = 0.0, 0.0, 0.0, 0.0, 0.0

@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
 from market_env.core.units import HOUR_S
+from market_env.views.ahead import AnnouncedView, CloudView, ForwardView, ShockView
 from market_env.views.roles import ClusterView, FinOpsView, ServiceView
 from scenarios.errors import InputError, unknown
 
@@ -67,6 +68,8 @@ class JobView(Frozen):
         pool: str,
         speeds: tuple[float, ...],
         depends_on: tuple[str, ...],
+        cloud_pool: str = "",
+        interruptible: bool = False,
     ) -> None:
         self.name: Final = name
         self.kind: Final = kind  # compute, deploy or batch_inference
@@ -86,6 +89,8 @@ class JobView(Frozen):
         self.pool: Final = pool  # where it is running, or empty
         self.speeds: Final = speeds  # by pool; 0 where it cannot run
         self.depends_on: Final = depends_on  # its parents' names
+        self.cloud_pool: Final = cloud_pool  # the GPU type that it is running on outside, or empty
+        self.interruptible: Final = interruptible  # there
 
 
 @mypyc_attr(acyclic=True)
@@ -194,6 +199,10 @@ class View(Frozen):
         service: ServiceView | None,
         finops: FinOpsView | None,
         cluster: ClusterView | None,
+        forwards: ForwardView | None = None,
+        cloud: CloudView | None = None,
+        shocks: tuple[ShockView, ...] = (),
+        announced: tuple[AnnouncedView, ...] = (),
     ) -> None:
         self.seat: Final = seat
         self.role: Final = role
@@ -214,6 +223,10 @@ class View(Frozen):
         self.service: Final = service  # if it hosts a model
         self.finops: Final = finops  # for a budget owner
         self.cluster: Final = cluster  # for the operator
+        self.forwards: Final = forwards  # if there is a forward book
+        self.cloud: Final = cloud  # if there is a cloud
+        self.shocks: Final = shocks  # current and coming, as far as the seat has notice or has just inspected
+        self.announced: Final = announced  # as far as the seat has notice
 
     @property
     def rivals(self) -> tuple[RivalView, ...]:
@@ -251,6 +264,7 @@ class View(Frozen):
                 f"{job.slack_s / self.rules.tick_s:.1f} of slack, ${job.value_per_gpu_hour:.2f} per GPU-hour"
             )
         parts: list[object] = [*self.leases, *self.offers, self.service, self.finops, self.cluster]
+        parts += [self.cloud, *self.shocks]
         lines += [f"  {part!r}" for part in parts if part is not None]
         lines += [f"  event: {event}" for event in self.events]
         return "\n".join(lines + [f"  refused: {reason}" for reason in self.refusals])

@@ -128,12 +128,23 @@ class ToolView(Frozen):
 class TeamView(Frozen):
     """A tenant that spends the organisation's money."""
 
-    def __init__(self, name: str, allowance: float, spent: float, last_gpus: float, last_spend: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        allowance: float,
+        spent: float,
+        last_gpus: float,
+        last_spend: float,
+        gpus_by_pool: tuple[float, ...] = (),
+        delivered: float = 0.0,
+    ) -> None:
         self.name: Final = name
         self.allowance: Final = allowance  # what it may still spend
         self.spent: Final = spent
         self.last_gpus: Final = last_gpus  # held in the last tick
         self.last_spend: Final = last_spend  # dollars on GPUs in the last tick
+        self.gpus_by_pool: Final = gpus_by_pool  # held in the last tick
+        self.delivered: Final = delivered  # dollars of job value so far
 
 
 class FinOpsView(Frozen):
@@ -152,6 +163,9 @@ class FinOpsView(Frozen):
         tiers: tuple[TierView, ...],
         tools: tuple[ToolView, ...],
         teams: tuple[TeamView, ...],
+        coverage: float = 0.0,
+        commitment_use: float = 0.0,
+        effective_savings: float = 0.0,
     ) -> None:
         self.budget: Final = budget
         self.spent: Final = spent
@@ -164,6 +178,9 @@ class FinOpsView(Frozen):
         self.tiers: Final = tiers
         self.tools: Final = tools
         self.teams: Final = teams
+        self.coverage: Final = coverage  # share of the GPU-hours used so far that leases covered
+        self.commitment_use: Final = commitment_use  # share of the leased GPU-hours that were used
+        self.effective_savings: Final = effective_savings  # 1 - GPU spend over the cost of that use on demand
 
 
 @mypyc_attr(acyclic=True)
@@ -192,6 +209,7 @@ class NodeView(Frozen):
         spanning_gpus: float,
         spanning_s: float,
         cost_per_tick: float,
+        absent: bool = False,
     ) -> None:
         self.index: Final = index
         self.pool: Final = pool
@@ -213,6 +231,7 @@ class NodeView(Frozen):
         self.spanning_gpus: Final = spanning_gpus  # held by gangs that are slowed by spanning nodes
         self.spanning_s: Final = spanning_s  # the most work that one of those gangs has left
         self.cost_per_tick: Final = cost_per_tick  # dollars of energy and upkeep
+        self.absent: Final = absent  # a wholesale node that nobody has bought
 
 
 class ClusterView(Frozen):

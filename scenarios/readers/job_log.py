@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -66,15 +67,32 @@ def job_log(
     jobs = rows[left].copy()
     if len(jobs) > MAX_JOBS:
         raise InputError(f"{path}: {len(jobs):,} jobs are past the limit of {MAX_JOBS:,}")
+    notes = _merge_spellings(jobs)
     if from_zero and len(jobs):
         jobs[["arrival_s", "deadline_s"]] = (jobs[["arrival_s", "deadline_s"]] - jobs.arrival_s.min()).round(6)
     log = JobLog(path=path, kind=kind, rows=len(rows), jobs=jobs, dropped=+dropped, figures=_figures(ran, jobs))
+    log.notes = notes
     if any(rows.depends_on):
         _link(log, rows)
     else:
         repeat = jobs.groupby("name").cumcount()
         jobs["name"] = jobs["name"].where(repeat == 0, jobs["name"].astype(str) + "#" + (repeat + 1).astype(str))
     return log
+
+
+def _merge_spellings(jobs: pd.DataFrame) -> list[str]:
+    """Names that differ only in case, letter width or a final full stop become the commonest of them."""
+    notes = []
+    for column in (name for name in ("team", "account", "user", "partition", "qos", "gpu_type") if name in jobs):
+        usual: dict[str, str] = {}
+        spellings = {
+            name: usual.setdefault(normalize("NFKC", str(name)).casefold().rstrip("."), str(name))
+            for name in jobs[column].value_counts().index
+        }
+        if merged := [f"{name!r} as {same!r}" for name, same in spellings.items() if name != same]:
+            jobs[column] = jobs[column].map(spellings)
+            notes.append(f"In {column}, read {', '.join(merged[:5])}.")
+    return notes
 
 
 def _figures(ran: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any]:

@@ -58,6 +58,11 @@ def timed(*stems: str) -> tuple[str, ...]:
     return tuple(f"{stem}_{unit}".rstrip("_") for stem in stems for unit in (*UNITS_S, ""))
 
 
+def _is_decoration(row: list[str]) -> bool:
+    """A Markdown fence, or a row of nothing but dashes."""
+    return not "".join(row).strip("-` ")
+
+
 class Table:
     """Cells as text, indexed by line number. Conversions give NaN for a missing value and refuse a wrong one."""
 
@@ -83,6 +88,7 @@ class Table:
                 raise InputError(f"{path}: line {line}: {len(row)} fields, but the header has {len(header)}")
         if rows and re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", rows[max(rows)][0]) and row_word == "line":
             raise InputError(f"{path}: line {max(rows)}: a row of totals would be counted again; remove it")
+        rows = {line: row for line, row in rows.items() if row_word != "line" or not _is_decoration(row)}
         padded = [row[: len(header)] + [""] * (len(header) - len(row)) for row in rows.values()]
         self.cells = pd.DataFrame(padded, index=list(rows), columns=range(len(header)), dtype=str)
 
@@ -115,11 +121,13 @@ class Table:
         if self.keys.count(key(name)) > 1:
             raise InputError(f"{self.path}: two columns are named {name!r}")
         self.used.add(key(name))
-        return self.cells[self.keys.index(key(name))].str.replace("\u00a0", " ").str.strip()
+        return self.cells[self.keys.index(key(name))].str.replace("\u00a0", " ").str.strip().str.normalize("NFC")
 
     def text(self, name: str | None) -> "pd.Series[str]":
         """Without the quote that keeps a spreadsheet from reading a formula."""
         cells = self.raw(name)
+        if cells.str.fullmatch(r"\d+\.0").all():  # ids that went through a spreadsheet or pandas as numbers
+            cells = cells.str.removesuffix(".0")
         return cells.where(~cells.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS)), cells.str[1:])
 
     def present(self, name: str | None) -> "pd.Series[str]":
@@ -140,7 +148,11 @@ class Table:
         return numbers
 
     def _numbers(self, name: str | None, cells: "pd.Series[str]", lowest: float = 0.0) -> "pd.Series[float]":
-        cells = cells.str.replace("[\\s\u00a0\u202f'\u2019$]", "", regex=True).str.replace("\u2212", "-")
+        cells = (
+            cells.str.normalize("NFKC")
+            .str.replace("[\\s\u00a0\u202f'\u2019$]", "", regex=True)
+            .str.replace("\u2212", "-")
+        )
         decimal = self._decimal_mark(name, cells)
         thousands = "." if decimal == "," else ","
         grouped = cells.str.fullmatch(GROUPED.format(re.escape(thousands)) + rf"(?:{re.escape(decimal)}\d*)?")
@@ -288,7 +300,7 @@ def unquoted_rows(body: str, path: Path, first_line: int, header: list[str]) -> 
     lines = enumerate(body.split("\n"), first_line)
     for number, line in lines:
         row = line.split("|")
-        if not "".join(row).strip() or row == header:
+        if _is_decoration(row) or row == header:
             continue
         if rows and len(row) == 1 and width - 1 in free:  # the rest of the last row's last field
             continue

@@ -30,6 +30,7 @@ from scenarios.schema.base import (
 from scenarios.schema.cluster import Facility, NodeGroup
 from scenarios.schema.finops import Organisation
 from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, SchedulingRule
+from scenarios.schema.open_markets import Cloud, Forwards, Shocks
 from scenarios.schema.serving import Hosting, Service
 
 ROLES = ("tenant", "broker", "finops", "operator")
@@ -50,6 +51,7 @@ class Market(Model):
     term_max_ticks: Count = Field(16, description="Longest term lease")
     posted_price: Amount = Field(2.0, description="The price under `posted_price`; never below the reserve")
     inspection_fee: Amount = Field(0.5, description="Dollars for `inspect_market`")
+    forwards: Forwards | None = Field(None, description="A forward book")
     usage_half_life_s: Positive = Field(WEEK_S, description="How fast `fair_share` forgets")
 
 
@@ -71,6 +73,7 @@ class Seat(Model):
     shift: Shift | None = Field(None, description="A later change of strategy")
     quota: Amount | None = Field(None, description="Weight of its share; by default the GPU time it asks for")
     swap_floor: Amount = Field(6.0, description="Lowest price at which it accepts a swap")
+    notice_s: Amount = Field(0.0, description="How far ahead it sees shocks, and its own and its teams' work")
     scheduling: SchedulingRule = Field("priority", description="Orders its jobs on untagged GPUs")
     arrivals: tuple[Arrivals, ...] = Field((), description="Tenants: streams of drawn workflows")
     service: Service | None = Field(None, description="Tenants: an LLM service")
@@ -97,6 +100,8 @@ class Scenario(Model):
     market: Market = Field(Market(), description="The auctions")
     job_rules: JobRules = Field(JobRules(), description="Preemption and lateness")
     load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
+    shocks: Shocks | None = Field(None, description="Spells of other demand")
+    cloud: Cloud | None = Field(None, description="Capacity outside the cluster")
     assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
     seats: Map[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
     jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
@@ -172,9 +177,19 @@ class Scenario(Model):
             raise ValueError(f"nodes: {total:,} GPUs are past the limit of {MAX_GPUS:,}")
         for name, seat in self.seats.items():
             self._check_seat(name, seat)
+        self._check_open_markets()
         self._check_teams()
         self._check_jobs()
         return self
+
+    def _check_open_markets(self) -> None:
+        sizes = {(group.gpu, group.gpus) for group in self.nodes if group.wholesale}
+        if sizes and not self.market.forwards:
+            raise ValueError("nodes: wholesale nodes are sold as blocks, so they need market.forwards")
+        if len(sizes) > len(dict(sizes)):
+            raise ValueError("nodes: a pool's wholesale nodes must all have the same number of GPUs")
+        for pool in (pool for pool in (self.cloud.prices if self.cloud else ()) if pool not in self.pools):
+            raise ValueError(f"cloud.prices: {unknown('pool', pool, self.pools)}")
 
     def _check_seat(self, name: str, seat: Seat) -> None:
         role = role_of(name)
@@ -217,9 +232,13 @@ class Scenario(Model):
     def _check_jobs(self) -> None:
         streams = [stream for seat in self.seats.values() for stream in seat.arrivals]
         # Work that arrived before the episode is drawn too.
-        drawn = self.load.highest * sum(
-            stream.jobs_per_s * (self.ticks * self.tick_s + stream.duration_s[1] * stream.workflow_jobs[1])
-            for stream in streams
+        drawn = (
+            self.load.highest
+            * max(self.shocks.load[1] if self.shocks else 1, 1)
+            * sum(
+                stream.jobs_per_s * (self.ticks * self.tick_s + stream.duration_s[1] * stream.workflow_jobs[1])
+                for stream in streams
+            )
         )
         if drawn + len(self.jobs) > MAX_JOBS:
             raise ValueError(f"seats: about {drawn:,.0f} jobs would arrive, past the limit of {MAX_JOBS:,}")

@@ -124,7 +124,7 @@ def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> Jo
         not_jobs=None,
         from_zero=from_zero,
     )
-    log.ignored, log.notes = table.ignored(), table.clock_notes(log.jobs.arrival_s.max())
+    log.ignored, log.notes = table.ignored(), log.notes + table.clock_notes(log.jobs.arrival_s.max())
     if own["duration"] and not unit_s("duration"):
         log.notes.append(
             "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."

@@ -11,7 +11,7 @@ import pandas as pd
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
 from scenarios.readers.source import Source
-from scenarios.readers.table import Table
+from scenarios.readers.table import Table, key
 
 RANK = 20
 FIELDS = ["AvailabilityZone", "InstanceType", "ProductDescription", "SpotPrice", "Timestamp"]
@@ -53,10 +53,12 @@ def read_prices(path: Path) -> Prices:
         "at_s": table.times_s("Timestamp"),
         "price": table.numbers("SpotPrice"),
     })  # fmt: skip
-    products = table.raw("ProductDescription").str.removesuffix(" (Amazon VPC)")
-    product = "Linux/UNIX" if (products == "Linux/UNIX").any() or products.empty else products.mode()[0]
-    chosen = rows[products == product]
-    notes = [f"It has no Linux/UNIX prices, so those of {product} are used."] * (product not in ("", "Linux/UNIX"))
+    written = table.raw("ProductDescription").str.normalize("NFKC").str.removesuffix(" (Amazon VPC)")
+    products = written.map(key)
+    product = "linuxunix" if (products == "linuxunix").any() or products.empty else products.mode()[0]
+    chosen, notes = rows[products == product], []
+    if product not in ("", "linuxunix"):
+        notes.append(f"It has no Linux/UNIX prices, so those of {written[products == product].iloc[0]} are used.")
     if document.get("NextToken"):
         notes.append("This is one page of a longer history (it has a NextToken); fetch it without --max-items.")
     kept, types = chosen.dropna(), sorted(set(table.raw("InstanceType")))

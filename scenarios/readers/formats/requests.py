@@ -1,5 +1,6 @@
 """Request traces: a CSV such as Azure's or Vidur's, and JSON Lines such as Mooncake's or Bailian's."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,9 +122,9 @@ def _json_lines(source: Source, blocks: dict[int, Any]) -> Table:
             if not isinstance(row, dict):
                 raise InputError(f"{source.path}: line {number}: expected an object with a time and token counts")
             if ids := row.get("hash_ids"):
-                if not (isinstance(ids, list) and all(isinstance(own, int) for own in ids)):
+                if not (isinstance(ids, list) and all(re.fullmatch(r"-?\d+(\.0)?", str(own)) for own in ids)):
                     raise InputError(f"{source.path}: line {number}: hash_ids must be a list of whole numbers")
-                blocks[number], row["hash_ids"] = ids, ""
+                blocks[number], row["hash_ids"] = [int(str(own).removesuffix(".0")) for own in ids], ""
     header = list({key(name): name for row in objects.values() for name in row}.values())[:200]
     rows = {number: [str(row.get(name, "")) for name in header] for number, row in objects.items()}
     return Table(source.path, header, rows, ",", clock=source.clock)

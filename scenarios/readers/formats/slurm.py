@@ -195,7 +195,7 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
     if not (table.first(*RESOURCES) and table.first("Submit", "Eligible", "Start") and timed):
         raise InputError(f"{table.path}: this sacct output lacks AllocTRES, Submit or Elapsed; {EXPORT}")
     name = table.text(table.first("JobID", "JobIDRaw"))
-    state = table.raw("State").str.upper().str.extract(r"(\w*)")[0]
+    state = table.raw("State").str.normalize("NFKC").str.upper().str.extract(r"(\w*)")[0]
     submit_s, eligible_s, start_s, end_s = (_times_s(table, at) for at in ("Submit", "Eligible", "Start", "End"))
     arrival_s = eligible_s.where(~(eligible_s > start_s), start_s).fillna(submit_s)
     rows = _resources(table).assign(
@@ -229,7 +229,7 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
     notes = _open_window(rows, usable)
     rows["recorded_wait_s"] = (start_s - rows.arrival_s).clip(lower=0).where(arrival_s.notna())
     log = job_log(table.path, "sacct", rows, unusable, not_jobs)
-    log.ignored, log.notes = table.ignored(), notes + table.clock_notes(log.jobs.arrival_s.max())
+    log.ignored, log.notes = table.ignored(), log.notes + notes + table.clock_notes(log.jobs.arrival_s.max())
     if log.dropped["resources cut short with +"]:
         log.notes.append(f"Some fields were cut short; {EXPORT}.")
     if log.dropped["no GPUs"] and log.jobs.empty:

@@ -1,0 +1,185 @@
+"""The tenant, broker and budget owner of the `open` spaces, which add the forward book, the cloud and a second pool.
+
+Prices are observed over each pool's term reserve, and GPUs in nodes of 8.
+"""
+
+import math
+from typing import Final
+
+from market_env.core.units import HOUR_S
+from market_env.orders import Order, inspect_market, set_swap_floor
+from market_env.plans.bidding import class_prices, mean_price, most_spent, resell, serve_only
+from market_env.plans.finops import reserve_for_teams
+from market_env.plans.forwards import block_cost, buy_blocks, known_need, lift_asks, next_windows, pool_index, quote
+from market_env.plans.outside import bid_with_cloud, sublet, with_cloud_replicas
+from market_env.spaces import finops, tenant
+from market_env.spaces.common import (
+    HEADROOMS,
+    SERVICE_HEADS,
+    SERVICE_MULTIPLES,
+    decode_settings,
+    encode_market,
+    encode_service,
+    encode_time,
+)
+from market_env.spaces.declaring import SLOTS, Features, Head, flag, log_ratio
+from market_env.views.market import View
+
+POOLS: Final = 2
+NODE_GPUS: Final = 8.0
+BURSTS: Final[tuple[float, ...]] = (0.0, 0.3, 0.5, 0.8, 1.2)
+THRIFTS: Final[tuple[float, ...]] = (0.0, 0.5, 0.8, 1.2, 1.8)
+SHARES: Final[tuple[float, ...]] = (0.0, 0.3, 0.6, 1.0)
+DISCOUNTS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0)
+QUOTES: Final[tuple[float, ...]] = (0.0, 0.5, 0.65, 0.8, 1.0, 1.25)
+FLOORS: Final[tuple[float, ...]] = (0.0, 0.5, 0.8, 1.0, 1.25)
+OFFERS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0, 1.2)
+BLOCK_HEADS: Final[list[Head]] = [
+    Head(f"block_{pool}", "Buy a node of that pool, if a window opens in the next tick", (False, True), 0)
+    for pool in range(POOLS)
+]
+TENANT_HEADS: Final[list[Head]] = [
+    *tenant.HEADS[:3],
+    Head("burst", "Most paid on demand for a job that cannot wait, over its value", BURSTS, 2),
+    Head("thrift", "Most paid for interruptible capacity, over the job's bid", THRIFTS, 2),
+    Head("hedge", "Share of its known need to buy from asks below the term reserve", SHARES, 0),
+    Head("sublet", "Price offered to holders for GPUs under running gangs, over the spot price", DISCOUNTS, 2),
+    *SERVICE_HEADS,
+    *tenant.HEADS[tenant.SLOTS_AT :],
+]
+SERVICE_AT: Final = 7
+SLOTS_AT: Final = 15
+BROKER_HEADS: Final[list[Head]] = [
+    *BLOCK_HEADS,
+    Head("quote", "Forward asks for all that it holds, over the term reserve; 0 withdraws them", QUOTES, 3),
+    Head("floor", "Asking price in the spot auction, over the recent price", FLOORS, 0),
+    Head("offer", "Offers for the next tick and the swap floor, over the recent price; 0 is neither", OFFERS, 2),
+    Head("inspect", "Inspect the market, if a window opens two ticks from now", (False, True), 1),
+]
+FINOPS_HEADS: Final[list[Head]] = [
+    *finops.HEADS,
+    *BLOCK_HEADS,
+    Head("reserve", "Share of the teams' GPUs to buy from asks below the term reserve", SHARES, 0),
+]
+
+
+def _encode_pool(features: Features, view: View, index: int) -> None:
+    pool, book, cloud = view.pools[index], view.forwards, view.cloud
+    reference, held, ask, for_sale, sold, cost, block_price = pool.term_reserve, 0.0, 0.0, 0, 0, 0.0, 0.0
+    if book is not None:
+        for position, window in enumerate(book.windows):
+            if window.pool == pool.name:
+                held += book.positions[position] / len(book.windows) * len(view.pools)
+                if block_price == 0.0:
+                    for_sale, sold, block_price = window.nodes_for_sale, window.nodes_sold, window.block_price
+                    cost, ask = block_cost(view, book, window), window.asks[0][0] if window.asks else 0.0
+    features.enter("pool", index)
+    features.put("price", "Log last spot price", log_ratio(pool.price, reference))
+    features.put("price_mean", "Log mean of 8 ticks", log_ratio(mean_price(pool), reference))
+    features.put("unsold", "Nodes that nobody held", pool.unsold_gpus / NODE_GPUS)
+    features.put("owned", "Nodes held under leases", pool.owned_gpus / NODE_GPUS)
+    features.put("forward", "Nodes bought, on average over the open windows", held / NODE_GPUS)
+    features.put("ask", "Log best ask in the next window, or 0", log_ratio(ask, reference) if ask else 0.0)
+    features.put("for_sale", "1 if a block is for sale that it can afford", flag(for_sale > 0 and cost <= view.budget))
+    features.put("sold", "Wholesale nodes sold for the next window, over 2", sold / 2.0)
+    features.put("margin", "Log of the mean price over the block price", log_ratio(mean_price(pool), block_price))
+    features.put(
+        "interruptible",
+        "1 if the cloud has such GPUs now",
+        flag(cloud is not None and cloud.interruptible[index] > 0.0),
+    )
+
+
+def _encode_ahead(features: Features, view: View) -> None:
+    for index in range(POOLS):
+        _encode_pool(features, view, min(index, len(view.pools) - 1))
+    load_ticks, work_s = 0.0, 0.0
+    for shock in view.shocks:
+        load_ticks += (shock.load - 1.0) * (shock.end_tick - max(shock.first_tick, view.tick))
+    for own in view.announced:
+        work_s += own.gpus * own.duration_s
+    features.enter("ahead")
+    features.put("opening", "1 if a window opens in the next tick", flag(len(next_windows(view)) > 0))
+    features.put("shocks", "Extra load of the shocks that it knows of, in 4 hours", load_ticks * view.tick_hours / 4.0)
+    features.put("announced", "Log(1 + announced work, in 100 GPU-hours)", math.log(1.0 + work_s / HOUR_S / 100.0))
+
+
+def _blocks(view: View, action: list[int], at: int) -> list[Order]:
+    book = view.forwards
+    if book is None:
+        return []
+    pools = [(position, pool_index(view, book.windows[position].pool)) for position in next_windows(view)]
+    return buy_blocks(view, [position for position, pool in pools if pool < POOLS and action[at + pool]])
+
+
+def _term_reserves(view: View, multiple: float) -> list[float]:
+    """For each window."""
+    windows = () if view.forwards is None else view.forwards.windows
+    return [multiple * view.pool(window.pool).term_reserve for window in windows]
+
+
+def _reviews(view: View, before: int) -> bool:
+    """The book is dealt with twice in a window, so many ticks before its middle and its end."""
+    return view.forwards is not None and (view.tick + before) % max(view.forwards.window_ticks // 2, 1) == 0
+
+
+def encode_tenant(features: Features, view: View) -> None:
+    """The flat tenant's fields, with the pools and what lies ahead before the jobs."""
+    encode_time(features, view)
+    encode_market(features, view)
+    encode_service(features, view)
+    _encode_ahead(features, view)
+    tenant.encode_jobs(features, view)
+
+
+def decode_tenant(view: View, action: list[int]) -> list[Order]:
+    """A price for each live job with the cloud behind it, a size for the service, hedges and sublets."""
+    jobs, multiples, book = tenant.slotted_jobs(view), tenant.MULTIPLES, view.forwards
+    prices = class_prices(view, jobs, multiples[action[0]], multiples[action[1]], multiples[action[2]])
+    for slot in range(min(len(jobs), SLOTS)):
+        prices[slot] *= tenant.ADJUSTMENTS[action[SLOTS_AT + slot]]
+    orders, worth = serve_only(view, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
+    orders = with_cloud_replicas(view, orders, worth if action[3] else 0.0)
+    orders += bid_with_cloud(view, jobs, prices, BURSTS[action[3]], THRIFTS[action[4]], most_spent(view, orders))
+    if book is not None and action[5] and _reviews(view, 1):
+        need = [SHARES[action[5]] * gpus for gpus in known_need(view, book, 2.0 * view.pools[0].term_reserve)]
+        orders += lift_asks(view, book, need, _term_reserves(view, 1.0), view.budget / 3.0)
+    if action[6] and view.rules.priced:
+        orders += sublet(view, DISCOUNTS[action[6]], 2)
+    return orders + decode_settings(view.service, action, SERVICE_AT)
+
+
+def encode_broker(features: Features, view: View) -> None:
+    """Time, budget, the market, both pools and what lies ahead."""
+    encode_time(features, view)
+    encode_market(features, view)
+    _encode_ahead(features, view)
+
+
+def decode_broker(view: View, action: list[int]) -> list[Order]:
+    """Blocks, forward quotes, and the resale of what it holds now."""
+    book, orders = view.forwards, resell(view, FLOORS[action[3]], OFFERS[action[4]])
+    if orders and action[4]:
+        orders.append(set_swap_floor(OFFERS[action[4]] * view.pools[0].price))
+    if book is not None and book.windows:
+        if action[5] and (view.tick + 2) % book.window_ticks == 0:
+            orders.append(inspect_market())
+        if _reviews(view, 0):
+            orders += quote(book, _term_reserves(view, QUOTES[action[2]]))
+    return orders + _blocks(view, action, 0)
+
+
+def encode_finops(features: Features, view: View) -> None:
+    """The flat budget owner's fields, then both pools and what lies ahead."""
+    finops.encode(features, view)
+    _encode_ahead(features, view)
+
+
+def decode_finops(view: View, action: list[int]) -> list[Order]:
+    """As in the flat spaces, with the cloud behind its service, and blocks and forwards for its teams."""
+    at, own = len(finops.HEADS), view.finops
+    assert own is not None
+    orders = _blocks(view, action, at)
+    if action[at + POOLS] and _reviews(view, 1) and not orders:
+        orders += reserve_for_teams(view, own, SHARES[action[at + POOLS]], _term_reserves(view, 1.0))
+    return orders + with_cloud_replicas(view, finops.decode(view, action), 1e9)

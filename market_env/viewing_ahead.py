@@ -1,0 +1,129 @@
+"""Builds the parts of a view that look ahead, and keeps each until it changes."""
+
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from market_env.core.seat import Seat
+from market_env.game import Game
+from market_env.market.forwards import ForwardBook, Window
+from market_env.views.ahead import AnnouncedView, CloudView, ForwardView, Levels, RestingView, ShockView, WindowView
+
+DEPTH_LEVELS: Final = 8
+
+
+def _levels(window: Window, buys: bool) -> Levels:
+    gpus: dict[float, int] = {}
+    for own in window.side(buys):
+        gpus[own.price] = gpus.get(own.price, 0) + own.gpus
+    return tuple(list(gpus.items())[:DEPTH_LEVELS])
+
+
+@mypyc_attr(serializable=True)
+class Lookout:
+    """Owns the views of the forward book, the cloud and what is coming."""
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        spec = game.scenario.shocks
+        self.inspection_notice_s = 0.0 if spec is None else float(spec.inspection_notice_s)
+        self.all_shocks = [ShockView(first, end, load) for first, end, load in game.shocks]
+        self.cloud: CloudView | None = None
+        self.kept: dict[Window, tuple[int, WindowView]] = {}  # with the revision that each shows
+        self.windows: tuple[WindowView, ...] = ()
+        self.forwards: list[ForwardView | None] = [None] * len(game.seats)
+        # For each seat with notice, all that it will hear of, in order, and how many of those have arrived.
+        self.coming = [self._work_of(seat) if seat.notice_s else [] for seat in game.seats]
+        self.arrived = [0] * len(game.seats)
+
+    def _work_of(self, seat: Seat) -> list[AnnouncedView]:
+        return [
+            AnnouncedView(
+                name=job.name,
+                seat=job.seat.name,
+                tick=tick,
+                gpus=job.plan.gpus,
+                duration_s=job.plan.duration_s,
+                value=job.plan.value,
+            )
+            for tick in sorted(self.game.book.arrivals)
+            for job in self.game.book.arrivals[tick]
+            if job.seat is seat or job.seat in seat.teams
+        ]
+
+    def refresh(self) -> None:
+        """Once in each tick, before any view."""
+        game, cloud, book = self.game, self.game.cloud, self.game.exchange.forwards
+        if cloud is not None:
+            tick = min(game.tick, game.ticks - 1)
+            interruptible = tuple([cloud.price(pool.index, True, tick) for pool in game.pools])
+            self.cloud = CloudView(tuple(cloud.on_demand), interruptible, cloud.startup_s)
+        if book is None:
+            return
+        changed = len(book.open) != len(self.kept)
+        kept: dict[Window, tuple[int, WindowView]] = {}
+        for window in book.open:
+            own = self.kept.get(window)
+            if own is None or own[0] != window.revision:
+                own, changed = (window.revision, self._window(book, window)), True
+            kept[window] = own
+        self.kept = kept
+        if changed:
+            self.windows = tuple([own[1] for own in kept.values()])
+            self.forwards = [None] * len(game.seats)
+
+    def _window(self, book: ForwardBook, window: Window) -> WindowView:
+        return WindowView(
+            pool=window.pool.name,
+            window=window.number,
+            first_tick=window.first_tick,
+            price=window.price,
+            bids=_levels(window, True) if window.resting else (),
+            asks=_levels(window, False) if window.resting else (),
+            block_price=book.block_prices[window.pool.index],
+            block_gpus=window.pool.node_gpus,
+            nodes_for_sale=book.nodes_for_sale(window),
+            nodes_sold=window.block_nodes,
+        )
+
+    def forward_view(self, seat: Seat) -> ForwardView | None:
+        """None if there is no book."""
+        book = self.game.exchange.forwards
+        if book is not None and self.forwards[seat.index] is None:
+            resting = [
+                RestingView(
+                    id=own.id, pool=at.pool.name, window=at.number, buys=own.buys, gpus=own.gpus, price=own.price
+                )
+                for at in (book.open if seat.resting else [])
+                for own in at.resting
+                if own.seat is seat
+            ]
+            self.forwards[seat.index] = ForwardView(
+                window_ticks=book.window_ticks,
+                block_windows=book.block_windows,
+                windows=self.windows,
+                positions=tuple([window.positions.get(seat.index, 0) for window in book.open]),
+                resting=tuple(resting),
+                nodes_sold=tuple([pool.block_nodes for pool in book.pools]),
+            )
+        return self.forwards[seat.index]
+
+    def shocks(self, seat: Seat) -> tuple[ShockView, ...]:
+        """Those that have not ended, and begin within the seat's notice."""
+        notice_s = max(seat.notice_s, self.inspection_notice_s if seat.inspecting else 0.0)
+        if not self.all_shocks or notice_s == 0.0:
+            return ()
+        tick, last_tick = self.game.tick, self.game.tick + int(notice_s / self.game.tick_s)
+        return tuple([own for own in self.all_shocks if own.end_tick > tick and own.first_tick <= last_tick])
+
+    def announced(self, seat: Seat) -> tuple[AnnouncedView, ...]:
+        """The work that arrives after this tick, and within the seat's notice."""
+        coming, first, tick = self.coming[seat.index], self.arrived[seat.index], self.game.tick
+        if not coming:
+            return ()
+        while first < len(coming) and coming[first].tick <= tick:
+            first += 1
+        self.arrived[seat.index], end, last_tick = first, first, tick + int(seat.notice_s / self.game.tick_s)
+        while end < len(coming) and coming[end].tick <= last_tick:
+            end += 1
+        return tuple(coming[first:end])
