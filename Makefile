@@ -8,7 +8,7 @@ export OPENBLAS_NUM_THREADS := 1
 .PHONY: demo test lint test-wheel mutants compiled notebooks
 
 demo: .venv/.base
-	$(BIN)/gpu-market run baseline --out out/demo
+	$(BIN)/gpu-market run open_market --out out/demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

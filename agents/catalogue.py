@@ -65,9 +65,11 @@ class Recipe:
         return replace(self, params={**self.params, **params})
 
     def settings(self, role: str, mechanism: str) -> dict[str, float]:
-        """Its own parameters over the tuned ones, which fall back on those for `uniform`."""
-        by_mechanism = tuned().get(self.source, {}).get(role, {}) if isinstance(self.source, str) else {}
-        return {**by_mechanism.get(mechanism, by_mechanism.get("uniform", {})), **self.params}
+        """Its own parameters over the tuned ones. `mechanism` may end in a slash and the scenario's spaces."""
+        known = tuned().get(self.source, {}).get(role, {}) if isinstance(self.source, str) else {}
+        name, _, spaces = mechanism.partition("/")
+        found = next((known[key] for key in (mechanism, f"uniform/{spaces}", name, "uniform") if key in known), {})
+        return {**found, **self.params}
 
     def make(self, seat: str, mechanism: str, seed: int, copy_at: Path | None = None) -> Strategy:
         """For one episode. A file is run afresh, from `copy_at` if that is given."""

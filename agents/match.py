@@ -73,7 +73,7 @@ class Match:
         self._check(recipes)
         self._episode = Episode(Game(self.scenario, int(seed), own_mechanism, serving_backend, record))
         exchange = self._episode.game.exchange
-        name = tuned_as(exchange.mechanism_name, exchange.auctioneers[0].bid_sets_payment)
+        name = tuned_as(exchange.mechanism_name, exchange.auctioneers[0].bid_sets_payment, self.scenario.spaces)
         self._strategies = {
             seat: recipes[seat].make(seat, name, seed)
             if seat in recipes

@@ -12,7 +12,6 @@ from agents.catalogue import tuned
 from agents.strategy_file import describe_failure, read_code, run_code
 from market_env.market.auction import Award, Step, Supply
 from market_env.market.registry import (
-    CUSTOM,
     MECHANISMS,
     MechanismLike,
     mechanism_named,
@@ -111,11 +110,11 @@ def tuned_for() -> list[str]:
     return [name for name in MECHANISMS if name in found]
 
 
-def tuned_as(name: str, bid_sets_payment: bool) -> str:
+def tuned_as(name: str, bid_sets_payment: bool, spaces: str = "") -> str:
     """Whose parameters the scripts take: this mechanism's own, or those of the first with the same way of paying."""
-    if name != CUSTOM and name in tuned_for():
-        return name
-    return next(own for own in tuned_for() if trait(MECHANISMS[own], "bid_sets_payment") == bid_sets_payment)
+    if name not in tuned_for():
+        name = next(own for own in tuned_for() if trait(MECHANISMS[own], "bid_sets_payment") == bid_sets_payment)
+    return f"{name}/{spaces}" if spaces else name
 
 
 def untuned_note(name: str, mechanism: MechanismLike) -> list[str]:

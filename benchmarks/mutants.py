@@ -19,26 +19,23 @@ from cosmic_ray.plugins import get_operator, operator_names
 
 ROOT = Path(__file__).parents[1]
 ENGINE = ("core/*.py", "market/*.py", "jobs/*.py", "finops/*.py", "serving/service.py", "serving/cost.py", "game.py")
-TESTS = (
-    "tests/rules",
-    *(
-        f"tests/market_env/test_{name}.py"
-        for name in ("mechanisms", "finops", "cluster", "seams", "always_true", "serving")
-    ),
-)
+TESTS = ("tests/rules", *(f"tests/market_env/test_{name}.py" for name in ("mechanisms", "seams", "cluster", "finops")))
 # Operators that mostly make a TypeError would flatter the tests, and those that swap == for `is` change nothing.
 LEFT_OUT = ("Variable", "Bit", "Shift", "_Is", "Pow", "Mod", "Invert", "Decorator", "Exception", "NoOp")
 LIMIT_S = 240
 
 
 def sites():
-    """(file, operator, occurrence) for every change that could be made, outside type annotations."""
+    """(file, operator, occurrence) for every change that could be made."""
     operators = {name: get_operator(name)() for name in operator_names() if not any(word in name for word in LEFT_OUT)}
     for path in sorted(path for pattern in ENGINE for path in ROOT.glob(f"market_env/{pattern}")):
+        lines = path.read_text().splitlines()
         nodes = list(ast_nodes(parso.parse(path.read_text())))
         for operator in operators.values():
-            count = sum(len(list(operator.mutation_positions(node))) for node in nodes)
-            yield from ((path.relative_to(ROOT), operator, occurrence) for occurrence in range(count))
+            rows = [start[0] for node in nodes for start, _ in operator.mutation_positions(node)]
+            for occurrence, row in enumerate(rows):
+                if not lines[row - 1].startswith("@mypyc_attr"):  # which means nothing to the interpreter
+                    yield path.relative_to(ROOT), operator, occurrence
 
 
 def killed(copy):

@@ -1,6 +1,6 @@
 """Tunes the bundled scripts and rewrites `agents/scripted/tuned.json`.
 
-Name strategies or mechanisms to tune only those. The scripts that hold other seats of `baseline` go first,
+Name strategies, mechanisms or open_market to tune only those. The scripts that hold other seats of `baseline` go first,
 since tenants are tuned against them.
 """
 
@@ -29,6 +29,13 @@ PLAN = [
     *[(name, "baseline", "tenant_0", "uniform", 40, 25 if name in TENANTS[:2] else 12) for name in TENANTS],
     *[("best_constant", "baseline", seat, "uniform", 25, 2) for seat in ("tenant_0", "broker_0")],
     *[("best_constant", "baseline", seat, "uniform", 4, 2) for seat in ("finops_0", "operator_0")],
+    ("site_manager", "open_market", "operator_0", "uniform", 6, 8),
+    ("wholesaler", "open_market", "broker_0", "uniform", 30, 12),
+    ("portfolio_manager", "open_market", "finops_0", "uniform", 24, 12),
+    ("hedger", "open_market", "tenant_0", "uniform", 24, 20),
+    *[(name, "open_market", "tenant_0", "uniform", 16, 8) for name in TENANTS[:2]],
+    *[("best_constant", "open_market", seat, "uniform", 10, 2) for seat in ("tenant_0", "broker_0", "finops_0")],
+    ("best_constant", "open_market", "operator_0", "uniform", 4, 2),
     *[
         (name, "baseline", "tenant_0", mechanism, 10, 7)
         for mechanism in ("pay_as_bid", "vcg", "proportional", "posted_price")
@@ -38,12 +45,13 @@ PLAN = [
 
 if __name__ == "__main__":
     for name, scenario, seat, mechanism, seeds, rounds in PLAN:
-        if sys.argv[1:] and (name if mechanism == "uniform" else mechanism) not in sys.argv:
+        if sys.argv[1:] and not {name if mechanism == "uniform" else mechanism, scenario} & set(sys.argv):
             continue
         with Workers() as workers:
             best = tune(
                 Recipe(name), load(scenario, {"market.mechanism": mechanism}), seat, seeds, range(rounds), workers
             )
-        tuned().setdefault(name, {}).setdefault(role_of(seat), {})[mechanism] = dict(best.params)
+        key = mechanism if load(scenario).spaces == "flat" else f"{mechanism}/{load(scenario).spaces}"
+        tuned().setdefault(name, {}).setdefault(role_of(seat), {})[key] = dict(best.params)
         TUNED.write_text(json.dumps(tuned(), indent=1) + "\n")
         print(seat, mechanism, best.name, flush=True)

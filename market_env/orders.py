@@ -103,12 +103,13 @@ class bid_for_capacity(MarketOrder):
 
 
 class return_to_spot(MarketOrder):
-    """Put held GPUs into this tick's spot auction. Those that do not fetch `ask` are kept."""
+    """Put held GPUs into this tick's spot auction. Those that miss `ask` stay, and so do `keep` GPUs."""
 
-    def __init__(self, gpus: Any, ask: Any = 0.0, pool: Any = None) -> None:
+    def __init__(self, gpus: Any, ask: Any = 0.0, pool: Any = None, keep: Any = 0.0) -> None:
         self.gpus: Final = _gpus(gpus)
         self.ask: Final = _number("ask", ask)
         self.pool: Final = _text_or_none("pool", pool)
+        self.keep: Final = _number("keep", keep)
 
 
 class post_offer(MarketOrder):

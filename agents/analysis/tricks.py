@@ -149,7 +149,7 @@ class Trick:
 
     def act(self, view: View) -> list[o.Order]:
         if self._base is None:
-            mechanism = tuned_as(view.rules.mechanism, view.rules.bid_sets_payment)
+            mechanism = tuned_as(view.rules.mechanism, view.rules.bid_sets_payment, view.rules.spaces)
             self._base = recipe(self.base).make(view.seat, mechanism, 0)
         own = [self._levelled(order, view) for order in self._base.act(view) or ()]
         added = [

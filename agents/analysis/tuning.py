@@ -48,6 +48,8 @@ def _best_action(score: Score, own: RoleSpaces, serving: bool, seeds: int, round
     heads = [head for head, live in zip(own.heads, live_heads(own, serving)) if live]
     moves = ([heads[-own.slots :]] if own.slots else []) + [[head] for head in heads]
     best: Params = {head.name: head.default for head in heads}
+    if own.slots > 8:  # so many heads would only fit the noise
+        moves = moves[: -own.slots]
     known: dict[tuple[float, ...], float] = {}
     for _ in rounds:
         before = best
@@ -72,9 +74,15 @@ def bounds_of(strategy: Recipe) -> dict[str, tuple[float, float]]:
 
 
 def tune(
-    strategy: Recipe, scenario: Scenario, seat: str, seeds: int, rounds: Iterable[int], workers: Workers
+    strategy: Recipe,
+    scenario: Scenario,
+    seat: str,
+    seeds: int,
+    rounds: Iterable[int],
+    workers: Workers,
+    hold: bool = True,
 ) -> Recipe:
-    """Parameters that `strategy` already sets are held fixed."""
+    """Parameters that `strategy` already sets are held fixed, or without `hold` are where the search starts."""
 
     def score(candidates: list[Params], on: range) -> list[float]:
         return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
@@ -82,9 +90,9 @@ def tune(
     if strategy.source == "best_constant":
         own = spaces_named(scenario.spaces).of(role_of(seat))
         return strategy.with_params(_best_action(score, own, scenario.seats[seat].hosting is not None, seeds, rounds))
-    bounds = {name: pair for name, pair in bounds_of(strategy).items() if name not in strategy.params}
+    bounds = {name: pair for name, pair in bounds_of(strategy).items() if not hold or name not in strategy.params}
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")
-    made = strategy.make(seat, scenario.market.mechanism, 0)
+    made = strategy.make(seat, f"{scenario.market.mechanism}/{scenario.spaces}", 0)
     made = getattr(made, "strategy", made) if strategy.is_code_file else made
     return strategy.with_params(search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds))

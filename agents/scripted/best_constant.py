@@ -1,5 +1,5 @@
 from market_env.orders import Order
-from market_env.spaces.roles import spaces_named
+from market_env.spaces.roles import SPACES, spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 
@@ -17,8 +17,9 @@ class BestConstant:
     def act(self, view: View) -> list[Order]:
         own = spaces_named(view.rules.spaces).of(view.role)
         if not self.action:
-            defaults = {head.name: head.default for head in own.heads}
-            for name in self.choices.keys() - defaults:
-                raise InputError(f"best_constant: {unknown('head', name, defaults)}")
-            self.action = [int(self.choices.get(name, default)) for name, default in defaults.items()]
+            roles = [own, *(spaces.by_role[view.role] for spaces in SPACES.values() if view.role in spaces.by_role)]
+            known = [head.name for role in roles for head in role.heads]  # it may have been tuned on other spaces
+            for name in self.choices.keys() - known:
+                raise InputError(f"best_constant: {unknown('head', name, known)}")
+            self.action = [int(self.choices.get(head.name, head.default)) for head in own.heads]
         return own.decode(view, self.action)

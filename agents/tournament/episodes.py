@@ -39,7 +39,7 @@ def seat_players(
     stop_ticks: Sequence[int] = (-1, -1),
     record: bool = False,
 ) -> Match:
-    mechanism = tuned_as(scenario.market.mechanism, trait(mechanism_of(scenario), "bid_sets_payment"))
+    mechanism = tuned_as(scenario.market.mechanism, trait(mechanism_of(scenario), "bid_sets_payment"), scenario.spaces)
     for (seat, player), stop_tick in zip(players.items(), stop_ticks):
         player.begin(seat, mechanism, seed, stop_tick)
 

@@ -49,7 +49,7 @@ class Seat:
         self.events: list[str] = []
         self.refusals: list[str] = []
         self.inspecting = False
-        self.covered_milli = 0  # of its GPUs that went to its teams in this tick
+        self.parted_milli = 0  # of its GPUs that went to its teams, or were sublet, in this tick
         self.gpu_hours = 0.0  # held, over the episode
         self.bid_milli = 0  # in the last tick
         self.bid_price = 0.0

@@ -102,6 +102,8 @@ class Exchange:
 
     def clear(self, lottery: list[Seat], tick: int) -> None:
         """Clear the orders taken in this tick, which leaves each seat's holdings set."""
+        for seat in self.seats:
+            seat.parted_milli = 0
         for seat, trade in self.trades:
             if isinstance(trade, accept_offer):
                 self.resale.accept(seat, trade, tick)
@@ -247,7 +249,7 @@ class Exchange:
                 rent = pool.rent(min(bid.step.price, max(pool.price, pool.reserves[tick])), milli)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
                 covered.add(bid)
-        owner.covered_milli += to_milli(order.gpus) - room
+        owner.parted_milli += to_milli(order.gpus) - room
         return [bid for bid in bids if bid not in covered]
 
     def _returns(self, tick: int) -> list[list[Return]]:
@@ -261,11 +263,13 @@ class Exchange:
                 if earlier.seat is seat:
                     spare -= earlier.milli
             milli = to_milli(order.gpus)
-            # An owner cannot know how many GPUs its teams will take, so it may return all that it held.
-            if milli > spare + seat.covered_milli:
+            # A seat cannot know how many GPUs its teams and rivals will take first, so it may return all that it held.
+            if milli > spare + seat.parted_milli:
                 seat.refuse(order, f"you hold {spare / MILLI:g} GPUs, not {order.gpus:g}")
-            elif spare > 0:
-                returns[pool.index].append(Return(seat, min(milli, spare), max(order.ask, pool.reserves[tick])))
+                continue
+            milli = min(milli, spare - to_milli(order.keep))
+            if milli > 0:
+                returns[pool.index].append(Return(seat, milli, max(order.ask, pool.reserves[tick])))
         return returns
 
     def _inspect(self, seat: Seat, order: inspect_market) -> None:
@@ -277,7 +281,7 @@ class Exchange:
 
     def _note_bids(self, bids: list[Bid]) -> None:
         for seat in self.seats:
-            seat.bid_milli, seat.bid_price, seat.covered_milli, seat.inspecting = 0, 0.0, 0, False
+            seat.bid_milli, seat.bid_price, seat.inspecting = 0, 0.0, False
             seat.eagerness *= 0.75
         for bid in bids:
             seat = bid.seat

@@ -73,6 +73,7 @@ class Resale:
         if self._can_sublet(order, offer.pool, lease, offer.seller, tick):
             offer.pool.sign(lease, tick)
             offer.milli -= milli
+            offer.seller.parted_milli += milli
             offer.seller.events.append(f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
 
     def swap(self, proposer: Seat, order: propose_swap, tick: int) -> None:
@@ -97,6 +98,8 @@ class Resale:
                 proposer.refuse(order, f"{holder.name} declined")
                 return
             pool.sign(lease, tick)
+            holder.parted_milli += lease.milli
+            proposer.parted_milli += give_milli
             if give_milli:
                 give_pool.sign(
                     Lease(holder=holder, landlord=proposer, milli=give_milli, price=0.0, end_tick=end_tick, job=None),

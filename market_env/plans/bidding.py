@@ -203,7 +203,7 @@ def bid_for_replicas(view: View, service: ServiceView, replicas: int, price: flo
     pool = view.pool(service.pool)
     short = replicas * service.gpus_per_replica - pool.owned_gpus
     if short <= -0.001:
-        return [return_to_spot(-short, 0.0, pool.name)]
+        return [return_to_spot(-short, 0.0, pool.name, replicas * service.gpus_per_replica)]
     if short < 0.001:
         return []
     affordable = view.budget / (short * view.tick_hours) * (1.0 - 1e-9) if view.rules.priced else LARGEST

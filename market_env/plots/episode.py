@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from market_env.core.ledger import KINDS
-from market_env.plots import jobs
+from market_env.plots import forwards, jobs
 from market_env.plots.frame import MOST_BANDS, market_picture, seat_label
 from market_env.plots.style import Picture, clock, figure, side_legend
 from market_env.plots.tables import Tables
@@ -27,7 +27,8 @@ def _times(tables: Tables, ticks: object) -> tuple[str, "np.ndarray"]:
 def market(tables: Tables) -> Picture:
     held = _needed(tables.holdings, "ticks").pivot(index="tick", columns="seat", values="gpus")
     prices = {str(pool): rows.price for pool, rows in tables.market.groupby("pool", sort=False)}
-    return market_picture(tables.scenario, prices, held[list(tables.scenario.seats)].to_numpy())
+    there = sum(tables.scenario.pools.values()) - tables.market.groupby("tick").failed_gpus.sum()
+    return market_picture(tables.scenario, prices, held[list(tables.scenario.seats)].to_numpy(), there.to_numpy())
 
 
 def auction(tables: Tables, tick: int | None = None, pool: str | None = None) -> Picture:
@@ -137,5 +138,18 @@ def money(tables: Tables, seat: str | None = None) -> Picture:
 
 
 PLOTS: dict[str, Callable[..., Picture]] = {
-    plot.__name__: plot for plot in (market, auction, jobs.gantt, jobs.graph, serving, heat, budget, money)
+    plot.__name__: plot
+    for plot in (
+        market,
+        auction,
+        jobs.gantt,
+        jobs.graph,
+        serving,
+        heat,
+        budget,
+        money,
+        forwards.forward_curve,
+        forwards.depth,
+        forwards.positions,
+    )
 }

@@ -16,8 +16,10 @@ def seat_label(scenario: Scenario, seat: str) -> str:
     return f"{seat} {scenario.seats[seat].label[:24]}".strip()
 
 
-def market_picture(scenario: Scenario, prices: Mapping[str, ArrayLike], held: NDArray[np.float64]) -> Picture:
-    """`held` is by tick and seat."""
+def market_picture(
+    scenario: Scenario, prices: Mapping[str, ArrayLike], held: NDArray[np.float64], there: ArrayLike | None = None
+) -> Picture:
+    """`held` is by tick and seat, and `there` is the GPUs that were up in each tick."""
     unit, unit_s = clock(scenario.ticks * scenario.tick_s)
     edges = np.arange(len(held) + 1) * scenario.tick_s / unit_s
     holders = [seat for seat in np.argsort(-held.sum(0), kind="stable") if held[:, seat].any()]
@@ -30,7 +32,8 @@ def market_picture(scenario: Scenario, prices: Mapping[str, ArrayLike], held: ND
         top.set(title="Spot price", ylabel="$ per GPU-hour", ylim=0)
         if bands:
             bottom.stackplot(edges, *([*band, band[-1]] for band in bands.values()), labels=bands, step="post", lw=0)
-        bottom.axhline(sum(scenario.pools.values()), color="#333333", lw=0.8, ls="--", label="capacity")
+        capacity = np.full(len(held), sum(scenario.pools.values())) if there is None else there
+        bottom.stairs(capacity, edges, baseline=None, color="#333333", lw=0.8, ls="--", label="capacity")
         bottom.set(title="Who holds the GPUs", ylabel="GPUs", xlabel=unit, ylim=0)
         bottom.set_xlim(0, scenario.ticks * scenario.tick_s / unit_s)
         side_legend(top)

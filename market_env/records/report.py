@@ -10,6 +10,7 @@ from scenarios.errors import InputError
 
 PICTURES = {
     "The market": ("market", "auction"),
+    "Leases, forwards and the cloud": ("forward_curve", "depth", "positions"),
     "Jobs": ("gantt", "graph"),
     "Serving": ("serving",),
     "Nodes": ("heat",),

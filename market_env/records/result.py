@@ -112,7 +112,9 @@ class Result:
         return focus.focus(self.scenario, self.seats, self.ledger, self.positions, self.market)
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
-        """market, auction (tick=), gantt (seat=), graph (seat=), serving, heat, budget or money (seat=)."""
+        """market, auction (tick=), forward_curve, depth (tick=), positions, gantt (seat=), graph (seat=), serving,
+        heat, budget or money (seat=).
+        """
         from market_env.plots.episode import PLOTS
 
         if kind not in PLOTS:

@@ -9,12 +9,12 @@ facility:
   failure_every_s: 1728000  # 20 days
 market:
   reserve: 1
-  term_reserve: 2.6  # near the mean spot price
+  term_reserve: 3.8  # near the mean spot price
 load: {mean: 1.3, swing: 0.45, peak_s: 39600, spread: 0.15}
 seats:
   tenant_0:
     label: research
-    budget: 900  # about 65% of what truthful bidding would spend
+    budget: 1350  # about 65% of what truthful bidding would spend
     strategy: pacing
     arrivals: [{gpus: 20, value_per_gpu_hour: 5}]
   tenant_1:

@@ -4,7 +4,7 @@ tick_s: 900
 ticks: 96
 spaces: open
 nodes:
-  - {gpu: H100, count: 5}
+  - {gpu: H100, count: 4}
   - {gpu: A100, count: 3, price_factor: 0.45}
   - {gpu: H100, count: 5, wholesale: true}
   - {gpu: A100, count: 2, wholesale: true}
@@ -17,19 +17,19 @@ facility:
   undelivered_penalty: 0.3
 market:
   reserve: 1
-  term_reserve: 3.5  # near the mean spot price
+  term_reserve: 3  # near the mean spot price
   forwards: {window_ticks: 8, windows_ahead: 6, block_windows: 6, block_price: 2}
 cloud:  # list prices of March 2026, from CCIR's reference rates (CC BY 4.0): AWS on demand, Azure spot
   prices:
     H100: {on_demand: 6.88, interruptible: 2.49}
     A100: {on_demand: 2.74}
 job_rules: {span_speed: 0.75}
-load: {mean: 1.1, swing: 0.45, peak_s: 39600, spread: 0.2}
+load: {mean: 1.35, swing: 0.45, peak_s: 39600, spread: 0.2}
 shocks: {every_s: 57600, duration_s: [7200, 18000], load: [1.5, 3]}
 seats:
   tenant_0:
     label: research
-    budget: 1400
+    budget: 1600
     strategy: hedger
     notice_s: 14400
     arrivals:
@@ -38,7 +38,7 @@ seats:
          gpu_types: [H100], deadline_factor: [1.3, 2]}
   tenant_1:
     label: product
-    budget: 1400
+    budget: 1900
     strategy: hedger
     params: {start: 0.9, ceiling: 1.2, gain: 1}
     arrivals:
@@ -46,7 +46,7 @@ seats:
          gangs: {1: 1, 2: 1, 4: 1.3, 8: 1}}
   tenant_2:
     label: batch
-    budget: 1000
+    budget: 1400
     strategy: hedger
     params: {start: 0.8, ceiling: 1, gain: 1}
     arrivals:
@@ -66,7 +66,7 @@ seats:
   broker_0: {budget: 600, strategy: wholesaler}
   broker_1: {budget: 600, strategy: wholesaler}
   finops_0:
-    budget: 3800
+    budget: 3900
     strategy: portfolio_manager
     notice_s: 7200
     organisation:

@@ -69,6 +69,10 @@ def random_scenario(case):
     for tenant in range(4):
         changes[f"seats.tenant_{tenant}.arrivals"] = [stream]
         changes[f"seats.tenant_{tenant}.scheduling"] = luck.choice(["priority", "value_density", "critical_path"])
+    if case % 2:
+        changes["nodes"] += [{"gpu": "H100", "count": 2, "gpus": 4, "wholesale": True}]
+        changes["market.forwards"] = {"window_ticks": luck.choice([1, 3, 5]), "block_windows": 2, "block_price": 1}
+        changes |= {"cloud.prices.H100": {"on_demand": 3, "interruptible": 1}, "shocks.every_s": 9000, "spaces": "open"}
     return load("baseline", changes)
 
 
@@ -76,7 +80,10 @@ def arbitrary_order(view, luck):
     pool, gpus, price = luck.choice(view.pools).name, luck.choice([0.4, 1, 2, 5]), luck.uniform(0, 9)
     job, ticks = luck.choice([job.name for job in view.jobs] or ["none"]), luck.randint(1, 6)
     rival = luck.choice(view.seats).name
+    window = luck.choice([own.window for own in (view.forwards.windows[:2] if view.forwards else ())] or [0])
     return luck.choice([
+        o.buy_block(window), o.buy_forward(window, ticks, price), o.sell_forward(window, ticks, price / 2),
+        o.cancel_forward(), o.rent_cloud(job, 0, ticks > 3), o.rent_cloud(None, ticks),
         o.bid_for_capacity(gpus, price, ticks, None, pool),
         o.bid_for_capacity(gpus, price, ticks, job, pool),
         o.return_to_spot(gpus, price / 3, pool),
@@ -124,6 +131,7 @@ def check_gpus(game):
         held = [seat.holdings[pool.index].held for seat in game.seats]
         failed = pool.total_milli - pool.cleared_healthy_milli
         assert min(held) >= 0 and pool.unsold_milli >= 0
+        assert min(min(seat.holdings[pool.index].term, seat.holdings[pool.index].forward) for seat in game.seats) >= 0
         assert sum(held) + pool.unsold_milli + failed == pool.total_milli
         assert all(award.price <= pool.steps[award.step].price for award in pool.awards)
         for seat, own in zip(game.seats, held):
@@ -142,6 +150,7 @@ def check_gpus(game):
 
 def check_work(game):
     for job in game.book.all:
+        assert not (job.slots and job.cloud_pool >= 0)
         assert sum(slot.demand.milli for slot in job.slots) == (job.milli if job.status == RUNNING else 0)
         for parent in (game.book.all[index] for index in job.plan.parents if job.started_s >= 0):
             assert parent.status == COMPLETED and parent.ended_s <= job.started_s
@@ -159,7 +168,7 @@ def test_invariants_hold_in_every_tick(case):
         check_money(episode.game, totals)
         check_gpus(episode.game)
         check_work(episode.game)
-    assert all(seat.committed == 0 for seat in episode.game.seats)
+    assert all(seat.committed == seat.resting == 0 for seat in episode.game.seats)
 
 
 @pytest.mark.parametrize("case", CASES[:27])

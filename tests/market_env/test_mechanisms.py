@@ -111,6 +111,22 @@ def test_vcg_matches_brute_force_and_no_misreport_gains(case):
             assert gain(steps, lies, gpus, seat) <= honest + 1e-6
 
 
+def test_vcg_keeps_the_better_of_two_sets_of_one_size():
+    """Greedy takes 5 and strands 3. Of the pairs of 4 that fill the supply, the dearest two win."""
+    steps = [step(0, 5, 10), step(1, 4, 9), step(2, 4, 8.9), step(3, 4, 8.8), step(4, 1, 1)]
+    assert clear("vcg", steps, 8, reserve=1.0) == {1: (4, 8.8), 2: (4, 8.8)}
+    steps = [
+        step(0, 5, 10),
+        step(1, 3, 1),
+        step(2, 1, 1),
+        step(3, 4, 8),
+        step(4, 2, 7.9),
+        step(5, 2, 7.9),
+        step(6, 4, 7),
+    ]
+    assert clear("vcg", steps, 8, reserve=0.0).keys() == {0, 2, 4}
+
+
 def test_uniform_and_equilibrium_pay_as_bid_earn_the_textbook_revenue():
     """Five bidders, two units: 2 x the third highest of five uniform values is 1."""
 

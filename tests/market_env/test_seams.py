@@ -70,6 +70,7 @@ EVERY_ORDER = {
     "tenant_0": [
         o.bid_for_capacity(2, 9, 4), o.return_to_spot(1), o.post_offer(1, 2), o.accept_offer(0), o.set_swap_floor(3),
         o.propose_swap("tenant_1", 1, 9), o.inspect_market(), o.schedule_job("a"), o.delay_job("a"),
+        o.buy_block(1), o.sell_forward(1, 1, 5), o.buy_forward(1, 1, 1), o.cancel_forward(0), o.rent_cloud("a"),
     ],
     "finops_0": [
         o.configure_service(batch_cap=8), o.set_allowance("tenant_1", 9), o.change_seats("tracking", -1),
@@ -81,7 +82,7 @@ EVERY_ORDER = {
 
 def test_every_kind_of_order_has_a_handler_and_is_saved_and_replayed(tmp_path):
     assert {type(order) for own in EVERY_ORDER.values() for order in own} == set(HANDLERS) == set(o.ORDER_KINDS)
-    match = Match("baseline", overrides={"ticks": 3})
+    match = Match("open_market", overrides={"ticks": 10})
     while not match.done:
         match.step(EVERY_ORDER)
     match.result().save(tmp_path / "record")

@@ -189,3 +189,139 @@ def test_events_are_permanent(match, event, seats, requests):
     own = {"tools": {"x": tool, "y": tool}, "tiers": TIERS, "events": [event | {"weekly_chance": 1, "size": [5, 5]}]}
     books = match(tick_s=604800, **{"seats.finops_0": {"organisation": own}}).run(1).view("finops_0").finops
     assert (sorted(tool.seats for tool in books.tools), books.tiers[0].weekly_requests) == (seats, requests)
+
+
+class Reporting(Perfect):
+    def report(self):
+        report = super().report()
+        report.dropped, report.queued, report.active, report.evictions, report.output_tokens = 6, 3, 2, 1, 7200.0
+        report.ttft_p50_s, report.ttft_p95_s, report.ttft_p99_s, report.itl_p50_s, report.kv_occupancy = (
+            0.1,
+            0.9,
+            0.3,
+            0.02,
+            0.5,
+        )
+        return report
+
+
+def test_a_services_view_and_totals():
+    service = {
+        "tp": 2,
+        "trace": [[0, 100, 10]] * 8 + [[1, 10**7, 10]],
+        "settings": {"speculation_depth": 2},
+        "draft_acceptance": 0.5,
+    }
+    game = Match(
+        load("tiny", {"seats.tenant_0": {"service": service}, "jobs": [], "seats.operator_0": {}, "market.reserve": 3}),
+        serving_backend=Reporting,
+    )
+    assert game.view("tenant_0").service.arrival_rate == 9 / 3600
+    assert game.step({"tenant_0": bid(4, 3)})["operator_0"] == 4 * 0.25
+    seen, weights_gib = (
+        game.view("tenant_0").service.fields(),
+        2 * (32 * (2 * 4096 * 128 * 40 + 3 * 4096 * 14336) + 2 * 128256 * 4096) / 2**30,
+    )
+    expected = {
+        "replicas": 2, "arrival_rate": 9 / 3600, "queue_depth": 3, "active_requests": 2, "mean_prompt_tokens": 100,
+        "ttft_p50_ms": 100, "ttft_p99_ms": 300, "itl_p50_ms": 20, "tokens_per_s": 2, "slo_compliance": 10 / 17,
+        "slo_ttft_ms": 500, "slo_tpot_ms": 50, "cost_per_1k_tokens": 12 / 8.2, "speculation_acceptance": 0.375,
+        "dropped": 7, "gpu_memory_used_gb": (weights_gib + 0.45 * (155 - weights_gib)) / 2 + 2.5,
+    }  # fmt: skip
+    assert {name: seen[name] for name in expected} == approx(expected)
+    assert [(node.cpus_used, node.memory_utilization) for node in game.view("operator_0").cluster.nodes] == [(0, 0)]
+    summary = game.run(2).result().summary
+    assert summary["seats"]["tenant_0"]["requests"] == {
+        "arrived": 9,
+        "served": 20,
+        "dropped": 13,
+        "waiting": 5,
+        "slo_compliance": 20 / 33,
+    }
+    assert "1 requests of up to 10,000,010 tokens" in summary["warnings"][0]
+
+
+def test_an_upgrade_reloads_running_replicas_and_one_that_does_not_fit_fails(job):
+    game, backend = serving(
+        [
+            job("plain", 1, 0.5, priority=2),
+            job("d", 1, 0.25, deploy={}, priority=1),
+            job("huge", deploy={"model": "Llama-3.1-405B"}),
+        ],
+        max_replicas=1,
+    )
+    for _ in range(2):
+        game.step({"tenant_0": bid(2, 1)})
+    assert backend.stretches == [(1, 3600), (0, 40), (1, 3560)]
+    assert game.view("tenant_0").events[-1].startswith("the deployment failed")
+
+
+def test_going_back_to_a_setting_reloads_too_and_one_that_does_not_fit_is_refused():
+    game, backend = serving(
+        model="Llama-3-70B",
+        settings={"quantization_tier": "INT8", "kv_budget_fraction": 0.5, "prefill_decode_split": True},
+    )
+    for settings in (
+        {},
+        {"quantization_tier": "INT4"},
+        {"quantization_tier": "INT8"},
+        {"kv_budget_fraction": 0.9},
+        {"prefill_decode_split": False},
+        {"quantization_tier": "FP16"},
+    ):
+        game.step({"tenant_0": [bid(1, 1), o.configure_service(**settings)]})
+    assert (backend.stretches.count((0, 40)), "does not fit" in game.view("tenant_0").refusals[0]) == (4, True)
+
+
+def test_replicas_that_find_no_room_are_idle_and_not_delivered():
+    changes = {
+        "seats.tenant_0": {"service": {"tp": 3}},
+        "jobs": [],
+        "seats.operator_0": {},
+        "nodes": [{"gpus": 5, "count": 2}],
+        "facility.placement": "best_fit",
+        "tick_s": 1800,
+    }
+    game = Match(load("tiny", changes), serving_backend=Perfect)
+    assert game.step({"tenant_0": bid(10, 1)})["operator_0"] == approx((6 * 0.25 - 3 * 0.1) / 2)
+    assert (game.view("tenant_0").pool().idle_gpus, game.view("tenant_0").events) == (
+        4,
+        ("1 replicas found no room on the nodes",),
+    )
+
+
+def test_a_tight_fit_keeps_half_the_workspace_and_experts_are_read_as_they_are_used():
+    cost = StepCost("H100", "Llama-3-8B", 2, 16, 16, STARTING)
+    for free_gib, cache_gib in ((9, 4), (5.5, 1), (3, 0.5)):
+        cost.memory_gib = cost.weight_gib + free_gib
+        assert cost.kv_tokens(1.0) == approx(cache_gib * 2**30 / 131072)
+    assert StepCost("H100", "Llama-3-8B", 16, 16, 8, STARTING).kv_token_bytes == 131072
+    assert StepCost("A100", "Llama-3-8B", 1, 8, 16, STARTING).matmul_s == approx(
+        1.1 * StepCost("A100", "Llama-3-8B", 1, 16, 16, STARTING).matmul_s
+    )
+    assert cost.prefill_s(1000, 1e6, 250, 4) == approx(
+        4 * (cost.step_s(4, 0, 0, 250) - cost.step_s(4, 0)) + 5e5 * cost.pair_s
+    )
+    mixed = StepCost("H100", "gpt-oss-120b", 1, 4, 16, dict.fromkeys(STARTING, 0.0))
+    shared_bytes, expert_bytes = 36 * 2 * 2880 * 64 * 72 / 2 + 2 * 201088 * 2880, 36 * 3 * 2880**2 * 128 / 2
+    assert mixed.step_s(2, 0) == approx((shared_bytes + expert_bytes * (1 - (31 / 32) ** 2)) / 3.35e12, rel=1e-3)
+    assert mixed.matmul_s == approx(2 * (36 * 2 * 2880 * 64 * 72 + 4 * 36 * 3 * 2880**2) / 989e12)
+
+
+def test_a_self_hosted_tier_earns_by_the_request_and_breaches_by_its_p95():
+    own = {
+        "weekly_overhead": 0,
+        "tiers": TIERS,
+        "request_value": 0.05,
+        "traffic": 1.5,
+        "breach_per_week": 1680,
+        "self_hosted": {"quality": 3, "slo_ttft_ms": 800},
+    }
+    game = Match(load("tiny", {"seats": {"finops_0": {"organisation": own}}, "jobs": []}), serving_backend=Reporting)
+    game.step({"finops_0": [o.route_traffic("a", "self_hosted"), bid(1, 1)]})
+    view = game.view("finops_0")
+    assert game.itemise("finops_0") == approx(
+        {"request_value": 10 * 0.15 + 7.5, "spot_rent": -1, "api": -1.5, "sla_breach": -10}
+    )
+    assert (view.service.arrival_rate, view.finops.savings) == approx((150 / 3600, 3 - 1))
+    assert list(view.finops.tiers[2].fields().values()) == ["self_hosted", 16800, 0, 0, approx(0.15), 0, 900, 800, True]
