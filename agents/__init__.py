@@ -6,17 +6,26 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agents.analysis.equilibria import equilibrium
     from agents.analysis.evaluation import evaluate, sweep
+    from agents.analysis.explanation import explain
+    from agents.environments import env, parallel_env
+    from agents.learning.policy import as_strategy
     from agents.match import Match, play
     from agents.strategy import Strategy, tunable
 
-__all__ = ["Match", "Strategy", "equilibrium", "evaluate", "play", "sweep", "tunable"]
+__all__ = [
+    "Match", "Strategy", "as_strategy", "env", "equilibrium", "evaluate", "explain", "parallel_env", "play", "sweep",
+    "tunable",
+]  # fmt: skip
 
 # Imported on first use, so that `gpu-market --help` is quick.
 _HOMES = {
     "match": ("Match", "play"),
     "strategy": ("Strategy", "tunable"),
+    "environments": ("env", "parallel_env"),
+    "learning.policy": ("as_strategy",),
     "analysis.evaluation": ("evaluate", "sweep"),
     "analysis.equilibria": ("equilibrium",),
+    "analysis.explanation": ("explain",),
 }
 
 

@@ -111,9 +111,12 @@ class Match:
         """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
         self._check(orders or {})
         given = {seat: checked(own) for seat, own in (orders or {}).items()}
-        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
-        gains = self._play([given.get(seat, own) for seat, own in zip(self._strategies, asked)])
+        gains = self._play(self._with_rivals(given))
         return {seat: gain / MICROS for seat, gain in zip(self._strategies, gains)}
+
+    def _with_rivals(self, given: Mapping[str, list[Order]]) -> list[list[Order]]:
+        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
+        return [given.get(seat, own) for seat, own in zip(self._strategies, asked)]
 
     def _play(self, orders: list[list[Order]]) -> list[int]:
         gains = self._episode.step(orders)

@@ -72,11 +72,12 @@ class _Market:
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         self.scenario, self._mechanism = with_mechanism(scenario, mechanism, overrides)
         self.render_mode = render_mode
-        self.possible_agents = list(self.scenario.seats)
+        self.possible_agents = self._playing()
         self.agents: list[str] = []
         self._serving_backend = serving_backend
         self._seats = tuple(self.possible_agents)  # the public lists are the caller's to change
-        self._index = {name: index for index, name in enumerate(self.possible_agents)}
+        self._positions = {name: index for index, name in enumerate(self.scenario.seats)}
+        self._index = {name: self._positions[name] for name in self._seats}
         self.spaces = chosen = spaces_named(spaces or self.scenario.spaces)
         self._own = {name: chosen.of(role_of(name)) for name in self.possible_agents}
         sizes = {role: len(observation_fields(role, chosen)) for role in chosen.by_role}
@@ -97,6 +98,17 @@ class _Market:
         self._luck = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
+    def _playing(self) -> list[str]:
+        """The seats that are agents."""
+        return list(self.scenario.seats)
+
+    def _new_episode(self, seed: int) -> Episode:
+        return Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
+
+    def _play(self, orders: list[list[Order]]) -> list[int]:
+        """From the agents' orders to every seat's gain."""
+        return self._episode.step(orders)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on with this episode, but draws its own later ones, as vector wrappers expect."""
         return vars(self) | {"_luck": np_random()[0]}
@@ -116,15 +128,15 @@ class _Market:
         if seed is not None:
             self._luck = np_random(int(seed))[0]
         seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
-        self._episode = Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
+        self._episode = self._new_episode(seed)
         self.agents = list(self._index)
         self._history = []
 
     def view(self, agent: str) -> View:
         """What a strategy in this seat would be shown."""
-        if agent not in self._index:
-            raise InputError(unknown("seat", agent, self._index))
-        return self._episode.view(self._index[agent])
+        if agent not in self._positions:
+            raise InputError(unknown("seat", agent, self._positions))
+        return self._episode.view(self._positions[agent])
 
     def observe(self, agent: str) -> Observation:
         return as_array(self._own[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
@@ -154,8 +166,8 @@ class _Market:
         return [min(max(int((x + 1) / 2 * size), 0), size - 1) for x, size in zip(array.tolist(), sizes)]
 
     def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
-        episode, scale = self._episode, self._scale
-        rewards = {name: gain * scale for name, gain in zip(self._index, episode.step(orders))}
+        episode, scale, gains = self._episode, self._scale, self._play(orders)
+        rewards = {name: gains[index] * scale for name, index in self._index.items()}
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
             self._history.append((episode.game.pools[0].price, held))

@@ -22,7 +22,11 @@ FOLDERS = {
         ),
     ),
     "training run": (
-        ("checkpoint.safetensors",), ("policy.safetensors", "progress.json", "learning_curve.png", "pool"),
+        ("checkpoint.safetensors",),
+        (
+            "policy.safetensors", "progress.json", "learning_curve.png", "pool", "policy.py", "trained_module.py",
+            "weights.safetensors",
+        ),
     ),
     "comparison": (("replays.csv",), ("report.html",)),
     "fit": ((), ("waits.csv", "scenario.yaml", "scenario.jobs.csv", "report.html")),
@@ -34,6 +38,8 @@ FIRST_BYTES = {
     "replays.csv": rb"team,wait_h,",
     "checkpoint.safetensors": rb"(?s).{8}\{",
 }
+
+POLICY_FILE = "a policy of gpu-market", rb'(?s).{8}\{"__metadata__".{0,400}"gpu-market policy"'
 
 Inputs = Iterable[str | Path | None]
 

@@ -1,4 +1,4 @@
-"""train, tune and evaluate."""
+"""train, export, tune, evaluate and explain."""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,11 @@ from agents.cli import common
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 @click.option("--learn", default="tenant_0", metavar="SEAT,...", help="The seats that learn.")
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=10.0)
+@click.option("--steps", type=click.IntRange(1), help="Decisions to train for, instead; it then repeats exactly.")
+@click.option("--spaces", metavar="NAME", help="flat, open or graph.  [default: the scenario's]")
+@click.option("--per-seat", is_flag=True, help="A network for each seat, and not one for each role.")
+@click.option("--config", type=common.FILE, help="PPO settings in YAML, such as `lr: 0.001`.")
+@click.option("--module", type=common.FILE, help="A .py file with your own TorchRLModule.")
 @click.option("--out", type=common.FOLDER, required=True, help="For the policy, checkpoints and logs.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--self-play", is_flag=True, help="Rivals are drawn from the scripts and past policies.")
@@ -25,6 +30,11 @@ def train(
     scenarios: tuple[str, ...],
     learn: str,
     minutes: float,
+    steps: int | None,
+    spaces: str | None,
+    per_seat: bool,
+    config: Path | None,
+    module: Path | None,
     out: Path,
     seed: int,
     self_play: bool,
@@ -42,7 +52,9 @@ def train(
     from rich.console import Console
     from rich.progress import Progress
 
-    from agents.learning.training import Training
+    from agents.learning.own_module import OwnModule
+    from agents.learning.settings import read_settings
+    from agents.learning.training import Method, Training
     from agents.workers import Workers
     from market_env import compiled
     from scenarios.outputs import claimed
@@ -50,8 +62,11 @@ def train(
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
     seats = [seat.strip() for seat in learn.split(",")]
-    click.get_current_context().with_resource(claimed(out, "training run", names))
-    training = Training(scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume)
+    click.get_current_context().with_resource(claimed(out, "training run", [*names, config, module]))
+    method = Method(spaces, per_seat, read_settings(config), OwnModule.read(module) if module else None)
+    training = Training(
+        scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume, method=method
+    )
     progress, alone = training.progress, Workers(workers).count == 1
     if not compiled:
         click.echo(
@@ -61,10 +76,10 @@ def train(
         click.echo(f"Resuming from {progress.decisions:,} decisions.", err=True)
     with Workers(workers, address or (None if alone else LOCAL)) as pool, Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Scoring the scripts", total=1.0)
-        for used in training.run(minutes, pool):
+        for used in training.run(minutes, pool, steps):
             scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in seats[:3])
             bar.update(task, completed=used, description=f"{progress.decisions:,} decisions; {scores}")
-    policy = out / "policy.safetensors"
+    policy = training.policy_path
     if as_json:
         common.print_json({"policy": str(policy), **progress.curve[-1], "scripts": progress.scripts})
         return
@@ -161,4 +176,70 @@ def evaluate(
         _show(figures)
 
 
-COMMANDS = (train, tune, evaluate)
+@click.command()
+@click.argument("checkpoint", type=common.FOLDER)
+@click.option("--out", type=common.FILE, default="policy.safetensors")
+@click.option("--module", metavar="ID", help="Only this one of its modules.")
+def export(checkpoint: Path, out: Path, module: str | None) -> None:
+    """Turn a stock RLlib checkpoint into a policy file. A checkpoint holds pickles, so give it only your own."""
+    from agents.learning.ray_start import require_train_extra
+    from scenarios.outputs import POLICY_FILE, check_file
+
+    require_train_extra()
+    if out.suffix != ".safetensors":
+        raise click.ClickException(f"{out}: a policy's file ends in .safetensors")
+    check_file(out, *POLICY_FILE)
+    from agents.learning import export as exporting
+
+    policy = exporting.export(checkpoint, module)
+    policy.save(out)
+    click.echo(f"Wrote {out}, which plays {', '.join(policy.by_role)} on the {policy.spaces.name} spaces.")
+
+
+@click.command()
+@click.argument("strategy")
+@click.option("--against", metavar="STRATEGY", required=True)
+@click.option("--scenario", default="baseline")
+@click.option("--seat", help="[default: the first that both play]")
+@click.option("--seeds", default="0:40", metavar="A:B", callback=_seed_range)
+@click.option("--out", type=common.FILE, help="Also write it as an HTML page, with pictures.")
+@common.mechanism
+@common.changes
+@common.as_json
+def explain(
+    strategy: str,
+    against: str,
+    scenario: str,
+    seat: str | None,
+    seeds: range,
+    out: Path | None,
+    mechanism: str | None,
+    changes: dict[str, str],
+    as_json: bool,
+) -> None:
+    """Where one strategy's gain over another comes from, and how each one's bids answer price, slack and budget."""
+    from agents import catalogue
+    from agents.analysis import explanation
+    from market_env.plots.page import write_page
+    from scenarios.outputs import check_file
+
+    loaded = common.scenario_from(scenario, changes, mechanism)
+    if out:
+        check_file(out, "a page that explain wrote", rb"(?s).*<title>Explaining ", [strategy, against, scenario])
+    with catalogue.blaming([strategy, against]):
+        found = explanation.explain(strategy, against, loaded, seat, common.track(seeds, len(seeds)))
+    tables = {"By kind": found.by_kind, "By gang": found.by_gang, "The jobs that differ most": found.by_job[:8]}
+    if out:
+        sections = {"": [str(found), found.plot()], **{name: [table] for name, table in tables.items()}}
+        write_page(out, f"Explaining {found.names[0]} against {found.names[1]}", sections)  # type: ignore[arg-type]
+    if as_json:
+        common.print_json(found.to_json())
+        return
+    click.echo(found)
+    blocks = found.by_hour.groupby(found.by_hour.index * 6 // max(len(found.by_hour), 1))
+    for table in (*tables.values(), blocks.agg(from_hour=("hour", "min"), gain=("gain", "sum")), found.bids):
+        if len(table):
+            common.print_table(table.columns, table.itertuples(index=False))
+
+
+COMMANDS = (train, export, tune, evaluate, explain)

@@ -8,6 +8,33 @@ import click
 from agents.cli import common
 
 
+def _learn(scenario: Any, seat: str, minutes: float, seeds: int, path: Path, workers: Any) -> dict[str, Any]:
+    """Train the seat, and explain its gain over the seat's own script."""
+    import tempfile
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from agents.analysis.explanation import explain
+    from agents.catalogue import Recipe
+    from agents.learning.training import Training
+
+    with tempfile.TemporaryDirectory() as folder:
+        training = Training(
+            scenarios=[scenario], learners=[seat], out=Path(folder), seed=0, self_play=False, resume=False
+        )
+        with Progress(console=Console(stderr=True)) as bar:
+            task = bar.add_task("Training", total=1.0)
+            for used in training.run(minutes, workers):
+                bar.update(task, completed=used)
+        training.learner.policy().save(path)
+    spec = scenario.seats[seat]
+    found = explain(path, Recipe(spec.strategy, spec.params), scenario, seat, range(seeds)).to_json()
+    return {name: found[name] for name in ("gain", "gain_ci95", "welfare_change", "others", "by_kind", "sentence")} | {
+        "file": str(path)
+    }
+
+
 def _show_deviations(rows: list[dict[str, Any]]) -> None:
     from market_env.plots.numbers import with_interval
 
@@ -39,6 +66,8 @@ def _show_deviations(rows: list[dict[str, Any]]) -> None:
     "--seeds", type=click.IntRange(2, 100_000), default=60, help="Fresh ones, to judge what the search found."
 )
 @click.option("--effort", type=click.FloatRange(0.01, 1000), default=1.0, help="Scales the number of tricks tried.")
+@click.option("--learn", is_flag=True, help="Also train a best response, which is saved beside --out.")
+@click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=3.0, help="For --learn.")
 @click.option("--out", type=common.FILE, default="best_exploit.py", help="The best trick, as a strategy file.")
 @common.changes
 @common.workers
@@ -49,6 +78,8 @@ def exploit(
     seat: str | None,
     seeds: int,
     effort: float,
+    learn: bool,
+    minutes: float,
     out: Path,
     changes: dict[str, str],
     workers: int | None,
@@ -57,22 +88,30 @@ def exploit(
     """Search five named deviations and raw orders of every kind for a gain, and say who pays for it."""
     from agents.analysis import adversary
     from agents.analysis import exploit as named
+    from agents.learning.ray_start import require_train_extra
     from agents.workers import Workers
+    from scenarios.outputs import POLICY_FILE, check_file
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     seat = seat or [*named.independent_tenants(loaded), *loaded.seats][0]
     adversary.check_writable(out, [mechanism])
+    if learn:
+        require_train_extra()
+        check_file(out.with_suffix(".safetensors"), *POLICY_FILE)
     with Workers(workers) as pool:
         trick, best = adversary.best_trick(loaded, seat, seeds, pool, effort, common.track)
         rows = named.exploit(loaded, seeds, pool, common.track)
+        learned = _learn(loaded, seat, minutes, seeds, out.with_suffix(".safetensors"), pool) if learn else None
     adversary.write_trick(trick, best, out)
     if as_json:
-        found = {"deviations": rows, "best": best | {"file": str(out)}}
+        found = {"deviations": rows, "best": best | {"file": str(out)}, "learned": learned}
         common.print_json({"mechanism": loaded.market.mechanism, **(rows[0] if rows else {}), **found})
         return
     if rows:
         _show_deviations(rows)
     click.echo(f"{best['sentence']}\nWrote {out}, which `gpu-market evaluate` plays.")
+    if learned:
+        click.echo(f"A trained best response, in {learned['file']}: {learned['sentence']}")
 
 
 @click.command()

@@ -13,13 +13,15 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
-from agents.learning.network import FIXED, Weights, first_weights, logits, values
+from agents.learning.network import FIXED, Weights, first_weights, logits, padding, values
+from agents.learning.own_module import ModulePolicy, OwnModule
+from agents.learning.policy import Policy
 from agents.learning.sampling import Batch
+from agents.learning.settings import PpoSettings
+from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import action_space, observation_space
+from scenarios.schema.scenario import role_of
 
-EPOCHS = 3
-MINIBATCH = 1024
-LEARNING_RATE = 1.5e-3
 ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -37,84 +39,113 @@ class _Heads:
         return self.scores.log_softmax(2).gather(2, actions.long()[:, :, None]).sum((1, 2))
 
     def entropy(self) -> torch.Tensor:
-        chances = self.scores.detach().softmax(2)  # only logged
-        return -torch.xlogy(chances, chances).sum((1, 2))
+        logs = self.scores.log_softmax(2)
+        return -(logs.exp() * logs).sum((1, 2))
+
+
+class _UnrewardedHeads(_Heads):
+    def entropy(self) -> torch.Tensor:
+        """Only logged, so a few rows will do."""
+        return _Heads(self.scores[:64].detach()).entropy().mean().expand(len(self.scores))
 
 
 class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
+    """Our network, or a user's module with its logits laid out as ours are."""
+
     def setup(self) -> None:
-        self.arrays: dict[str, torch.Tensor] = {}
-        for name, array in first_weights(**self.model_config).items():
-            self.arrays[name] = torch.from_numpy(array)
-            if not name.startswith(FIXED):
-                self.arrays[name] = torch.nn.Parameter(self.arrays[name])
-                self.register_parameter(name.replace(".", "_"), self.arrays[name])
-        self.action_dist_cls = _Heads
+        role, seed, spaces, own = (self.model_config[name] for name in ("role", "seed", "spaces", "own"))
+        self.action_dist_cls = _Heads if self.model_config["rewards_entropy"] else _UnrewardedHeads
+        self.inner = None
+        if own is not None:
+            torch.manual_seed(seed)
+            self.inner = own.build(role, spaces)
+            self.arrays = dict(self.inner.state_dict(keep_vars=True))
+            self.positions, self.illegal = map(torch.from_numpy, padding(spaces.of(role).sizes))
+            return
+        self.arrays = {name: torch.from_numpy(array) for name, array in first_weights(role, seed, spaces).items()}
+        for name in (name for name in self.arrays if not name.startswith(FIXED)):
+            self.arrays[name] = torch.nn.Parameter(self.arrays[name])
+            self.register_parameter(name.replace(".", "_"), self.arrays[name])
 
     def _forward(self, batch: Any, **_: Any) -> dict[str, torch.Tensor]:
-        return {"action_dist_inputs": logits(self.arrays, batch["obs"], torch)}
+        if self.inner is None:
+            return {"action_dist_inputs": logits(self.arrays, batch["obs"], torch)}
+        out: dict[str, torch.Tensor] = self.inner.forward_train(batch)
+        return out | {"action_dist_inputs": out["action_dist_inputs"][:, self.positions] + self.illegal}
 
     def compute_values(self, batch: Any, embeddings: Any = None) -> Any:
-        return values(self.arrays, batch["obs"], torch)
+        return (
+            values(self.arrays, batch["obs"], torch)
+            if self.inner is None
+            else self.inner.compute_values(batch, embeddings)
+        )
 
 
 class Learner:
-    """One module for each role."""
+    """One module for each key, which is a role or a seat."""
 
-    def __init__(self, roles: list[str], seed: int) -> None:
+    def __init__(self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, own: OwnModule | None) -> None:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
+        shared = {"spaces": spaces, "own": own, "rewards_entropy": ppo.entropy_coeff > 0}
         specs = {
-            role: RLModuleSpec(
-                _Module, observation_space(role), action_space(role), model_config={"role": role, "seed": seed}
+            key: RLModuleSpec(
+                _Module,
+                observation_space(role_of(key), spaces),
+                action_space(role_of(key), spaces),
+                model_config=shared | {"role": role_of(key), "seed": seed + 1000 * int(key.partition("_")[2] or 0)},
             )
-            for role in roles
+            for key in keys
         }
-        config = PPOConfig().multi_agent(policies=set(roles), policy_mapping_fn=lambda *_: roles[0])
-        config.training(lr=LEARNING_RATE, use_kl_loss=False, clip_param=0.2, vf_clip_param=1e9, grad_clip=1.0)
-        self.roles = roles
+        config = PPOConfig().multi_agent(policies=set(keys), policy_mapping_fn=lambda *_: keys[0])
+        theirs = ppo.model_dump(include={"lr", "clip_param", "grad_clip", "entropy_coeff", "vf_loss_coeff"})
+        config.training(use_kl_loss=False, vf_clip_param=1e9, **theirs)
+        self.keys, self.spaces, self.ppo, self.own = keys, spaces, ppo, own
         # RLlib warns of its own use of RLModuleConfig.
         logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
         self.rllib = config.learner_class(config=config, module_spec=MultiRLModuleSpec(rl_module_specs=specs))
         self.rllib.build()
 
-    def weights(self) -> dict[str, Weights]:
-        return {
-            role: {name: array.detach().numpy().copy() for name, array in self.rllib.module[role].arrays.items()}
-            for role in self.roles
+    def policy(self) -> Policy:
+        """With a copy of the weights as they are now."""
+        weights = {
+            key: {name: array.detach().numpy().copy() for name, array in self.rllib.module[key].arrays.items()}
+            for key in self.keys
         }
+        return ModulePolicy(weights, self.spaces, self.own) if self.own else Policy(weights, self.spaces)
 
-    def update(self, batches: Mapping[str, Batch], rate_share: float) -> dict[str, float]:
+    def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
         """PPO epochs at a share of the full learning rate. Returns figures to log."""
-        figures = {}
-        for role, batch in batches.items():
-            self.rllib.get_optimizer(role).param_groups[0]["lr"] = LEARNING_RATE * rate_share
+        figures, luck = {}, np.random.default_rng(seed)
+        torch.manual_seed(seed)
+        for key, batch in batches.items():
+            self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
             size = len(batch["obs"])
             advantages = batch["advantages"] / (batch["advantages"].std() + 1e-8)
             # The old logits serve only a KL penalty, which is off.
-            arrays = SampleBatch(batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)})
-            results = self.rllib.update(
-                batch=MultiAgentBatch({role: arrays}, size),
-                num_epochs=EPOCHS,
-                minibatch_size=min(MINIBATCH, size),
-                shuffle_batch_per_epoch=True,
-            )
+            arrays = batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)}
+            for _ in range(self.ppo.num_epochs):
+                order = luck.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
+                results = self.rllib.update(
+                    batch=MultiAgentBatch({key: SampleBatch({name: own[order] for name, own in arrays.items()})}, size),
+                    minibatch_size=min(self.ppo.minibatch_size, size),
+                )
             for name in ("entropy", "vf_explained_var", "policy_loss", "vf_loss"):
-                figures[f"{role}/{name}"] = float(results[role][name].peek())
+                figures[f"{key}/{name}"] = float(results[key][name].peek())
         return figures
 
     def state(self) -> Weights:
         """Weights and the optimiser's moments."""
         arrays: Weights = {}
-        for role in self.roles:
-            for name, array in self.rllib.module[role].arrays.items():
-                parts = {"weights": array.detach(), **self.rllib.get_optimizer(role).state.get(array, {})}
-                arrays |= {f"{role}/{name}/{part}": tensor.numpy().copy() for part, tensor in parts.items()}
+        for key in self.keys:
+            for name, array in self.rllib.module[key].arrays.items():
+                parts = {"weights": array.detach(), **self.rllib.get_optimizer(key).state.get(array, {})}
+                arrays |= {f"{key}/{name}/{part}": tensor.numpy().copy() for part, tensor in parts.items()}
         return arrays
 
     def restore(self, arrays: Weights) -> None:
-        for role in self.roles:
-            for name, array in self.rllib.module[role].arrays.items():
-                array.data.copy_(torch.tensor(arrays[f"{role}/{name}/weights"]))
-                if f"{role}/{name}/step" in arrays:
-                    moments = {part: torch.tensor(arrays[f"{role}/{name}/{part}"]) for part in ADAM_STATE}
-                    self.rllib.get_optimizer(role).state[array] = moments
+        for key in self.keys:
+            for name, array in self.rllib.module[key].arrays.items():
+                array.data.copy_(torch.tensor(arrays[f"{key}/{name}/weights"]))
+                if f"{key}/{name}/step" in arrays:
+                    moments = {part: torch.tensor(arrays[f"{key}/{name}/{part}"]) for part in ADAM_STATE}
+                    self.rllib.get_optimizer(key).state[array] = moments

@@ -1,6 +1,7 @@
-"""A training run: sample, learn, validate and checkpoint until its time is up."""
+"""A training run: sample, learn, validate and checkpoint until its time or its steps are used."""
 
 import gc
+import hashlib
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -15,17 +16,22 @@ from tensorboardX import SummaryWriter
 from agents.analysis.evaluation import TRAINING_SEEDS, TUNING_SEEDS
 from agents.catalogue import StrategyLike, names_for
 from agents.learning.learner import Learner
-from agents.learning.policy import Policy, read_arrays, write_arrays
+from agents.learning.own_module import OwnModule
+from agents.learning.policy import Policy, network_for, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.learning.sampling import TWINS, Batch, Sampling, sample
+from agents.learning.settings import PpoSettings
 from agents.match import Match, Seating
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
+from market_env.spaces.declaring import Spaces
+from market_env.spaces.roles import spaces_named
 from scenarios.errors import InputError, unknown
 from scenarios.files import replacing, write_atomically
 from scenarios.schema.scenario import Scenario, role_of
 
-ROUND_DECISIONS = 12_000  # for each learning seat, between updates
+PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
+CHECKPOINT_ROUNDS = 10  # in such a run
 VALIDATION_SEEDS = range(TUNING_SEEDS - 24, TUNING_SEEDS)
 CHECKPOINT_S = 30.0
 POOL_SIZE = 8  # past policies kept for self-play
@@ -55,8 +61,24 @@ def _validate(scenario: Scenario, seating: Seating) -> dict[str, float]:
     return {name: float(np.mean([score[name] for score in scores])) for name in scores[0]}
 
 
+@dataclass(frozen=True)
+class Method:
+    """How a run learns. `spaces` defaults to the first scenario's."""
+
+    spaces: str | Spaces | None = None
+    per_seat: bool = False  # otherwise the seats of one role share a network
+    ppo: PpoSettings = field(default_factory=PpoSettings)
+    module: OwnModule | None = None
+
+    def noted(self) -> dict[str, object]:
+        """What a resumed run must keep to. A default is left out, as it is in format 1."""
+        code = self.module and hashlib.sha256(self.module.code).hexdigest()[:16]
+        noted = {"per_seat": self.per_seat, "ppo": self.ppo.model_dump(exclude_defaults=True), "module": code}
+        return {name: value for name, value in noted.items() if value}
+
+
 class Training:
-    """Seats of one role share a network. The first scenario is the one that it is validated on."""
+    """The first scenario is the one that it is validated on."""
 
     def __init__(
         self,
@@ -66,59 +88,78 @@ class Training:
         seed: int,
         self_play: bool,
         resume: bool,
+        method: Method | None = None,
     ) -> None:
         for scenario in scenarios:
             for seat in learners:
                 if seat not in scenario.seats:
                     raise InputError(f"{scenario.source}: {unknown('seat', seat, scenario.seats)}")
         self.scenarios, self.learners, self.out = scenarios, tuple(dict.fromkeys(learners)), out
-        self.seed, self.self_play = seed, self_play
-        settings = {
+        self.seed, self.self_play, self.method = seed, self_play, method or Method()
+        spaces = spaces_named(self.method.spaces or scenarios[0].spaces)
+        settings = self.method.noted() | {
             "scenarios": [scenario.fingerprint for scenario in scenarios],
             "learners": list(self.learners),
             "seed": seed,
             "self_play": self_play,
         }
-        self.progress = Progress(settings)
-        self.learner = Learner(sorted({role_of(seat) for seat in learners}), seed)
+        self.progress = Progress(dict(settings))
+        keys = sorted({seat if self.method.per_seat else role_of(seat) for seat in learners})
+        self.learner = Learner(keys, seed, spaces, self.method.ppo, self.method.module)
+        self.policy_path = out / ("policy.py" if self.method.module else "policy.safetensors")
         self.checkpoint = out / "checkpoint.safetensors"
         if self.checkpoint.exists():
             if not resume:
                 raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
-            arrays, notes = read_arrays(self.checkpoint, "checkpoint")
-            self.progress = Progress(**json.loads(notes["progress"]))
-            if notes["env_version"] != str(ENV_VERSION):  # bundled scenarios and scores change with the rules
-                self.progress.settings["scenarios"], self.progress.scripts = settings["scenarios"], {}
-            for key in (key for key in settings if settings[key] != self.progress.settings[key]):
-                raise InputError(f"{out}: that run had other {key}; resume it with the command that began it")
-            self.learner.restore(arrays)
-        self.pool = [Policy.load(path) for path in sorted(out.glob("pool/[0-9]*.safetensors"))]
+            self._resume(settings)
+        self.pool = [Policy.load(path) for path in sorted(out.glob("pool/[0-9]*.safetensors"))][-POOL_SIZE:]
 
-    def run(self, minutes: float, workers: Workers) -> Iterator[float]:
-        """Yields the share of the time used. A finished run gets `minutes` more; a killed one, what was left."""
+    def _resume(self, settings: dict[str, object]) -> None:
+        arrays, notes = read_arrays(self.checkpoint, "checkpoint")
+        self.progress = Progress(**json.loads(notes["progress"]))
+        if notes["env_version"] != str(ENV_VERSION):  # bundled scenarios and scores change with the rules
+            self.progress.settings["scenarios"], self.progress.scripts = settings["scenarios"], {}
+        before = self.progress.settings | {"spaces": noted_spaces(notes, self.checkpoint).name}
+        now = settings | {"spaces": self.learner.spaces.name}
+        for key in (key for key in now | before if now.get(key) != before.get(key)):
+            raise InputError(f"{self.out}: that run had other {key}; resume it with the command that began it")
+        self.learner.restore(arrays)
+
+    def run(self, minutes: float, workers: Workers, steps: int | None = None) -> Iterator[float]:
+        """Yields the share done. A finished run gets `minutes` more; a killed one, what was left.
+
+        With `steps` it goes on until it has made that many decisions in all, and the clock plays no part.
+        """
         progress = self.progress
         if progress.finished:
-            progress.leg_from_s, progress.finished = progress.seconds, False
+            progress.leg_from_s, progress.finished = progress.seconds, steps is not None and progress.decisions >= steps
         started = time.monotonic() - progress.seconds
         if not progress.scripts:
             self._score_scripts(workers)
             self._save()
-        saved_s = progress.seconds
+        elif progress.finished:  # a kill may have come between the last checkpoint and its policy
+            self._publish(self.learner.policy())
+        saved_s, end_s = progress.seconds, progress.leg_from_s + 60 * minutes
         gc.freeze()  # or every full collection would walk through all of torch and Ray
         with SummaryWriter(str(self.out / "tensorboard"), purge_step=progress.decisions + 1) as board:
             while not progress.finished:
                 before_s = time.monotonic() - started
-                used = (before_s - progress.leg_from_s) / (60 * minutes)
                 # The learning rate falls to nothing over the whole run, earlier commands included.
-                figures = self.round(workers, max(1 - before_s / (progress.leg_from_s + 60 * minutes), 0.02))
+                done = progress.decisions / steps if steps else before_s / end_s
+                figures = self.round(workers, max(1 - done, 0.02), PARTS if steps else max(PARTS, workers.count))
                 progress.seconds = time.monotonic() - started
-                progress.finished = 2 * progress.seconds - before_s >= progress.leg_from_s + 60 * minutes
-                if progress.finished or progress.seconds - saved_s >= min(CHECKPOINT_S, 6 * minutes):
+                if steps:
+                    progress.finished, due = progress.decisions >= steps, progress.rounds % CHECKPOINT_ROUNDS == 0
+                else:
+                    progress.finished = 2 * progress.seconds - before_s >= end_s
+                    due = progress.seconds - saved_s >= min(CHECKPOINT_S, 6 * minutes)
+                    done = (before_s - progress.leg_from_s) / (60 * minutes)
+                if progress.finished or due:
                     figures |= {f"validation/{name}": value for name, value in self._save().items()}
                     saved_s = time.monotonic() - started
                 for name, value in figures.items():
                     board.add_scalar(name, value, progress.decisions)
-                yield 1.0 if progress.finished else used
+                yield 1.0 if progress.finished else done
 
     def _score_scripts(self, workers: Workers) -> None:
         scenario, progress = self.scenarios[0], self.progress
@@ -131,50 +172,64 @@ class Training:
             role = role_of(seat)
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
 
-    def round(self, workers: Workers, rate_share: float, decisions: int = ROUND_DECISIONS) -> dict[str, float]:
+    def round(self, workers: Workers, rate_share: float, parts: int = PARTS) -> dict[str, float]:
         """One batch and one update."""
-        progress, weights = self.progress, self.learner.weights()
-        luck = Random(f"{self.seed}/{progress.rounds}")
-        parts = max(4, workers.count, len(self.scenarios))
-        tasks = []
+        progress, policy, ppo = self.progress, self.learner.policy(), self.method.ppo
+        luck, parts, tasks = Random(f"{self.seed}/{progress.rounds}"), max(parts, len(self.scenarios)), []
         for part in range(parts):
             scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
-            count = max(decisions // (parts * TWINS * scenario.ticks), 1)
+            count = max(ppo.train_batch_size // (parts * TWINS * scenario.ticks), 1)
             games = [(TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)]
-            tasks.append(Sampling(scenario, self.learners, games, weights, progress.dollars_per_unit))
-        by_role: dict[str, list[Batch]] = {}
+            tasks.append(
+                Sampling(
+                    scenario=scenario,
+                    learners=self.learners,
+                    games=games,
+                    policy=policy,
+                    dollars_per_unit=progress.dollars_per_unit,
+                    ppo=ppo,
+                )
+            )
+        by_key: dict[str, list[Batch]] = {}
         for batches in workers.map(sample, tasks):
             for seat, batch in batches.items():
-                by_role.setdefault(role_of(seat), []).append(batch)
+                by_key.setdefault(network_for(self.learner.keys, seat), []).append(batch)
         joined = {
-            role: {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-            for role, batches in by_role.items()
+            key: {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+            for key, batches in by_key.items()
         }
         progress.rounds += 1
         progress.decisions += sum(len(batch["obs"]) for batch in joined.values())
-        figures = {f"{role}/dollars_per_tick": float(batch["dollars"].mean()) for role, batch in joined.items()}
-        return figures | self.learner.update(joined, rate_share)
+        figures = {f"{key}/dollars_per_tick": float(batch["dollars"].mean()) for key, batch in joined.items()}
+        return figures | self.learner.update(joined, rate_share, luck.getrandbits(32))
 
     def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
         """In self-play, each other seat of a learning role keeps its script, or gets another or a past policy."""
         rivals: dict[str, StrategyLike] = {}
         for seat in scenario.seats if self.self_play else ():
-            if seat not in self.learners and role_of(seat) in self.learner.roles and luck.random() < 2 / 3:
+            if seat not in self.learners and role_of(seat) in map(role_of, self.learners) and luck.random() < 2 / 3:
                 past = self.pool and luck.random() < 0.5
                 rivals[seat] = luck.choice(self.pool) if past else luck.choice(_scripts_for(seat))
         return rivals
 
     def _save(self) -> dict[str, float]:
-        progress, policy = self.progress, Policy(self.learner.weights())
+        progress, policy = self.progress, self.learner.policy()
         scores = _validate(self.scenarios[0], dict.fromkeys(self.learners, policy))
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
-        write_arrays(self.checkpoint, "checkpoint", self.learner.state(), {"progress": json.dumps(asdict(progress))})
-        policy.save(self.out / "policy.safetensors")
         if self.self_play:
             self.pool = [*self.pool[1 - POOL_SIZE :], policy]
-            policy.save(self.out / "pool" / f"{len(progress.curve) % POOL_SIZE}.safetensors")
+        if self.self_play and not self.method.module:
+            policy.save(self.out / "pool" / f"{len(progress.curve):06}.safetensors")
+            (self.out / "pool" / f"{len(progress.curve) - POOL_SIZE:06}.safetensors").unlink(missing_ok=True)
+        notes = {"progress": json.dumps(asdict(progress)), **spaces_note(self.learner.spaces)}
+        write_arrays(self.checkpoint, "checkpoint", self.learner.state(), notes)
+        self._publish(policy)
+        return scores
+
+    def _publish(self, policy: Policy) -> None:
+        progress = self.progress
+        policy.save(self.policy_path)
         write_atomically(self.out / "progress.json", json.dumps(asdict(progress), indent=1))
         if progress.finished or len(progress.curve) % 4 == 0:
             with replacing(self.out / "learning_curve.png") as file:
                 learning_curve(progress.curve, progress.scripts).savefig(file, format="png")
-        return scores

@@ -7,17 +7,16 @@ from market_env.views.market import View
 
 
 @cache
-def _policy() -> Policy:
-    return Policy.load(Path(__file__).with_suffix(".safetensors"))
+def _policy(name: str) -> Policy:
+    return Policy.load(Path(__file__).with_name(f"{name}.safetensors"))
 
 
 class Pretrained:
-    """A network trained with PPO as tenant_0 of baseline. It has no parameters.
+    """Networks trained with PPO: one for each role of open_market, and one for tenant_0 of baseline.
 
-    Made by `gpu-market train baseline --learn tenant_0 --minutes 30 --workers 1 --seed 1 --out DIR`.
+    A tenant takes the second unless the scenario has the `open` spaces. `benchmarks/pretrain.py` makes them.
     """
 
-    roles = ("tenant",)
-
     def act(self, view: View) -> list[Order]:
-        return _policy().act(view)
+        flat = view.role == "tenant" and view.rules.spaces != "open"
+        return _policy("pretrained" if flat else "pretrained_open").act(view)

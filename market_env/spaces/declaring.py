@@ -15,6 +15,7 @@ from scenarios.errors import InputError
 LIMIT: Final = 10.0  # observations are clipped to this, either way
 SLOTS: Final = 8  # jobs, or groups of nodes, in the flat spaces
 FLOAT_BYTES: Final = 4
+EDGE_STEP: Final = 0.25  # keeps a slot's number exact, and within the limit
 
 
 class Features:
@@ -50,9 +51,13 @@ class Features:
 
 @mypyc_attr(serializable=True)
 class Head:
-    """One discrete choice. `default` is the position that a plain script would pick."""
+    """One discrete choice. `default` is the position that a plain script would pick.
 
-    def __init__(self, name: str, meaning: str, choices: tuple[object, ...], default: int) -> None:
+    `gate` names a field that is 1 when the choice can change anything, and otherwise 0.
+    """
+
+    def __init__(self, name: str, meaning: str, choices: tuple[object, ...], default: int, gate: str = "") -> None:
+        self.gate = gate
         self.name = name
         self.meaning = meaning
         self.choices = choices
@@ -66,7 +71,7 @@ class RoleSpaces:
     `encoder(features, view)` puts the same number of fields for any view, and `decoder(view, action)` gives orders
     for a position in each of the `heads`. With `slots`, the observation ends in that many like groups of
     `slot_fields` fields, each opening with 1 if it is filled, and the action ends in a head for each. `edges` pairs
-    of slots come just before them.
+    of slots come just before them, each as (slot + 1) x EDGE_STEP, with zeros for padding.
     """
 
     def __init__(

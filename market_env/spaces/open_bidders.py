@@ -8,7 +8,7 @@ from typing import Final
 
 from market_env.core.units import HOUR_S
 from market_env.orders import Order, inspect_market, set_swap_floor
-from market_env.plans.bidding import class_prices, mean_price, most_spent, resell, serve_only
+from market_env.plans.bidding import mean_price, most_spent, resell, serve_only
 from market_env.plans.finops import reserve_for_teams
 from market_env.plans.forwards import block_cost, buy_blocks, known_need, lift_asks, next_windows, pool_index, quote
 from market_env.plans.outside import bid_with_cloud, sublet, with_cloud_replicas
@@ -35,14 +35,20 @@ QUOTES: Final[tuple[float, ...]] = (0.0, 0.5, 0.65, 0.8, 1.0, 1.25)
 FLOORS: Final[tuple[float, ...]] = (0.0, 0.5, 0.8, 1.0, 1.25)
 OFFERS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0, 1.2)
 BLOCK_HEADS: Final[list[Head]] = [
-    Head(f"block_{pool}", "Buy a node of that pool, if a window opens in the next tick", (False, True), 0)
+    Head(
+        f"block_{pool}",
+        "Buy a node of that pool, if a window opens in the next tick",
+        (False, True),
+        0,
+        f"pool_{pool}.for_sale",
+    )
     for pool in range(POOLS)
 ]
 TENANT_HEADS: Final[list[Head]] = [
     *tenant.HEADS[:3],
     Head("burst", "Most paid on demand for a job that cannot wait, over its value", BURSTS, 2),
     Head("thrift", "Most paid for interruptible capacity, over the job's bid", THRIFTS, 2),
-    Head("hedge", "Share of its known need to buy from asks below the term reserve", SHARES, 0),
+    Head("hedge", "Share of its known need to buy from asks below the term reserve", SHARES, 1, "ahead.hedging"),
     Head("sublet", "Price offered to holders for GPUs under running gangs, over the spot price", DISCOUNTS, 2),
     *SERVICE_HEADS,
     *tenant.HEADS[tenant.SLOTS_AT :],
@@ -51,7 +57,13 @@ SERVICE_AT: Final = 7
 SLOTS_AT: Final = 15
 BROKER_HEADS: Final[list[Head]] = [
     *BLOCK_HEADS,
-    Head("quote", "Forward asks for all that it holds, over the term reserve; 0 withdraws them", QUOTES, 3),
+    Head(
+        "quote",
+        "Forward asks for all that it holds, over the term reserve; 0 withdraws them",
+        QUOTES,
+        4,
+        "ahead.quoting",
+    ),
     Head("floor", "Asking price in the spot auction, over the recent price", FLOORS, 0),
     Head("offer", "Offers for the next tick and the swap floor, over the recent price; 0 is neither", OFFERS, 2),
     Head("inspect", "Inspect the market, if a window opens two ticks from now", (False, True), 1),
@@ -59,7 +71,7 @@ BROKER_HEADS: Final[list[Head]] = [
 FINOPS_HEADS: Final[list[Head]] = [
     *finops.HEADS,
     *BLOCK_HEADS,
-    Head("reserve", "Share of the teams' GPUs to buy from asks below the term reserve", SHARES, 0),
+    Head("reserve", "Share of the teams' GPUs to buy from asks below the term reserve", SHARES, 1, "ahead.hedging"),
 ]
 
 
@@ -80,7 +92,8 @@ def _encode_pool(features: Features, view: View, index: int) -> None:
     features.put("owned", "Nodes held under leases", pool.owned_gpus / NODE_GPUS)
     features.put("forward", "Nodes bought, on average over the open windows", held / NODE_GPUS)
     features.put("ask", "Log best ask in the next window, or 0", log_ratio(ask, reference) if ask else 0.0)
-    features.put("for_sale", "1 if a block is for sale that it can afford", flag(for_sale > 0 and cost <= view.budget))
+    buyable = for_sale > 0 and cost <= view.budget and len(next_windows(view)) > 0
+    features.put("for_sale", "1 if it can buy a block in this tick", flag(buyable))
     features.put("sold", "Wholesale nodes sold for the next window, over 2", sold / 2.0)
     features.put("margin", "Log of the mean price over the block price", log_ratio(mean_price(pool), block_price))
     features.put(
@@ -99,7 +112,8 @@ def _encode_ahead(features: Features, view: View) -> None:
     for own in view.announced:
         work_s += own.gpus * own.duration_s
     features.enter("ahead")
-    features.put("opening", "1 if a window opens in the next tick", flag(len(next_windows(view)) > 0))
+    features.put("quoting", "1 in the ticks in which forward asks are placed", flag(_reviews(view, 0)))
+    features.put("hedging", "1 in the ticks in which they are bought from", flag(_reviews(view, 1)))
     features.put("shocks", "Extra load of the shocks that it knows of, in 4 hours", load_ticks * view.tick_hours / 4.0)
     features.put("announced", "Log(1 + announced work, in 100 GPU-hours)", math.log(1.0 + work_s / HOUR_S / 100.0))
 
@@ -134,10 +148,8 @@ def encode_tenant(features: Features, view: View) -> None:
 
 def decode_tenant(view: View, action: list[int]) -> list[Order]:
     """A price for each live job with the cloud behind it, a size for the service, hedges and sublets."""
-    jobs, multiples, book = tenant.slotted_jobs(view), tenant.MULTIPLES, view.forwards
-    prices = class_prices(view, jobs, multiples[action[0]], multiples[action[1]], multiples[action[2]])
-    for slot in range(min(len(jobs), SLOTS)):
-        prices[slot] *= tenant.ADJUSTMENTS[action[SLOTS_AT + slot]]
+    jobs, book = tenant.slotted_jobs(view), view.forwards
+    prices = tenant.slot_prices(view, jobs, action, SLOTS_AT, SLOTS)
     orders, worth = serve_only(view, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
     orders = with_cloud_replicas(view, orders, worth if action[3] else 0.0)
     orders += bid_with_cloud(view, jobs, prices, BURSTS[action[3]], THRIFTS[action[4]], most_spent(view, orders))

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from market_env.spaces import broker, finops, open_operator, operator, tenant
+from market_env.spaces import broker, finops, graph, open_operator, operator, tenant
 from market_env.spaces import open_bidders as bidders
 from market_env.spaces.common import SERVICE_HEADS
 from market_env.spaces.declaring import SLOTS, RoleSpaces, Spaces
@@ -36,7 +36,21 @@ OPEN: Final = Spaces(
         ),
     },
 )
-SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN]}
+GRAPH: Final = FLAT.replacing(
+    "graph",
+    1,
+    {
+        "tenant": RoleSpaces(
+            encoder=graph.encode,
+            decoder=graph.decode,
+            heads=graph.HEADS,
+            slots=graph.SLOTS,
+            slot_fields=graph.SLOT_FIELDS,
+            edges=graph.EDGES,
+        )
+    },
+)
+SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH]}
 
 
 def register_spaces(spaces: Spaces) -> None:

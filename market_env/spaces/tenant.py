@@ -54,8 +54,17 @@ def encode(features: Features, view: View) -> None:
 
 def encode_jobs(features: Features, view: View) -> None:
     """The backlog, and then the slots."""
-    jobs, pool, tick_s = slotted_jobs(view), view.pools[0], view.rules.tick_s
-    quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
+    jobs = slotted_jobs(view)
+    encode_backlog(features, view, jobs)
+    for slot, job in enumerate(jobs[:SLOTS]):
+        features.enter("job", slot)
+        encode_job(features, view, job)
+    features.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
+
+
+def encode_backlog(features: Features, view: View, jobs: list[JobView]) -> None:
+    """Totals over the live jobs, and over all that can be on time."""
+    tick_s, quarter, reference = view.rules.tick_s, view.pools[0].total_gpus / 4.0, reference_price(view)
     running, waiting, work_s, good_s, value = 0.0, 0.0, 0.0, 0.0, 0.0
     for job in jobs:
         running += job.gpus if job.status == "running" else 0.0
@@ -82,47 +91,59 @@ def encode_jobs(features: Features, view: View) -> None:
         "Log(1 + its cost at the term reserve, over the budget)",
         math.log(1.0 + work_s / HOUR_S * reference / max(view.budget, 1e-6)),
     )
-    for slot, job in enumerate(jobs[:SLOTS]):
-        remaining_ticks = job.remaining_s / tick_s
-        features.enter("job", slot)
-        features.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
-        features.put("running", "1 if running", flag(job.status == "running"))
-        features.put("urgent", "1 with under 2 ticks of slack", flag(is_urgent(view, job)))
-        features.put("last_chance", "1 with under 1 tick of slack", flag(0.0 <= job.slack_s < tick_s))
-        features.put("gpus", "Log of its gang, over a sixteenth of the pool", log_ratio(job.gpus, quarter / 4.0))
-        features.put("remaining", "Ticks of work left, over 8", remaining_ticks / 8.0)
-        features.put(
-            "slack",
-            "Log(1 + ticks of slack) over 2; -1 once its workflow is lost",
-            math.log(1.0 + job.slack_s / tick_s) / 2.0 if job.slack_s >= 0.0 else -1.0,
-        )
-        features.put(
-            "slack_past_end", "1 if it could wait beyond the episode", flag(job.slack_s >= view.ticks_left * tick_s)
-        )
-        features.put(
-            "value", "Log value per GPU-hour, over the term reserve", log_ratio(job.value_per_gpu_hour, reference)
-        )
-        features.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
-        features.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
-        features.put(
-            "own_value",
-            "Its own share of the value at stake",
-            min(job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours), 2.0),
-        )
-        features.put(
-            "cost",
-            "Log(1 + its cost at the term reserve, over a quarter of the budget)",
-            math.log(1.0 + 4.0 * job.gpus * job.remaining_s / HOUR_S * reference / max(view.budget, 1e-6)),
-        )
-    features.blank(max(SLOTS - len(jobs), 0) * SLOT_FIELDS)
+
+
+def encode_job(features: Features, view: View, job: JobView) -> None:
+    """One slot."""
+    pool, tick_s = view.pools[0], view.rules.tick_s
+    quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
+    remaining_ticks = job.remaining_s / tick_s
+    features.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
+    features.put("running", "1 if running", flag(job.status == "running"))
+    features.put("urgent", "1 with under 2 ticks of slack", flag(is_urgent(view, job)))
+    features.put("last_chance", "1 with under 1 tick of slack", flag(0.0 <= job.slack_s < tick_s))
+    features.put("gpus", "Log of its gang, over a sixteenth of the pool", log_ratio(job.gpus, quarter / 4.0))
+    features.put("remaining", "Ticks of work left, over 8", remaining_ticks / 8.0)
+    features.put(
+        "slack",
+        "Log(1 + ticks of slack) over 2; -1 once its workflow is lost",
+        math.log(1.0 + job.slack_s / tick_s) / 2.0 if job.slack_s >= 0.0 else -1.0,
+    )
+    features.put(
+        "slack_past_end", "1 if it could wait beyond the episode", flag(job.slack_s >= view.ticks_left * tick_s)
+    )
+    features.put("value", "Log value per GPU-hour, over the term reserve", log_ratio(job.value_per_gpu_hour, reference))
+    features.put("margin", "Likewise over the recent price", log_ratio(job.value_per_gpu_hour, price))
+    features.put("unsaved", "Ticks of work that preemption would lose, over 4", job.unsaved_s / tick_s / 4.0)
+    features.put(
+        "own_value",
+        "Its own share of the value at stake",
+        min(job.value / (job.value_per_gpu_hour * job.gpus * max(remaining_ticks, 1.0) * view.tick_hours), 2.0),
+    )
+    features.put(
+        "cost",
+        "Log(1 + its cost at the term reserve, over a quarter of the budget)",
+        math.log(1.0 + 4.0 * job.gpus * job.remaining_s / HOUR_S * reference / max(view.budget, 1e-6)),
+    )
 
 
 def decode(view: View, action: list[int]) -> list[Order]:
     """A price for each live job, a size for the service, and a term bid."""
-    jobs = slotted_jobs(view)
+    return decode_slots(view, action, SLOTS)
+
+
+def slot_prices(view: View, jobs: list[JobView], action: list[int], at: int, slots: int) -> list[float]:
+    """From the first three heads, and the slots' heads, which start at position `at`."""
     prices = class_prices(view, jobs, MULTIPLES[action[0]], MULTIPLES[action[1]], MULTIPLES[action[2]])
-    for slot in range(min(len(jobs), SLOTS)):
-        prices[slot] *= ADJUSTMENTS[action[SLOTS_AT + slot]]
+    for slot in range(min(len(jobs), slots)):
+        prices[slot] *= ADJUSTMENTS[action[at + slot]]
+    return prices
+
+
+def decode_slots(view: View, action: list[int], slots: int) -> list[Order]:
+    """As `decode`, for an action with so many slots."""
+    jobs = slotted_jobs(view)
+    prices = slot_prices(view, jobs, action, SLOTS_AT, slots)
     orders = serve_and_work(
         view, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]], jobs, prices
     )

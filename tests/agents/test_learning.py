@@ -14,14 +14,18 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from safetensors.numpy import save_file
 
+from agents import Match, evaluate, parallel_env
 from agents.catalogue import Recipe
 from agents.learning import single_seat  # noqa: F401  (registers the environment)
 from agents.learning.network import first_weights, logits
 from agents.learning.policy import Policy
 from agents.learning.ray_start import loopback_environment, ray_session
 from agents.learning.training import VALIDATION_SEEDS
+from market_env import observation_fields
+from scenarios import load
 
 pytestmark = pytest.mark.xdist_group("ray")
+DOCS = Path(__file__).parents[2] / "docs"
 SHORT = "--set", "ticks=12"
 
 
@@ -51,35 +55,120 @@ def test_stable_baselines_learns_to_cut_idle_seats():
     assert np.mean([model.predict(observation)[0][0] for _ in range(100)]) > 0.8
 
 
-def test_the_stock_rllib_example_trains_every_role():
-    example = Path(__file__).parents[2] / "docs/stock_rllib.py"
-    printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
-    assert all(role in printed for role in ("tenant", "broker", "finops", "operator"))
+STOCK = """
+import json, runpy, sys
+from pathlib import Path
+from agents.learning.ray_start import ray_session
+
+own = {"overrides": {"ticks": 24}, "seeds": [0, 1]}
+config = runpy.run_path(sys.argv[1])["build"]()
+config.evaluation(evaluation_duration=2, evaluation_config={"explore": False, "env_config": own})
+with ray_session(cpus=1):
+    algorithm = config.build_algo()
+    algorithm.train()
+    algorithm.save_to_path(Path("checkpoint").absolute())
+    print(json.dumps(algorithm.evaluate()["env_runners"]["module_episode_returns_mean"], default=float))
+"""
 
 
-def test_numpy_and_torch_agree():
+def test_a_stock_rllib_checkpoint_enters_a_tournament_with_the_rewards_that_rllib_gave(cli, tmp_path):
+    assert len((DOCS / "stock_rllib.py").read_text().splitlines()) < 30
+    printed = subprocess.check_output([sys.executable, "-c", STOCK, DOCS / "stock_rllib.py"], cwd=tmp_path, text=True)
+    path = tmp_path / "stock.safetensors"
+    assert "broker_0, tenant_0" in cli("export", tmp_path / "checkpoint", "--out", path)
+    scenario, both = load("baseline", {"ticks": 24}), dict.fromkeys(["tenant_0", "broker_0"], path)
+    ours = [Match(scenario, seed, both).run().scores() for seed in (0, 1)]
+    theirs = json.loads(printed.splitlines()[-1])
+    assert {seat: np.mean([own[seat] for own in ours]) for seat in both} == pytest.approx(theirs, abs=1e-3)
+    board = cli.json("tournament", path, "--set", "ticks=24", "--seeds", 2, "--workers", 1, "--out", tmp_path / "out")
+    assert board["leaderboard"][0]["mean"] == pytest.approx(evaluate(path, scenario, seeds=range(2))["mean"])
+    assert "found no RLlib module" in cli.error("export", tmp_path / "out", "--out", path)
+
+
+def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write, tmp_path):
+    config = write("ppo.yaml", "train_batch_size: 400\nentropy_coeff: 0.01\nlr: 0.003\n")
+    command = (
+        "train",
+        "open_market",
+        *SHORT,
+        "--learn",
+        "tenant_0,tenant_1",
+        "--per-seat",
+        "--steps",
+        1500,
+        "--workers",
+        1,
+    )
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        cli(*command, "--config", config, "--seed", seed, "--out", tmp_path / name)
+    a, b, c = (Policy.load(tmp_path / name / "policy.safetensors").by_role for name in "abc")
+    assert list(a) == ["tenant_0", "tenant_1"]
+    assert all((a[seat][name] == b[seat][name]).all() for seat in a for name in a[seat])
+    assert (a["tenant_0"]["policy.out.w"] != c["tenant_0"]["policy.out.w"]).any()
+    assert "other ppo" in cli.error(*command, "--resume", "--out", tmp_path / "a")
+    assert "rate: unknown key" in cli.error(*command, "--config", write("bad.yaml", "rate: 1"), "--out", tmp_path / "d")
+
+
+def test_a_users_module_trains_and_plays_from_its_folder(cli, write, tmp_path):
+    command = "train", "tiny", "--steps", 600, "--config", write("ppo.yaml", "train_batch_size: 400"), "--workers", 1
+    ended = cli.json(*command, "--module", DOCS / "own_module.py", "--out", tmp_path / "run")
+    assert evaluate(ended["policy"], "tiny", seeds=range(2))["mean"] == pytest.approx(ended["tenant_0"])
+    wrong = write("wrong.py", (DOCS / "own_module.py").read_text().replace("int(self.action_space.nvec.sum())", "3"))
+    assert "it must give 199 logits" in cli.error(*command, "--module", wrong, "--out", tmp_path / "wrong")
+
+
+def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_size():
+    jobs = [
+        {"name": name, "gpus": 1, "duration_s": 60, "value": 9 - at, "depends_on": parents}
+        for at, (name, parents) in enumerate([("a", []), ("b", []), ("c", ["b"])])
+    ]
+    observation = parallel_env(load("tiny", {"jobs": jobs}), spaces="graph").reset(seed=0)[0]["tenant_0"]
+    names = [name for name, _ in observation_fields("tenant", "graph")]
+    seen = dict(zip(names, observation))
+    assert [seen[name] for name in ("edge_0.parent", "edge_0.child", "edge_1.child", "job_1.ready", "job_2.ready")] == [
+        0.5,
+        0.75,
+        0,
+        1,
+        0,
+    ]
+    weights, cut = first_weights("tenant", 0, "graph"), observation.copy()
+    cut[names.index("edge_0.parent") : names.index("edge_1.parent")] = 0
+    assert (logits(weights, observation[None]) != logits(weights, cut[None])).any(2)[0].nonzero()[0].tolist() == [15]
+    wide = {"seats.tenant_0.arrivals.0.workflow_jobs": [50, 64], "seats.tenant_0.arrivals.0.gpus": 200, "ticks": 8}
+    assert Match("deep_graphs", 0, {"tenant_0": Policy({"tenant": weights}, "graph")}, overrides=wide).run().done
+
+
+def test_exploit_can_train_a_best_response(cli, tmp_path):
+    options = "--learn", "--minutes", 0.01, "--effort", 0.05, "--seeds", 2, "--workers", 1, "--out", tmp_path / "x.py"
+    learned = cli.json("exploit", "tiny", "--mechanism", "pay_as_bid", *options)["learned"]
+    assert learned["gain"] > 0 and learned["others"]["house"] == pytest.approx(-learned["gain"])
+
+
+@pytest.mark.parametrize("spaces", ["flat", "graph"])
+def test_numpy_and_torch_agree(spaces):
     import torch
 
     luck = np.random.default_rng(0)
-    weights = first_weights("tenant", 0)
-    observations = luck.random((5, len(weights["fixed.gates"])), np.float32)
+    weights = first_weights("tenant", 0, spaces)
+    observations = luck.integers(5, size=(5, len(weights["fixed.gates"]))).astype(np.float32) / 4
     theirs = logits({name: torch.tensor(array) for name, array in weights.items()}, torch.tensor(observations), torch)
     assert logits(weights, observations) == pytest.approx(theirs.numpy(), abs=2e-3)
 
 
 def test_training_learns_what_the_default_action_misses(tmp_path):
-    from agents import evaluate
-    from agents.learning.training import Training
+    from agents.learning.settings import PpoSettings
+    from agents.learning.training import Method, Training
     from agents.workers import Workers
-    from scenarios import load
 
     scenario = load("thermal_management", {"ticks": 12, "facility.ambient_c": 5, "seats.tenant_1": None})
-    training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False)
+    method = Method(ppo=PpoSettings(train_batch_size=2000))
+    training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False, method=method)
     training.progress.dollars_per_unit["operator"] = 1.0
-    before = Policy(training.learner.weights())
+    before = training.learner.policy()
     for _ in range(10):
-        training.round(Workers(1), 1.0, decisions=2000)
-    assert evaluate(Policy(training.learner.weights()), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
+        training.round(Workers(1), 1.0)
+    assert evaluate(training.learner.policy(), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
 
 
 def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, tmp_path):
@@ -109,8 +198,6 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
     assert ended["decisions"] > before["decisions"] > 0
     assert json.loads(progress.read_text())["curve"][: len(before["curve"])] == before["curve"]
 
-    from agents import Match
-
     seats = dict.fromkeys(["tenant_0", "broker_0"], ended["policy"])
     scores = [
         Match("baseline", seed, seats, overrides={"ticks": 12}, record=False).run().scores()
@@ -132,7 +219,7 @@ def test_what_cannot_be_used_says_what_to_do(cli, tmp_path, monkeypatch):
     path = tmp_path / "policy.safetensors"
     Policy({"broker": first_weights("broker", 0)}).save(path)
     assert "plays broker, so give it such a seat" in cli.error("run", "--seat", f"tenant_0={path}")
-    save_file({"x": np.zeros(1)}, path, {"format": "gpu-market policy", "version": "1", "env_version": "7"})
+    save_file({"tenant/x": np.zeros(1)}, path, {"format": "gpu-market policy", "version": "2", "spaces_version": "7"})
     assert "train it again" in cli.error("evaluate", path)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert "[train]" in cli.error("train", "--out", tmp_path)

@@ -1,0 +1,29 @@
+"""PPO's settings, under RLlib's names."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from scenarios.files import read_text
+from scenarios.loading import MAX_YAML_BYTES, parse_yaml, validate
+from scenarios.schema.base import Amount, Count, Model, Positive, Share
+
+
+class PpoSettings(Model):
+    """What `train --config` reads."""
+
+    lr: Positive = Field(1.5e-3, description="Falls to nothing over the run")
+    train_batch_size: Count = Field(12_000, description="Decisions of each learning seat between updates")
+    minibatch_size: Count = Field(1024, description="Decisions in a gradient step")
+    num_epochs: Count = Field(3, description="Passes over each batch")
+    clip_param: Positive = Field(0.2, description="Of the probability ratio")
+    grad_clip: Positive = Field(1.0, description="Of the gradient's norm")
+    entropy_coeff: Amount = Field(0.0, description="Weight of the entropy bonus")
+    vf_loss_coeff: Amount = Field(1.0, description="Weight of the value loss")
+    gamma: Share = Field(1.0, description="Discount; the score is an episode's plain sum")
+    lambda_: Share = Field(0.9, description="Of generalised advantage estimation")
+
+
+def read_settings(path: Path | None) -> PpoSettings:
+    fields = parse_yaml(read_text(path, MAX_YAML_BYTES), str(path)) if path else None
+    return validate(PpoSettings, fields or {}, str(path))
