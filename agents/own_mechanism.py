@@ -22,7 +22,7 @@ from scenarios.errors import InputError
 from scenarios.loading import load
 from scenarios.schema.scenario import Scenario
 
-TRAITS = ("priced", "preempts", "one_price")
+TRAITS = ("priced", "preempts", "one_price", "queues")
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class Game:
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
         rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
         self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
+        self.scheduler.hands_on = not self.exchange.auctioneers[0].queues
         self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks) if scenario.cloud else None
         self.shocks = draw_shocks(scenario, seed)
         self.statements = [0] * len(self.seats)

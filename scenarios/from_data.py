@@ -60,7 +60,7 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
     return jobs.assign(team=jobs.team.map(seats), priority=jobs.priority.round()), labels, notes
 
 
-def _pool_name(written: object) -> str:
+def pool_name(written: object) -> str:
     """The longest known name within a site's own, such as A100 for `nvidia_a100-sxm4`. Empty if there is none."""
     text = key(str(written))
     return max(
@@ -75,7 +75,7 @@ def _nodes_by_type(jobs: pd.DataFrame, gpus: int, given: bool, notes: list[str])
     if "gpu_type" not in jobs:
         return list(nodes_of(gpus))
     written = jobs.gpu_type.fillna("")
-    jobs["gpu_type"] = written.map({name: _pool_name(name) for name in written.unique()})
+    jobs["gpu_type"] = written.map({name: pool_name(name) for name in written.unique()})
     if strange := sorted(set(written[(jobs.gpu_type == "") & (written != "")])):
         notes.append(f"Jobs of GPU types that are not known here may use any pool: {', '.join(strange[:8])}.")
     typed = jobs[jobs.gpu_type != ""]
@@ -188,8 +188,7 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
     if isinstance(contents, JobLog):
         fields, jobs, notes = log_fields(contents, gpus, Assumptions())
         notes += build(fields | {"jobs": job_fields(jobs)}, str(contents.path)).drawn_notes
-        parents = jobs.depends_on.map(lambda names: json.dumps(names, ensure_ascii=False) if names else "")
-        table = jobs.assign(depends_on=parents).rename(columns={"team": "seat"})
+        table = _job_table(jobs)
         fields["jobs"] = beside.name
     elif isinstance(contents, Trace):
         table = pd.DataFrame(contents.requests, columns=["arrival_s", "prompt_tokens", "output_tokens"])
@@ -204,10 +203,30 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
         raise InputError(f"a file of kind {contents.kind} holds nothing to play, so no scenario was written")
     for taken in (target for target in (path, beside) if target.exists()):
         raise InputError(f"{taken} exists and may hold your edits; remove it or choose another name")
+    _write(fields, table, path, beside)
+    return notes
+
+
+def _write(fields: Fields, table: pd.DataFrame | None, path: Path, beside: Path) -> None:
     writer, text = YAML(), io.StringIO()
     writer.default_flow_style = None
     writer.dump(fields, text)
     if table is not None:
         write_atomically(beside, to_csv(table))
     write_atomically(path, text.getvalue())
-    return notes
+
+
+def _job_table(jobs: pd.DataFrame) -> pd.DataFrame:
+    parents = jobs.depends_on.map(lambda names: json.dumps(names, ensure_ascii=False) if names else "")
+    return jobs.assign(depends_on=parents).rename(columns={"team": "seat"})
+
+
+def write_log_scenario(scenario: Scenario, path: Path) -> None:
+    """One that was made from a log, with its jobs in a CSV beside it."""
+    beside, fields = (
+        path.with_suffix(".jobs.csv"),
+        scenario.model_dump(mode="json", exclude_defaults=True, exclude={"jobs"}),
+    )
+    jobs = pd.DataFrame([vars(job) | {"gpu_type": "".join(job.gpu_types[:1])} for job in scenario.jobs])
+    table = _job_table(jobs[[*(name.replace("team", "seat") for name in COLUMNS), "depends_on", *OPTIONAL]])
+    _write({"version": 1, **fields, "jobs": beside.name}, table, path, beside)

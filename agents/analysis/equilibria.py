@@ -62,7 +62,7 @@ class Responder:
         return np.array([[scores[figure] for scores in own] for own in self.scores(profiles, seeds)])
 
     def scores(self, profiles: Sequence[Profile], seeds: range) -> list[list[Mapping[str, float]]]:
-        halves = [seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]]
+        halves = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
         tasks = [(profile, half) for profile in profiles for half in halves]
         blocks = list(self.workers.map(partial(_block, self.play, self.scenario), tasks))
         return [first + second for first, second in zip(blocks[::2], blocks[1::2])]

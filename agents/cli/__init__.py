@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from agents.cli import compete, data, learn, mechanisms, play, serving
+from agents.cli import cluster, compete, data, learn, mechanisms, play, serving
 
 
 class _Commands(click.Group):
@@ -38,6 +38,7 @@ def main() -> None:
 for command in (
     *play.COMMANDS,
     *data.COMMANDS,
+    *cluster.COMMANDS,
     *learn.COMMANDS,
     *compete.COMMANDS,
     *mechanisms.COMMANDS,

@@ -3,45 +3,45 @@
 import numpy as np
 import pandas as pd
 
-from agents.match import Match, Seating
+from agents.twin.replaying import job_rows
+from market_env.jobs.replay import Replay
+from scenarios.schema.base import HOUR_S
 from scenarios.schema.scenario import Scenario
 
 ALL = "all teams"
 SHORTEST_S = 600.0  # a shorter job counts as this long in a slowdown, which it would otherwise swamp
 
 
-def replay(scenario: Scenario, mechanism: str, seed: int, seating: Seating) -> pd.DataFrame:
-    """A row for each seat, and one for ALL."""
-    market = scenario.market.model_copy(update={"mechanism": mechanism})
-    match = Match(scenario.model_copy(update={"market": market}), seed, seating, record=False)
-    match.run(scenario.measured_ticks)
-    while not match.done and not match.jobs_ended:  # the horizon allows for the latest possible deadline
-        match.run(match.tick + 200)
-    result = match.result()
-    jobs, seats = result.jobs, result.seats.set_index("seat")
-    done = jobs.status == "completed"
-    # A job that never started waited until its deadline.
-    ended_s = jobs.ended_s.fillna(match.tick * scenario.tick_s)
-    recorded_s = jobs.job.map({job.name: job.recorded_wait_s for job in scenario.jobs}).astype(float)
+def team_rows(scenario: Scenario, played: Replay) -> pd.DataFrame:
+    """A row for each seat that has jobs, and one for ALL. A late job's value halves with each half-life."""
+    jobs = job_rows(played)
+    late_s = (jobs.ended_s - jobs.deadline_s).clip(lower=0)
+    took_s = jobs.ended_s.fillna(played.now_s) - jobs.ready_s
     each = pd.DataFrame({
-        "wait_h": (jobs.started_s.fillna(ended_s) - jobs.ready_s).clip(lower=0) / 3600,
-        "recorded_wait_h": recorded_s / 3600,
-        "deadlines_met": done,
-        "slowdown": ((ended_s - jobs.ready_s) / jobs.duration_s.clip(lower=SHORTEST_S)).clip(lower=1),
+        "wait_h": jobs.wait_s / HOUR_S,
+        "recorded_wait_h": jobs.recorded_wait_s / HOUR_S,
+        "deadlines_met": late_s <= 1e-6,
+        "slowdown": (took_s / jobs.duration_s.clip(lower=SHORTEST_S)).clip(lower=1),
     })  # fmt: skip
-    table = each.groupby(jobs.seat).mean().reindex(seats.index)
-    table["waste_gpu_hours"] = jobs.groupby("seat").wasted_gpu_s.sum() / 3600
-    table["gpu_hours"], table["spend"] = seats.gpu_hours, seats.spent
-    table["welfare"] = seats.job_value + seats.miss_penalty
-    asked = (jobs.gpus * jobs.duration_s).groupby(jobs.seat).sum().reindex(seats.index, fill_value=0)
-    shares = pd.Series({seat: asked[seat] if own.quota is None else own.quota for seat, own in scenario.seats.items()})
+    sums = pd.DataFrame({
+        "waste_gpu_hours": jobs.wasted_s * jobs.gpus / HOUR_S,
+        "gpu_hours": jobs.held_s * jobs.gpus / HOUR_S,
+        "welfare": (jobs.value * 0.5 ** (late_s / scenario.assumptions.late_half_life_s)).fillna(0.0),
+        "total_wait_h": each.wait_h,
+        "never_ran": jobs.ended_s.isna(),
+    })  # fmt: skip
+    table = pd.concat([each.groupby(jobs.seat).mean(), sums.groupby(jobs.seat).sum()], axis=1)
+    seats = list(scenario.seats)
+    table["spend"] = pd.Series([own.spent for own in played.desks[0].bidding], seats)
+    shares = pd.Series(sum(np.array(desk.shares) * desk.map.total_milli for desk in played.desks), seats)[table.index]
     # The money is internal, so what the market takes in goes back to the teams by their shares.
     table["net"] = table.welfare - table.spend + table.spend.sum() * shares / (shares.sum() or 1)
     overall = table.sum()
-    overall.update(each.mean())
-    overall[each.columns[each.isna().all()]] = np.nan
+    overall[each.columns] = each.mean()
     table.loc[ALL] = overall
+    window_s = (scenario.measured_ticks or scenario.ticks) * scenario.tick_s
+    within = ((window_s - jobs.started_s) / (jobs.ended_s - jobs.started_s).clip(lower=1e-9)).clip(0, 1).fillna(0)
     table.loc[ALL, "worst_slowdown"] = table.slowdown.max()
-    table.loc[ALL, "utilization"] = result.summary["utilization"]
-    table.loc[ALL, "mean_price"] = result.summary["mean_price"]
+    table.loc[ALL, "utilization"] = (within * sums.gpu_hours).sum() * HOUR_S / (sum(scenario.pools.values()) * window_s)
+    table.loc[ALL, "mean_price"] = overall.spend / (overall.gpu_hours or 1)
     return table.astype(float)

@@ -1,4 +1,4 @@
-"""The page that answers: quotas or a market?"""
+"""The page that answers: today's scheduler, or a market?"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,8 +7,10 @@ import pandas as pd
 
 from agents.analysis.evaluation import interval
 from agents.comparison.outcome import ALL, SHORTEST_S
-from agents.comparison.study import AS_ASSUMED, CAPACITIES, SIDE_SEEDS, VALUES, Comparison
-from market_env.market.registry import MECHANISMS, description, trait
+from agents.comparison.study import SIDE_SEEDS, Comparison
+from agents.twin import report as twin_report
+from agents.twin.replaying import NO_BUDGET
+from market_env.market.registry import MECHANISMS, description
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
@@ -20,6 +22,7 @@ OVERALL = {
     "utilisation (%)": ("utilization", 100),
     "mean wait (h)": ("wait_h", 1),
     "deadlines met (%)": ("deadlines_met", 100),
+    "jobs that never ran": ("never_ran", 1),
     "preemption waste (GPU-h)": ("waste_gpu_hours", 1),
     "worst team's slowdown": ("worst_slowdown", 1),
     "spend ($k)": ("spend", 1e-3),
@@ -52,104 +55,141 @@ def mechanisms_table(study: Comparison) -> pd.DataFrame:
     return _table(study, ALL, OVERALL)
 
 
-def _reference(study: Comparison) -> str:
-    return study.best(priced=False) or study.mechanisms[0]
-
-
-def _lead(study: Comparison, variant: str = AS_ASSUMED) -> pd.DataFrame:
-    welfare = study.by_seed("welfare", variant=variant)
-    base = welfare[_reference(study)]
-    return 100 * welfare.sub(base, axis=0) / max(base.abs().mean(), 1e-9)
-
-
 def welfare_plot(study: Comparison) -> Picture:
-    rows = {str(name): (float(lead.mean()), *interval(lead)) for name, lead in _lead(study).items()}
-    return intervals(rows, f"welfare against {_reference(study)} (%), with its 95% interval")  # type: ignore[arg-type]
+    leads = {name: study.lead(name, study.reference) for name in study.mechanisms}
+    rows = {name: (float(lead.mean()), *interval(lead)) for name, lead in leads.items()}
+    return intervals(rows, f"welfare against {study.reference} (%), with its 95% interval")  # type: ignore[arg-type]
 
 
 def gains_table(study: Comparison) -> pd.DataFrame:
-    """Each team's dollars after spend and rebate, less what it has under the best way without prices."""
-    rows, base = [], _reference(study)
-    for seat, own in study.scenario.seats.items():
+    """Each team's dollars after spend and rebate, less what it has under the reference."""
+    rows, base = [], study.reference
+    for seat, label in study.teams.items():
         net = study.by_seed("net", seat)
-        rows.append({"team": own.label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}})
+        rows.append({"team": label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}})
     return pd.DataFrame(rows, dtype=object)
 
 
+def _winners_table(study: Comparison, change: str) -> pd.DataFrame:
+    rows, base = [], study.reference
+    for seat, label in (study.teams | {ALL: ALL}).items():
+        waits, hours, net = (study.by_seed(measure, seat) for measure in ("wait_h", "total_wait_h", "net"))
+        rows.append(
+            (
+                label,
+                waits[base].mean(),
+                waits[change].mean(),
+                _cell(hours[base] - hours[change]),
+                _cell(net[change] - net[base]),
+            )
+        )
+    columns = ["team", f"mean wait, {base} (h)", f"under {change} (h)", "hours of waiting saved", "gain ($)"]
+    return pd.DataFrame(rows, columns=columns, dtype=object)
+
+
 def _gaming_table(study: Comparison) -> pd.DataFrame:
-    rows = []
+    rows, first = [], next(iter(study.teams))
     for name in study.mechanisms:
 
         def change(measure: str, team: str, name: str = name) -> float:
             return float((study.by_seed(measure, team, study.game(name)) - study.by_seed(measure, team))[name].mean())
 
-        own = change("net", "tenant_0")
-        rows.append((name, study.game(name), own, change("net", ALL) - own, change("welfare", ALL)))
-    return pd.DataFrame(rows, columns=["mechanism", "the team", "it gains ($)", "the others gain ($)", "welfare ($)"])
+        own = change("net", first), change("total_wait_h", first)
+        rows.append((name, study.game(name), *own, change("net", ALL) - own[0], change("total_wait_h", ALL) - own[1]))
+    columns = [
+        "mechanism",
+        "the team",
+        "it gains ($)",
+        "and waits (h more)",
+        "the others gain ($)",
+        "and wait (h more)",
+    ]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def _capacity_table(study: Comparison) -> pd.DataFrame:
-    columns = {}
-    for variant in CAPACITIES:
-        welfare, usual = study.by_seed("welfare", variant=variant), study.by_seed("welfare")[:SIDE_SEEDS]
-        columns[f"{variant}: welfare (%)"] = 100 * (welfare - usual).mean() / usual.abs().mean()
-        columns[f"{variant}: mean wait (h)"] = study.by_seed("wait_h", variant=variant).mean()
-        columns[f"{variant}: deadlines met (%)"] = 100 * study.by_seed("deadlines_met", variant=variant).mean()
-    return pd.DataFrame(columns).reset_index()
+def _variations_table(study: Comparison) -> pd.DataFrame:
+    market, other, rows = study.best(priced=True), study.best(priced=False), []
+    for name in study.variants:
+        waits = study.by_seed("wait_h", variant=name)[:SIDE_SEEDS].mean()
+        row: dict[str, object] = {"with": name}
+        if market and other:
+            row[f"{market} over {other} (%)"] = study.market_lead(name)[:SIDE_SEEDS].mean()
+        rows.append(row | {f"mean wait, {own} (h)": waits[own] for own in (study.reference, market) if own})
+    return pd.DataFrame(rows)
 
 
 def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
-    scenario, rules = study.scenario, study.scenario.job_rules
-    bids = "; ".join(f"under {name}, {own}" for name, own in study.bidders.items() if trait(MECHANISMS[name], "priced"))
-    return [
-        *notes,
-        f"The same {len(scenario.jobs):,} jobs arrive at the same times on {sum(scenario.pools.values()):,} "
-        "GPUs of one type, whatever the mechanism. Real teams would change what they submit.",
-        f"A late job earns nothing and costs {rules.miss_penalty:.0%} of its value. "
-        "Welfare is value delivered less those costs.",
-        f"GPUs are handed out every {scenario.tick_s:g} s, which adds about half that to each wait. "
-        f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, "
-        f"and {rules.restart_s:g} s to restart.",
-        f"A gang that is spread over more nodes than it needs runs at {rules.span_speed:.0%} of its recorded speed.",
-        "Unless you set them, quotas match each team's share of the whole log's demand, and each team runs its most "
-        "valuable jobs first. Under plain quota, a gang larger than its team's quota never runs.",
-        "In a market, teams know their jobs' values and have no budget limit. What they spend is paid back to them by "
-        f"their quota shares. Their bids were tuned for each: {bids or 'no market was played'}.",
-        f"Intervals are 95%, over {study.seeds} draws of the assumed values and deadlines. They do not cover the "
-        f"assumptions themselves. The variations use {SIDE_SEEDS} draws, so read small differences in them as noise.",
-    ]
+    scenario, rules, assumed = study.scenario, study.scenario.job_rules, study.scenario.assumptions
+    cluster = ", ".join(f"{gpus:,} {pool}" for pool, gpus in scenario.pools.items())
+    markets = [name for name in study.mechanisms if study.game(name) == "halves its bids"]
+    specs = [scenario.seats[seat] for seat in study.teams]
+    said = {
+        f"The same jobs arrive at the same times on {cluster}, whatever the mechanism. Real teams would change what "
+        "they submit.": True,
+        "Only the jobs are played: the scenario's services, brokers, leases, failures and heat are left out.": any(
+            own.hosting or own.arrivals for own in scenario.seats.values()
+        ),
+        f"A late job still runs, and its value halves for each {assumed.late_half_life_s / 3600:g} hours that it "
+        "is late. Welfare is the value delivered.": True,
+        f"GPUs are handed out every {study.tick_s:g} s, which adds about half that to each wait. Every mechanism "
+        "places jobs on the first nodes with room.": True,
+        f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, and "
+        f"{rules.restart_s:g} s to restart.": bool(study.by_seed("waste_gpu_hours").any(axis=None)),
+        "Quotas, and shares of what a market takes in, match each team's share of the whole demand.": all(
+            own.quota is None for own in specs
+        ),
+        "Some jobs never run under some mechanisms, as the table shows. They deliver nothing, and count as waiting "
+        "until the last job ends.": bool(study.by_seed("never_ran").any(axis=None)),
+        f"A team without a budget of its own may spend {assumed.budget_share:.0%} of its GPU time at the median "
+        "value.": bool(markets) and any(own.budget >= NO_BUDGET for own in specs),
+        "In a market, teams know their jobs' values, pace their budgets and pay no reserve. What they spend is "
+        "paid back to them. All bid as the largest team does best to, when the others bid likewise: "
+        f"{'; '.join(f'under {name}, {study.bids(name)}' for name in markets)}.": bool(markets),
+        f"Intervals are 95%, over {study.seeds} draws of what is assumed. The variations use {SIDE_SEEDS} draws "
+        "and the same bids, so read small differences in them as noise.": True,
+    }
+    fitted = twin_report.what_was_fitted(study.twin) if study.twin and study.twin.fitted else []
+    return [*notes, *fitted, *(sentence for sentence, true in said.items() if true)]
 
 
 def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
-    labels = {seat: own.label for seat, own in study.scenario.seats.items()}
+    labels, base, twin = study.teams, study.reference, study.twin
     write_atomically(
         folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
     )
-    base = _reference(study)
+    title, page = f"Would a market do better for {study.scenario.name}?", folder / "report.html"
+    if twin and twin.agreement.reasons:
+        write_page(
+            page,
+            title,
+            {"": [study.verdict(), twin_report.waits_plot(twin), twin_report.waits_by(twin, "jobs"), notes]},
+        )
+        return page
+    change = study.best(priced=True) or study.best(priced=False) or base
     sections: dict[str, list[object]] = {
-        "What is assumed": [_assumptions(study, notes)],
-        "Verdict": [study.verdict(), welfare_plot(study)],
-        "Overall": [
-            mechanisms_table(study),
-            "Utilisation is measured while jobs arrive. A job that never starts counts as waiting until its deadline. "
-            "Finish-time fairness is shown as slowdown: a job's time from ready to its end, over its run time (at "
-            f"least {SHORTEST_S / 60:g} minutes). The nearer the worst team's mean is to 1, the fairer.",
-            [f"{name}: {description(name)}" for name in study.mechanisms],
+        "": [study.verdict(), welfare_plot(study)],
+        f"Who gains and who loses under {change}": [
+            "Dollars are after spend and rebate.",
+            _winners_table(study, change),
         ],
-        "Who gains and who loses": [f"Dollars after spend and rebate, against {base}.", gains_table(study)],
-        "If job values differ less, or more": [
-            f"Welfare against {base} (%).",
-            pd.DataFrame({variant: _lead(study, variant)[:SIDE_SEEDS].mean() for variant in VALUES}).reset_index(),
+        "If the assumptions are wrong": ["The last two rows change the number of nodes.", _variations_table(study)],
+        "Every mechanism": [
+            mechanisms_table(study),
+            "Utilisation is measured while jobs arrive. Slowdown is a job's time from ready to its end, over its run "
+            f"time (at least {SHORTEST_S / 60:g} minutes). The nearer the worst team's mean is to 1, the fairer.",
+            [f"{name}: {description(name)}" for name in study.mechanisms if name in MECHANISMS],
+            f"Each team's dollars against {base}:",
+            gains_table(study),
         ],
         "If one team games the system": [
-            f"The largest team, {labels['tenant_0']}, does this alone.",
+            f"{next(iter(labels.values()))} does this alone, in one draw. A squatter keeps idle jobs in the queue, and "
+            "swaps its real ones in for those that are running.",
             _gaming_table(study),
         ],
-        "With fewer or more GPUs": [
-            "Welfare is against the same mechanism today. The cluster never shrinks below the largest gang.",
-            _capacity_table(study),
-        ],
+        "What is assumed": [_assumptions(study, notes)],
     }
+    if twin:
+        sections["The twin"] = [twin_report.verdict(twin), twin_report.waits_by(twin, "jobs")]
     sections |= {f"Team: {label}": [_table(study, seat, BY_TEAM)] for seat, label in labels.items()}
-    write_page(folder / "report.html", f"Quotas or a market for {study.scenario.name}?", sections)
-    return folder / "report.html"
+    write_page(page, title, sections)
+    return page

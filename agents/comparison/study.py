@@ -1,175 +1,240 @@
-"""Plays one log under several mechanisms, with the variations that a verdict should survive."""
+"""Plays one workload under several mechanisms, with the variations that a verdict should survive."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from agents.analysis.evaluation import TUNING_SEEDS, interval
-from agents.analysis.exploit import Deviant
-from agents.catalogue import Recipe
-from agents.comparison.bidder import Bidder
-from agents.comparison.outcome import ALL, replay
-from agents.match import Seating
+from agents.analysis.equilibria import WIDEST_STEP, Profile, Responder
+from agents.analysis.evaluation import interval
+from agents.comparison.outcome import ALL, team_rows
+from agents.comparison.variants import AS_ASSUMED, VALUES, VARIANTS, Variant, variants_for
+from agents.own_mechanism import OwnMechanism, mechanism_of
+from agents.scripted.adaptive import Adaptive
+from agents.twin.fitting import Track, Twin, checked, has_waits
+from agents.twin.replaying import Packed, changed, plans_of, replay, under_mechanism
 from agents.workers import Workers
-from market_env.market.registry import MECHANISMS, trait
+from market_env.market.registry import CUSTOM, MECHANISMS, trait
 from scenarios.errors import InputError, unknown
-from scenarios.loading import nodes_of
-from scenarios.schema.cluster import NodeGroup
+from scenarios.schema.base import WEEK_S
 from scenarios.schema.scenario import Scenario
 
-AS_ASSUMED = "as assumed"
-VALUES = ("all equal", AS_ASSUMED, "twice the spread")
-CAPACITIES = {"25% fewer": 0.75, "25% more": 1.25}
-BIDDERS = (Bidder(1.0), Bidder(0.7), Bidder(0.8, rising=False), Bidder(0.4, rising=False))
 SIDE_SEEDS = 2  # for the variations
-Track = Callable[[Any, int, str], Iterable[Any]]
+CLEAR_LEAD = 1.0  # per cent of welfare
+MOST_TICKS = 10_000  # while jobs arrive
+SHORTEST_TICK_S = 30.0
+SQUATTED_SHARE = 0.5
+TUNING_JOBS = 4000
 
 
 @dataclass(frozen=True)
 class _Trial:
-    scenario: Scenario
-    variant: str
     mechanism: str
     seed: int
-    everyone: Bidder
-    first_team: Bidder | Recipe | None = None
+    bidder: Adaptive
+    name: str = AS_ASSUMED
+    variant: Variant = VARIANTS[AS_ASSUMED]
+    gamed: bool = False  # by the first team
 
 
-def _revalued(scenario: Scenario, power: float) -> Scenario:
-    """Raise each value per GPU-hour to a power, around the median. 0 makes them equal."""
-    assumed = scenario.assumptions
-    hours = np.array([job.gpus * (job.duration_s or 0.0) / 3600 for job in scenario.jobs])
-    rates = np.array([job.value or 0.0 for job in scenario.jobs]) / hours.clip(1e-9)
-    jobs, middle = (scenario.jobs, float(np.median(rates[rates > 0])) if rates.any() else assumed.value_per_gpu_hour)
-    if rates.any():
-        jobs = tuple(
-            job.model_copy(update={"value": float(middle * (rate / middle) ** power * own)}) if job.value else job
-            for job, rate, own in zip(jobs, rates, hours)
+def _under(scenario: Scenario, mechanism: str, own: OwnMechanism | None) -> Scenario:
+    return scenario.under(own) if mechanism == CUSTOM else under_mechanism(scenario, mechanism)
+
+
+def _play(packed: Packed, tick_s: float, own: OwnMechanism | None, trial: _Trial) -> pd.DataFrame:
+    scenario = _under(trial.variant.applied(packed.scenario), trial.mechanism, own)
+    plans, priced = plans_of(scenario, trial.seed), trait(mechanism_of(scenario), "priced")
+    trial.variant.revalue(plans)
+    bids = dict.fromkeys(scenario.seats, (trial.bidder.multiple, trial.bidder.running))
+    if trial.gamed:
+        bids[next(iter(bids))] = trial.bidder.multiple / 2, trial.bidder.running
+    played = replay(
+        scenario, plans, tick_s, bids, trial.variant.budget_scale, SQUATTED_SHARE * (trial.gamed and not priced)
+    )
+    table = team_rows(scenario, played).rename_axis("team").reset_index()
+    return table.assign(variant=trial.name, mechanism=trial.mechanism, seed=trial.seed)
+
+
+def _earnings(tick_s: float, scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
+    bids = {seat: (own.multiple, own.running) for seat, own in profile.items()}
+    table = team_rows(scenario, replay(scenario, plans_of(scenario, seed), tick_s, bids))
+    return {seat: float((table.welfare - table.spend).get(seat, 0.0)) for seat in profile}
+
+
+def _busiest_part(scenario: Scenario) -> Scenario:
+    """Of a long log of independent jobs, the week, or less, with most work in it."""
+    jobs = sorted(scenario.jobs, key=lambda job: job.arrival_s)
+    if len(jobs) <= TUNING_JOBS or any(job.depends_on for job in jobs):
+        return scenario
+    work = np.cumsum([0, *(job.gpus * (job.duration_s or 0) for job in jobs)])
+    spans_s = np.array([last.arrival_s - first.arrival_s for first, last in zip(jobs, jobs[TUNING_JOBS - 1 :])])
+    first = int(((work[TUNING_JOBS:] - work[:-TUNING_JOBS]) / spans_s.clip(WEEK_S / 2)).argmax())
+    opens_s = jobs[first].arrival_s
+    part = [
+        job.model_copy(
+            update={"arrival_s": job.arrival_s - opens_s, "deadline_s": job.deadline_s and job.deadline_s - opens_s}
         )
-    spreads = {"job_sigma": power * assumed.job_sigma, "team_sigma": power * assumed.team_sigma}
-    return scenario.model_copy(update={"jobs": jobs, "assumptions": assumed.model_copy(update=spreads)})
+        for job in jobs[first : first + TUNING_JOBS]
+    ]
+    return changed(scenario, jobs=tuple(part), site=scenario.site.model_copy(update={"outages": ()}))
 
 
-def _resized(scenario: Scenario, share: float) -> Scenario:
-    """Never below the largest gang."""
-    gpus = max(round(share * sum(scenario.pools.values())), int(np.ceil(max(job.gpus for job in scenario.jobs))))
-    nodes = tuple(NodeGroup(**scenario.nodes[0].model_dump() | own) for own in nodes_of(gpus))
-    resized = scenario.model_copy(update={"nodes": nodes})
-    vars(resized).pop("pools", None)  # cached from the old nodes
-    return resized
-
-
-def _play(trial: _Trial) -> pd.DataFrame:
-    scenario = trial.scenario
-    if trial.variant in CAPACITIES:
-        scenario = _resized(scenario, CAPACITIES[trial.variant])
-    elif trial.variant in VALUES and trial.variant != AS_ASSUMED:
-        scenario = _revalued(scenario, VALUES.index(trial.variant))
-    seating: Seating = dict.fromkeys(scenario.seats, trial.everyone) | {"tenant_0": trial.first_team or trial.everyone}
-    table = replay(scenario, trial.mechanism, trial.seed, seating).rename_axis("team").reset_index()
-    return table.assign(variant=trial.variant, mechanism=trial.mechanism, seed=trial.seed)
+def _settled_bidder(scenario: Scenario, tick_s: float, code: OwnMechanism | None, mechanism: str) -> Adaptive:
+    """As `equilibrium` does, but with all teams alike: the largest takes its best response, and the rest follow."""
+    own = _under(scenario, mechanism, code)
+    plans, bidder = plans_of(own, 0), Adaptive(multiple=0.5, running=2.0)
+    work = pd.Series([plan.gpus * plan.duration_s for plan in plans]).groupby([plan.seat for plan in plans]).sum()
+    responder = Responder(own, Workers(1), 1 if len(plans) > 1000 else 3, partial(_earnings, tick_s))
+    for step in (2.0, WIDEST_STEP):
+        bidder = responder.respond(dict.fromkeys(own.seats, bidder), str(work.idxmax()), step, ("multiple", "running"))
+    return bidder
 
 
 class Comparison:
-    """`rows` has a line for each variant, mechanism, seed and team. tenant_0 is the largest team."""
+    """`rows` has a line for each variant, mechanism, seed and team. The first seat is a log's largest team.
 
-    def __init__(self, scenario: Scenario, mechanisms: Sequence[str] = (), seeds: int = 5) -> None:
-        for name in (name for name in mechanisms if name not in MECHANISMS):
-            raise InputError(unknown("mechanism", name, MECHANISMS))
+    The scenario's own mechanism is today's, if it has no prices. Where its jobs have recorded waits, it must give them.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        mechanisms: Sequence[str] = (),
+        seeds: int = 5,
+        own_mechanism: OwnMechanism | None = None,
+    ) -> None:
+        """`own_mechanism` is played under the name `custom`."""
+        own, self.own_mechanism = scenario.market.mechanism, own_mechanism or scenario.own_mechanism
+        kinds = MECHANISMS | ({CUSTOM: self.own_mechanism.load()} if self.own_mechanism else {})
+        for name in (name for name in (*mechanisms, own) if name not in kinds):
+            raise InputError(unknown("mechanism", name, kinds))
+        plans = plans_of(scenario, 0)
+        if not plans:
+            raise InputError(f"{scenario.source}: it has no jobs to compare on")
         self.scenario, self.seeds = scenario, seeds
-        self.mechanisms = list(
-            dict.fromkeys(mechanisms or sorted(MECHANISMS, key=lambda name: trait(MECHANISMS[name], "priced")))
-        )
-        self.bidders = dict.fromkeys(self.mechanisms, BIDDERS[0])
+        self._priced = {name: trait(kind, "priced") for name, kind in kinds.items()}
+        self.today = None if self._priced[own] else own
+        self.mechanisms = list(dict.fromkeys(mechanisms or sorted([own, *MECHANISMS], key=self._priced.__getitem__)))
+        self.tick_s = max(float(np.ceil(max(plan.arrival_s for plan in plans) / MOST_TICKS)), SHORTEST_TICK_S)
+        self.bidders = dict.fromkeys(self.mechanisms, Adaptive())
+        self.variants = variants_for(scenario)
+        self.twin: Twin | None = None
         self.rows = pd.DataFrame()
 
     def run(self, workers: Workers, track: Track = lambda items, *_: items) -> "Comparison":
-        def play(trials: list[_Trial], what: str) -> list[pd.DataFrame]:
-            return list(track(workers.map(_play, trials), len(trials), what))
+        play = partial(_play, Packed.of(self.scenario), self.tick_s, self.own_mechanism)
 
-        self._tune(play)
-        trials = []
-        for name in self.mechanisms:
-            scenario, bidder = self.scenario, self.bidders[name]
-            trials += [_Trial(scenario, AS_ASSUMED, name, seed, bidder) for seed in range(self.seeds)]
-            for seed in range(SIDE_SEEDS):
-                trials += [_Trial(scenario, v, name, seed, bidder) for v in (*VALUES[::2], *CAPACITIES)]
-                halved = replace(bidder, multiple=bidder.multiple / 2)
-                gamer = Recipe(Deviant, {"hoard_share": 0.5}) if not trait(MECHANISMS[name], "priced") else halved
-                trials.append(
-                    _Trial(
-                        scenario=scenario,
-                        variant=self.game(name),
-                        mechanism=name,
-                        seed=seed,
-                        everyone=bidder,
-                        first_team=gamer,
-                    )
-                )
-        self.rows = pd.concat(play(trials, "Replaying"), ignore_index=True)
+        def played(trials: list[_Trial], what: str) -> pd.DataFrame:
+            return pd.concat([self.rows, *track(workers.map(play, trials), len(trials), what)], ignore_index=True)
+
+        if self.twin is None and self.today and has_waits(self.scenario):
+            self.twin = checked(self.scenario)
+        markets = [name for name in self.mechanisms if self._priced[name]]
+        settled = workers.map(
+            partial(_settled_bidder, _busiest_part(self.scenario), self.tick_s, self.own_mechanism), markets
+        )
+        self.bidders |= dict(zip(markets, list(track(settled, len(markets), "Settling the bids"))))
+        usual = {
+            name: [_Trial(name, seed, self.bidders[name]) for seed in range(self.seeds)] for name in self.mechanisms
+        }
+        self.rows = pd.DataFrame()
+        self.rows = played([trial for own in usual.values() for trial in own], "Replaying")
+        trials = [replace(own[0], name=self.game(name), gamed=True) for name, own in usual.items()]
+        trials += [
+            replace(trial, name=name, variant=variant)
+            for mechanism in filter(None, dict.fromkeys([self.reference, self.best(False), self.best(True)]))
+            for trial in usual[mechanism][:SIDE_SEEDS]
+            for name, variant in self.variants.items()
+            if name != AS_ASSUMED
+        ]
+        self.rows = played(trials, "Varying the assumptions")
         return self
 
     def game(self, mechanism: str) -> str:
         """Bids mean nothing without prices, and squatting is dear with them."""
-        return "squats on half the GPUs" if not trait(MECHANISMS[mechanism], "priced") else "halves its bids"
-
-    def _tune(self, play: Callable[[list[_Trial], str], list[pd.DataFrame]]) -> None:
-        """All teams bid in the way that served the largest best. Without prices there is nothing to tune."""
-        trials = [
-            _Trial(
-                scenario=self.scenario,
-                variant="tuning",
-                mechanism=name,
-                seed=TUNING_SEEDS,
-                everyone=BIDDERS[2],
-                first_team=bidder,
-            )
-            for name in self.mechanisms
-            if trait(MECHANISMS[name], "priced")
-            for bidder in BIDDERS
-        ]
-        tables = [table.set_index("team") for table in play(trials, "Tuning the bidders")]
-        earned = [(table.welfare - table.spend)["tenant_0"] for table in tables]
-        for first in range(0, len(trials), len(BIDDERS)):
-            self.bidders[trials[first].mechanism] = BIDDERS[np.argmax(earned[first : first + len(BIDDERS)])]
+        return "halves its bids" if self._priced[mechanism] else "squats on half the GPUs"
 
     def by_seed(self, measure: str, team: str = ALL, variant: str = AS_ASSUMED) -> pd.DataFrame:
-        """Seeds down, mechanisms across."""
+        """Seeds down, mechanisms across. Variations are played only for the mechanisms that the verdict is about."""
         rows = self.rows[(self.rows.team == team) & (self.rows.variant == variant)]
         return rows.pivot(index="seed", columns="mechanism", values=measure).reindex(columns=self.mechanisms)
 
     def best(self, priced: bool) -> str | None:
-        means = self.by_seed("welfare").mean()
+        means = self.by_seed("welfare").mean().round(6)
         return max(
-            (m for m in self.mechanisms if (trait(MECHANISMS[m], "priced")) == priced),
-            key=lambda m: means[m],
+            (name for name in self.mechanisms if self._priced[name] == priced),
+            key=lambda name: means[name],
             default=None,
         )
 
-    def market_lead(self, variant: str = AS_ASSUMED) -> "pd.Series[float]":
-        """By seed, the best market's welfare over the best quota's, as a percentage of the latter's."""
+    @property
+    def reference(self) -> str:
+        """What gains are counted from: today's policy, or else the best way without prices."""
+        return self.today if self.today in self.mechanisms else self.best(priced=False) or self.mechanisms[0]
+
+    @property
+    def teams(self) -> dict[str, str]:
+        """Each seat that has jobs, and its label."""
+        return {seat: own.label or seat for seat, own in self.scenario.seats.items() if seat in set(self.rows.team)}
+
+    def lead(self, mechanism: str | None, over: str | None, variant: str = AS_ASSUMED) -> "pd.Series[float]":
+        """By seed, one mechanism's welfare over another's, as a percentage of the latter's."""
         welfare = self.by_seed("welfare", variant=variant)
-        quota = welfare[self.best(priced=False)]
-        lead: pd.Series[float] = 100 * (welfare[self.best(priced=True)] - quota) / max(quota.abs().mean(), 1e-9)
+        lead: pd.Series[float] = 100 * (welfare[mechanism] - welfare[over]) / max(welfare[over].abs().mean(), 1e-9)
         return lead
 
+    def market_lead(self, variant: str = AS_ASSUMED) -> "pd.Series[float]":
+        """The best market's lead over the best way without prices."""
+        return self.lead(self.best(priced=True), self.best(priced=False), variant)
+
+    @property
+    def market_wins(self) -> bool | None:
+        """As assumed. None if there is no verdict."""
+        if (self.twin and self.twin.agreement.reasons) or not (self.best(priced=True) and self.best(priced=False)):
+            return None
+        return bool(interval(self.market_lead())[0] > 0 and self.market_lead().mean() >= CLEAR_LEAD)
+
+    def turns_on(self) -> dict[str, list[str]]:
+        """For each assumption that would turn the verdict, the variations that do."""
+        found: dict[str, list[str]] = {}
+        for name, variant in self.variants.items() if self.market_wins is not None else ():
+            if variant.about and ((lead := self.market_lead(name).mean()) >= CLEAR_LEAD) != self.market_wins:
+                found.setdefault(variant.about, []).append(f"{lead:+z.1f}% with {name}")
+        return found
+
     def verdict(self) -> str:
-        market, quota = self.best(priced=True), self.best(priced=False)
-        if market is None or quota is None:
-            return f"{market or quota} has the most welfare. Compare at least one market with one quota for a verdict."
-        lead, (low, high) = self.market_lead().mean(), interval(self.market_lead())
-        figures = (
+        market, other = self.best(priced=True), self.best(priced=False)
+        if self.twin and self.twin.agreement.reasons:
+            return f"There is no verdict, because the twin does not fit. {' '.join(self.twin.agreement.reasons)}"
+        if market is None or other is None:
+            return f"{market or other} has the most welfare. Compare at least one market with one quota for a verdict."
+        lead, (low, high), turns = self.market_lead().mean(), interval(self.market_lead()), self.turns_on()
+        if self.market_wins:
+            parts = [f"A market would do better on this log{', but only under some assumptions' * bool(turns)}."]
+        else:
+            kept = "scheduler" if trait(MECHANISMS.get(other), "queues") else "quotas"
+            parts = [f"Keep your {kept}, run as {other}: no market is clearly better by {CLEAR_LEAD:g}% or more."]
+        parts.append(
             f"The best market, {market}, changes welfare by {lead:+z.1f}% (95% interval {low:+z.1f} to {high:+z.1f}) "
-            f"from the best way without prices, {quota}."
+            f"from the best way without prices, {other}."
         )
-        if low <= 0 or lead < 1:
-            return f"Keep your quotas, run as {quota}: no market is clearly better by 1% or more. {figures}"
-        flat = self.market_lead(VALUES[0]).mean()
-        rests = "It rests on jobs differing in value" if flat < 1 else "It holds even if all jobs are worth the same"
-        return f"A market would do better on this log. {figures} {rests}: with equal values it is {flat:+z.1f}%."
+        if other != self.reference:
+            parts.append(
+                f"That is itself {self.lead(other, self.reference).mean():+z.1f}% from today's {self.reference}."
+            )
+        parts += [f"The answer turns on {about}: {', '.join(cases)}." for about, cases in turns.items()]
+        if not turns:
+            parts.append("The answer is the same under every variation of the assumptions that was tried.")
+        if self.market_wins:
+            parts.append(f"With equal values it is {self.market_lead(VALUES[0]).mean():+z.1f}%.")
+        return " ".join(parts + ["No recorded waits were checked."] * (self.twin is None))
+
+    def bids(self, mechanism: str) -> str:
+        own = self.bidders[mechanism]
+        return f"{own.multiple:g} times a job's value, and {own.running:g} times that while it runs"
 
     def summary(self) -> dict[str, Any]:
         measures = [name for name in self.rows.columns if name not in ("team", "variant", "mechanism", "seed")]
@@ -181,9 +246,16 @@ class Comparison:
                     out[str(name)] |= {measure: float(values.mean()), f"{measure}_ci95": interval(values)}
             return out
 
-        teams = {own.label or seat: figures(seat) for seat, own in self.scenario.seats.items()}
+        teams = {label: figures(seat) for seat, label in self.teams.items()}
         mechanisms = {
-            name: own | {"bids": str(self.bidders[name]), "teams": {team: teams[team][name] for team in teams}}
+            name: own | {"bids": self.bids(name), "teams": {team: teams[team][name] for team in teams}}
             for name, own in figures(ALL).items()
         }
-        return {"verdict": self.verdict(), "mechanisms": mechanisms}
+        about = {"today": self.today, "fits": self.twin and not self.twin.agreement.reasons}
+        return {
+            "verdict": self.verdict(),
+            "market_wins": self.market_wins,
+            "turns_on": self.turns_on(),
+            **about,
+            "mechanisms": mechanisms,
+        }

@@ -74,6 +74,9 @@ class Cluster:
             Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, luck) for pool in pools
         ]
 
+        for pool, placer in zip(pools, self.placers):
+            pool.node_sizes = tuple([node.gpus * MILLI for node in placer.nodes])
+
     def _draw_failures(self, every_ticks: float, repair_ticks: float, ticks: int) -> None:
         luck = stream(self.seed, "failures")
         for node in self.nodes:

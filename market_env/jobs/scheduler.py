@@ -28,6 +28,7 @@ class Scheduler:
         self.rules = rules
         self.tick_s = tick_s
         self.tick = 0
+        self.hands_on = True  # a seat may give GPUs that come free within a tick to its next job
         self.requested: dict[int, list[tuple[Job, schedule_job]]] = {}  # by seat, for this tick
         self.endings: list[tuple[float, int]] = []  # heap of (second, job) within this tick
 
@@ -178,7 +179,7 @@ class Scheduler:
     def _hand_on(self, seat: Seat, now_s: float) -> list[Job]:
         """Start waiting jobs on GPUs that have come free within the tick."""
         started: list[Job] = []
-        for job in self._waiting(seat, now_s):
+        for job in self._waiting(seat, now_s) if self.hands_on else []:
             pool = self._roomy_pool(job, None)
             if pool >= 0 and self.runner.start(job, pool, now_s):
                 self._use(job, pool, -1, now_s)

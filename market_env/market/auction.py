@@ -70,6 +70,7 @@ class Supply(Frozen):
         pool: str = "",
         auction: str = "spot",
         node_room: tuple[int, ...] = (),
+        node_sizes: tuple[int, ...] = (),
     ) -> None:
         self.milli_gpus: Final = milli_gpus
         self.reserve: Final = reserve  # dollars per GPU-hour
@@ -81,6 +82,7 @@ class Supply(Frozen):
         self.pool: Final = pool  # the GPU type
         self.auction: Final = auction  # spot or term
         self.node_room: Final = node_room  # thousandths free on each of the pool's nodes; -1 while it is down
+        self.node_sizes: Final = node_sizes  # thousandths on each
 
     def with_quantity(self, milli_gpus: int, more_seats: int = 0) -> "Supply":
         """The same auction with more, or less, for sale, and some more bidders that have no quota."""
@@ -96,6 +98,7 @@ class Supply(Frozen):
             pool=self.pool,
             auction=self.auction,
             node_room=self.node_room,
+            node_sizes=self.node_sizes,
         )
 
 
@@ -119,6 +122,7 @@ class Mechanism:
     priced: ClassVar[bool] = True  # if not, GPUs are free and there are no term leases
     bid_sets_payment: ClassVar[bool] = False  # a winner that bids more pays more
     preempts: ClassVar[bool] = True  # running work can lose its GPUs to a rival
+    queues: ClassVar[bool] = False  # GPUs go to the job that won them alone, and a seat cannot hand them on
     one_price: ClassVar[bool] = False  # the published price is the highest paid, and not the mean
     parameters: ClassVar[dict[str, tuple[float, float]]] = {}  # each one's lowest and highest value
 

@@ -44,7 +44,7 @@ class Exchange:
             given = mechanism_named(market.mechanism) if mechanism is None else mechanism
         except InputError as error:
             raise InputError(f"market.mechanism: {error}") from None
-        self.auctioneers = [Auctioneer(given, market.params) for _ in scenario.pools]
+        self.auctioneers = [Auctioneer(given, market.params, scenario.site) for _ in scenario.pools]
         self.priced = self.auctioneers[0].priced
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)
@@ -183,6 +183,7 @@ class Exchange:
             pool=pool.name,
             auction=auction,
             node_room=pool.node_room,
+            node_sizes=pool.node_sizes,
         )
 
     def _lease_out(self, pool: Pool, bids: list[Bid], tick: int) -> None:

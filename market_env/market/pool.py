@@ -74,6 +74,7 @@ class Pool:
         self.sellers: list[int] = []  # the seats whose buy-backs are its last steps
         self.shares: tuple[float, ...] = ()  # each seat's quota
         self.node_room: tuple[int, ...] = ()  # thousandths free on each node; the cluster writes it
+        self.node_sizes: tuple[int, ...] = ()  # likewise for their sizes
 
     def term_supply(self) -> int:
         """What the house may still lease out."""

@@ -7,9 +7,10 @@ from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.market import mechanisms
+from market_env.market import mechanisms, schedulers
 from market_env.market.auction import Award, Mechanism, Step, Supply, check_awards
 from scenarios.errors import InputError, unknown
+from scenarios.schema.site import Site
 
 CUSTOM: Final = "custom"  # the name of a mechanism that is not registered
 MechanismLike = Any  # a class or instance with clear(steps, supply), or a plain function of the two
@@ -23,6 +24,9 @@ MECHANISMS: Final[dict[str, Any]] = {
     "quota": mechanisms.Quota,
     "quota_borrow": mechanisms.QuotaBorrow,
     "fair_share": mechanisms.FairShare,
+    "fifo": schedulers.Fifo,
+    "backfill": schedulers.Backfill,
+    "multifactor": schedulers.Multifactor,
 }
 
 
@@ -77,8 +81,11 @@ def _own_copy(given: MechanismLike, params: Mapping[str, float]) -> Any:
 class Auctioneer:
     """Owns one pool's copy of the mechanism, and holds it to the rules."""
 
-    def __init__(self, given: MechanismLike, params: Mapping[str, float]) -> None:
+    def __init__(self, given: MechanismLike, params: Mapping[str, float], site: Site | None = None) -> None:
         self.mechanism = _own_copy(given, params)
+        if site is not None and isinstance(self.mechanism, schedulers.Fifo):
+            self.mechanism.site = site
+        self.queues = trait(self.mechanism, "queues")
         self.is_object = hasattr(self.mechanism, "clear")
         if not self.is_object and not callable(self.mechanism):
             raise InputError(f"a mechanism has a method clear(steps, supply), or is such a function; got {given!r:.80}")
@@ -88,8 +95,8 @@ class Auctioneer:
         self.one_price = trait(self.mechanism, "one_price")
 
     def run(self, steps: list[Step], supply: Supply) -> list[Award]:
-        """The checked awards. The mechanism is not asked when there is nothing to decide."""
-        if not steps or supply.milli_gpus == 0:
+        """The checked awards. The mechanism is not asked when there is nothing to decide, unless it queues."""
+        if not (self.queues and supply.auction == "spot") and (not steps or supply.milli_gpus == 0):
             return []
         clear: Callable[[list[Step], Supply], Any] = self.mechanism.clear if self.is_object else self.mechanism
         returned = clear(list(steps), supply)

@@ -10,7 +10,7 @@ from market_env.views.market import JobView, View
 
 SLOTS: Final = 32
 EDGES: Final = 48
-SLOT_FIELDS: Final = tenant.SLOT_FIELDS + 1
+SLOT_FIELDS: Final[int] = tenant.SLOT_FIELDS + 1
 HEADS: Final[list[Head]] = [
     *tenant.HEADS[: tenant.SLOTS_AT],
     *[

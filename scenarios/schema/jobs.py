@@ -95,6 +95,10 @@ class Assumptions(Model):
     team_sigma: Amount = Field(0.3, le=3, description="Lognormal spread between teams")
     deadline_factor: Range = Field((1.5, 3.0), description="Time allowed, over the critical path")
     grace_s: Amount = Field(4 * HOUR_S, description="Added to the time allowed")
+    late_half_life_s: Positive = Field(24 * HOUR_S, description="In `compare`, a job this late has lost half its value")
+    budget_share: Amount = Field(
+        0.5, description="In `compare`, a team without a budget gets this share of its GPU time at the median value"
+    )
 
 
 class Arrivals(Model):

@@ -32,6 +32,7 @@ from scenarios.schema.finops import Organisation
 from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, SchedulingRule
 from scenarios.schema.open_markets import Cloud, Forwards, Shocks
 from scenarios.schema.serving import Hosting, Service
+from scenarios.schema.site import Site
 
 ROLES = ("tenant", "broker", "finops", "operator")
 
@@ -98,6 +99,7 @@ class Scenario(Model):
     nodes: tuple[NodeGroup, ...] = Field((NodeGroup(),), min_length=1, description="The cluster")
     facility: Facility = Field(Facility(), description="Weather, power and failures")
     market: Market = Field(Market(), description="The auctions")
+    site: Site = Field(Site(), description="The policy of the queueing schedulers")
     job_rules: JobRules = Field(JobRules(), description="Preemption and lateness")
     load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
     shocks: Shocks | None = Field(None, description="Spells of other demand")

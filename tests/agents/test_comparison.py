@@ -1,60 +1,234 @@
+"""fit, compare and capacity, on logs whose answer is known."""
+
+import gzip
 import math
 from random import Random
 from statistics import fmean
 
+import pandas as pd
 import pytest
 
-from agents.comparison.outcome import ALL, replay
+from agents.twin.replaying import job_rows, plans_of, replay
+from scenarios import load
 from scenarios.from_data import log_scenario
 from scenarios.readers.any_file import read_job_log
+from scenarios.readers.slurm_site import read_slurm_site
 
 
-def poisson_log(count, per_hour, luck, row):
-    lines, now_s = [], 0.0
+def poisson_jobs(count, per_hour, seed=0, gangs=(1,), teams="a"):
+    luck, now_s, rows = Random(seed), 0.0, []
     for _ in range(count):
         now_s += luck.expovariate(per_hour / 3600)
-        lines.append(row(now_s, luck.expovariate(1 / 3600)))
-    return "\n".join(lines)
+        run_s = math.ceil(luck.expovariate(1 / 3600))
+        rows.append((luck.choice(teams), luck.choice(gangs), round(now_s), run_s, 2 * run_s))
+    return pd.DataFrame(rows, columns=["team", "gpus", "submit_s", "duration_s", "time_limit_s"])
 
 
-def test_without_prices_waits_match_erlang_c(write):
-    servers, load = 4, 3.0
-    top = load**servers / math.factorial(servers) / (1 - load / servers)
-    expected_h = top / (top + sum(load**k / math.factorial(k) for k in range(servers))) / (servers - load)
-    waits_h = []
-    for seed in range(4):
-        rows = poisson_log(6000, load, Random(seed), lambda at_s, run_s: f"a,1,{at_s},{run_s},{at_s + 1e6}")
-        log = read_job_log(write("log.csv", "team,gpus,submit,duration,deadline\n" + rows))
-        scenario, _ = log_scenario(log, servers, {"tick_s": 120})
-        waits_h.append(replay(scenario, "quota", 0, {}).wait_h[ALL])
-    assert fmean(waits_h) == pytest.approx(expected_h, rel=0.12)
+@pytest.fixture
+def replayed(write):
+    def replayed(jobs, gpus, mechanism, **changes):
+        log = read_job_log(write("made.csv", jobs.to_csv(index=False)))
+        scenario = log_scenario(log, gpus, {"market.mechanism": mechanism} | changes)[0]
+        return job_rows(replay(scenario, plans_of(scenario, 0), 1.0))
+
+    return replayed
 
 
-def test_under_plain_quota_one_team_cannot_affect_another(write):
-    luck = Random(0)
-    rows = poisson_log(300, 8, luck, lambda at_s, run_s: f"{luck.choice('ab')},{luck.choice((1, 3, 6))},{at_s},{run_s}")
-    scenario, _ = log_scenario(read_job_log(write("log.csv", "team,gpus,submit,duration\n" + rows)), 24, {})
-    busy, idle = (replay(scenario, "quota", 0, {"tenant_0": name}).loc["tenant_1"] for name in ("truthful", "noop"))
-    assert busy.wait_h > 0.1
-    assert busy.dropna().to_dict() == pytest.approx(idle.dropna().to_dict())
+@pytest.fixture
+def log(write, replayed):
+    """With the waits of first come, first served on 24 GPUs, which stop for a day."""
+    jobs = poisson_jobs(600, 5, gangs=(1, 2, 4, 8), teams=["=cheap()", "<i>dear</i>"])
+    return jobs.assign(wait_s=replayed(jobs, 24, "fifo", **{"site.outages": [[200_000, 286_400]]}).wait_s)
 
 
-@pytest.mark.parametrize(("gpus", "verdict"), [(200, "Keep your quotas"), (8, "A market would do better")])
-def test_the_verdict_can_go_either_way_and_names_stay_text(cli, write, tmp_path, gpus, verdict):
-    luck = Random(0)
+@pytest.mark.parametrize("mechanism", ["fifo", "quota"])
+def test_waits_match_erlang_c(replayed, mechanism):
+    servers, busy = 4, 3.0
+    top = busy**servers / math.factorial(servers) / (1 - busy / servers)
+    expected_h = top / (top + sum(busy**k / math.factorial(k) for k in range(servers))) / (servers - busy)
+    waits_s = [replayed(poisson_jobs(6000, busy, seed), servers, mechanism).wait_s.mean() for seed in range(4)]
+    assert fmean(waits_s) / 3600 == pytest.approx(expected_h, rel=0.12)
 
-    def row(at_s, run_s):
-        team, rate = luck.choice([("=cheap()", 1), ("<i>dear</i>", 20)])
-        return f"{team},2,{at_s},{at_s + 60},{run_s},{rate * run_s / 1800}"
 
-    log = write("log.csv", "team,gpus,submit,start,duration,value\n" + poisson_log(150, 7, luck, row))
-    command = "compare", "--jobs", log, "--gpus", gpus, "--out", tmp_path, "--workers", 1, "--seeds", 3
-    compared = cli.json(*command, "--mechanisms", "quota_borrow,fair_share", "uniform")
-    assert compared["verdict"].startswith(verdict)
-    assert list(compared["mechanisms"]) == ["quota_borrow", "fair_share", "uniform"]
-    assert compared["mechanisms"]["uniform"]["recorded_wait_h"] == pytest.approx(1 / 60)
-    assert compared["mechanisms"]["uniform"]["net"] == pytest.approx(compared["mechanisms"]["uniform"]["welfare"])
-    assert "&lt;i&gt;dear" in (page := (tmp_path / "report.html").read_text()) and "<i>" not in page
-    assert (
-        "\n=cheap" not in (tmp_path / "replays.csv").read_text() and "'=cheap" in (tmp_path / "replays.csv").read_text()
+def test_under_plain_quota_one_team_cannot_affect_another(replayed):
+    jobs, quotas = poisson_jobs(300, 30, teams="aab"), {"seats.tenant_0.quota": 16, "seats.tenant_1.quota": 8}
+    jobs = jobs.assign(value=1)
+    busy, busier = (
+        replayed(own, 24, "quota", **quotas).query("seat == 'tenant_1'")
+        for own in (jobs, pd.concat([jobs, jobs.query("team == 'a'")]))
     )
+    assert busy.wait_s.mean() > 360 and busy.wait_s.tolist() == busier.wait_s.tolist()
+
+
+def test_fit_finds_the_policy_the_size_and_the_outage(cli, write, log, tmp_path):
+    found = cli.json("fit", write("log.csv", log.to_csv(index=False)), "--workers", 1, "--out", tmp_path / "twin")
+    assert (found["policy"], found["gpus"], found["fits"], found["fitted"]["outages_s"][0][1]) == (
+        "fifo",
+        24,
+        True,
+        286_400,
+    )
+    waits = pd.read_csv(tmp_path / "twin/waits.csv")
+    assert waits.simulated_wait_s.tolist() == waits.recorded_wait_s.tolist() == log.wait_s.tolist()
+    assert "&lt;i&gt;dear" in (page := (tmp_path / "twin/report.html").read_text()) and "<i>" not in page
+    sized = cli.json(
+        "capacity",
+        tmp_path / "twin/scenario.yaml",
+        "--workers",
+        1,
+        "--share",
+        0.9,
+        "--own",
+        2,
+        "--out",
+        tmp_path / "sizes",
+    )
+    best, rows = sized["by_policy"]["fifo"], pd.DataFrame(sized["rows"]).query("policy == 'fifo'").set_index("gpus")
+    assert rows.share_within[best["gpus"]] >= 0.9 > rows.share_within[best["gpus"] - 8]
+    assert (rows.own[48], rows.rent[24], len(sized["notes"])) == (48 * 2 * 8760, 24 * 2 * 8760, 2)
+    assert rows.rent[72] - rows.rent[60 if 60 in rows.index else 64] < 8 * 2 * 8760
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "reason"),
+    [
+        (lambda log: log, ("--gpus", 8), "cannot all have run on 8 GPUs"),
+        (lambda log: log.assign(wait_s=log.wait_s.sample(frac=1, random_state=0).to_numpy()), (), "does not explain"),
+        (lambda log: log.assign(wait_s=7200), (), "does not explain"),
+    ],
+)
+def test_what_does_not_fit_says_why_and_gets_no_verdict(cli, write, log, tmp_path, spoil, options, reason):
+    path = write("log.csv", spoil(log).to_csv(index=False))
+    found = cli.json("fit", path, *options, "--workers", 1)
+    assert not found["fits"] and reason in " ".join(found["reasons"])
+    compared = cli.json(
+        "compare",
+        "--jobs",
+        path,
+        *options,
+        "--mechanisms",
+        "fifo,quota",
+        "--seeds",
+        2,
+        "--workers",
+        1,
+        "--out",
+        tmp_path / "out",
+    )
+    assert (
+        compared["verdict"].startswith("There is no verdict")
+        and "Who gains" not in (tmp_path / "out/report.html").read_text()
+    )
+
+
+CONF = """
+SchedulerType=sched/backfill  # the usual
+SchedulerParameters=bf_max_job_test=50,bf_window=100
+PriorityType=priority/multifactor
+PriorityWeightFairshare=7
+PriorityDecayHalfLife=2-12
+PriorityWeightTRES=gres/gpu=9
+PreemptType=preempt/qos
+PreemptMode=REQUEUE
+AccountingStorageEnforce=limits,qos
+NodeName=DEFAULT Gres=gpu:a100:4
+NodeName=g[01-02,07],big \\
+  CPUs=8
+NodeName=login Gres=
+"""
+ASSOCIATIONS = "Account|User|ParentName|Share|GrpTRES|MaxTRES|QOS\nroot|||1|||\nlab||root|5|cpu=9,gres/gpu=4||\nlab|u||parent||gres/gpu=4|\n"
+QOS = "Name|Priority|Preempt|PreemptMode|GrpTRES|MaxTRESPU\nlow|0||cancel||gres/gpu=8\nhigh|9|low,kept|cluster||\nkept|1||suspend||\n"
+
+
+def test_a_sites_own_settings_are_read_and_what_is_not_modelled_is_named(cli, write, tmp_path):
+    for name, text in (("slurm.conf", CONF), ("associations.txt", ASSOCIATIONS), ("qos.txt", QOS)):
+        write(f"site/{name}", text)
+    site = read_slurm_site(tmp_path / "site").site
+    assert (site.fair_share_weight, site.age_weight, site.half_life_s, site.depth) == (7, 0, 216_000, 50)
+    assert (site.qos["high"].preempts, site.qos["low"].cancelled, site.qos["low"].max_user_gpus) == (("low",), True, 8)
+    path = write("log.csv", "account,user,gpus,submit,start,duration\nlab,u,4,0,0,9000\nlab,u,4,0,9000,60\n")
+    found = cli.json("fit", path, "--slurm", tmp_path / "site", "--out", tmp_path / "twin")
+    assert (found["policy"], found["gpus"], found["fits"], found["fitted"], found["simulated"]["mean_wait_s"]) == (
+        "multifactor",
+        16,
+        True,
+        {},
+        4500,
+    )
+    assert found["not_modelled"] == [
+        "PriorityWeightTRES", "NodeName CPUs", "SchedulerParameters bf_window", "Share=parent", "GrpTRES cpu",
+        "PreemptMode=suspend",
+    ]  # fmt: skip
+    assert load(tmp_path / "twin/scenario.yaml").site == site
+
+
+def compare(cli, write, tmp_path, jobs, *options):
+    path = write("log.csv", jobs.to_csv(index=False))
+    return cli.json(
+        "compare", "--jobs", path, "--gpus", 8, "--out", tmp_path / "out", "--workers", 1, "--seeds", 2, *options
+    )
+
+
+def test_with_equal_values_and_no_deadlines_a_market_gains_nothing(cli, write, tmp_path):
+    jobs = poisson_jobs(120, 4.5, gangs=(2,), teams="ab")
+    found = compare(cli, write, tmp_path, jobs.assign(value=jobs.duration_s / 360, deadline_s=1e9))
+    assert (found["today"], found["market_wins"], found["turns_on"]) == ("backfill", False, {})
+    assert found["mechanisms"]["uniform"]["welfare"] == pytest.approx(jobs.duration_s.sum() / 360)
+    assert len(found["mechanisms"]) == 11 and found["verdict"].startswith("Keep your")
+
+
+def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(cli, write, tmp_path):
+    jobs = poisson_jobs(300, 6, gangs=(2,), teams=["=cheap()", "=cheap()", "<i>dear</i>"])
+    jobs = jobs.assign(
+        value=jobs.duration_s * jobs.team.map({"=cheap()": 0.001, "<i>dear</i>": 0.03}),
+        deadline_s=jobs.submit_s + jobs.duration_s,
+    )
+    found = compare(cli, write, tmp_path, jobs, "--mechanisms", "backfill,fifo", "uniform")
+    assert (list(found["mechanisms"]), found["market_wins"], found["turns_on"]) == (
+        ["backfill", "fifo", "uniform"],
+        True,
+        {},
+    )
+    assert found["mechanisms"]["uniform"]["net"] == pytest.approx(found["mechanisms"]["uniform"]["welfare"])
+    rows = (
+        pd.read_csv(tmp_path / "out/replays.csv")
+        .query("mechanism == 'backfill' and seed == 0")
+        .set_index(["variant", "team"])
+    )
+    change = rows.wait_h["squats on half the GPUs"] - rows.wait_h["as assumed"]
+    assert change["'=cheap()"] < 0 < change["<i>dear</i>"]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "<i>" not in page and page.index("A market would") < page.index("<img") < page.index(
+        "Who gains"
+    ) < page.index("is assumed")
+
+
+def test_a_verdict_that_turns_on_the_grace_period_says_so(cli, write, tmp_path):
+    found = compare(
+        cli, write, tmp_path, poisson_jobs(300, 6, gangs=(2,), teams="ab"), "--mechanisms", "backfill,uniform"
+    )
+    assert "The answer turns on the grace period: +0.0% with a week's grace" in found["verdict"]
+
+
+def test_compare_takes_any_scenario(cli, tmp_path):
+    found = cli.json(
+        "compare",
+        "mixed_fleet",
+        "--set",
+        "ticks=24",
+        "--mechanisms",
+        "fair_share,vcg",
+        "--seeds",
+        2,
+        "--workers",
+        1,
+        "--out",
+        tmp_path,
+    )
+    assert list(found["mechanisms"]["vcg"]["teams"]) == ["tenant_0", "tenant_1", "tenant_2"]
+
+
+def test_two_real_weeks_fit(cli, data, write):
+    lines = gzip.decompress((data / "jobs/aaicwl-2018Q4.csv.gz").read_bytes()).decode().splitlines()
+    found = cli.json("fit", write("part.csv", "\n".join([lines[0], *lines[20_000:30_000]])), "--workers", 1)
+    assert found["fits"] and 256 <= found["gpus"] <= 320

@@ -105,8 +105,20 @@ def test_what_a_mechanism_is_told(job):
         4000,
         2.6,
     )
-    assert list(supply.fields().values()) == [15000, 1, 2, (1,), (0.5 + 7,), 2, 7200, "H100", "spot", (5000, 8000)]
-    assert list(Supply(5).fields().values()) == [5, 0, 0, (), (), 0, 0, "", "spot", ()]
+    assert list(supply.fields().values()) == [
+        15000,
+        1,
+        2,
+        (1,),
+        (0.5 + 7,),
+        2,
+        7200,
+        "H100",
+        "spot",
+        (5000, 8000),
+        (8000, 8000),
+    ]
+    assert list(Supply(5).fields().values()) == [5, 0, 0, (), (), 0, 0, "", "spot", (), ()]
 
 
 @pytest.mark.parametrize(

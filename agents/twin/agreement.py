@@ -1,0 +1,123 @@
+"""How well simulated waits agree with the recorded ones, and whether that is well enough to go on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scenarios.schema.base import HOUR_S, WEEK_S
+
+MEAN_WITHIN = 0.25
+MEAN_WITHIN_S = 120.0  # where waits are so short that a share of them means nothing
+SHARE_WITHIN = 0.05
+LEAST_CORRELATION = 0.7
+STRETCHES = 20  # of equal numbers of jobs, over which that is taken
+MOST_OVERFULL = 0.05  # of the recorded GPU time; real logs have some rows that overlap
+
+
+def figures(waits_s: "pd.Series[float]") -> dict[str, float]:
+    return {
+        "mean_wait_s": float(waits_s.mean()),
+        "p95_wait_s": float(waits_s.quantile(0.95)),
+        "share_over_1h": float((waits_s > HOUR_S).mean()),
+    }
+
+
+def recorded_use(jobs: pd.DataFrame) -> "pd.Series[float]":
+    """The GPUs in use from each moment at which that changed, as the log has it."""
+    start_s = jobs.ready_s + jobs.recorded_wait_s
+    changes = pd.concat([jobs.gpus.set_axis(start_s), -jobs.gpus.set_axis(start_s + jobs.duration_s)])
+    use: pd.Series[float] = changes.groupby(level=0).sum().cumsum().round(3)
+    return use
+
+
+def overfull_share(use: "pd.Series[float]", gpus: float) -> float:
+    """Of the recorded GPU time, the part that a cluster of this size could not have held."""
+    seconds = np.diff(use.index.to_numpy(float))
+    return float((use.to_numpy()[:-1] - gpus).clip(0) @ seconds / max(use.to_numpy()[:-1] @ seconds, 1e-9))
+
+
+def _correlation(jobs: pd.DataFrame, groups: Any) -> float | None:
+    means = jobs.groupby(groups)[["recorded_wait_s", "wait_s"]].mean()
+    if len(means) < 4 or means.recorded_wait_s.std() < MEAN_WITHIN_S:
+        return None
+    return float(means.recorded_wait_s.corr(means.wait_s)) if means.wait_s.std() > 0 else 0.0
+
+
+@dataclass
+class Agreement:
+    recorded: dict[str, float]
+    simulated: dict[str, float]
+    weekly_correlation: float | None
+    stretch_correlation: float | None
+    overfull: float
+    never_started: int
+    gpus: int
+
+    @classmethod
+    def of(cls, jobs: pd.DataFrame, gpus: int) -> "Agreement":
+        """Over the jobs that have a recorded wait."""
+        jobs = jobs.dropna(subset="recorded_wait_s")
+        stretches = (jobs.ready_s.rank(method="first") - 1) * min(STRETCHES, len(jobs) // 2) // len(jobs)
+        return cls(
+            recorded=figures(jobs.recorded_wait_s),
+            simulated=figures(jobs.wait_s),
+            weekly_correlation=_correlation(jobs, jobs.ready_s // WEEK_S),
+            stretch_correlation=_correlation(jobs, stretches),
+            overfull=overfull_share(recorded_use(jobs), gpus),
+            never_started=int(jobs.started_s.isna().sum()),
+            gpus=gpus,
+        )
+
+    @property
+    def mean_error(self) -> float:
+        """Like the next, 1 is the most that still fits."""
+        recorded, simulated = self.recorded["mean_wait_s"], self.simulated["mean_wait_s"]
+        return abs(simulated - recorded) / max(MEAN_WITHIN * recorded, MEAN_WITHIN_S)
+
+    @property
+    def share_error(self) -> float:
+        return abs(self.simulated["share_over_1h"] - self.recorded["share_over_1h"]) / SHARE_WITHIN
+
+    @property
+    def distance(self) -> float:
+        """What a fit makes least."""
+        unlike = [
+            (1 - own) / (1 - LEAST_CORRELATION)
+            for own in (self.weekly_correlation, self.stretch_correlation)
+            if own is not None
+        ]
+        return float(
+            np.square([self.mean_error, self.share_error, *unlike]).sum() + 100 * (self.overfull > MOST_OVERFULL)
+        )
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why it does not fit, each with what to supply. Empty if it does."""
+        recorded, simulated, found = self.recorded, self.simulated, []
+        if self.overfull > MOST_OVERFULL:
+            found.append(
+                f"The rows cannot all have run on {self.gpus:,} GPUs: {self.overfull:.0%} of their GPU time lies above "
+                "that. Supply the log of one cluster, without repeated rows, or its true size."
+            )
+        if self.never_started:
+            found.append(
+                f"{self.never_started:,} jobs that ran could never start here. Supply the true nodes and limits."
+            )
+        unexplained = []
+        if self.mean_error > 1:
+            hours = [own["mean_wait_s"] / HOUR_S for own in (simulated, recorded)]
+            unexplained.append(f"the mean wait is {hours[0]:.2f} h against {hours[1]:.2f} recorded")
+        if self.share_error > 1:
+            unexplained.append(
+                f"{simulated['share_over_1h']:.0%} wait over an hour against {recorded['share_over_1h']:.0%} recorded"
+            )
+        if self.stretch_correlation is not None and self.stretch_correlation < LEAST_CORRELATION:
+            unexplained.append(f"the long waits fall at other times (correlation {self.stretch_correlation:z.2f})")
+        if unexplained:
+            found.append(
+                f"The policy does not explain the waits: {'; '.join(unexplained)}. Supply the site's own settings with "
+                "`fit --slurm`, and a log with Eligible times, so that holds and dependencies are not taken for waits."
+            )
+        return found

@@ -1,0 +1,174 @@
+"""Waits against yearly cost, for owning, reserving or renting more or fewer nodes."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agents.twin.agreement import figures
+from agents.twin.fitting import Track, checked, has_waits
+from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
+from agents.workers import Workers
+from market_env.core.units import MILLI
+from market_env.plots.page import write_page
+from market_env.plots.style import Picture, figure, side_legend
+from scenarios.errors import InputError
+from scenarios.files import to_csv, write_atomically
+from scenarios.schema.base import HOUR_S
+from scenarios.schema.scenario import Scenario
+
+SHARES = (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5, 3.0)  # of today's nodes
+OTHERS = ("backfill", "multifactor", "fair_share", "uniform")
+WAYS = ("own", "reserve", "rent")
+YEAR_HOURS = 8760
+TICK_S = 60.0
+
+
+@dataclass(frozen=True)
+class Question:
+    """The target, and dollars per GPU-hour. Owned and reserved nodes cost that always, and rented ones while in use."""
+
+    share: float = 0.95
+    within_hours: float = 1.0
+    own: float = 1.3
+    reserve: float = 2.0
+    rent: float = 6.88
+
+
+def _row(packed: Packed, question: Question, task: tuple[str, float]) -> dict[str, Any]:
+    today = packed.scenario
+    scenario = under_mechanism(with_sizes(today, task[1]), task[0])
+    played = replay(scenario, plans_of(scenario, 0), TICK_S, counts_busy=True)
+    jobs, gpus = job_rows(played), sum(scenario.pools.values())
+    span_s = max((jobs.ready_s + jobs.duration_s).quantile(0.99), jobs.ready_s.max(), TICK_S)
+    costs = dict.fromkeys(WAYS, 0.0)
+    for desk, owned_gpus in zip(played.desks, today.pools.values()):
+        sizes, busy = np.array(desk.map.sizes) / MILLI, (np.array(desk.node_busy_s) / span_s).clip(0, 1)
+        more = sizes.cumsum() > owned_gpus  # first fit leaves the last nodes idlest
+        for way, price in (("own", question.own), ("reserve", question.reserve), ("rent", question.rent * busy)):
+            costs[way] += YEAR_HOURS * float(sizes @ np.where(more, price, question.own))
+    met = float(((jobs.wait_s <= question.within_hours * HOUR_S) & jobs.started_s.notna()).mean())
+    nodes = sum(own.count for own in scenario.nodes)
+    return {"policy": task[0], "nodes": nodes, "gpus": gpus, "share_within": met, **figures(jobs.wait_s), **costs}
+
+
+@dataclass
+class Capacity:
+    """`rows` has a line for each policy and size, with the yearly dollars of each way to get the nodes past today's."""
+
+    question: Question
+    today: str
+    gpus: int
+    rows: pd.DataFrame
+    notes: list[str]
+
+    def cheapest(self, policy: str) -> dict[str, Any] | None:
+        """That meets the target."""
+        rows = self.rows[(self.rows.policy == policy) & (self.rows.share_within >= self.question.share)]
+        ways = rows.melt(["policy", "nodes", "gpus", "share_within"], list(WAYS), "way", "yearly_cost")
+        return (
+            None
+            if ways.empty
+            else {str(k): own for k, own in ways.nsmallest(1, "yearly_cost").to_dict("records")[0].items()}
+        )
+
+    def answer(self) -> str:
+        question, parts = self.question, []
+        for policy in self.rows.policy.unique():
+            best, name = self.cheapest(policy), f"Under {policy}{' (today)' * (policy == self.today)}"
+            if best is None:
+                parts.append(f"{name}, no size up to {self.rows.gpus.max():,} GPUs meets it.")
+                continue
+            more = best["gpus"] - self.gpus
+            how = (
+                f"{best['way']} {more:,} more GPUs"
+                if more > 0
+                else f"keep {best['gpus']:,} of today's {self.gpus:,} GPUs"
+            )
+            parts.append(
+                f"{name}, {how}: ${best['yearly_cost'] / 1e3:,.0f}k a year, and {best['share_within']:.1%} do."
+            )
+        return f"For {100 * question.share:g}% of jobs to start within {question.within_hours:g} h. {' '.join(parts)}"
+
+    def summary(self) -> dict[str, Any]:
+        options = {policy: self.cheapest(policy) for policy in self.rows.policy.unique()}
+        best = min(filter(None, options.values()), key=lambda own: own["yearly_cost"], default=None)
+        return {
+            "answer": self.answer(),
+            "today": self.today,
+            "cheapest": best,
+            "by_policy": options,
+            "rows": self.rows.to_dict("records"),
+            "notes": self.notes,
+        }
+
+    def plot(self) -> Picture:
+        with figure() as (picture, (panel,)):
+            for colour, (policy, own) in enumerate(self.rows.groupby("policy", sort=False)):
+                for way, style in zip(WAYS, ("o-", "s--", "^:")):
+                    panel.plot(
+                        own[way] / 1e6,
+                        100 * own.share_within,
+                        style,
+                        color=f"C{colour}",
+                        ms=3,
+                        label=f"{policy}, {way}",
+                    )
+            panel.axhline(100 * self.question.share, color="#333333", lw=1, label="target")
+            panel.set(
+                title=f"Jobs that start within {self.question.within_hours:g} h", xlabel="$ million a year", ylabel="%"
+            )
+            side_legend(panel)
+        return picture
+
+    def table(self) -> pd.DataFrame:
+        own = self.rows
+        return own[["policy", "nodes", "gpus"]].assign(**{
+            "start in time (%)": 100 * own.share_within,
+            "mean wait (h)": own.mean_wait_s / HOUR_S,
+            **{f"{way} ($k a year)": (own[way] / 1e3).round().astype(int) for way in WAYS},
+        })  # fmt: skip
+
+    def write(self, folder: Path) -> Path:
+        write_atomically(folder / "capacity.csv", to_csv(self.rows))
+        write_page(
+            folder / "report.html", "How many nodes?", {"": [self.answer(), self.plot(), self.table(), self.notes]}
+        )
+        return folder / "report.html"
+
+
+def study(scenario: Scenario, question: Question, workers: Workers, track: Track = lambda items, *_: items) -> Capacity:
+    """Today's policy at each size, and whichever other starts most jobs in time at today's."""
+    if not plans_of(scenario, 0):
+        raise InputError(f"{scenario.source}: it has no jobs")
+    reasons = (
+        checked(scenario).agreement.reasons if has_waits(scenario) else ["It has no recorded waits to check it by."]
+    )
+    notes = [f"This scenario is not known to match a real cluster. {' '.join(reasons)}"] * bool(reasons) + [
+        "The same jobs arrive whatever the size, outages are left out, and services are not counted.",
+        f"Today's nodes are owned, at ${question.own:g} per GPU-hour. More can be owned, reserved at "
+        f"${question.reserve:g}, or rented at ${question.rent:g} for the hours in which any job is on them.",
+    ]
+    today = scenario.market.mechanism
+    play = partial(_row, Packed.of(changed(scenario, site=scenario.site.model_copy(update={"outages": ()}))), question)
+    others = list(workers.map(play, [(name, 1.0) for name in OTHERS if name != today]))
+    other = max(others, key=lambda row: row["share_within"])["policy"]
+    tasks = [(policy, share) for policy in (today, other) for share in SHARES]
+    rows = pd.DataFrame(track(workers.map(play, tasks), len(tasks), "Replaying"))
+    nodes = sum(own.count for own in scenario.nodes)
+    for policy, own in rows.groupby(
+        "policy", sort=False
+    ):  # every count between the last that misses and the first that meets
+        meets = own.nodes[own.share_within >= question.share]
+        low, high = (own.nodes[own.nodes < meets.min()].max(), meets.min()) if len(meets) else (0, 0)
+        while high - low > 1:
+            middle = (low + high) // 2
+            rows.loc[len(rows)] = row = play((str(policy), middle / nodes))
+            low, high = (low, middle) if row["share_within"] >= question.share else (middle, high)
+    rows = rows.drop_duplicates(["policy", "gpus"]).sort_values(
+        ["policy", "gpus"], key=lambda own: own != today if own.name == "policy" else own
+    )
+    return Capacity(question, today, sum(scenario.pools.values()), rows.reset_index(drop=True), notes)

@@ -1,0 +1,189 @@
+"""Finds the policy, the capacity and the outages under which a log's waits come out as they were recorded."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agents.twin.agreement import MOST_OVERFULL, Agreement, overfull_share, recorded_use
+from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
+from agents.workers import Workers
+from scenarios.errors import InputError
+from scenarios.from_data import pool_name
+from scenarios.readers.slurm_site import SlurmSite
+from scenarios.schema.base import HOUR_S
+from scenarios.schema.cluster import NodeGroup
+from scenarios.schema.scenario import Scenario
+
+TICK_S = 1.0
+SEARCH_TICK_S = 30.0  # for long logs, where it saves time and moves no figure that is compared
+LONG_LOG_JOBS = 5000
+OUTAGE_S = 2 * HOUR_S  # the shortest
+MOST_OUTAGES = 5
+OUTAGE_LOAD = 0.5  # of the usual peak, which use must fall below
+# Name: the mechanism, and how the site differs.
+POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "backfill": ("backfill", {}),
+    "first_fit": ("backfill", {"reserves": False, "depth": 10**6}),
+    "fifo": ("fifo", {}),
+    "multifactor": ("multifactor", {}),
+}
+Track = Callable[[Any, int, str], Iterable[Any]]
+
+
+@dataclass
+class Twin:
+    """A scenario under today's policy, its jobs as replayed, and how they agree with the log."""
+
+    scenario: Scenario
+    jobs: pd.DataFrame
+    agreement: Agreement
+    fitted: dict[str, Any] = field(default_factory=dict)
+    not_modelled: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def policy(self) -> str:
+        """In words."""
+        name = self.scenario.market.mechanism
+        return f"{name} without reservations (first fit)" if not self.scenario.site.reserves else name
+
+    def summary(self) -> dict[str, Any]:
+        own = self.agreement
+        return {
+            "policy": self.scenario.market.mechanism,
+            "gpus": own.gpus,
+            "fits": not own.reasons,
+            "reasons": own.reasons,
+            "recorded": own.recorded,
+            "simulated": own.simulated,
+            "weekly_correlation": own.weekly_correlation,
+            "fitted": self.fitted,
+            "not_modelled": self.not_modelled,
+            "notes": self.notes,
+        }
+
+
+def has_waits(scenario: Scenario) -> bool:
+    return any(job.recorded_wait_s is not None for job in scenario.jobs)
+
+
+def checked(scenario: Scenario, tick_s: float = TICK_S) -> Twin:
+    """The scenario as it is, against its jobs' recorded waits."""
+    if not has_waits(scenario):
+        raise InputError(f"{scenario.source}: it has no recorded waits; a log needs both submission and start times")
+    jobs = job_rows(replay(scenario, plans_of(scenario, 0), tick_s))
+    return Twin(scenario, jobs, Agreement.of(jobs, sum(scenario.pools.values())))
+
+
+def from_slurm(scenario: Scenario, slurm: SlurmSite) -> Twin:
+    """With the site's own nodes and policy. Nothing is fitted."""
+    usual = next(iter(scenario.pools))
+    nodes = tuple(NodeGroup(gpu=pool_name(kind) or usual, count=count, gpus=gpus) for kind, count, gpus in slurm.nodes)
+    pools = {own.gpu for own in nodes}
+    jobs = tuple(
+        job if pools.issuperset(job.gpu_types) else job.model_copy(update={"gpu_types": ()}) for job in scenario.jobs
+    )
+    twin = checked(under_mechanism(changed(scenario, nodes=nodes, site=slurm.site, jobs=jobs), slurm.mechanism))
+    twin.not_modelled, twin.notes = slurm.not_modelled, slurm.notes
+    return twin
+
+
+def _recorded(scenario: Scenario) -> pd.DataFrame:
+    rows = [(job.arrival_s, job.recorded_wait_s, job.duration_s, job.gpus, job.nodes or 0) for job in scenario.jobs]
+    return pd.DataFrame(
+        rows, columns=["ready_s", "recorded_wait_s", "duration_s", "gpus", "nodes"], dtype=float
+    ).dropna()
+
+
+def find_outages(jobs: pd.DataFrame, use: "pd.Series[float]", peak: float) -> list[tuple[float, float]]:
+    """The longest spells in which no job started, although several waited and most of the cluster fell idle."""
+    starts_s = (jobs.ready_s + jobs.recorded_wait_s).to_numpy()
+    order, found = np.sort(starts_s), []
+    for at in np.flatnonzero(np.diff(order) >= OUTAGE_S):
+        first_s, end_s = order[at], order[at + 1]
+        idle = use[(use.index >= first_s) & (use.index < end_s)]
+        waiting = jobs[(jobs.ready_s < end_s - OUTAGE_S / 2) & (starts_s >= end_s)]
+        if len(waiting) > 1 and idle.min() + waiting.gpus.min() <= OUTAGE_LOAD * peak:
+            found.append((float(first_s) + TICK_S, float(end_s)))
+    return sorted(sorted(found, key=lambda own: own[0] - own[1])[:MOST_OUTAGES])
+
+
+def _candidate(scenario: Scenario, policy: str, share: float) -> Scenario:
+    mechanism, changes = POLICIES[policy]
+    sized = changed(with_sizes(scenario, share), site=scenario.site.model_copy(update=changes))
+    return under_mechanism(sized, mechanism)
+
+
+def _agreement(packed: Packed, tick_s: float, task: tuple[str, float]) -> Agreement:
+    return checked(_candidate(packed.scenario, *task), tick_s).agreement
+
+
+def _with_node_size(scenario: Scenario, jobs: pd.DataFrame, gpus: float) -> Scenario:
+    """Nodes are as large as the most that a job had on one, if the log says, and there are about so many GPUs."""
+    per_node = (jobs.gpus / jobs.nodes)[jobs.nodes > 0]
+    size = min(math.ceil(per_node.max()), 128) if len(per_node) and per_node.max() > 1 else 8
+    total = sum(scenario.pools.values())
+    nodes = [
+        NodeGroup(
+            gpu=pool,
+            gpus=size,
+            count=max(round(gpus * own / total / size), math.ceil(min(own, jobs.gpus.max()) / size)),
+        )
+        for pool, own in scenario.pools.items()
+    ]
+    return changed(scenario, nodes=tuple(nodes))
+
+
+def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Track = lambda items, *_: items) -> Twin:
+    """Each policy gets the number of nodes that brings its mean wait nearest, unless the scenario is `sized`."""
+    if not has_waits(scenario):
+        return checked(scenario)
+    jobs = _recorded(scenario)
+    use = recorded_use(jobs)
+    peak = (
+        float(np.quantile(use[:-1], 0.99, weights=np.diff(use.index.to_numpy(float)), method="inverted_cdf"))
+        if len(use) > 1
+        else jobs.gpus.max()
+    )
+    outages = find_outages(jobs, use, peak)
+    scenario = changed(
+        scenario if sized else _with_node_size(scenario, jobs, peak),
+        site=scenario.site.model_copy(update={"outages": tuple(outages)}),
+    )
+    nodes, size = sum(own.count for own in scenario.nodes), scenario.nodes[0].gpus
+    fewest = next(
+        count
+        for count in range(1, 4 * nodes + 2)
+        if overfull_share(use, count * size) <= 2 * MOST_OVERFULL or count > 4 * nodes
+    )
+    bounds = dict.fromkeys(
+        POLICIES,
+        (nodes, nodes)
+        if sized
+        else (
+            min(fewest, nodes),
+            max(math.ceil(1.1 * nodes), math.ceil(use.max() / size) if len(jobs) < LONG_LOG_JOBS else 0),
+        ),
+    )
+    play = partial(_agreement, Packed.of(scenario), SEARCH_TICK_S if len(jobs) > LONG_LOG_JOBS else TICK_S)
+    tried: dict[tuple[str, int], Agreement] = {}
+    halvings = (bounds["fifo"][1] - bounds["fifo"][0] + 1).bit_length()
+    for _ in track(range(halvings), halvings, "Fitting"):
+        tasks = [(policy, (low + high) // 2) for policy, (low, high) in bounds.items() if low <= high]
+        for (policy, count), own in zip(tasks, workers.map(play, [(policy, count / nodes) for policy, count in tasks])):
+            tried[policy, count], (low, high) = own, bounds[policy]
+            too_slow = (
+                own.simulated["mean_wait_s"] > own.recorded["mean_wait_s"] + TICK_S or own.overfull > MOST_OVERFULL
+            )
+            bounds[policy] = (count + 1, high) if too_slow else (low, count - 1)
+    policy, count = min(tried, key=lambda key: (round(tried[key].distance, 3), list(POLICIES).index(key[0]), key[1]))
+    twin = checked(_candidate(scenario, policy, count / nodes))
+    twin.fitted = {"policy": policy, "outages_s": outages} | (
+        {} if sized else {"nodes": sum(own.count for own in twin.scenario.nodes), "gpus_per_node": size}
+    )
+    return twin

@@ -1,0 +1,58 @@
+"""A cluster's own scheduling policy, as Slurm describes one. Only `fifo`, `backfill` and `multifactor` read it."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from scenarios.schema.base import WEEK_S, Amount, Count, Map, Model, Positive, Range, ReadOnly
+
+
+class Association(Model):
+    """An account, or with `user` one user in it. Those not listed lie under the root, with one share."""
+
+    account: str = Field(description="Its name")
+    user: str = Field("", description="Makes it a user's association with that account")
+    parent: str = Field("root", description="An account's own account")
+    shares: Amount = Field(1.0, description="Against its siblings'")
+    max_gpus: Amount | None = Field(None, description="For all its running jobs and those beneath it")
+    max_job_gpus: Amount | None = Field(None, description="For one job; a larger one never starts")
+
+
+class Qos(Model):
+    """A class of service."""
+
+    priority: Amount = Field(0.0, description="Counts as a share of the highest")
+    preempts: tuple[str, ...] = Field((), description="The classes whose running jobs it may stop")
+    cancelled: bool = Field(False, description="Its own jobs end when they are stopped, and do not queue again")
+    max_gpus: Amount | None = Field(None, description="For all its running jobs")
+    max_user_gpus: Amount | None = Field(None, description="For one user's")
+
+
+class Site(Model):
+    """Limits hold under all three schedulers, and the weights under `multifactor`."""
+
+    associations: tuple[Association, ...] = Field((), description="The tree of accounts and users")
+    qos: Map[str, Qos] = Field(default_factory=ReadOnly, description="By name")
+    age_weight: Amount = Field(1000.0, description="Of time waited, over `max_age_s`")
+    fair_share_weight: Amount = Field(10000.0, description="Of the Fair Tree rank")
+    qos_weight: Amount = Field(10000.0, description="Of the class's priority")
+    size_weight: Amount = Field(0.0, description="Of the job's share of the pool")
+    max_age_s: Positive = Field(WEEK_S, description="At which the age factor is 1")
+    half_life_s: Amount = Field(WEEK_S, description="Of past use; 0 forgets nothing")
+    period_s: Positive = Field(300.0, description="Between updates of the priorities")
+    backfills: bool = Field(True, description="Whether `multifactor` lets later jobs pass one that is blocked")
+    reserves: bool = Field(True, description="Whether they must leave its start alone; if not, it is first fit")
+    depth: Count = Field(500, description="Waiting jobs that are looked at behind the blocked one")
+    whole_nodes: bool = Field(False, description="A job on several nodes takes them whole")
+    outages: tuple[Range, ...] = Field((), description="[from, to] seconds in which no job starts")
+
+    @model_validator(mode="after")
+    def _is_a_tree(self) -> Self:
+        parents = {own.account: own.parent for own in self.associations if not own.user and own.account != "root"}
+        for account in parents:
+            above, steps = account, 0
+            while above in parents:
+                above, steps = parents[above], steps + 1
+                if steps > 50:
+                    raise ValueError(f"associations: the accounts above {account!r} form a circle, or pass 50 levels")
+        return self

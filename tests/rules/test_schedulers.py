@@ -1,0 +1,184 @@
+"""fifo, backfill and multifactor: cases worked from Slurm's manual, and a slow, plain reference."""
+
+import math
+from itertools import groupby
+from random import Random
+
+import pytest
+
+from agents import play
+from agents.twin.replaying import job_rows, plans_of, replay
+from market_env.market.fair_tree import FairTree
+from scenarios import load
+from scenarios.schema.site import Site
+
+
+def cluster(mechanism, jobs, nodes=2, ticks=60, tick_s=3600, **site):
+    """Jobs are (GPUs, arrival, run time, limit) in ticks, and more fields."""
+    listed = [
+        {"name": at, "gpus": gpus, "arrival_s": arrival * tick_s, "duration_s": run * tick_s, "time_limit_s": limit * tick_s or None}
+        | {"deadline_s": 1e9, "value": 1e6} | dict(*more)
+        for at, (gpus, arrival, run, limit, *more) in enumerate(jobs)
+    ]  # fmt: skip
+    rules = {"job_rules": {"checkpoint_s": 0, "restart_s": 0, "span_speed": 1}, "ticks": ticks, "tick_s": tick_s}
+    return load("tiny", {"market.mechanism": mechanism, "jobs": listed, "nodes.0.count": nodes, "site": site} | rules)
+
+
+def starts(scenario):
+    """In ticks. A game and a replay must agree."""
+    replayed = job_rows(replay(scenario, plans_of(scenario, 0), scenario.tick_s)).started_s
+    assert replayed.equals(play(scenario, record=False).jobs.started_s.astype(float))
+    return (replayed / scenario.tick_s).fillna(-1).tolist()
+
+
+def test_a_backfilled_job_never_delays_the_job_at_the_head():
+    # The gang of 16 is due at hour 10, by the first job's limit. Only the job whose limit ends by then may pass it.
+    jobs = [(8, 0, 6, 10), (16, 1, 1, 1), (4, 2, 1, 9), (4, 2, 1, 8), (4, 2, 1, 0)]
+    assert starts(cluster("backfill", jobs)) == [0, 6, 7, 2, 7]
+    assert starts(cluster("fifo", jobs)) == [0, 6, 7, 7, 7]
+    assert starts(cluster("backfill", jobs, reserves=False)) == [0, 6, 2, 2, 3]
+    assert starts(cluster("backfill", jobs, depth=1)) == [0, 6, 7, 7, 7]
+
+
+def test_a_long_job_may_pass_on_gpus_that_the_head_will_not_need():
+    assert starts(cluster("backfill", [(8, 0, 5, 5), (5, 0, 9, 9), (6, 1, 1, 1), (3, 1, 20, 20), (1, 1, 20, 20)])) == [
+        0,
+        0,
+        5,
+        1,
+        5,
+    ]
+
+
+def test_jobs_land_on_real_nodes():
+    assert starts(cluster("fifo", [(5, 0, 2, 0), (5, 0, 3, 0), (6, 0, 1, 0)])) == [0, 0, 2]
+    spread = [(2, 0, 2, 0, {"nodes": 2}), (7, 0, 1, 0), (8, 0, 1, 0)]
+    assert (starts(cluster("fifo", spread)), starts(cluster("fifo", spread, whole_nodes=True))) == (
+        [0, 0, 2],
+        [0, 2, 2],
+    )
+    assert starts(cluster("fifo", [(12, 0, 2, 0), (4, 0, 1, 0), (1, 0, 1, 0)], outages=[[1, 9000]])) == [0, 0, 3]
+
+
+def test_an_account_over_its_limit_waits_beside_free_gpus_and_holds_nobody_up():
+    tree = [{"account": "lab", "max_gpus": 6}, {"account": "sub", "parent": "lab"}, {"account": "x", "max_job_gpus": 2}]
+    jobs = [
+        (4, 0, 3, 0, {"account": "lab"}),
+        (4, 0, 1, 0, {"account": "sub"}),
+        (2, 0, 1, 0, {"account": "sub"}),
+        (3, 0, 1, 0, {"account": "x"}),
+    ]
+    assert starts(cluster("fifo", jobs, associations=tree)) == [0, 3, 0, -1]
+    jobs = [(2, 0, 2, 0, {"qos": "q", "user": user}) for user in "aabc"]
+    assert starts(cluster("backfill", jobs, qos={"q": {"max_gpus": 4, "max_user_gpus": 2}})) == [0, 2, 0, 2]
+
+
+@pytest.mark.parametrize(("cancelled", "ended"), [(False, [9, 11, 4]), (True, [9, -1, 4])])
+def test_a_class_preempts_the_latest_job_of_a_class_beneath_it(cancelled, ended):
+    jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 1, 8, 0, {"qos": "low"}), (4, 2, 2, 0, {"qos": "high"})]
+    scenario = cluster(
+        "multifactor", jobs, qos={"low": {"cancelled": cancelled}, "high": {"priority": 1, "preempts": ["low"]}}
+    )
+    assert starts(scenario) == [0, 1, 2]
+    assert (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600).fillna(-1).tolist() == ended
+
+
+def factors(associations, used):
+    tree = FairTree(Site(associations=associations, half_life_s=0))
+    for (account, user), milli in used.items():
+        tree.change(tree.user(account, user), milli, 0.0)
+    tree.update(1.0)
+    return {user: round(member.factor * len(tree.users)) for (_, user), member in tree.users.items()}
+
+
+def test_fair_tree_ranks_every_user_of_a_better_account_above_all_of_a_worse_one():
+    # Account a has 3/4 of the shares and 1/2 of the use. Its heavy user still outranks b's idle one.
+    used = {("a", "heavy"): 90, ("a", "light"): 10, ("b", "busy"): 100, ("b", "idle"): 0}
+    assert factors([{"account": "a", "shares": 3}], used) == {"light": 4, "heavy": 3, "idle": 2, "busy": 1}
+
+
+def test_fair_trees_three_kinds_of_tie():
+    assert factors([], {("a", "x"): 5, ("a", "y"): 5, ("a", "z"): 9}) == {"x": 3, "y": 3, "z": 1}
+    assert factors([], {("root", "u"): 10, ("a", "x"): 2, ("a", "y"): 8}) == {"u": 3, "x": 3, "y": 1}
+    assert factors([], {("a", "p"): 1, ("a", "s"): 9, ("b", "q"): 4, ("b", "r"): 6}) == {"p": 4, "q": 3, "r": 2, "s": 1}
+
+
+def first_fit(free, gpus):
+    """What would be free afterwards, or None."""
+    free, used = list(free), set()
+    for part in [8] * (gpus // 8) + [gpus % 8] * bool(gpus % 8):
+        node = next((node for node, own in enumerate(free) if own >= part and node not in used), None)
+        if node is None:
+            return None
+        free[node] -= part
+        used.add(node)
+    return free
+
+
+def reference(mechanism, jobs, nodes, ticks, limit):
+    """Every tick from scratch. Each account has one user, and use halves in ten ticks."""
+    started, held, usage = {}, {}, dict.fromkeys("abc", 0.0)
+    for now in range(ticks):
+        running = [at for at in started if started[at] + jobs[at][2] > now]
+
+        def free(at_tick=-1, running=running):
+            still = [at for at in running if started[at] + jobs[at][3] > at_tick]
+            return [8 - sum(held[at][node] for at in still) for node in range(nodes)]
+
+        groups = [list(own) for _, own in groupby(sorted(usage, key=usage.get), key=lambda name: round(usage[name], 7))]
+        ranks = {name: 3 - sum(map(len, groups[:place])) for place, own in enumerate(groups) for name in own}
+        priority = {
+            at: math.floor(
+                100 * min((now - own[1]) / 20, 1)
+                + 90 * ranks[own[4]["account"]] / 3
+                + 40 * (own[4]["qos"] == "q")
+                + 1e-6
+            )
+            for at, own in enumerate(jobs)
+        }
+        waiting = [at for at, own in enumerate(jobs) if own[1] <= now and at not in started]
+        due = spare = None
+        for at in sorted(waiting, key=lambda at: (-priority[at] * (mechanism == "multifactor"), jobs[at][1], at)):
+            gpus, _, _, job_limit, more = jobs[at]
+            if (
+                more["account"] == "a"
+                and gpus + sum(jobs[own][0] for own in running if jobs[own][4]["account"] == "a") > limit
+            ):
+                continue
+            outlasts = due is not None and now + job_limit > due
+            room = [min(pair) for pair in zip(free(), spare)] if outlasts else free()
+            if (left := first_fit(room, gpus)) is not None:
+                started[at], held[at] = now, [before - after for before, after in zip(room, left)]
+                running.append(at)
+                spare = [own - taken for own, taken in zip(spare, held[at])] if outlasts else spare
+            elif mechanism == "fifo":
+                break
+            elif due is None:
+                due = next(tick for tick in range(now, 10 * ticks) if first_fit(free(tick), gpus))
+                spare = first_fit(free(due), gpus)
+        for name in usage:
+            usage[name] = usage[name] * 0.5**0.1 + sum(jobs[at][0] for at in running if jobs[at][4]["account"] == name)
+    return [started[at] for at in range(len(jobs))]
+
+
+@pytest.mark.parametrize("mechanism", ["fifo", "backfill", "multifactor"])
+def test_every_job_starts_when_a_plain_reference_starts_it(mechanism):
+    site = {
+        "age_weight": 100,
+        "fair_share_weight": 90,
+        "qos_weight": 40,
+        "max_age_s": 1200,
+        "half_life_s": 600,
+        "period_s": 60,
+    }
+    tree = [{"account": "a", "max_gpus": 16}, *({"account": name, "user": name} for name in "abc")]
+    for case in range(25):
+        luck, jobs = Random(case), []
+        for _ in range(30):
+            run, name = luck.randint(1, 9), luck.choice("abc")
+            more = {"account": name, "user": name, "qos": luck.choice(["", "q"])}
+            jobs.append(
+                (luck.choice([1, 1, 2, 3, 4, 8, 12, 16]), luck.randint(0, 30), run, run + luck.randint(0, 9), more)
+            )
+        scenario = cluster(mechanism, jobs, 3, 150, 60, associations=tree, qos={"q": {"priority": 5}}, **site)
+        assert starts(scenario) == reference(mechanism, jobs, 3, 150, 16), case
