@@ -5,7 +5,7 @@ WHEEL_TESTS := $(patsubst %,tests/market_env/test_%.py,always_true mechanisms se
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint test-wheel mutants compiled notebooks
+.PHONY: demo test lint test-wheel mutants real-model compiled notebooks
 
 demo: .venv/.base
 	$(BIN)/gpu-market run open_market --out out/demo
@@ -30,6 +30,15 @@ test-wheel: $(WHEEL)/.built
 mutants: .venv/.dev
 	$(BIN)/python benchmarks/mutants.py
 
+# A small real model, served by llama.cpp on loopback, plays a task. It needs micromamba.
+real-model: .venv/.dev build/llama/model.gguf
+	$(BIN)/python benchmarks/real_model.py build/llama
+
+build/llama/model.gguf:
+	micromamba create -qy -p $(CURDIR)/build/llama -c conda-forge --override-channels "llama.cpp=*=cpu*"
+	$(BIN)/pip install --quiet gguf
+	$(BIN)/python benchmarks/make_gguf.py $@
+
 # For benchmarks and training: a compiled copy that can also import everything in .venv.
 compiled: .venv/.dev
 	$(BIN)/pip install --quiet --no-deps --upgrade --target build/compiled .
@@ -44,7 +53,7 @@ notebooks: compiled
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,dev]"
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,llm,dev]"
 	touch $@
 
 $(WHEEL)/.built: pyproject.toml setup.py $(shell find agents market_env scenarios -type f -not -name '*.pyc')

@@ -1,7 +1,7 @@
 """Strategies at their seats, playing an episode."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from market_env.orders import Order, checked
 from market_env.records.recording import Rows, closing_rows, market_figures, note_tick, summarise
 from market_env.records.result import Result
 from market_env.serving.backend import Backend
+from market_env.serving.caveats import caveats
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
@@ -150,6 +151,11 @@ class Match:
         game = self._episode.game
         rows = {name: [*own] for name, own in (self._rows or {}).items()} | closing_rows(game, self._names)
         summary = summarise(game, self._names)
+        for hosted in (own for own in game.services if own is not None):
+            summary["warnings"] += caveats(hosted.pool.name, hosted.model, hosted.hosting.engine)
+        for seat, own in self._strategies.items():
+            if isinstance(usage := getattr(getattr(own, "strategy", own), "usage", None), Counter):
+                summary.setdefault("usage", {})[seat] = dict(usage)
         if any(name.partition(":")[0] in tuned() for name in self._names.values()):
             summary["warnings"] += untuned_note(game.exchange.mechanism_name, game.exchange.auctioneers[0])
         return Result(self.scenario, summary, rows)

@@ -9,8 +9,10 @@ from pydantic import BaseModel
 
 import scenarios
 from agents.catalogue import Recipe, names
+from agents.learning.settings import PpoSettings
 from market_env import observation_fields, orders
-from market_env.spaces.roles import FLAT
+from market_env.spaces.roles import spaces_named
+from market_env.views import ahead as views_ahead
 from market_env.views import market as views
 from market_env.views import roles as role_views
 
@@ -23,29 +25,34 @@ def table(header, rows):
 
 
 def first_slot(rows):
-    """Slots 1 to 7 repeat slot 0."""
-    return [row for row in rows if not re.match(r"`(job|nodes)_[1-7]", row[1])]
+    """Later slots repeat slot 0."""
+    return [row for row in rows if not re.match(r"`(job|nodes|edge)_[1-9]", row[1])]
 
 
 def spaces():
     parts = [
         "# Observations and actions",
         f"{NOTE} An observation is one `Box`, clipped to ±10, and an action is one `MultiDiscrete`. Every action is "
-        "legal. Both depend on the role alone. Slots `job_1` to `job_7` and `nodes_1` to `nodes_7` repeat slot 0. "
+        "legal. Both depend on the role and on the spaces: `flat`, `open` or `graph`. Later slots repeat slot 0. "
         "A tenant's eight most valuable ready jobs have slots, and the operator's nodes are pooled into eight groups. "
         "Market fields describe the first pool; a script's view has every pool.",
     ]
-    for role, own in FLAT.by_role.items():
-        heads = own.heads
-        fields = observation_fields(role)
-        choices = [(i, f"`{h.name}`", h.meaning, ", ".join(map(str, h.choices))) for i, h in enumerate(heads)]
-        parts += [
-            f"## {role}",
-            f"{len(heads)} action heads:",
-            table(["index", "head", "meaning", "choices"], first_slot(choices)),
-            f"{len(fields)} observation fields:",
-            table(["index", "field", "meaning"], first_slot([(i, f"`{n}`", m) for i, (n, m) in enumerate(fields)])),
-        ]
+    flat = spaces_named("flat").by_role
+    for name in ("flat", "open", "graph"):
+        for role, own in spaces_named(name).by_role.items():
+            known = [] if name == "flat" else observation_fields(role)
+            if name != "flat" and own is flat[role]:
+                continue
+            fields = observation_fields(role, name)
+            choices = [(i, f"`{h.name}`", h.meaning, ", ".join(map(str, h.choices))) for i, h in enumerate(own.heads)]
+            rows = [(i, f"`{n}`", "" if (n, m) in known else m) for i, (n, m) in enumerate(fields)]
+            parts += [
+                f"## {role}" if name == "flat" else f"## {role}, in `{name}`",
+                f"{len(own.heads)} action heads:",
+                table(["index", "head", "meaning", "choices"], first_slot(choices)),
+                f"{len(fields)} observation fields{', of which these are new' * bool(known)}:",
+                table(["index", "field", "meaning"], first_slot([row for row in rows if row[2]])),
+            ]
     return parts
 
 
@@ -63,7 +70,9 @@ def views_and_orders():
         role = {"FinOpsOrder": "finops", "OperatorOrder": "operator"}.get(order.__base__.__name__, "bidders")
         rows.append((f"`{order.__name__}({arguments})`", role, order.__doc__))
     parts += [table(["order", "for", "what it does"], rows), "## Views"]
-    for view in sorted(classes(views) + classes(role_views), key=lambda own: own is not views.View):
+    for view in sorted(
+        classes(views) + classes(role_views) + classes(views_ahead), key=lambda own: own is not views.View
+    ):
         fields = re.findall(r"self\.(\w+): Final = (?:\(\s+)?\w+(?:  # (.*))?", inspect.getsource(view))
         listed = ", ".join(f"`{name}`" + f" ({note})" * bool(note) for name, note in fields)
         parts.append(f"**{view.__name__}.** {view.__doc__} {listed}.")
@@ -87,7 +96,7 @@ def models_in(annotation):
 def scenario_fields():
     parts = ["# Scenario fields", NOTE, "## Bundled scenarios"]
     parts.append(table(["name", ""], [(f"`{name}`", scenarios.load(name).description) for name in scenarios.names()]))
-    models, shown = [scenarios.Scenario], {}
+    models, shown = [scenarios.Scenario, PpoSettings], {}
     for model in models:
         rows = []
         for name, field in model.model_fields.items():

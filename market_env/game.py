@@ -136,8 +136,8 @@ class Game:
             raise InputError("the episode is over; reset it")
         tick, lottery = self.tick, self._draw_lottery()
         for seat in lottery:
-            seat.events.clear()
-            seat.refusals.clear()
+            if seat.events or seat.refusals:
+                seat.events, seat.event_types, seat.refusals, seat.refusal_types = [], [], [], []
         for seat in lottery:
             own = orders[seat.index]
             for order in own if len(own) <= MOST_OF_A_KIND else within_limits(seat, own):
@@ -172,9 +172,9 @@ class Game:
         if handler is None:
             raise InputError(f"{type(order).__name__} is not an order that the engine knows")
         if seat.bankrupt:
-            seat.refuse(order, "you are bankrupt")
+            seat.refuse(order, "bankrupt", "you are bankrupt")
         elif seat.role not in handler.roles:
-            seat.refuse(order, f"not open to the role {seat.role}")
+            seat.refuse(order, "unavailable", f"not open to the role {seat.role}")
         else:
             handler.take(self, seat, order)
 
@@ -218,7 +218,7 @@ class Game:
 
     def _declare_bankrupt(self, seat: Seat, owner: BudgetOwner | None) -> None:
         seat.bankrupt = True
-        seat.events.append("bankrupt")
+        seat.tell("bankrupt", "bankrupt")
         if owner is not None:
             self.ledger.post(seat.account, self.ledger.outside, BANKRUPTCY, micros(owner.spec.bankruptcy_penalty))
             for team in seat.teams:

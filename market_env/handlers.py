@@ -40,7 +40,7 @@ def within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
         if count <= MOST_OF_A_KIND or type(order) not in LIMITED:
             kept.append(order)
         elif count == MOST_OF_A_KIND + 1:
-            seat.refuse(order, f"only the first {MOST_OF_A_KIND} in a tick are taken")
+            seat.refuse(order, "over_limit", f"only the first {MOST_OF_A_KIND} in a tick are taken")
     return kept
 
 
@@ -70,7 +70,7 @@ def _bid(game: "Game", seat: Seat, order: o.bid_for_capacity) -> None:
 def _configure(game: "Game", seat: Seat, order: o.configure_service) -> None:
     service = game.services[seat.index]
     if service is None:
-        seat.refuse(order, "you have no service")
+        seat.refuse(order, "unavailable", "you have no service")
     else:
         service.configure(order, game.tick)
 
@@ -78,7 +78,7 @@ def _configure(game: "Game", seat: Seat, order: o.configure_service) -> None:
 def _forward(game: "Game", seat: Seat, order: o.Order) -> None:
     book = game.exchange.forwards
     if book is None:
-        seat.refuse(order, "there is no forward market here")
+        seat.refuse(order, "unavailable", "there is no forward market here")
     elif isinstance(order, o.buy_forward) or isinstance(order, o.sell_forward):  # noqa: SIM101
         book.place(seat, order, game.tick)
     elif isinstance(order, o.cancel_forward):
@@ -89,7 +89,7 @@ def _forward(game: "Game", seat: Seat, order: o.Order) -> None:
 
 def _rent_cloud(game: "Game", seat: Seat, order: o.rent_cloud) -> None:
     if game.cloud is None:
-        seat.refuse(order, "there is no cloud here")
+        seat.refuse(order, "unavailable", "there is no cloud here")
     else:
         game.cloud.take(seat, order, game.tick)
 

@@ -69,6 +69,8 @@ class Viewer:
             seats=self.seats,
             events=tuple(seat.events),
             refusals=tuple(seat.refusals),
+            event_types=tuple(seat.event_types),
+            refusal_types=tuple(seat.refusal_types),
             demand_curve=self._demand_curve() if seat.inspecting else (),
             service=None if service is None else service.view(game.tick),
             finops=None if owner is None else owner.view(game.tick),

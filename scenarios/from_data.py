@@ -177,7 +177,7 @@ def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
     if seat is None:
         raise InputError(f"{scenario.source} has no service to send the requests to")
     ticks = int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1  # a minute more lets the last ones finish
-    return {f"seats.{seat}.service.trace": trace.requests, "ticks": ticks}
+    return {f"seats.{seat}.service.{key}": own for key, own in trace.service_fields.items()} | {"ticks": ticks}
 
 
 def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str]:
@@ -193,6 +193,7 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
     elif isinstance(contents, Trace):
         table = pd.DataFrame(contents.requests, columns=["arrival_s", "prompt_tokens", "output_tokens"])
         ticks = trace_overrides(contents, load("static_workload"))["ticks"]
+        notes += ["Prefix blocks are not written; name the original as the trace to use them."] * bool(contents.blocks)
         seat = {"budget": 1e9, "service": {"trace": beside.name}}
         fields = {"version": 1, "extends": "static_workload", "description": "A request trace", "ticks": ticks}
         fields["seats"] = {"tenant_0": seat}

@@ -1,6 +1,7 @@
 """Datasheet figures for GPUs, and the published shapes of language models."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True)
@@ -148,11 +149,12 @@ GPUS = {
     ),
 }
 GPUS |= {"A100-SXM-80GB": GPUS["A100"], "H100-SXM": GPUS["H100"], "H200-SXM": GPUS["H200"]}
+BUNDLED_GPUS = tuple(GPUS)  # users add their own to GPUS
 
 
 @dataclass(frozen=True)
 class Llm:
-    """A decoder with gated MLPs and untied embeddings."""
+    """A decoder with gated MLPs."""
 
     layers: int
     hidden: int
@@ -163,6 +165,12 @@ class Llm:
     head_dim: int = 128
     experts: int = 1
     experts_per_token: int = 1
+    embeddings: int = 2  # 1 if the input's and the output's are tied
+
+    def named(self, label: str) -> str:
+        """A name that holds the shape, so that a scenario or a record needs no file beside it."""
+        shape = ",".join(f"{key}={value}" for key, value in asdict(self).items())
+        return f"{re.sub(r'[^A-Za-z0-9._-]', '', label)[:60]}({shape})"
 
     @property
     def embedding_params(self) -> int:
@@ -202,3 +210,14 @@ LLMS = {
         experts_per_token=4,
     ),
 }
+
+
+def llm_named(name: str) -> Llm | None:
+    """A bundled model, or one that `Llm.named` wrote."""
+    if name in LLMS or not re.fullmatch(r"[\w.-]*\((\w+=[1-9]\d{0,7}[,)])+", name):
+        return LLMS.get(name)
+    try:
+        model = Llm(**{key: int(value) for key, value in re.findall(r"(\w+)=(\d+)", name)})
+    except TypeError:
+        return None
+    return model if model.experts_per_token <= model.experts else None

@@ -151,7 +151,20 @@ def _with(node: Any, path: list[str], value: Any) -> Any:
 def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> Any:
     """Replace paths with what the files hold, so that a Scenario stands alone."""
     if isinstance(node, dict):
-        return {key: _read_named_files(value, folder, (*trail, key)) for key, value in node.items()}
+        read = {}
+        if trail[-1:] == ("service",) and isinstance(node.get("trace"), str):
+            from scenarios.readers.formats.requests import read_requests
+
+            read = read_requests(folder / node["trace"]).service_fields
+        rest = {key: value for key, value in node.items() if not (read and key == "trace")}
+        return read | {key: _read_named_files(value, folder, (*trail, key)) for key, value in rest.items()}
+    if isinstance(node, list) and trail == ("jobs",):
+        return [
+            _read_named_files(job, folder, ("job",))
+            if isinstance(job, dict) and job.keys() & {"batch", "deploy"}
+            else job
+            for job in node
+        ]
     if not isinstance(node, str):
         return node
     match trail:
@@ -163,10 +176,10 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
             from scenarios.readers.formats.prices import read_prices
 
             return read_prices(folder / node).signal
-        case (*_, "service", "trace"):
-            from scenarios.readers.formats.requests import read_requests
+        case (*_, "service" | "self_hosted" | "batch" | "deploy", "model"):
+            from scenarios.readers.own_hardware import model_from
 
-            return read_requests(folder / node).requests
+            return model_from(node, folder)
         case (*_, "service" | "self_hosted", "profile"):
             return parse_yaml(read_text(folder / node, MAX_YAML_BYTES), node)
     return node

@@ -15,6 +15,8 @@ class Request:
         self.prompt_tokens = prompt_tokens
         self.output_tokens = output_tokens
         self.priority = priority
+        self.blocks: tuple[int, ...] = ()  # its prompt's ids, if a trace gives them
+        self.prefix = -1  # or else which shared prefix it opens with
 
 
 @mypyc_attr(serializable=True)
@@ -29,6 +31,7 @@ class Mix:
         self.prompt_tokens = 0.0
         self.prompt_squared = 0.0
         self.output_tokens = 0.0
+        self.cached_share = 0.0  # of the prompts' tokens, found in a prefix cache
         for prompt, output, weight in self.points:
             self.prompt_tokens += weight * prompt
             self.prompt_squared += weight * prompt * prompt
@@ -85,6 +88,8 @@ class Traffic:
             requests.append(Request(arrival_s, prompt, integer(luck, kind.output_tokens[0], kind.output_tokens[1])))
         for request in requests:
             request.priority = luck.random() < self.priority_share
+        for request in requests if source.hosting.prefix_share else []:
+            request.prefix = integer(luck, 0, source.hosting.prefixes - 1)
         requests.sort(key=lambda request: request.arrival_s)
         return requests
 
@@ -105,8 +110,11 @@ class TrafficSource:
 
     def _plan(self, service: Service, ticks: int) -> None:
         self.priority_share = service.priority_share
-        for arrival_s, prompt, output in service.trace:
-            self.listed.setdefault(int(arrival_s / self.tick_s), []).append(Request(arrival_s, prompt, output))
+        blocks = service.trace_blocks if len(service.trace_blocks) == len(service.trace) else ()
+        for row, (arrival_s, prompt, output) in enumerate(service.trace):
+            request = Request(arrival_s, prompt, output)
+            request.blocks = blocks[row] if blocks else ()
+            self.listed.setdefault(int(arrival_s / self.tick_s), []).append(request)
         if service.trace:
             self.mix = sampled_mix([request for requests in self.listed.values() for request in requests])
         else:

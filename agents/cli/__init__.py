@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from agents.cli import cluster, compete, data, learn, mechanisms, play, serving
+from agents.cli import cluster, compete, data, language, learn, mechanisms, play, serving
 
 
 class _Commands(click.Group):
@@ -42,6 +42,7 @@ for command in (
     *learn.COMMANDS,
     *compete.COMMANDS,
     *mechanisms.COMMANDS,
+    *language.COMMANDS,
     serving.serving,
 ):
     main.add_command(command)

@@ -100,6 +100,9 @@ def _save(result: "Result", out: Path, notes: list[str]) -> None:
 @common.gpus
 @click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
 @click.option("--focus", type=common.FILE, help="Write the charges as FOCUS 1.0 CSV.")
+@click.option("--live", nargs=2, metavar="URL MODEL", help="Time a sample of the requests on this real server.")
+@click.option("--live-tokens", type=click.IntRange(1), default=100_000, help="The most that it sends and asks for.")
+@click.option("--live-scale", type=click.FloatRange(0.001, 1), default=1.0, help="Shortens those requests.")
 @common.as_json
 def run(
     scenario: str | None,
@@ -110,6 +113,9 @@ def run(
     out: Path | None,
     focus: Path | None,
     as_json: bool,
+    live: tuple[str, str] | None,
+    live_tokens: int,
+    live_scale: float,
     **sources: Any,
 ) -> None:
     """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
@@ -127,8 +133,13 @@ def run(
         check_folder(out, "record", inputs, FILES)
     loaded, notes = _scenario(scenario, common.overrides(changes), **sources)
     loaded = under(loaded, mechanism)
+    backend = None
+    if live:
+        from agents.llm.live import Live, Server
+
+        backend = Live(Server(*live), live_tokens, scale=live_scale)
     with blaming(seats.values()):
-        result = play(loaded, seed, seats, record=bool(out or focus))
+        result = play(loaded, seed, seats, record=bool(out or focus), serving_backend=backend)
     notes += result.summary["warnings"]
     if as_json:
         common.print_json(result.summary | {"notes": notes})
@@ -179,9 +190,10 @@ def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str |
 @click.command("list")
 @common.as_json
 def list_(as_json: bool) -> None:
-    """Show the bundled scenarios, strategies and mechanisms."""
+    """Show the bundled scenarios, strategies, mechanisms and tasks."""
     import scenarios
     from agents import catalogue
+    from agents.llm.tasks import TASKS
     from market_env.market.registry import MECHANISMS, description
 
     recipes = {name: catalogue.Recipe(name) for name in catalogue.names()}
@@ -194,8 +206,9 @@ def list_(as_json: bool) -> None:
         "mechanisms": {name: description(name) for name in MECHANISMS},
     }
     if as_json:
-        common.print_json(listing)
+        common.print_json(listing | {"tasks": [task.listing() for task in TASKS.values()]})
         return
+    listing["tasks"] = {name: task.about for name, task in TASKS.items()}
     for kind, described in listing.items():
         common.print_table((kind, ""), described.items())
 

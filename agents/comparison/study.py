@@ -142,6 +142,8 @@ class Comparison:
         }
         self.rows = pd.DataFrame()
         self.rows = played([trial for own in usual.values() for trial in own], "Replaying")
+        if self.twin and self.twin.agreement.reasons:
+            return self
         trials = [replace(own[0], name=self.game(name), gamed=True) for name, own in usual.items()]
         trials += [
             replace(trial, name=name, variant=variant)

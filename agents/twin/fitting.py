@@ -103,13 +103,14 @@ def _recorded(scenario: Scenario) -> pd.DataFrame:
 def find_outages(jobs: pd.DataFrame, use: "pd.Series[float]", peak: float) -> list[tuple[float, float]]:
     """The longest spells in which no job started, although several waited and most of the cluster fell idle."""
     starts_s = (jobs.ready_s + jobs.recorded_wait_s).to_numpy()
-    order, found = np.sort(starts_s), []
+    order, found = np.sort(starts_s), list[tuple[float, float]]()
     for at in np.flatnonzero(np.diff(order) >= OUTAGE_S):
         first_s, end_s = order[at], order[at + 1]
         idle = use[(use.index >= first_s) & (use.index < end_s)]
         waiting = jobs[(jobs.ready_s < end_s - OUTAGE_S / 2) & (starts_s >= end_s)]
         if len(waiting) > 1 and idle.min() + waiting.gpus.min() <= OUTAGE_LOAD * peak:
-            found.append((float(first_s) + TICK_S, float(end_s)))
+            goes_on = found and first_s - found[-1][1] < OUTAGE_S  # a few starts, such as tests, do not end one
+            found.append((found.pop()[0] if goes_on else float(first_s) + TICK_S, float(end_s)))
     return sorted(sorted(found, key=lambda own: own[0] - own[1])[:MOST_OUTAGES])
 
 

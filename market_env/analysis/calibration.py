@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 
 from market_env.serving.backend import Replica
 from market_env.serving.constants import STARTING, constants_for, groups
-from market_env.serving.predict import MAX_SEQUENCES, Setup, engine_of, predict
+from market_env.serving.predict import Setup, engine_of, predict
 from market_env.serving.request_level import RequestLevel, tpot_s
 from market_env.views.roles import SettingsView
 from scenarios.errors import InputError
@@ -48,7 +48,7 @@ def predict_runs(runs: Sequence[Run], profile: Profile | None = None) -> Floats:
 def _simulate(runs: list[Run], profile: Profile | None) -> Floats:
     setup = Setup(max(runs, key=lambda run: run.input_tokens + run.output_tokens), constants_of(runs[0], profile))
     settings = SettingsView(
-        batch_cap=runs[0].max_num_seqs or MAX_SEQUENCES,
+        batch_cap=setup.max_sequences,
         kv_budget_fraction=1.0,
         speculation_depth=setup.depth,
         quantization_tier="FP16",

@@ -91,7 +91,7 @@ class Cluster:
         for index, down in self.failures.get(tick) or []:
             self.machines[index].repaired_tick = tick + down
             if self.operator is not None and not self.machines[index].absent:
-                self.operator.events.append(f"node {index} failed")
+                self.operator.tell("node_failed", f"node {index} failed")
         gone = False
         for machine in self.machines:
             node = machine.node
@@ -134,7 +134,7 @@ class Cluster:
             machine for machine in self._chosen(seat, order, order.node) if machine.node.failed and not machine.absent
         ]
         if not failed:
-            seat.refuse(order, "nothing there has failed")
+            seat.refuse(order, "unsuitable", "nothing there has failed")
         for machine in failed:
             machine.repaired_tick = tick + 1
             ledger.post(seat.account, ledger.outside, UPKEEP, micros(self.maintenance_fee), "repair")
@@ -143,7 +143,9 @@ class Cluster:
         if node is None:
             return self.machines
         if node >= len(self.machines):
-            seat.refuse(order, f"there is no node {node}; they are numbered 0 to {len(self.machines) - 1}")
+            seat.refuse(
+                order, "unknown_name", f"there is no node {node}; they are numbered 0 to {len(self.machines) - 1}"
+            )
         return self.machines[node : node + 1]
 
     def begin_tick(self, curtailed_milli: int) -> None:

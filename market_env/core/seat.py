@@ -48,6 +48,8 @@ class Seat:
         self.holdings = [Holding() for _ in range(pools)]
         self.events: list[str] = []
         self.refusals: list[str] = []
+        self.event_types: list[str] = []  # one for each event
+        self.refusal_types: list[str] = []
         self.inspecting = False
         self.parted_milli = 0  # of its GPUs that went to its teams, or were sublet, in this tick
         self.gpu_hours = 0.0  # held, over the episode
@@ -69,6 +71,12 @@ class Seat:
             total += team.account.balance
         return total
 
-    def refuse(self, order: Frozen, reason: str) -> None:
+    def tell(self, kind: str, text: str) -> None:
+        """The event appears in its next view."""
+        self.event_types.append(kind)
+        self.events.append(text)
+
+    def refuse(self, order: Frozen, kind: str, reason: str) -> None:
         """The reason appears in its next view."""
+        self.refusal_types.append(kind)
         self.refusals.append(f"{type(order).__name__}: {reason}")

@@ -106,13 +106,15 @@ class BudgetOwner:
             else:
                 for index, tool in enumerate(tools):
                     tool.grow((size + index) // len(tools))
-            self.seat.events.append(f"{event.kind.replace('_', ' ')}: {size:,}")
+            self.seat.tell("organisation_changed", f"{event.kind.replace('_', ' ')}: {size:,}")
 
     def route(self, order: route_traffic) -> None:
         """Move traffic between tiers, from this tick on."""
         source, target = self.tiers.get(order.source), self.tiers.get(order.target)
         if source is None or target is None:
-            self.seat.refuse(order, unknown("tier", order.source if source is None else order.target, self.tiers))
+            self.seat.refuse(
+                order, "unknown_name", unknown("tier", order.source if source is None else order.target, self.tiers)
+            )
             return
         moved = source.weekly_requests * order.share
         source.weekly_requests -= moved
@@ -122,10 +124,10 @@ class BudgetOwner:
         """A cut stops at the active seats, and asking for more costs the churn penalty."""
         tool = self.tools.get(order.tool)
         if tool is None:
-            self.seat.refuse(order, unknown("tool", order.tool, self.tools))
+            self.seat.refuse(order, "unknown_name", unknown("tool", order.tool, self.tools))
             return
         if tool.seats + order.seats < tool.active:
-            self.seat.events.append(f"the cut to {tool.name} stopped at its {tool.active} active seats, with churn")
+            self.seat.tell("churn", f"the cut to {tool.name} stopped at its {tool.active} active seats, with churn")
             self._pay(CHURN, self.spec.churn_penalty, tool.name)
         tool.seats = max(tool.seats + order.seats, tool.active)
 
@@ -135,11 +137,13 @@ class BudgetOwner:
             if team.name == order.team:
                 budget = team.account.spent + max(micros(order.dollars), team.committed)
                 if budget - team.budget > self.seat.available():
-                    self.seat.refuse(order, f"only ${self.seat.available() / MICROS:,.2f} is left to give")
+                    self.seat.refuse(
+                        order, "over_budget", f"only ${self.seat.available() / MICROS:,.2f} is left to give"
+                    )
                 else:
                     team.budget = budget
                 return
-        self.seat.refuse(order, unknown("team", order.team, [team.name for team in self.seat.teams]))
+        self.seat.refuse(order, "unknown_name", unknown("team", order.team, [team.name for team in self.seat.teams]))
 
     def _pay(self, kind: int, dollars: float, item: str, quantity: float = 0.0) -> None:
         self.ledger.post(self.seat.account, self.ledger.outside, kind, micros(dollars), item, quantity)

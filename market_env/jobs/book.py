@@ -57,7 +57,7 @@ class JobBook:
         """The seat's unfinished job of that name. Otherwise the order is refused."""
         job = self.by_name.get(name)
         if job is None or job.seat is not seat or not job.arrived or job.status >= COMPLETED:
-            seat.refuse(order, f"you have no unfinished job {name!r}")
+            seat.refuse(order, "unknown_name", f"you have no unfinished job {name!r}")
             return None
         return job
 
@@ -65,7 +65,7 @@ class JobBook:
         """As `own_job`, and its parents must have completed."""
         job = self.own_job(seat, name, order)
         if job is not None and job.parents_left:
-            seat.refuse(order, f"{name} is waiting for {', '.join(job.depends_on[:5])}")
+            seat.refuse(order, "not_ready", f"{name} is waiting for {', '.join(job.depends_on[:5])}")
             return None
         return job
 
@@ -75,14 +75,14 @@ class JobBook:
             return pools[job.pool if job.status == RUNNING else job.plan.speeds.index(job.best_speed)]
         pool = find_pool(pools, name, job.seat, order)
         if pool is not None and job.plan.speeds[pool.index] == 0.0:
-            job.seat.refuse(order, f"{job.name} cannot run on {name}")
+            job.seat.refuse(order, "unsuitable", f"{job.name} cannot run on {name}")
             return None
         return pool
 
     def complete(self, job: Job, now_s: float) -> None:
         """Pay its value, and release its children."""
         job.status, job.ended_s, job.done_s = COMPLETED, now_s, job.plan.duration_s
-        job.seat.events.append(f"{job.name} completed")
+        job.seat.tell("job_completed", f"{job.name} completed")
         self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, micros(job.plan.value), job.name)
         for index in job.children:
             child = self.all[index]
@@ -102,7 +102,7 @@ class JobBook:
 
     def _charge_miss(self, job: Job, now_s: float) -> None:
         job.ended_s = now_s
-        job.seat.events.append(f"{job.name} missed")
+        job.seat.tell("job_missed", f"{job.name} missed")
         self.ledger.post(
             job.seat.account, self.ledger.outside, MISS_PENALTY, micros(self.miss_penalty * job.plan.value), job.name
         )

@@ -63,9 +63,11 @@ class Cloud:
         elif service is not None and service.deployed and order.replicas:
             pool = service.pool
         else:
-            seat.refuse(order, "name a job, or replicas of a service that is deployed")
+            seat.refuse(order, "unsuitable", "name a job, or replicas of a service that is deployed")
         if pool is not None and self.price(pool.index, order.interruptible, tick) == 0.0:
-            seat.refuse(order, f"the cloud has no {'interruptible ' * order.interruptible}{pool.name} now")
+            seat.refuse(
+                order, "unavailable", f"the cloud has no {'interruptible ' * order.interruptible}{pool.name} now"
+            )
         elif pool is not None:
             self.ordered.append((seat, order, job, pool))
 
@@ -94,7 +96,9 @@ class Cloud:
     def _paid(self, seat: Seat, order: rent_cloud, pool: Pool, milli: int, seconds: float, tick: int) -> bool:
         bill = rent_micros(self.price(pool.index, order.interruptible, tick), milli, seconds)
         if bill > seat.available():
-            seat.refuse(order, f"it costs ${bill / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left")
+            seat.refuse(
+                order, "over_budget", f"it costs ${bill / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left"
+            )
             return False
         ledger, hours = self.book.ledger, milli * seconds / (MILLI * HOUR_S)
         ledger.post(seat.account, ledger.outside, CLOUD_SPOT if order.interruptible else CLOUD, bill, pool.name, hours)

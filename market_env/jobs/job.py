@@ -77,7 +77,9 @@ class Job:
     def step_for(self, order: bid_for_capacity, pool: int, tick: int, now_s: float) -> Step | None:
         """Its one step of this tick, or None if the order is refused."""
         if to_milli(order.gpus) != self.milli or self.bid_tick == tick:
-            self.seat.refuse(order, f"{self.name} takes one step a tick, for its gang of {self.plan.gpus:g}")
+            self.seat.refuse(
+                order, "over_limit", f"{self.name} takes one step a tick, for its gang of {self.plan.gpus:g}"
+            )
             return None
         self.bid_tick = tick
         if self.ticket is None:
@@ -125,7 +127,7 @@ class Job:
         self.wasted_gpu_s += (self.done_s - kept_s) * self.plan.gpus
         self.status, self.done_s, self.setup_s, self.cloud_pool = PAUSED, kept_s, 0.0, -1
         self.preemptions += 1
-        self.seat.events.append(f"{self.name} {why}")
+        self.seat.tell("job_stopped", f"{self.name} {why}")
 
     def finish_s(self) -> float:
         """When it ends if it keeps running as it is."""

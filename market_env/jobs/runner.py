@@ -110,7 +110,7 @@ class Runner:
         if job.done_s > 0.0:
             job.saved_s, job.setup_s = job.done_s, self.book.restart_s
             self.cluster.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
-            job.seat.events.append(f"{job.name} was migrated")
+            job.seat.tell("job_migrated", f"{job.name} was migrated")
 
     def _make_room(self, job: Job, pool: int) -> bool:
         """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""

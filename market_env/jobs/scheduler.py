@@ -79,7 +79,7 @@ class Scheduler:
         for job, order in self.requested.get(seat.index) or []:
             pool = self._roomy_pool(job, order.pool)
             if job.chosen_tick != self.tick and (pool < 0 or not self._claim(job, pool, starts, now_s)):
-                seat.refuse(order, f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
+                seat.refuse(order, "not_held", f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
         service = self.services[seat.index]
         if service is not None:
             service.claim(self.tick_s)
@@ -147,7 +147,7 @@ class Scheduler:
         for job, pool in unplaced:
             self._use(job, pool, 1, now_s)
             self.runner.cluster.undelivered_gpu_s += job.plan.gpus * self.tick_s
-            job.seat.events.append(f"{job.name} found no room on the nodes")
+            job.seat.tell("no_room", f"{job.name} found no room on the nodes")
         for job, _ in unplaced:
             self._hand_on(job.seat, now_s)
 

@@ -92,11 +92,11 @@ class Exchange:
         """Take a step for this tick's term or spot auction, or refuse it."""
         reserve = pool.reserves[tick] if order.duration == 1 else pool.term_reserves[tick]
         if order.duration > 1 and not self.priced:
-            seat.refuse(order, f"{self.mechanism_name} has no term leases")
+            seat.refuse(order, "unavailable", f"{self.mechanism_name} has no term leases")
         elif order.duration > self.term_max_ticks:
-            seat.refuse(order, f"a lease lasts at most {self.term_max_ticks} ticks")
+            seat.refuse(order, "over_limit", f"a lease lasts at most {self.term_max_ticks} ticks")
         elif order.price < reserve:
-            seat.refuse(order, "the price is below the reserve")
+            seat.refuse(order, "below_reserve", "the price is below the reserve")
         else:
             self.bids.append(Bid(seat, order, pool, step))
 
@@ -161,13 +161,15 @@ class Exchange:
                 seat_index, left, leases = bid.seat.index, bid.seat.available(), bid.seat.leases
             cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.order.duration, self.ticks - tick)
             if bid.order.duration > 1 and leases >= MOST_LEASES:
-                bid.seat.refuse(bid.order, f"a seat holds at most {MOST_LEASES} leases")
+                bid.seat.refuse(bid.order, "over_limit", f"a seat holds at most {MOST_LEASES} leases")
             elif cost <= left:
                 left -= cost
                 leases += 1
                 kept.append(bid)
             else:
-                bid.seat.refuse(bid.order, f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left")
+                bid.seat.refuse(
+                    bid.order, "over_budget", f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left"
+                )
         return kept
 
     def _supply(self, pool: Pool, auction: str, milli: int, reserve: float, tick: int) -> Supply:
@@ -229,7 +231,7 @@ class Exchange:
             self.ledger.house, seat.account, TERM, pool.rent(price, milli), pool.name, pool.gpu_hours(milli)
         )
         self.curtailed_milli += milli
-        seat.events.append(f"{milli / MILLI:g} leased {pool.name} are down, and refunded for this tick")
+        seat.tell("lease_refunded", f"{milli / MILLI:g} leased {pool.name} are down, and refunded for this tick")
 
     def _cover(self, owner: Seat, order: cover_teams, bids: list[Bid], tick: int) -> list[Bid]:
         """Fill the teams' best steps from the owner's GPUs, and return the steps that are left."""
@@ -238,7 +240,7 @@ class Exchange:
             return bids
         holding, room = owner.holdings[pool.index], to_milli(order.gpus)
         if room > holding.held:
-            owner.refuse(order, f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
+            owner.refuse(order, "not_held", f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
             return bids
         covered: set[Bid] = set()
         for bid in sorted([b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price):
@@ -266,7 +268,7 @@ class Exchange:
             milli = to_milli(order.gpus)
             # A seat cannot know how many GPUs its teams and rivals will take first, so it may return all that it held.
             if milli > spare + seat.parted_milli:
-                seat.refuse(order, f"you hold {spare / MILLI:g} GPUs, not {order.gpus:g}")
+                seat.refuse(order, "not_held", f"you hold {spare / MILLI:g} GPUs, not {order.gpus:g}")
                 continue
             milli = min(milli, spare - to_milli(order.keep))
             if milli > 0:
@@ -275,7 +277,7 @@ class Exchange:
 
     def _inspect(self, seat: Seat, order: inspect_market) -> None:
         if self.inspection_fee > seat.available():
-            seat.refuse(order, "you cannot afford the fee")
+            seat.refuse(order, "over_budget", "you cannot afford the fee")
         elif not seat.inspecting:
             seat.inspecting = True
             self.ledger.post(seat.account, self.ledger.house, INSPECTION, self.inspection_fee)

@@ -113,8 +113,8 @@ class Window:
             self.contract(buyer, seller, gpus, self.price)
             self.traded_gpus += gpus
             what = f"{gpus} {self.pool.name} for window {self.number} at ${self.price:.2f}"
-            buyer.events.append(f"bought {what}")
-            seller.events.append(f"sold {what}")
+            buyer.tell("forward_bought", f"bought {what}")
+            seller.tell("forward_sold", f"sold {what}")
 
     def deliver(self) -> None:
         """Orders lapse, and contracts become leases."""
@@ -170,9 +170,11 @@ class ForwardBook:
         if pool is None:
             return None
         if not self.open:
-            seat.refuse(order, "no window is left to trade")
+            seat.refuse(order, "unavailable", "no window is left to trade")
         elif not self.open[0].number <= number <= self.open[-1].number:
-            seat.refuse(order, f"windows {self.open[0].number} to {self.open[-1].number} are open, not {number}")
+            seat.refuse(
+                order, "unavailable", f"windows {self.open[0].number} to {self.open[-1].number} are open, not {number}"
+            )
         else:
             return self.window(number, pool)
         return None
@@ -184,13 +186,15 @@ class ForwardBook:
             return
         opposite = [own.price for own in window.resting if own.seat is seat and own.buys != buys]
         if seat.resting >= MOST_RESTING:
-            seat.refuse(order, f"a seat has at most {MOST_RESTING} resting orders")
+            seat.refuse(order, "over_limit", f"a seat has at most {MOST_RESTING} resting orders")
         elif opposite and (order.price >= min(opposite) if buys else order.price <= max(opposite)):
-            seat.refuse(order, "you cannot trade with yourself; cancel your other order first")
+            seat.refuse(order, "self_trade", "you cannot trade with yourself; cancel your other order first")
         elif buys and window.cost(order.price, order.gpus) > seat.available():
-            seat.refuse(order, f"it could cost more than your ${seat.available() / MICROS:,.2f}")
+            seat.refuse(order, "over_budget", f"it could cost more than your ${seat.available() / MICROS:,.2f}")
         elif not buys and order.gpus > window.unoffered_gpus(seat):
-            seat.refuse(order, f"you hold {window.unoffered_gpus(seat)} unoffered GPUs for then, not {order.gpus}")
+            seat.refuse(
+                order, "not_held", f"you hold {window.unoffered_gpus(seat)} unoffered GPUs for then, not {order.gpus}"
+            )
         else:
             expiry_tick = self.ticks if order.expires_in is None else tick + order.expires_in
             window.rest(
@@ -207,7 +211,7 @@ class ForwardBook:
             for own in [own for own in window.resting if own.seat is seat and (order.id is None or order.id == own.id)]:
                 window.reduce(own, own.gpus)
         if order.id is not None and seat.resting == before:
-            seat.refuse(order, f"you have no resting order {order.id}")
+            seat.refuse(order, "unknown_name", f"you have no resting order {order.id}")
 
     def block(self, first: Window) -> list[Window]:
         """The windows of a block that starts with this one. The horizon cuts it short."""
@@ -226,9 +230,11 @@ class ForwardBook:
         gpus, price = order.nodes * first.pool.node_gpus, self.block_prices[first.pool.index]
         cost = sum([window.cost(price, gpus) for window in self.block(first)])
         if order.nodes > self.nodes_for_sale(first):
-            seat.refuse(order, f"{self.nodes_for_sale(first)} nodes are for sale from that window")
+            seat.refuse(order, "unavailable", f"{self.nodes_for_sale(first)} nodes are for sale from that window")
         elif cost > seat.available():
-            seat.refuse(order, f"it costs ${cost / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left")
+            seat.refuse(
+                order, "over_budget", f"it costs ${cost / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left"
+            )
         else:
             for window in self.block(first):
                 window.block_nodes += order.nodes

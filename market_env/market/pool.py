@@ -146,5 +146,5 @@ def find_pool(pools: list[Pool], name: str | None, seat: Seat, order: Order) -> 
     for pool in pools:
         if name is None or pool.name == name:
             return pool
-    seat.refuse(order, unknown("pool", name, [pool.name for pool in pools]))
+    seat.refuse(order, "unknown_name", unknown("pool", name, [pool.name for pool in pools]))
     return None

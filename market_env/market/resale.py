@@ -43,11 +43,13 @@ class Resale:
         own = [offer.milli for offer in self.offers.values() if offer.seller is seller and offer.pool is pool]
         spare -= sum(own)
         if len(own) >= MOST_LEASES:
-            seller.refuse(order, f"a seat has at most {MOST_LEASES} open offers in a pool")
+            seller.refuse(order, "over_limit", f"a seat has at most {MOST_LEASES} open offers in a pool")
             return
         if milli > spare:
             seller.refuse(
-                order, f"you hold {max(spare, 0) / MILLI:g} unoffered GPUs over those ticks, not {order.gpus:g}"
+                order,
+                "not_held",
+                f"you hold {max(spare, 0) / MILLI:g} unoffered GPUs over those ticks, not {order.gpus:g}",
             )
             return
         self.offers[self.posted] = Offer(
@@ -64,7 +66,7 @@ class Resale:
         """Sublet all or part of an offer, from this tick."""
         offer = self.offers.get(order.offer)
         if offer is None or offer.milli == 0:
-            buyer.refuse(order, f"offer {order.offer} has expired, was taken or never existed")
+            buyer.refuse(order, "unknown_name", f"offer {order.offer} has expired, was taken or never existed")
             return
         milli = offer.milli if order.gpus is None else min(offer.milli, to_milli(order.gpus))
         lease = Lease(
@@ -74,13 +76,13 @@ class Resale:
             offer.pool.sign(lease, tick)
             offer.milli -= milli
             offer.seller.parted_milli += milli
-            offer.seller.events.append(f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
+            offer.seller.tell("offer_taken", f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
 
     def swap(self, proposer: Seat, order: propose_swap, tick: int) -> None:
         """Sublet from a holder, if what it gets meets its floor."""
         holder = self.seats.get(order.holder)
         if holder is None:
-            proposer.refuse(order, unknown("seat", order.holder, self.seats))
+            proposer.refuse(order, "unknown_name", unknown("seat", order.holder, self.seats))
             return
         pool = find_pool(self.pools, order.pool, proposer, order)
         give_pool = find_pool(self.pools, order.give_pool, proposer, order)
@@ -91,11 +93,11 @@ class Resale:
             holder=proposer, landlord=holder, milli=to_milli(order.gpus), price=order.price, end_tick=end_tick, job=None
         )
         if give_milli and (give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)):
-            proposer.refuse(order, "you can give only GPUs that you hold, of another pool")
+            proposer.refuse(order, "not_held", "you can give only GPUs that you hold, of another pool")
         elif self._can_sublet(order, pool, lease, holder, tick):
             # GPUs given are valued at their reserve, which the proposer cannot push up.
             if order.price + order.give_gpus * give_pool.reserves[tick] / order.gpus < holder.swap_floor:
-                proposer.refuse(order, f"{holder.name} declined")
+                proposer.refuse(order, "declined", f"{holder.name} declined")
                 return
             pool.sign(lease, tick)
             holder.parted_milli += lease.milli
@@ -105,18 +107,18 @@ class Resale:
                     Lease(holder=holder, landlord=proposer, milli=give_milli, price=0.0, end_tick=end_tick, job=None),
                     tick,
                 )
-            holder.events.append(f"swapped {order.gpus:g} GPUs to {proposer.name}")
+            holder.tell("swapped", f"swapped {order.gpus:g} GPUs to {proposer.name}")
 
     def _can_sublet(self, order: Order, pool: Pool, lease: Lease, seller: Seat, tick: int) -> bool:
         buyer = lease.holder
         if seller is buyer:
-            buyer.refuse(order, "you cannot trade with yourself")
+            buyer.refuse(order, "self_trade", "you cannot trade with yourself")
         elif buyer.leases >= MOST_LEASES:
-            buyer.refuse(order, f"a seat holds at most {MOST_LEASES} leases")
+            buyer.refuse(order, "over_limit", f"a seat holds at most {MOST_LEASES} leases")
         elif lease.milli > pool.held_throughout(seller, tick, lease.end_tick):
-            buyer.refuse(order, f"{seller.name} does not hold those GPUs for that long")
+            buyer.refuse(order, "not_held", f"{seller.name} does not hold those GPUs for that long")
         elif pool.rent(lease.price, lease.milli) * (lease.end_tick - tick) > buyer.available():
-            buyer.refuse(order, f"it costs more than your ${buyer.available() / MICROS:,.2f}")
+            buyer.refuse(order, "over_budget", f"it costs more than your ${buyer.available() / MICROS:,.2f}")
         else:
             return True
         return False

@@ -31,6 +31,10 @@ class Replica:
         self.slo_ttft_s = hosting.slo_ttft_ms / 1000.0
         self.slo_tpot_s = hosting.slo_tpot_ms / 1000.0
         self.timeout_s = hosting.timeout_s
+        self.prefix_caching = hosting.prefix_caching
+        self.prefix_share = float(hosting.prefix_share)
+        self.prefixes = hosting.prefixes
+        self.block_tokens = hosting.block_tokens
 
     def decode_steps(self, mix: Mix) -> float:
         """For a mean request. A speculative run overshoots its last token by half a step."""
@@ -42,7 +46,9 @@ class Replica:
 
     def prefill_s(self, batch: float, mix: Mix) -> float:
         """What one mean prompt adds, beside a batch that is decoding."""
-        return self.cost.prefill_s(mix.prompt_tokens, mix.prompt_squared, self.chunk_tokens, batch * (self.depth + 1))
+        cached = mix.cached_share
+        tokens, squared = mix.prompt_tokens * (1.0 - cached), mix.prompt_squared * (1.0 - cached * cached)
+        return self.cost.prefill_s(tokens, squared, self.chunk_tokens, batch * (self.depth + 1))
 
     def most_requests(self, mix: Mix) -> float:
         """That run at once, by the batch cap and the cache."""
@@ -52,7 +58,8 @@ class Replica:
     def full_batch(self, mix: Mix) -> float:
         """That decode at once under overload, when prompts also compete for each step's tokens."""
         steps = self.decode_steps(mix)
-        return min(self.most_requests(mix), self.chunk_tokens * steps / (mix.prompt_tokens + steps * (self.depth + 1)))
+        tokens = mix.prompt_tokens * (1.0 - mix.cached_share) + steps * (self.depth + 1)
+        return min(self.most_requests(mix), self.chunk_tokens * steps / tokens)
 
     def requests_per_s(self, batch: float, mix: Mix) -> float:
         """That keep a batch of this size going."""
@@ -93,6 +100,7 @@ class Report:
         self.compliant_priority_tokens = 0.0  # the part of those from priority requests
         self.output_tokens = 0.0
         self.evictions = 0
+        self.cached_tokens = 0.0  # of prompts, that needed no prefill
         self.kv_occupancy = 0.0
         self.ttft_p50_s = 0.0
         self.ttft_p95_s = 0.0

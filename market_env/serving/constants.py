@@ -24,6 +24,7 @@ STARTING: Final[dict[str, float]] = {
     "token_us": 2.0,  # each token in a step, whatever the GPUs
     "request_ms": 15.0,  # before a request reaches the scheduler
     "memory": 0.88,  # share of GPU memory that an engine at its defaults gives to weights and cache
+    "stream_us": 20.0,  # each token, in the one process that turns them into text and sends them
     "clump": 1.0,  # prompts ahead of a closed-loop client's, from clients moving in step
     "wave": 0.1,  # share of closed-loop requests that arrive with all the other clients
 }

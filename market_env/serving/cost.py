@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from scenarios.errors import InputError
-from scenarios.hardware import GPUS, LLMS
+from scenarios.hardware import GPUS, LLMS, llm_named
 
 GIB: Final = 1073741824.0
 WORKSPACE_GIB: Final = 2.5  # on each GPU, for activations and the runtime
@@ -25,8 +25,8 @@ class StepCost:
     def __init__(
         self, gpu_name: str, model_name: str, tp: int, weight_bits: int, kv_bits: int, fitted: dict[str, float]
     ) -> None:
-        gpu, model = GPUS[gpu_name], LLMS[model_name]
-        self.label = f"{model_name} at {weight_bits} bits on {tp} {gpu_name}"
+        gpu, model = GPUS[gpu_name], llm_named(model_name) or LLMS[model_name]
+        self.label = f"{model_name.partition('(')[0]} at {weight_bits} bits on {tp} {gpu_name}"
         self.tp = tp
         bytes_per_s, fp16_per_s = gpu.bandwidth_gb_s * 1e9 * tp, gpu.fp16_tflop_s * 1e12 * tp
         penalty = math.pow(1.0 + fitted["quantized"], math.log(16.0 / weight_bits) / math.log(2.0))
@@ -54,7 +54,7 @@ class StepCost:
         self.eager_s = layers * fitted["eager_us"] * 1e-6
         self.sequence_s = (fitted["sequence_us"] + fitted["vocab_us"] * model.vocab / 1e5) * 1e-6
         self.request_s = fitted["request_ms"] * 1e-3
-        self.weight_gib = (shared_bytes + expert_bytes + model.embedding_params * 2.0) / GIB
+        self.weight_gib = (shared_bytes + expert_bytes + model.embedding_params * 2.0 * (model.embeddings - 1)) / GIB
         self.memory_gib = float(gpu.memory_gib * tp)
 
     def kv_tokens(self, fraction: float) -> float:

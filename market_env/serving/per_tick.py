@@ -6,7 +6,8 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.serving.backend import FULL_PACE, Replica, Report
-from scenarios.traffic import Mix, Traffic
+from market_env.serving.prefixes import PrefixCache, stated_hit_chance
+from scenarios.traffic import Mix, Request, Traffic
 
 SETTLED_S: Final = 60.0  # a stretch this long is solved in one piece
 SETTLING_S: Final = 10.0
@@ -43,7 +44,9 @@ class _Piece:
         beside = 0.0 if replica.split else self.batch  # requests that decode while a prompt is prefilled
         self.prefill_s = replica.prefill_s(beside, mix) * (1.0 + self.evicted_share) / speed
         self.stolen_s = 0.0 if replica.split else self.prefill_s  # from decoding, by each prompt
-        self.chunks = mix.prompt_tokens / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
+        self.chunks = (
+            mix.prompt_tokens * (1.0 - mix.cached_share) / max(replica.chunk_tokens - beside * (replica.depth + 1), 1.0)
+        )
 
         # Intake is limited by tokens per step, and by room in the batch as it fills and drains.
         by_tokens = self.prefillers / (self.prefill_s + self.chunks * (replica.decode_s(beside, mix) / speed))
@@ -88,6 +91,13 @@ class PerTick:
         # The wait for a prefill slot in the current piece: its chance and its mean.
         self.wait_chance = 0.0
         self.wait_s = 0.0
+        # Prefix caches: real ones for requests with block ids, or else a count of what each replica has seen.
+        self.now_s = 0.0
+        self.with_blocks: list[Request] = []  # still to arrive, last first
+        self.caches: list[PrefixCache] = []
+        self.seen: list[float] = []
+        self.kv_tokens = 0.0
+        self.turn = 0
 
     def submit(self, traffic: Traffic) -> None:
         if traffic.count:
@@ -95,8 +105,35 @@ class PerTick:
         self.rate = traffic.count / traffic.seconds
         self.priority_share = traffic.priority_share
         self.open += traffic.count
+        self.now_s = traffic.tick * traffic.seconds
+        self.with_blocks = [request for request in traffic.listed[::-1] if request.blocks]
+
+    def _cached_share(self, replica: Replica, replicas: int, seconds: float) -> float:
+        """Of the prompts that arrive in this stretch."""
+        kept = replicas if self.kv_tokens == replica.kv_tokens else 0  # a reload empties them
+        self.kv_tokens, self.seen, self.caches = replica.kv_tokens, self.seen[:kept], self.caches[:kept]
+        while len(self.seen) < replicas:
+            self.seen.append(0.0)
+            self.caches.append(PrefixCache())
+        found, asked = 0.0, 0.0
+        while self.with_blocks and self.with_blocks[-1].arrival_s < self.now_s:
+            request, self.turn = self.with_blocks.pop(), self.turn + 1
+            found += self.caches[self.turn % replicas].take(request, replica) if replicas else 0
+            asked += request.prompt_tokens
+        for at in range(replicas if self.rate and not asked else 0):
+            mix, coming = self.mix, self.rate * seconds / replicas
+            chance = stated_hit_chance(replica, mix.prompt_tokens, mix.output_tokens, self.seen[at], coming)
+            found, asked = found + chance * replica.prefix_share, asked + 1.0
+            self.seen[at] += coming
+        return min(found / asked, 1.0 - 1.0 / max(self.mix.prompt_tokens, 1.0)) if asked else 0.0
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        self.now_s += seconds
+        if replica.prefix_caching and (replica.prefix_share or self.with_blocks or self.caches):
+            share = self._cached_share(replica, replicas, seconds)
+            self.mix = Mix(self.mix.points)  # the one that was given is shared
+            self.mix.cached_share = share
+            self.tally.cached_tokens += share * self.rate * seconds * self.mix.prompt_tokens
         if self.open == 0:
             return
         pieces = 1 if seconds >= SETTLED_S else min(PIECES, math.ceil(seconds))
@@ -211,7 +248,8 @@ class PerTick:
         arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), TPOT_SHARPNESS))
         below, median_s, longest_s = 0.0, 0.0, 0.0
         for prompt, output, weight in mix.points:
-            own_s = floor_s + math.ceil(prompt / replica.chunk_tokens) * base_s + prefill_s * prompt / mix.prompt_tokens
+            chunks = math.ceil(prompt * (1.0 - mix.cached_share) / replica.chunk_tokens)
+            own_s = floor_s + chunks * base_s + prefill_s * prompt / mix.prompt_tokens
             median_s = own_s if below < 0.5 else median_s
             longest_s = own_s if below < 0.99 else longest_s
             below += weight

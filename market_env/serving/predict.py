@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING, Final
 
 from market_env.serving.cost import GIB, StepCost, tokens_per_step
 from scenarios.errors import InputError
+from scenarios.hardware import GPUS
 
 if TYPE_CHECKING:
     from scenarios.readers.measurements import Run
 
 CHUNK_TOKENS: Final = 8192
 MAX_SEQUENCES: Final = 1024
+SMALL_GPU_GIB: Final = 70  # below this, and on any A100, vLLM's server has the next two as its defaults
+SMALL_CHUNK_TOKENS: Final = 2048
+SMALL_MAX_SEQUENCES: Final = 256
+CLUMP_POWER: Final = 0.15  # of the prompts that fit in a step, with which those ahead of a client's grow
 DRAFT_ACCEPTANCE: Final = 0.7
 OPEN_REQUESTS: Final = 1000.0  # in an open-loop run that does not say
 
@@ -39,8 +44,10 @@ class Setup:
         self.prompt = run.input_tokens
         self.output = run.output_tokens
         self.depth = min(int(run.spec_steps or run.spec_tokens), 8)
-        self.steps = (self.output - 1.0) / tokens_per_step(self.depth, DRAFT_ACCEPTANCE)
-        self.chunk = float(run.max_batched_tokens or CHUNK_TOKENS)
+        self.steps = (self.output - 1.0) / (run.spec_length or tokens_per_step(self.depth, DRAFT_ACCEPTANCE))
+        small = engine_of(run) == "vllm" and (run.gpu.startswith("A100") or GPUS[run.gpu].memory_gib < SMALL_GPU_GIB)
+        self.chunk = float(run.max_batched_tokens or (SMALL_CHUNK_TOKENS if small else CHUNK_TOKENS))
+        self.max_sequences = run.max_num_seqs or (SMALL_MAX_SEQUENCES if small else MAX_SEQUENCES)
         self.context = self.prompt + self.output / 2.0
         self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(1.0)
         self.cost.check_fits(self.prompt + self.output, self.kv_tokens)
@@ -50,7 +57,7 @@ class Setup:
             self.kv_tokens = min(max(usual_tokens, 0.25 * self.kv_tokens), self.kv_tokens)
         # TensorRT-LLM reserves room for the whole output; the others admit on what is there now.
         needs = self.prompt + self.output if run.engine == "trtllm" else self.context
-        self.most = max(min(float(run.max_num_seqs or MAX_SEQUENCES), self.kv_tokens / needs), 1.0)
+        self.most = max(min(float(self.max_sequences), self.kv_tokens / needs), 1.0)
 
     def decode_s(self, batch: float) -> float:
         return self.cost.step_s(batch, batch * self.context, self.depth)
@@ -79,10 +86,17 @@ def predict(run: "Run", constants: dict[str, float]) -> tuple[float, float, floa
             raise InputError("a poisson run needs request_rate_rps")
         rate = (run.request_rate_rps or 1e9) if run.load == "poisson" else 1e9
         ttft_s, tpot_s, per_s = _open(setup, rate / setup.replicas, requests)
+        if run.concurrency:  # the client holds requests back, and times each from when it is sent
+            clients = max(run.concurrency / setup.replicas, 1.0)
+            held = _closed(setup, clients, min(clients / requests, 1.0), constants)
+            if held[2] < min(rate / setup.replicas, per_s):
+                ttft_s, tpot_s, per_s = held
+            else:
+                ttft_s = min(ttft_s, max(held[0], _open(setup, 1e-9, requests)[0]))
     else:
         clients = max((run.concurrency or float(run.max_num_seqs or 1)) / setup.replicas, 1.0)
         wave = clients / requests if run.num_requests else constants["wave"]
-        ttft_s, tpot_s, per_s = _closed(setup, clients, min(wave, 1.0), constants["clump"])
+        ttft_s, tpot_s, per_s = _closed(setup, clients, min(wave, 1.0), constants)
     return ttft_s * 1e3, tpot_s * 1e3, per_s * setup.output * setup.replicas
 
 
@@ -96,19 +110,22 @@ def _static(setup: Setup, requests: float) -> tuple[float, float, float]:
     return (ttft_s, setup.tpot_s(max(decode_s, setup.decode_s(batch))), requests / (waves * (prefill_s + decode_s)))
 
 
-def _closed(setup: Setup, clients: float, wave: float, clump: float) -> tuple[float, float, float]:
+def _closed(setup: Setup, clients: float, wave: float, constants: dict[str, float]) -> tuple[float, float, float]:
     batch = min(clients, setup.most)
     step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
     # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
-    together = clump * math.sqrt(setup.chunk / setup.prompt)
+    together = constants["clump"] * math.pow(setup.chunk / setup.prompt, CLUMP_POWER)
     ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together * (batch - 1.0) / (batch - 1.0 + 2.0 * together)
     first_token_s = (1.0 + ahead) * prefill_s + step_s * (1.0 + min(batch - 1.0, 1.0))
     queued_s = (clients - batch) / batch * cycle_s * (1.0 - wave / 2.0)
+    # When the server cannot send tokens as fast as the GPUs make them, a first token waits behind the others.
+    stream_s = batch * setup.output * constants["stream_us"] * 1e-6
+    behind_s = math.pow(math.pow(cycle_s, 4.0) + math.pow(stream_s, 4.0), 0.25) - cycle_s
     running_s = max(cycle_s - ((1.0 + ahead) * prefill_s if setup.shares_prefill else 0.0), step_s)
     return (
-        setup.cost.request_s + first_token_s + queued_s,
+        setup.cost.request_s + first_token_s + queued_s + behind_s,
         setup.tpot_s(running_s),
-        batch / (cycle_s + setup.cost.request_s),
+        batch / (cycle_s + behind_s + setup.cost.request_s),
     )
 
 

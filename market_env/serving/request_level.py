@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from mypy_extensions import mypyc_attr
 
 from market_env.serving.backend import Replica, Report
+from market_env.serving.prefixes import PrefixCache
 from scenarios.traffic import Mix, Request, Traffic
 
 
@@ -37,6 +38,7 @@ class Worker:
         self.endings: list[tuple[float, int]] = []  # heap of (tokens, ticket)
         self.context_tokens = 0.0  # of the decoding requests
         self.reserved_tokens = 0  # for the prefilling ones
+        self.cache = PrefixCache()
 
     def size(self) -> int:
         """Requests prefilling or decoding."""
@@ -71,6 +73,8 @@ class RequestLevel:
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
         end_s = self.now_s + seconds
+        for worker in self.workers if self.kv_tokens != replica.kv_tokens else []:  # a reload
+            worker.cache = PrefixCache()
         self.kv_tokens = replica.kv_tokens
         self._resize(0 if replica.split and replicas < 2 else replicas)
         self.prefill_workers = replica.prefill_replicas(replicas, self.mix) if replica.split and self.workers else 0
@@ -158,7 +162,9 @@ class RequestLevel:
             elif self._has_room(worker, replica, sequence.to_prefill, room):
                 worker.prefilling.append(queue.popleft())
                 worker.reserved_tokens += sequence.to_prefill
-                budget -= sequence.to_prefill
+                sequence.prefilled = worker.cache.take(sequence.request, replica)
+                self.tally.cached_tokens += sequence.prefilled
+                budget -= sequence.to_prefill - sequence.prefilled
             else:
                 return
 

@@ -135,7 +135,7 @@ class Service:
             try:
                 self._switch(self.model, new, tick if reloads else 0)
             except InputError as error:
-                self.seat.refuse(order, str(error))
+                self.seat.refuse(order, "unsuitable", str(error))
                 return
         if order.replicas is not None:
             self.replica_cap = min(order.replicas, self.max_replicas)
@@ -173,7 +173,7 @@ class Service:
         for index in reversed(range(len(self.placed))):
             if any(slot.node.failed for slot in self.placed[index]):
                 self._remove(index, 0.0)
-                self.seat.events.append("a replica was lost to a node failure")
+                self.seat.tell("replica_lost", "a replica was lost to a node failure")
 
     def place(self, cluster: Cluster, tick: int) -> None:
         """Put newly claimed replicas on nodes. They serve after the start-up time."""
@@ -183,7 +183,7 @@ class Service:
                 missing = self.wanted - len(self.placed)
                 cluster.undelivered_gpu_s += missing * self.tp * self.tick_s
                 self.seat.holdings[self.pool.index].idle_milli_s += missing * self.demand.milli * self.tick_s
-                self.seat.events.append(f"{missing} replicas found no room on the nodes")
+                self.seat.tell("no_room", f"{missing} replicas found no room on the nodes")
                 return
             for slot in slots:
                 slot.take(self.tick_s)
@@ -198,7 +198,9 @@ class Service:
             longest = max([request.prompt_tokens + request.output_tokens for request in refused])
             self.too_long += len(refused)
             self.longest_refused = max(self.longest_refused, longest)
-            self.seat.events.append(f"{len(refused)} requests of up to {longest:,} tokens were too long for the cache")
+            self.seat.tell(
+                "requests_dropped", f"{len(refused)} requests of up to {longest:,} tokens were too long for the cache"
+            )
         self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
         self.backend.submit(traffic)
         speed = self._mean_speed(cluster, span_speed)
@@ -242,7 +244,7 @@ class Service:
         try:
             self._switch(upgrade.model or self.model, self.settings, tick)
         except InputError as error:
-            self.seat.events.append(f"the deployment failed: {error}")
+            self.seat.tell("deployment_failed", f"the deployment failed: {error}")
             return
         self.deployed = True
         self.quality *= upgrade.quality

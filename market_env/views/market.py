@@ -203,6 +203,8 @@ class View(Frozen):
         cloud: CloudView | None = None,
         shocks: tuple[ShockView, ...] = (),
         announced: tuple[AnnouncedView, ...] = (),
+        event_types: tuple[str, ...] = (),
+        refusal_types: tuple[str, ...] = (),
     ) -> None:
         self.seat: Final = seat
         self.role: Final = role
@@ -227,6 +229,8 @@ class View(Frozen):
         self.cloud: Final = cloud  # if there is a cloud
         self.shocks: Final = shocks  # current and coming, as far as the seat has notice or has just inspected
         self.announced: Final = announced  # as far as the seat has notice
+        self.event_types: Final = event_types  # one for each event, such as job_missed or node_failed
+        self.refusal_types: Final = refusal_types  # likewise, such as over_budget or unknown_name
 
     @property
     def rivals(self) -> tuple[RivalView, ...]:

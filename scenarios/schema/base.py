@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from scenarios.errors import unknown
-from scenarios.hardware import GPUS, LLMS
+from scenarios.hardware import GPUS, LLMS, llm_named
 
 HOUR_S = 3600.0
 DAY_S = 24 * HOUR_S
@@ -48,8 +48,8 @@ def _known_gpu(name: str) -> str:
 
 
 def _known_llm(name: str) -> str:
-    if name not in LLMS:
-        raise ValueError(unknown("model", name, LLMS))
+    if llm_named(name) is None:
+        raise ValueError(f"{unknown('model', name, LLMS)}, or the path of its config.json")
     return name
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from scenarios.errors import unknown
 from scenarios.graphs import JobGraph, analyse
-from scenarios.hardware import GPUS
+from scenarios.hardware import BUNDLED_GPUS, GPUS
 from scenarios.schema.base import (
     MAX_GPUS,
     MAX_JOBS,
@@ -28,6 +28,7 @@ from scenarios.schema.base import (
     Signal,
 )
 from scenarios.schema.cluster import Facility, NodeGroup
+from scenarios.schema.datasheet import Datasheet
 from scenarios.schema.finops import Organisation
 from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, SchedulingRule
 from scenarios.schema.open_markets import Cloud, Forwards, Shocks
@@ -104,6 +105,7 @@ class Scenario(Model):
     load: Signal = Field(Signal(mean=1), description="Multiplies every stream of arrivals")
     shocks: Shocks | None = Field(None, description="Spells of other demand")
     cloud: Cloud | None = Field(None, description="Capacity outside the cluster")
+    datasheets: tuple[Datasheet, ...] = Field((), max_length=32, description="GPUs of your own")
     assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
     seats: Map[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
     jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
@@ -172,8 +174,24 @@ class Scenario(Model):
             for pool, total in self.pools.items()
         ]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _own_gpus_first(cls, given: Any) -> Any:
+        listed = given.get("datasheets") if isinstance(given, dict) else None
+        for own in listed[:32] if isinstance(listed, list | tuple) else ():
+            Datasheet.model_validate(own).register()
+        return given
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """In another process, its GPUs are new."""
+        super().__setstate__(state)
+        for own in self.datasheets:
+            own.register()
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        for pool in self.pools.keys() - {*BUNDLED_GPUS, *(own.name for own in self.datasheets)}:
+            raise ValueError(f"nodes: {pool} is not bundled, so list it under datasheets")
         total = sum(self.pools.values())
         if total > MAX_GPUS:
             raise ValueError(f"nodes: {total:,} GPUs are past the limit of {MAX_GPUS:,}")

@@ -52,7 +52,7 @@ class Lengths(Model):
 class Hosting(Model):
     """A model on GPUs won in the market."""
 
-    model: LlmName = Field("Llama-3-8B", description="Model")
+    model: LlmName = Field("Llama-3-8B", description="A bundled model, or the path of a Hugging Face `config.json`")
     pool: GpuName | None = Field(None, description="Pool it runs in; the first if left out")
     tp: int = Field(1, ge=1, le=16, description="GPUs in a replica")
     max_replicas: int = Field(8, ge=1, le=1024, description="Most replicas")
@@ -67,6 +67,10 @@ class Hosting(Model):
     slo_ttft_ms: Positive = Field(500.0, description="Time to first token")
     slo_tpot_ms: Positive = Field(50.0, description="Mean time per later token")
     timeout_s: Positive = Field(10.0, description="A request that has queued this long is dropped")
+    prefix_caching: bool = Field(True, description="Replicas keep prompts' blocks, and skip them when they come again")
+    prefix_share: Share = Field(0.0, description="Of each prompt without block ids, the part that is a shared prefix")
+    prefixes: Count = Field(100, description="How many such prefixes there are, all equally common")
+    block_tokens: Count = Field(16, description="Tokens for each block id")
     lengths: tuple[Lengths, ...] = Field((Lengths(),), min_length=1, max_length=16, description="Request mix")
 
 
@@ -85,6 +89,9 @@ class Service(Hosting):
         (),
         max_length=MAX_REQUESTS,
         description="[second, prompt, output] rows or the path of a trace; replaces the rate and lengths",
+    )
+    trace_blocks: tuple[tuple[int, ...], ...] = Field(
+        (), max_length=MAX_REQUESTS, description="Each row's block ids; read from a trace that has them"
     )
     long_prompt: LongPrompt | None = Field(None, description="Added to the traffic")
     value_per_million_tokens: Amount = Field(0.5, description="Dollars, prompt and output, within the SLO")

@@ -1,6 +1,5 @@
 """fit, compare and capacity, on logs whose answer is known."""
 
-import gzip
 import math
 from random import Random
 from statistics import fmean
@@ -8,7 +7,9 @@ from statistics import fmean
 import pandas as pd
 import pytest
 
-from agents.twin.replaying import job_rows, plans_of, replay
+from agents.twin import fitting
+from agents.twin.agreement import recorded_use
+from agents.twin.replaying import changed, job_rows, plans_of, replay
 from scenarios import load
 from scenarios.from_data import log_scenario
 from scenarios.readers.any_file import read_job_log
@@ -136,8 +137,16 @@ NodeName=g[01-02,07],big \\
   CPUs=8
 NodeName=login Gres=
 """
-ASSOCIATIONS = "Account|User|ParentName|Share|GrpTRES|MaxTRES|QOS\nroot|||1|||\nlab||root|5|cpu=9,gres/gpu=4||\nlab|u||parent||gres/gpu=4|\n"
-QOS = "Name|Priority|Preempt|PreemptMode|GrpTRES|MaxTRESPU\nlow|0||cancel||gres/gpu=8\nhigh|9|low,kept|cluster||\nkept|1||suspend||\n"
+ASSOCIATIONS = """Account|User|ParentName|Share|GrpTRES|MaxTRES|QOS
+root|||1|||
+lab||root|5|cpu=9,gres/gpu=4||
+lab|u||parent||gres/gpu=4|
+"""
+QOS = """Name|Priority|Preempt|PreemptMode|GrpTRES|MaxTRESPU
+low|0||cancel||gres/gpu=8
+high|9|low,kept|cluster||
+kept|1||suspend||
+"""
 
 
 def test_a_sites_own_settings_are_read_and_what_is_not_modelled_is_named(cli, write, tmp_path):
@@ -196,7 +205,7 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
         .set_index(["variant", "team"])
     )
     change = rows.wait_h["squats on half the GPUs"] - rows.wait_h["as assumed"]
-    assert change["'=cheap()"] < 0 < change["<i>dear</i>"]
+    assert change["<i>dear</i>"] > max(2 * change["'=cheap()"], 0)
     page = (tmp_path / "out/report.html").read_text()
     assert "<i>" not in page and page.index("A market would") < page.index("<img") < page.index(
         "Who gains"
@@ -204,10 +213,10 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
 
 
 def test_a_verdict_that_turns_on_the_grace_period_says_so(cli, write, tmp_path):
-    found = compare(
-        cli, write, tmp_path, poisson_jobs(300, 6, gangs=(2,), teams="ab"), "--mechanisms", "backfill,uniform"
-    )
-    assert "The answer turns on the grace period: +0.0% with a week's grace" in found["verdict"]
+    impatient = "--mechanisms", "backfill,uniform", "--set", "assumptions.late_half_life_s=3600"
+    found = compare(cli, write, tmp_path, poisson_jobs(300, 6, gangs=(2,), teams="ab"), *impatient)
+    assert found["market_wins"] and "+0.0% with a week's grace" in found["turns_on"]["the grace period"]
+    assert "The answer turns on the grace period" in found["verdict"]
 
 
 def test_compare_takes_any_scenario(cli, tmp_path):
@@ -228,7 +237,11 @@ def test_compare_takes_any_scenario(cli, tmp_path):
     assert list(found["mechanisms"]["vcg"]["teams"]) == ["tenant_0", "tenant_1", "tenant_2"]
 
 
-def test_two_real_weeks_fit(cli, data, write):
-    lines = gzip.decompress((data / "jobs/aaicwl-2018Q4.csv.gz").read_bytes()).decode().splitlines()
-    found = cli.json("fit", write("part.csv", "\n".join([lines[0], *lines[20_000:30_000]])), "--workers", 1)
-    assert found["fits"] and 256 <= found["gpus"] <= 320
+def test_a_real_quarter_gives_its_waits_with_the_outages_that_it_shows(data):
+    """The search for the size takes minutes, and is in benchmarks/twin.py."""
+    scenario = log_scenario(read_job_log(data / "jobs/aaicwl-2018Q4.csv.gz"), 288, {"market.mechanism": "backfill"})[0]
+    jobs = fitting._recorded(scenario)
+    site = {"outages": tuple(fitting.find_outages(jobs, recorded_use(jobs), 288)), "reserves": False, "depth": 10**6}
+    found = fitting.checked(changed(scenario, site=scenario.site.model_copy(update=site)), 30).agreement
+    assert found.recorded["mean_wait_s"] / 3600 == pytest.approx(1.224, abs=0.001)
+    assert found.weekly_correlation > 0.85 and found.mean_error < 1

@@ -16,7 +16,8 @@ from scenarios.schema.site import Site
 def cluster(mechanism, jobs, nodes=2, ticks=60, tick_s=3600, **site):
     """Jobs are (GPUs, arrival, run time, limit) in ticks, and more fields."""
     listed = [
-        {"name": at, "gpus": gpus, "arrival_s": arrival * tick_s, "duration_s": run * tick_s, "time_limit_s": limit * tick_s or None}
+        {"name": at, "gpus": gpus, "arrival_s": arrival * tick_s, "duration_s": run * tick_s}
+        | {"time_limit_s": limit * tick_s or None}
         | {"deadline_s": 1e9, "value": 1e6} | dict(*more)
         for at, (gpus, arrival, run, limit, *more) in enumerate(jobs)
     ]  # fmt: skip

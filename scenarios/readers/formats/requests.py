@@ -40,6 +40,12 @@ class Trace:
     block_tokens: int
 
     @property
+    def service_fields(self) -> dict[str, Any]:
+        """What makes a service play it."""
+        cached = {"trace_blocks": self.blocks, "block_tokens": self.block_tokens} if self.blocks else {}
+        return {"trace": self.requests, **cached}
+
+    @property
     def figures(self) -> dict[str, float]:
         _, prompts, outputs = zip(*self.requests)
         return {

@@ -1,0 +1,10 @@
+"""What needs the `llm` extra says so."""
+
+from importlib.util import find_spec
+
+from scenarios.errors import InputError
+
+
+def require_llm_extra(module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError('this needs the llm extra; in the checkout, run: pip install ".[llm]"')

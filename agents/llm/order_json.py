@@ -1,0 +1,129 @@
+"""Orders as JSON: their schema, made from the classes, and a reader that says how to mend each bad one."""
+
+import inspect
+import json
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from market_env import orders as o
+from market_env.handlers import HANDLERS
+from market_env.views.market import View
+from scenarios.errors import InputError, unknown
+
+MOST_ORDERS = 200  # in one decision
+MOST_MENDS = 5
+KINDS: dict[str, Any] = {name: kind for kind, name in o.ORDER_KINDS.items()}
+SHAPE = 'Reply with one JSON object, {"orders": [{"type": "NAME", ...}, ...]}; an empty list does nothing.'
+CHOICES = {"power": o.POWER_LEVELS, "rule": o.PLACEMENT_RULES, "quantization_tier": o.QUANTIZATION_TIERS}
+# Every other argument is a number.
+TYPES = {
+    "string": ("job", "pool", "give_pool", "holder", "team", "tool", "source", "target", *CHOICES),
+    "boolean": ("interruptible", "prefill_decode_split", "priority_routing", "spanning_only"),
+    "integer": (
+        "duration", "expires_in", "offer", "window", "id", "nodes", "node", "level", "seats", "replicas", "batch_cap",
+        "speculation_depth",
+    ),
+}  # fmt: skip
+# The part of a view without which an order is of no use.
+NEEDS = {
+    "forwards": ("buy_forward", "sell_forward", "cancel_forward", "buy_block"),
+    "cloud": ("rent_cloud",),
+    "service": ("configure_service",),
+    "pools": (
+        "bid_for_capacity", "return_to_spot", "post_offer", "accept_offer", "propose_swap", "set_swap_floor",
+        "inspect_market", "cover_teams",
+    ),
+}  # fmt: skip
+
+
+@cache
+def parameters(name: str) -> Mapping[str, inspect.Parameter]:
+    found = inspect.signature(KINDS[name]).parameters
+    return {key: own for key, own in found.items() if own.kind is own.POSITIONAL_OR_KEYWORD}
+
+
+def usage(name: str) -> str:
+    """Such as `allocate(power=low|normal|high, node?)`, where ? marks what may be left out."""
+    words = [
+        key + "?" * (own.default is not own.empty) + (f"={'|'.join(CHOICES[key])}" if key in CHOICES else "")
+        for key, own in parameters(name).items()
+    ]
+    return f"{name}({', '.join(words)})"
+
+
+def open_orders(view: View) -> list[str]:
+    """The orders that this seat has a use for."""
+    useless = {name for part, names in NEEDS.items() if not getattr(view, part) for name in names}
+    useless |= set() if view.role == "tenant" else {"schedule_job", "delay_job"}
+    return [name for name, kind in KINDS.items() if view.role in HANDLERS[kind].roles and name not in useless]
+
+
+def _field(key: str) -> dict[str, Any]:
+    kind = next((kind for kind, keys in TYPES.items() if key in keys), "number")
+    return {"type": kind} | ({"enum": list(CHOICES[key])} if key in CHOICES else {})
+
+
+def order_schema(names: Iterable[str] = KINDS) -> dict[str, Any]:
+    """The JSON Schema of `{"orders": [...]}`."""
+    each = [
+        {
+            "type": "object",
+            "description": KINDS[name].__doc__,
+            "properties": {"type": {"const": name}} | {key: _field(key) for key in parameters(name)},
+            "required": ["type", *(key for key, own in parameters(name).items() if own.default is own.empty)],
+            "additionalProperties": False,
+        }
+        for name in names
+    ]
+    orders = {"type": "array", "items": {"anyOf": each}, "maxItems": MOST_ORDERS}
+    return {"type": "object", "properties": {"orders": orders}, "required": ["orders"], "additionalProperties": False}
+
+
+def _order(given: Any) -> o.Order:
+    if not isinstance(given, dict) or not isinstance(given.get("type"), str):
+        raise InputError('write it as an object with a "type", such as {"type": "inspect_market"}')
+    name, fields = given["type"], {key: value for key, value in given.items() if key != "type" and value is not None}
+    if name not in KINDS:
+        raise InputError(unknown("type", name[:40], KINDS))
+    try:
+        for key, value in fields.items():
+            if key not in parameters(name):
+                raise InputError(f"leave out {key!r:.40}")
+            if isinstance(value, bool) != (key in TYPES["boolean"]):
+                raise InputError(f"{key} must be a JSON {_field(key)['type']}")
+            if key in TYPES["integer"] and isinstance(value, float) and value.is_integer():
+                fields[key] = int(value)
+        for key in (key for key, own in parameters(name).items() if own.default is own.empty and key not in fields):
+            raise InputError(f"add {key}")
+        order: o.Order = KINDS[name](**fields)
+    except (InputError, OverflowError) as error:
+        raise InputError(f"{error!s:.160}; the form is {usage(name)}") from None
+    return order
+
+
+def _parsed(text: str) -> Any:
+    """Models put their JSON in fences, or after their reasoning."""
+    text = text.rpartition("</think>")[2]
+    starts = [text.rfind("{", 0, max(text.rfind('"orders"'), 0)), text.find("[")]
+    try:
+        return json.JSONDecoder().raw_decode(text, next((at for at in starts if at >= 0), 0))[0]
+    except (ValueError, RecursionError):
+        return None
+
+
+def read_orders(given: Any) -> tuple[list[o.Order], list[str]]:
+    """The sound orders in a reply, as text or as parsed JSON, and a sentence for each of the first bad ones."""
+    given = _parsed(given) if isinstance(given, str) else given
+    listed = given.get("orders") if isinstance(given, dict) else given
+    if not isinstance(listed, list):
+        return [], [f"That was not a list of orders. {SHAPE}"]
+    if len(listed) > MOST_ORDERS:
+        return [], [f"That was {len(listed):,} orders, so none was taken. Give at most {MOST_ORDERS}."]
+    orders, mends = [], []
+    for number, own in enumerate(listed, 1):
+        try:
+            orders.append(_order(own))
+        except InputError as error:
+            mends.append(f"Order {number} was skipped: {error}.")
+    return orders, mends[:MOST_MENDS]
