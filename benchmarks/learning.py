@@ -1,8 +1,8 @@
 """Trained policies against the scripts, on seeds that neither training nor tuning uses.
 
 learning.py tenant POLICY...   each against every script on baseline, and the first on other scenarios
-learning.py roles DIR          trains each other seat, then all at once, into DIR
-learning.py speed              the batched path against stock RLlib
+learning.py graphs DIR         the `deep_graph` and `deep_flat` runs of pretrain.py, on their own and on larger graphs
+learning.py speed              the batched path, and a user's module in it, against stock RLlib
 """
 
 import runpy
@@ -11,17 +11,15 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
 from common import scores, show, spread
 
-from agents import Match
 from agents.catalogue import names_for
 from agents.workers import Workers
 from scenarios import load
 from scenarios.schema.scenario import role_of
 
 SEEDS = range(800)
-ROLE_MINUTES = 4.0
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def against_best(policies, scenario, seat, seeds):
@@ -56,68 +54,53 @@ def tenant(*policies):
     )
 
 
-def roles(folder):
-    from agents.learning.training import Training
-
-    def train(name, seats, minutes, label):
-        training, sizes_mb = Training([load(name)], seats, Path(folder, label), 0, False, True), []
-        if not training.progress.finished:
-            sizes_mb = [round(psutil.Process().memory_info().rss / 1e6) for _ in training.run(minutes, Workers(1))]
-            print(
-                f"{label}: {training.progress.decisions:,} decisions; memory (MB) {sizes_mb[:: len(sizes_mb) // 5 + 1]}"
-            )
-        return str(training.out / "policy.safetensors")
-
-    seats = [
-        ("baseline", "broker_0"),
-        ("make_or_buy", "finops_0"),
-        ("thermal_management", "operator_0"),
-        ("bursty_workload", "tenant_0"),
-    ]
-    rows = [
-        (n, seat, *next(against_best([train(n, [seat], ROLE_MINUTES, n)], load(n), seat, range(100))))
-        for n, seat in seats
-    ]
-    show(
-        f"{ROLE_MINUTES} minutes on one core",
-        ("scenario", "seat", "policy's reward", "best script", "paired gain", "share"),
-        rows,
-    )
-    everyone = dict.fromkeys(load().seats, train("baseline", list(load().seats), 2 * ROLE_MINUTES, "all"))
+def graphs(folder):
+    policies = [f"{folder}/deep_{name}/policy.safetensors" for name in ("graph", "flat")]
+    larger = load("deep_graphs", {"seats.tenant_0.arrivals.0.workflow_jobs": [14, 20]})
     rows = []
-    for label, seating in (("scripts", {}), ("all learning", everyone)):
-        runs = [Match("baseline", seed, seating, record=False).run().scores() for seed in range(100)]
-        rows.append(
-            (label, *(spread([run[key] for run in runs]) for key in ("mean_price", "utilization", "welfare", "house")))
-        )
-    show("Every seat at once", ("", "mean price", "utilisation", "welfare", "the cluster owner's income"), rows)
+    for name, scenario in (("as in training", load("deep_graphs")), ("larger", larger)):
+        graph, flat = scores(policies, scenario, "tenant_0", range(200)).values()
+        rows.append((name, spread(graph), spread(flat), spread(graph - flat)))
+    show("Dollars on deep_graphs", ("graphs", "graph policy", "flat policy", "paired gain"), rows)
+
+
+def rate(step):
+    step()
+    start = time.process_time()
+    return sum(step() for _ in range(3)) / (time.process_time() - start)
+
+
+def batched_rate(learners, module):
+    from agents.learning.settings import PpoSettings
+    from agents.learning.training import Method, Training
+
+    method = Method(ppo=PpoSettings(train_batch_size=1536), module=module)
+    with tempfile.TemporaryDirectory() as folder:
+        ours = Training([load()], learners, Path(folder), seed=0, self_play=False, resume=False, method=method)
+        ours.progress.dollars_per_unit = dict.fromkeys(map(role_of, learners), 250.0)
+
+        def decisions():
+            before = ours.progress.decisions
+            ours.round(Workers(1), 1.0)
+            return ours.progress.decisions - before
+
+        return rate(decisions)
 
 
 def speed():
-    """All eight seats learn on both paths, with three epochs of minibatches of 1,024, in one process."""
+    """The same two seats learn on each path, with three epochs of minibatches of 1,024, in one process."""
+    from agents.learning.own_module import OwnModule
     from agents.learning.ray_start import ray_session
-    from agents.learning.training import Training
 
-    with ray_session(cpus=1), tempfile.TemporaryDirectory() as folder:
-        ours = Training([load()], list(load().seats), Path(folder), 0, False, False)
-        ours.progress.dollars_per_unit = dict.fromkeys(ours.learner.roles, 250.0)
-        stock = runpy.run_path(str(Path(__file__).parents[1] / "docs/stock_rllib.py"))["build"]()
-
-        def stock_decisions():
-            return sum(stock.train()["env_runners"]["num_agent_steps_sampled"].values())
-
-        def our_decisions():
-            before = ours.progress.decisions
-            ours.round(Workers(1), 1.0, 3072)
-            return ours.progress.decisions - before
-
-        rates = []
-        for step in (stock_decisions, our_decisions):
-            step()
-            start = time.process_time()
-            rates.append(sum(step() for _ in range(3)) / (time.process_time() - start))
-    print(f"Decisions per CPU second: stock {rates[0]:,.0f}, batched {rates[1]:,.0f}: {rates[1] / rates[0]:.1f} times")
+    example = runpy.run_path(str(DOCS / "stock_rllib.py"))
+    with ray_session(cpus=1):
+        algorithm = example["build"]().build_algo()
+        stock = rate(lambda: sum(algorithm.train()["env_runners"]["num_agent_steps_sampled"].values()))
+    modules = {"the bundled network": None, "own_module.py": OwnModule.read(DOCS / "own_module.py")}
+    rates = {"stock RLlib": stock} | {name: batched_rate(example["LEARNERS"], own) for name, own in modules.items()}
+    rows = [(name, f"{own:,.0f}", f"{own / stock:.1f}") for name, own in rates.items()]
+    show("Decisions trained on", ("path", "in a CPU second", "times stock"), rows)
 
 
 if __name__ == "__main__":
-    {"tenant": tenant, "roles": roles, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"tenant": tenant, "graphs": graphs, "speed": speed}[sys.argv[1]](*sys.argv[2:])

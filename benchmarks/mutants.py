@@ -5,14 +5,18 @@ cosmic-ray makes the mutants. Each is tried in a copy of the checkout. Arguments
 
 import ast
 import difflib
+import importlib.util
+import multiprocessing
+import os
 import shutil
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from random import Random
 
 import parso
+import pytest
 from cosmic_ray.ast import ast_nodes
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
@@ -22,7 +26,9 @@ ENGINE = ("core/*.py", "market/*.py", "jobs/*.py", "finops/*.py", "serving/servi
 TESTS = ("tests/rules", *(f"tests/market_env/test_{name}.py" for name in ("mechanisms", "seams", "cluster", "finops")))
 # Operators that mostly make a TypeError would flatter the tests, and those that swap == for `is` change nothing.
 LEFT_OUT = ("Variable", "Bit", "Shift", "_Is", "Pow", "Mod", "Invert", "Decorator", "Exception", "NoOp")
-LIMIT_S = 240
+LIBRARIES = ("pandas", "pyarrow.parquet", "networkx", "scipy.stats", "scipy.optimize", "pettingzoo", "pydantic.main")
+QUICK = "not packing and not cannot_gain and not planner"
+SLOWDOWN = 3  # past which a mutant counts as stuck
 
 
 def sites():
@@ -38,12 +44,26 @@ def sites():
                     yield path.relative_to(ROOT), operator, occurrence
 
 
-def killed(copy):
-    command = [sys.executable, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", *TESTS]
-    try:
-        return subprocess.run(command, cwd=copy, capture_output=True, timeout=LIMIT_S).returncode != 0
-    except subprocess.TimeoutExpired:
-        return True
+def run_tests(copy):
+    os.chdir(copy)
+    sys.path.insert(0, copy)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(pytest.main(["-xq", "--tb=no", "-p", "no:cacheprovider", "-k", QUICK, *TESTS]))
+
+
+def killed(copy, limit_s=None):
+    """In a fork, which has the libraries loaded already."""
+    child = multiprocessing.get_context("fork").Process(target=run_tests, args=[copy])
+    child.start()
+    child.join(limit_s)
+    child.kill()
+    child.join()
+    return child.exitcode != 0
+
+
+def rewrite(path, text):
+    path.write_text(text)
+    Path(importlib.util.cache_from_source(path)).unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
@@ -54,15 +74,18 @@ if __name__ == "__main__":
             shutil.copytree(ROOT / folder, Path(copy, folder))
         shutil.copy(ROOT / "pyproject.toml", copy)
         sample = Random(seed).sample(list(sites()), count)
+        list(map(importlib.import_module, LIBRARIES))
+        started_s = time.monotonic()
         assert not killed(copy), "the tests fail before anything is broken"
+        limit_s = SLOWDOWN * (time.monotonic() - started_s)
         for name, operator, occurrence in sample:
             original = Path(copy, name).read_text()
             mutant = mutate_code(original, operator, occurrence)
             ast.parse(mutant)
-            Path(copy, name).write_text(mutant)
-            if not killed(copy):
+            rewrite(Path(copy, name), mutant)
+            if not killed(copy, limit_s):
                 survivors += 1
                 lines = difflib.unified_diff(original.splitlines(), mutant.splitlines(), n=0, lineterm="")
                 print(name, *list(lines)[2:], sep="\n", flush=True)
-            Path(copy, name).write_text(original)
+            rewrite(Path(copy, name), original)
     print(f"{count - survivors} of {count} mutants were killed: {1 - survivors / count:.0%}")

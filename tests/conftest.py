@@ -1,5 +1,9 @@
 import json
 import os
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -55,3 +59,47 @@ def write(tmp_path):
         return path
 
     return write
+
+
+class StandIn(BaseHTTPRequestHandler):
+    """An OpenAI-compatible server. Its `mood` is fine, slow, limited, nonsense or broken."""
+
+    def do_POST(self):
+        asked, own = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
+        own.asked.append(asked | {"key": self.headers["Authorization"]})
+        time.sleep(1.0 if own.mood == "slow" else 0)
+        with suppress(OSError):  # the client may have given up
+            self.send_response(429 if own.mood == "limited" else 200)
+            self.send_header("Content-Type", "text/event-stream" if asked.get("stream") else "application/json")
+            self.end_headers()
+            if own.mood in ("limited", "nonsense"):
+                self.wfile.write(json.dumps({"error": self.headers["Authorization"]}).encode())
+            elif asked.get("stream"):
+                self.stream(asked)
+            else:
+                choice = {"message": {"role": "assistant", "content": own.answer(asked["messages"][-1]["content"])}}
+                usage = {"prompt_tokens": 100, "completion_tokens": 10}
+                self.wfile.write(json.dumps({"choices": [choice], "usage": usage}).encode())
+
+    def stream(self, asked):
+        """The first token after 50 ms, and one every 10 after that."""
+        time.sleep(0.04)
+        for left in reversed(range(asked["max_tokens"])):
+            time.sleep(0.01)
+            if not left and self.server.mood == "broken":
+                return
+            choice = {"delta": {"content": "a"}, "finish_reason": None if left else "length"}
+            self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def stand_in():
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.socket.listen(64)
+        server.url, server.mood, server.asked = f"http://127.0.0.1:{server.server_port}/v1", "fine", []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()

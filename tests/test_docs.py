@@ -7,9 +7,13 @@ import shlex
 import sys
 from pathlib import Path
 
+import click
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+from agents.cli import main
+from agents.cli.examples import EXAMPLES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,6 +33,14 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, cli, tmp_path, mon
             for line in re.findall(r"^\$ gpu-market (.*)", code, re.M):
                 cli(*shlex.split(line, comments=True))
     assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_commands_example_parses(name):
+    command, words = main, shlex.split(EXAMPLES[name])
+    while isinstance(command, click.Group):
+        command = command.commands[words.pop(0)]
+    assert "Example:" in command.get_help(command.make_context(name, words))
 
 
 def test_the_generated_pages_are_current():

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import cluster, compete, data, language, learn, mechanisms, play, serving
+from agents.cli.examples import add_examples
 
 
 class _Commands(click.Group):
@@ -46,3 +47,4 @@ for command in (
     serving.serving,
 ):
     main.add_command(command)
+add_examples(main)

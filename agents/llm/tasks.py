@@ -17,7 +17,7 @@ from scenarios.errors import InputError, unknown
 from scenarios.loading import load, parse_yaml
 from scenarios.schema.scenario import Scenario
 
-LEAST_STAKE = 1e-6  # dollars
+LEAST_STAKE = 0.01  # of what doing nothing makes; a seed on which scripts gain less must not pay 1 for a cent
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def scale(task_id: str, seed: int) -> tuple[Outcome, Outcome]:
 
 def score(task: Task, seed: int, outcome: Outcome) -> float:
     idle, best = scale(task.id, seed)
-    return min(max((outcome.dollars - idle.dollars) / max(best.dollars - idle.dollars, LEAST_STAKE), 0.0), 1.0)
+    stake = max(best.dollars - idle.dollars, LEAST_STAKE * abs(idle.dollars), 1e-6)
+    return min(max((outcome.dollars - idle.dollars) / stake, 0.0), 1.0)
 
 
 def feedback(task: Task, seed: int, outcome: Outcome) -> str:

@@ -80,8 +80,13 @@ cluster_easy:
   about: Keep four nodes cool through a heat wave, and no cooler than they need
   base: thermal_management
   seat: operator_0
-  references: &operators [thermostat, energy_saver, defragmenter, site_manager]
-  changes: {ticks: 8, tick_s: 7200}
+  references: &operators [thermostat, energy_saver, defragmenter, site_manager, best_constant]
+  changes:
+    ticks: 8
+    tick_s: 7200
+    load: 1.6
+    facility.electricity_per_kwh: 0.25
+    facility.ambient_c: {mean: 12, steps: [[21600, 38], [43200, 12]], jitter_s: 7200, spread: 0.05}
 cluster_medium:
   about: Trade power against speed on three unlike nodes while electricity's price moves
   base: gpu_cpu_allocation
@@ -96,6 +101,7 @@ cluster_hard:
   changes:
     ticks: 12
     tick_s: 3600
+    facility.failure_every_s: 129600
     market.term_max_ticks: 4
     market.forwards: {window_ticks: 2, windows_ahead: 3, block_windows: 3}
 budget_easy:
@@ -114,10 +120,11 @@ budget_medium:
   changes:
     ticks: 10
     seats.finops_0.budget: 42000
+    seats.finops_0.organisation.bankruptcy_penalty: 2000
     seats.finops_0.organisation.events: [{kind: more_requests, tier: premium, weekly_chance: 0.3, size: [2000, 8000]}]
 budget_hard:
-  about: Five tools, three tiers, weekly surprises and too little money
+  about: Five tools, three tiers, weekly surprises and a tight budget
   base: finops_hard
   seat: finops_0
   references: *owners
-  changes: {ticks: 12, seats.finops_0.budget: 330000}
+  changes: {ticks: 12, seats.finops_0.budget: 450000, seats.finops_0.organisation.bankruptcy_penalty: 2000}

@@ -14,7 +14,7 @@ def _policy(name: str) -> Policy:
 class Pretrained:
     """Networks trained with PPO: one for each role of open_market, and one for tenant_0 of baseline.
 
-    A tenant takes the second unless the scenario has the `open` spaces. `benchmarks/pretrain.py` makes them.
+    A tenant takes the second unless the scenario has the `open` spaces. See the benchmarks for how they do.
     """
 
     def act(self, view: View) -> list[Order]:

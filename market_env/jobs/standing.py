@@ -104,8 +104,9 @@ class Desk:
             self.queue.advance(now_s)
             return
         kept = math.pow(0.5, hours * HOUR_S / self.half_life_s)
+        faded_hours = (1.0 - kept) * self.half_life_s / (HOUR_S * math.log(2.0))
         for seat, own in enumerate(self.bidding):
-            self.usage[seat] = self.usage[seat] * kept + self.held_milli[seat] * hours / MILLI
+            self.usage[seat] = self.usage[seat] * kept + self.held_milli[seat] * faded_hours / MILLI
             if self.rent[seat]:
                 own.spent = min(own.spent + self.rent[seat] * hours, own.budget)
                 if own.spent >= own.budget:
