@@ -192,3 +192,10 @@ def test_shocks_and_work_are_seen_as_far_as_a_seat_has_notice_or_inspects(match,
     }
     arrivals = match(shocks=shocks, **stream).result().jobs.arrival_s.value_counts()
     assert (arrivals[3600], arrivals[10800]) == (approx(7200, rel=0.05), approx(2400, rel=0.05))
+
+
+def test_several_sellers_and_buyers_trade_at_one_price_each_for_its_own_part(book):
+    game = book(**{"seats.broker_1": {"budget": 100}})
+    asks = {"broker_0": [o.buy_block(1), sell(1, 2, 1)], "broker_1": [o.buy_block(1), sell(1, 1, 2), sell(1, 3, 9)]}
+    game.step(asks | {"tenant_0": [buy(1, 1, 8), buy(1, 1, 0.5)], "tenant_1": buy(1, 2, 6)})
+    assert game.run(2).step() == {"tenant_0": -4, "tenant_1": -8, "broker_0": 8 - 6, "broker_1": 4 - 6}

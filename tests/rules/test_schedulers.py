@@ -183,3 +183,16 @@ def test_every_job_starts_when_a_plain_reference_starts_it(mechanism):
             )
         scenario = cluster(mechanism, jobs, 3, 150, 60, associations=tree, qos={"q": {"priority": 5}}, **site)
         assert starts(scenario) == reference(mechanism, jobs, 3, 150, 16), case
+
+
+@pytest.mark.parametrize(("limit", "start"), [(2, 0), (1.999, -1)])
+@pytest.mark.parametrize("key", ["max_gpus", "max_user_gpus"])
+def test_a_limit_is_exact(key, limit, start):
+    assert starts(cluster("fifo", [(2, 0, 1, 0, {"qos": "q"})], qos={"q": {key: limit}})) == [start]
+
+
+def test_size_counts_as_a_share_of_the_pool_against_age():
+    # When the first ends, the second has 2 of age and 25 of size, and the third 1 and 30 or 25.
+    weights = {"age_weight": 10, "max_age_s": 36000, "period_s": 3600, "fair_share_weight": 0, "size_weight": 40}
+    for gpus, order in ((6, [0, 4, 3]), (5, [0, 3, 4])):
+        assert starts(cluster("multifactor", [(8, 0, 3, 0), (5, 1, 1, 0), (gpus, 2, 1, 0)], 1, **weights)) == order
