@@ -203,7 +203,9 @@ class Comparison:
         """For each assumption that would turn the verdict, the variations that do."""
         found: dict[str, list[str]] = {}
         for name, variant in self.variants.items() if self.market_wins is not None else ():
-            if variant.about and ((lead := self.market_lead(name).mean()) >= CLEAR_LEAD) != self.market_wins:
+            usual = self.market_lead()
+            lead = usual.mean() + (self.market_lead(name) - usual).mean()  # a variation plays only the first seeds
+            if variant.about and (lead >= CLEAR_LEAD) != (usual.mean() >= CLEAR_LEAD):
                 found.setdefault(variant.about, []).append(f"{lead:+z.1f}% with {name}")
         return found
 
@@ -223,6 +225,8 @@ class Comparison:
             f"The best market, {market}, changes welfare by {lead:+z.1f}% (95% interval {low:+z.1f} to {high:+z.1f}) "
             f"from the best way without prices, {other}."
         )
+        if lead >= CLEAR_LEAD and not self.market_wins:
+            parts.append("That could be luck in the draws, and more --seeds may settle it.")
         if other != self.reference:
             parts.append(
                 f"That is itself {self.lead(other, self.reference).mean():+z.1f}% from today's {self.reference}."

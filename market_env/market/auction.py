@@ -134,6 +134,10 @@ class Mechanism:
         """Compiled, a copy would otherwise lose the state of a user's subclass."""
         return dict(getattr(self, "__dict__", {}))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
+
 
 def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None:
     """Hold a mechanism to the rules that the rest of the engine relies on."""

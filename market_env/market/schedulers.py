@@ -27,7 +27,7 @@ class Fifo(Mechanism):
     def __getstate__(self) -> dict[str, object]:
         return {"site": self.site, "queue": self.queue}
 
-    def __setstate__(self, state: dict[str, object]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:  # mypyc wants it beside __getstate__
         for name, value in state.items():
             setattr(self, name, value)
 

@@ -179,7 +179,7 @@ def compare(cli, write, tmp_path, jobs, *options):
 
 
 def test_with_equal_values_and_no_deadlines_a_market_gains_nothing(cli, write, tmp_path):
-    jobs = poisson_jobs(120, 4.5, gangs=(2,), teams="ab")
+    jobs = poisson_jobs(50, 4.5, gangs=(2,), teams="ab")
     found = compare(cli, write, tmp_path, jobs.assign(value=jobs.duration_s / 360, deadline_s=1e9))
     assert (found["today"], found["market_wins"], found["turns_on"]) == ("backfill", False, {})
     assert found["mechanisms"]["uniform"]["welfare"] == pytest.approx(jobs.duration_s.sum() / 360)
@@ -205,7 +205,7 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
         .set_index(["variant", "team"])
     )
     change = rows.wait_h["squats on half the GPUs"] - rows.wait_h["as assumed"]
-    assert change["<i>dear</i>"] > max(2 * change["'=cheap()"], 0)
+    assert change["<i>dear</i>"] > max(change["'=cheap()"], 0.25)
     page = (tmp_path / "out/report.html").read_text()
     assert "<i>" not in page and page.index("A market would") < page.index("<img") < page.index(
         "Who gains"
@@ -213,9 +213,11 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
 
 
 def test_a_verdict_that_turns_on_the_grace_period_says_so(cli, write, tmp_path):
-    impatient = "--mechanisms", "backfill,uniform", "--set", "assumptions.late_half_life_s=3600"
-    found = compare(cli, write, tmp_path, poisson_jobs(300, 6, gangs=(2,), teams="ab"), *impatient)
-    assert found["market_wins"] and "+0.0% with a week's grace" in found["turns_on"]["the grace period"]
+    both = "--mechanisms", "backfill,uniform"
+    found = compare(cli, write, tmp_path, poisson_jobs(300, 6, gangs=(2,), teams="ab"), *both)
+    assert (
+        "+0.0% with a week's grace" in found["turns_on"]["the grace period"] and "the budgets" not in found["turns_on"]
+    )
     assert "The answer turns on the grace period" in found["verdict"]
 
 

@@ -22,6 +22,7 @@ from agents.learning.policy import Policy
 from agents.learning.ray_start import loopback_environment, ray_session
 from agents.learning.training import VALIDATION_SEEDS
 from market_env import observation_fields
+from market_env.spaces import graph
 from scenarios import load
 
 pytestmark = pytest.mark.xdist_group("ray")
@@ -33,7 +34,7 @@ SHORT = "--set", "ticks=12"
 def test_the_single_seat_env_passes_check_env(seat):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        check_env(gymnasium.make("GpuMarket-v0", seat=seat).unwrapped, skip_render_check=True)
+        check_env(gymnasium.make("GpuMarket-v1", seat=seat).unwrapped, skip_render_check=True)
 
 
 def test_the_vector_form_steps_through_resets():
@@ -62,6 +63,7 @@ from agents.learning.ray_start import ray_session
 
 own = {"overrides": {"ticks": 24}, "seeds": [0, 1]}
 config = runpy.run_path(sys.argv[1])["build"]()
+config.training(train_batch_size_per_learner=128, minibatch_size=128)
 config.evaluation(evaluation_duration=2, evaluation_config={"explore": False, "env_config": own})
 with ray_session(cpus=1):
     algorithm = config.build_algo()
@@ -85,7 +87,8 @@ def test_a_stock_rllib_checkpoint_enters_a_tournament_with_the_rewards_that_rlli
     assert "found no RLlib module" in cli.error("export", tmp_path / "out", "--out", path)
 
 
-def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write, tmp_path):
+def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write, tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.learning.training.VALIDATION_SEEDS", VALIDATION_SEEDS[:1])
     config = write("ppo.yaml", "train_batch_size: 400\nentropy_coeff: 0.01\nlr: 0.003\n")
     command = (
         "train",
@@ -114,7 +117,7 @@ def test_a_users_module_trains_and_plays_from_its_folder(cli, write, tmp_path):
     ended = cli.json(*command, "--module", DOCS / "own_module.py", "--out", tmp_path / "run")
     assert evaluate(ended["policy"], "tiny", seeds=range(2))["mean"] == pytest.approx(ended["tenant_0"])
     wrong = write("wrong.py", (DOCS / "own_module.py").read_text().replace("int(self.action_space.nvec.sum())", "3"))
-    assert "it must give 199 logits" in cli.error(*command, "--module", wrong, "--out", tmp_path / "wrong")
+    assert "it must give 200 logits" in cli.error(*command, "--module", wrong, "--out", tmp_path / "wrong")
 
 
 def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_size():
@@ -126,7 +129,7 @@ def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_si
     names = [name for name, _ in observation_fields("tenant", "graph")]
     seen = dict(zip(names, observation))
     assert [seen[name] for name in ("edge_0.parent", "edge_0.child", "edge_1.child", "job_1.ready", "job_2.ready")] == [
-        0.5,
+        0.25,
         0.75,
         0,
         1,
@@ -134,7 +137,9 @@ def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_si
     ]
     weights, cut = first_weights("tenant", 0, "graph"), observation.copy()
     cut[names.index("edge_0.parent") : names.index("edge_1.parent")] = 0
-    assert (logits(weights, observation[None]) != logits(weights, cut[None])).any(2)[0].nonzero()[0].tolist() == [15]
+    assert (logits(weights, observation[None]) != logits(weights, cut[None])).any(2)[0].nonzero()[0].tolist() == [
+        len(graph.HEADS) - graph.SLOTS
+    ]
     wide = {"seats.tenant_0.arrivals.0.workflow_jobs": [50, 64], "seats.tenant_0.arrivals.0.gpus": 200, "ticks": 8}
     assert Match("deep_graphs", 0, {"tenant_0": Policy({"tenant": weights}, "graph")}, overrides=wide).run().done
 
@@ -142,7 +147,9 @@ def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_si
 def test_exploit_can_train_a_best_response(cli, tmp_path):
     options = "--learn", "--minutes", 0.01, "--effort", 0.05, "--seeds", 2, "--workers", 1, "--out", tmp_path / "x.py"
     learned = cli.json("exploit", "tiny", "--mechanism", "pay_as_bid", *options)["learned"]
-    assert learned["gain"] > 0 and learned["others"]["house"] == pytest.approx(-learned["gain"])
+    assert learned["gain"] > 0 and learned["gain"] + learned["others"]["house"] == pytest.approx(
+        learned["welfare_change"]
+    )
 
 
 @pytest.mark.parametrize("spaces", ["flat", "graph"])

@@ -171,3 +171,11 @@ def test_a_migration_costs_a_restart_and_loses_no_work(match, job):
     assert game.step(run | {"operator_0": o.migrate_load(0)})["operator_0"] == approx(4 * (0.25 * 0.75 - 0.1 * 0.25))
     (own,) = game.view("tenant_0").jobs
     assert (own.remaining_s / 3600, own.unsaved_s / 3600, game.result().runs.node.tolist()) == (7.25, 0.75, [0, 1])
+
+
+def test_schedule_job_runs_it_in_the_pool_that_it_names(match, job):
+    game = match(nodes=[{"gpu": "H100"}, {"gpu": "A100"}], jobs=[job("a", hours=3)])
+    game.step(
+        {"tenant_0": [*(o.bid_for_capacity(1, 2, pool=own) for own in ("H100", "A100")), o.schedule_job("a", "A100")]}
+    )
+    assert game.view("tenant_0").jobs[0].pool == "A100"

@@ -4,6 +4,7 @@ from pytest import approx
 import market_env
 from agents import play
 from market_env import orders as o
+from market_env.core import ledger
 from market_env.core.units import micros, rent_micros, to_milli
 from scenarios import InputError
 
@@ -104,3 +105,11 @@ def test_tiny_by_hand():
     summary = play("tiny").summary
     assert (summary["seats"]["tenant_0"]["reward"], summary["welfare"]) == (170 - 13, 170)
     assert play("tiny", seats={"tenant_0": "noop"}).summary["welfare"] == approx(-0.3 * 170)
+
+
+def test_each_kind_of_money_has_its_own_name():
+    kinds = {
+        name: own for name, own in vars(ledger).items() if name.isupper() and type(own) is int and name != "MICROS"
+    }
+    assert sorted(kinds.values()) == list(range(len(ledger.KINDS)))
+    assert [ledger.KINDS[own] for own in (ledger.ENERGY, ledger.BANKRUPTCY)] == ["energy", "bankruptcy"]

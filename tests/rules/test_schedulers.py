@@ -196,3 +196,16 @@ def test_size_counts_as_a_share_of_the_pool_against_age():
     weights = {"age_weight": 10, "max_age_s": 36000, "period_s": 3600, "fair_share_weight": 0, "size_weight": 40}
     for gpus, order in ((6, [0, 4, 3]), (5, [0, 3, 4])):
         assert starts(cluster("multifactor", [(8, 0, 3, 0), (5, 1, 1, 0), (gpus, 2, 1, 0)], 1, **weights)) == order
+
+
+def test_fair_trees_level_is_the_share_over_the_share_of_use():
+    used = {("a", "x"): 70, ("b", "y"): 30}  # 0.75 / 0.7 is above 0.25 / 0.3
+    assert factors([{"account": "a", "shares": 3}], used) == {"x": 2, "y": 1}
+
+
+def test_a_job_starts_when_its_priority_passes_the_heads_although_nothing_else_happens():
+    # Backfill is off, and a's use counts from the update at hour 1.
+    site = {"age_weight": 10, "max_age_s": 36000, "period_s": 3600, "fair_share_weight": 100, "backfills": False}
+    jobs = [(4, 0, 9, 0, {"user": "a"}), (8, 0.5, 1, 0, {"user": "a"}), (1, 0.5, 1, 0, {"user": "b"})]
+    scenario = cluster("multifactor", jobs, 1, **site)
+    assert job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).started_s.tolist() == [0, 9 * 3600, 3600]

@@ -241,3 +241,21 @@ def test_a_seller_may_return_all_that_it_held_and_keep_some_whatever_is_taken_fi
     game.step({"broker_0": bid(4, 2, 6)})
     game.step({"broker_0": o.return_to_spot(4, keep=1), "tenant_0": [o.propose_swap("broker_0", 1, 4), bid(9, 2)]})
     assert (game.view("broker_0").refusals, game.result().holdings.gpus.tolist()[3:]) == ((), [7, 1, 0])
+
+
+def test_the_first_gpu_of_a_fair_share_goes_by_use_over_share():
+    supply = Supply(milli_gpus=1000, shares=(0.75, 0.25), usage=(2.0, 1.0))
+    assert [own.step for own in MECHANISMS["fair_share"]().clear([Step(1, 1000, 1.0), Step(0, 1000, 1.0)], supply)] == [
+        1
+    ]
+
+
+@pytest.mark.parametrize("mechanism", [*MECHANISMS, "cached"])
+def test_a_fork_goes_on_as_its_parent_does(mechanism):
+    changes = {"ticks": 12, "market.mechanism": mechanism}
+    if mechanism == "cached":
+        service = "seats.tenant_3.service."
+        changes = {"ticks": 12, "tick_s": 5, service + "prefix_share": 0.5, service + "deployed": True}
+        changes[service + "backend"] = "request_level"
+    match = Match("open_market", overrides=changes).run(6)
+    assert match.fork().run().scores() == match.run().scores()
