@@ -1,4 +1,4 @@
-"""`fit` on each AAIC quarter, the time of one replay under backfill, and with `compare`, that on a month."""
+"""`fit` on each AAIC quarter, and the time of one replay under backfill. Given `compare`, that on a month instead."""
 
 import gzip
 import json
@@ -42,8 +42,8 @@ def row(quarter, folder):
 def month(folder):
     header, *lines = gzip.decompress((DATA / "jobs/aaicwl-2017Q4.csv.gz").read_bytes()).decode().splitlines()
     at = [name.strip() for name in header.split(",")].index("time_submit")
-    last_s = max(int(line.split(",")[at]) for line in lines)
-    lines = [line for line in lines if int(line.split(",")[at]) > last_s - MONTH_S]
+    first_s = min(int(line.split(",")[at]) for line in lines)
+    lines = [line for line in lines if int(line.split(",")[at]) < first_s + MONTH_S]
     (folder / "month.csv").write_text("\n".join([header, *lines]))
     found, seconds = timed("compare", "--jobs", folder / "month.csv", "--out", folder / "comparison")
     print(f"{len(lines):,} jobs in {seconds:.0f} s: {found['verdict']}")

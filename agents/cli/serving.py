@@ -215,8 +215,8 @@ def plan(
             f"{best['slo_compliance']:.1%} of requests meet the targets, and with one replica fewer "
             f"{best['with_one_fewer']:.1%}.",
             f"vllm serve MODEL {best['vllm_flags']}",
-            f"If steps are {KNOWN_ERROR:.0%} slower than predicted, which is within the model's known error, it takes "
-            f"{found['gpus_with_margin'] or 'more than the limit of'} GPUs.",
+            f"If steps are {KNOWN_ERROR:.0%} slower than predicted, which is within the model's known error, buy "
+            f"{found['gpus_with_margin'] or 'more than --max-gpus'}.",
             f"That is ${found['dollars_per_million_tokens']:.3f} for a million tokens. It beats an API at "
             f"${asked['api_price']:g} while traffic is over {found['break_even_traffic_share']:.0%} of this trace's.",
             *found["caveats"],

@@ -9,10 +9,10 @@ from typing import Any
 
 from market_env.views.market import View
 
-MOST_TOKENS = 1000
+MOST_TOKENS = 960  # by the estimate, which leaves a margin under 1,000
 LONGEST_TEXT = 240  # characters
 PLAIN = re.compile(r"[A-Za-z][\w.-]{0,39}", re.A)
-# Common tokenizers need fewer: at worst they spell out every digit, and cut words into pieces.
+# As a small tokenizer would: it spells out every digit, and cuts long words into pieces.
 TOKEN = re.compile(r" ?[A-Za-z]{1,6}|.", re.S)
 # What to do about each type of refusal.
 MENDS = {
@@ -148,7 +148,7 @@ def _cell(value: Any) -> str:
 
 
 def count_tokens(text: str) -> int:
-    """An upper estimate."""
+    """A high estimate."""
     return len(TOKEN.findall(text))
 
 
