@@ -24,7 +24,7 @@ BATCH_CAPS = (64, 256)
 CHUNKS = (2048, 8192)
 TICKS = 60  # for the quick backend
 CONFIRMED = 4
-KNOWN_ERROR = 0.25  # about the 90th percentile of the error in time per token, on GPUs and models left out of the fit
+KNOWN_ERROR = 0.25  # near the 90th percentile of the error in time per token, on GPUs and models left out of the fit
 
 
 @dataclass

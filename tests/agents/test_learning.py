@@ -61,10 +61,10 @@ import json, runpy, sys
 from pathlib import Path
 from agents.learning.ray_start import ray_session
 
-own = {"overrides": {"ticks": 24}, "seeds": [0, 1]}
+own = {"overrides": {"ticks": 24, "reward_scale": 1}, "seeds": [0, 1]}
 config = runpy.run_path(sys.argv[1])["build"]()
 config.training(train_batch_size_per_learner=128, minibatch_size=128)
-config.evaluation(evaluation_duration=2, evaluation_config={"explore": False, "env_config": own})
+config.evaluation(evaluation_interval=9, evaluation_duration=2, evaluation_config={"explore": False, "env_config": own})
 with ray_session(cpus=1):
     algorithm = config.build_algo()
     algorithm.train()
