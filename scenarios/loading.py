@@ -1,5 +1,6 @@
 """Finds a scenario, applies overrides, reads the files that it names and validates the result."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -94,6 +95,9 @@ def parse_yaml(text: str, source: str) -> Any:
     too_many = InputError(f"{source}: past the limit of {MAX_YAML_VALUES:,} values")
     if text.count(",") + text.count("- ") > MAX_YAML_VALUES:  # parsing that many takes long
         raise too_many
+    too_deep = InputError(f"{source}: nested past the limit of {MAX_YAML_DEPTH} levels")
+    if re.search(rf"(?:[\[{{]\s*){{{MAX_YAML_DEPTH + 1}}}", text):  # likewise
+        raise too_deep
     try:
         yaml = YAML(typ="safe", pure=True)
         root = yaml.compose(text)
@@ -101,7 +105,7 @@ def parse_yaml(text: str, source: str) -> Any:
             raise too_many
         return None if root is None else yaml.constructor.construct_document(root)
     except RecursionError:
-        raise InputError(f"{source}: nested past the limit of {MAX_YAML_DEPTH} levels") from None
+        raise too_deep from None
     except InputError:
         raise
     except (YAMLError, ValueError, TypeError) as error:
