@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -33,5 +34,5 @@ def spread(samples):
 def show(title, header, rows):
     """As Markdown, ready for the manual."""
     print(f"\n{title}\n")
-    for line in (header, ["---"] * len(header), *rows):
+    for line in chain((header, ["---"] * len(header)), rows):
         print("| " + " | ".join(map(str, line)) + " |", flush=True)

@@ -53,9 +53,11 @@ def trial(command, sign, outcome, folder):
     return same
 
 
-if __name__ == "__main__":
-    rows = []
+def rows():
     for command, (sign, outcome) in COMMANDS.items():
         with tempfile.TemporaryDirectory() as folder:
-            rows.append((f"`{command}`", f"{trial(command, sign, outcome, Path(folder))} of {KILLS}"))
-    show("Killed while writing, and run again", ("command", "ends as an unbroken run"), rows)
+            yield f"`{command}`", f"{trial(command, sign, outcome, Path(folder))} of {KILLS}"
+
+
+if __name__ == "__main__":
+    show("Killed while writing, and run again", ("command", "ends as an unbroken run"), rows())

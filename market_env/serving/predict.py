@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Final
 
-from market_env.serving.cost import GIB, StepCost, tokens_per_step
+from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost, tokens_per_step
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 
@@ -15,7 +15,8 @@ MAX_SEQUENCES: Final = 1024
 SMALL_GPU_GIB: Final = 70  # below this, and on any A100, vLLM's server has the next two as its defaults
 SMALL_CHUNK_TOKENS: Final = 2048
 SMALL_MAX_SEQUENCES: Final = 256
-CLUMP_POWER: Final = 0.15  # of the prompts that fit in a step, with which those ahead of a client's grow
+SGLANG_RESERVE_GIB: Final = 13.0  # what its defaults keep back on a large GPU, for activations and graphs
+LEAST_CACHE_SHARE: Final = 0.1  # of what could be had: where the defaults leave no room, they were raised
 DRAFT_ACCEPTANCE: Final = 0.7
 OPEN_REQUESTS: Final = 1000.0  # in an open-loop run that does not say
 
@@ -41,8 +42,9 @@ class Setup:
         )
         self.replicas = max((run.gpu_count or run.tp) // run.tp - int(run.prefill_workers), 1)
         self.shares_prefill = not run.prefill_workers
-        self.prompt = run.input_tokens
-        self.output = run.output_tokens
+        self.prompt = max(run.input_tokens * (1.0 - run.length_spread / 2.0), 1.0)
+        self.output = max(run.output_tokens * (1.0 - run.length_spread / 2.0), 1.0)
+        self.same_lengths = not run.length_spread and run.output_tokens == int(run.output_tokens)
         self.depth = min(int(run.spec_steps or run.spec_tokens), 8)
         self.steps = (self.output - 1.0) / (run.spec_length or tokens_per_step(self.depth, DRAFT_ACCEPTANCE))
         small = engine_of(run) == "vllm" and (run.gpu.startswith("A100") or GPUS[run.gpu].memory_gib < SMALL_GPU_GIB)
@@ -52,9 +54,14 @@ class Setup:
         self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(1.0)
         self.cost.check_fits(self.prompt + self.output, self.kv_tokens)
         if not run.kv_capacity_tokens:
-            spare_gib = constants["memory"] * self.cost.memory_gib - self.cost.weight_gib
-            usual_tokens = spare_gib * GIB / self.cost.kv_token_bytes
-            self.kv_tokens = min(max(usual_tokens, 0.25 * self.kv_tokens), self.kv_tokens)
+            # An engine takes its share of memory first, and its workspace comes out of that share. Beside large
+            # weights, a few GiB of it are most of the cache.
+            share = constants["memory"]
+            if run.engine == "sglang" and GPUS[run.gpu].memory_gib >= SMALL_GPU_GIB:
+                share = min(share, 1.0 - SGLANG_RESERVE_GIB / GPUS[run.gpu].memory_gib)
+            spare_gib = share * self.cost.memory_gib - WORKSPACE_GIB * run.tp - self.cost.weight_gib
+            usual_tokens = max(spare_gib * GIB / self.cost.kv_token_bytes, LEAST_CACHE_SHARE * self.kv_tokens)
+            self.kv_tokens = min(usual_tokens, self.kv_tokens)
         # TensorRT-LLM reserves room for the whole output; the others admit on what is there now.
         needs = self.prompt + self.output if run.engine == "trtllm" else self.context
         self.most = max(min(float(self.max_sequences), self.kv_tokens / needs), 1.0)
@@ -114,8 +121,10 @@ def _closed(setup: Setup, clients: float, wave: float, constants: dict[str, floa
     batch = min(clients, setup.most)
     step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
     # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
-    together = constants["clump"] * math.pow(setup.chunk / setup.prompt, CLUMP_POWER)
-    ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together * (batch - 1.0) / (batch - 1.0 + 2.0 * together)
+    # With equal lengths, those that start together end together, time after time. Others do so by chance.
+    together = (constants["clump"] if setup.same_lengths else 1.0) * (batch - 1.0) / (batch + 1.0)
+    together = min(together + constants["clump"] * (batch - 1.0) / max(setup.steps, 1.0), batch - 1.0)
+    ahead = wave * (batch - 1.0) / 2.0 + (1.0 - wave) * together
     first_token_s = (1.0 + ahead) * prefill_s + step_s * (1.0 + min(batch - 1.0, 1.0))
     queued_s = (clients - batch) / batch * cycle_s * (1.0 - wave / 2.0)
     # When the server cannot send tokens as fast as the GPUs make them, a first token waits behind the others.

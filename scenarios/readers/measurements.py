@@ -14,7 +14,7 @@ from scenarios.hardware import LLMS
 from scenarios.loading import validate
 from scenarios.readers.own_hardware import gpu_from, model_from
 from scenarios.readers.table import Table, key, read_table
-from scenarios.schema.base import Amount, Count, GpuName, LlmName, Model, Positive
+from scenarios.schema.base import Amount, Count, GpuName, LlmName, Model, Positive, Share
 
 OTHER_MODEL_NAMES = {"Llama-2-7B": "Llama-7B", "Llama-2-13B": "Llama-13B"}
 # In a checkpoint's name. A stated width comes before a method's usual one.
@@ -25,6 +25,7 @@ WIDTHS = (
     (r"awq|gptq|gpt-oss", 4),
 )
 UNKNOWN_PROMPT_TOKENS = 256.0  # a chat prompt, for runs that do not give theirs
+INFERENCEMAX_SPREAD = 0.2  # that benchmark's recipes state upper limits, and draw from 80% of them
 
 
 class Run(Model):
@@ -43,6 +44,7 @@ class Run(Model):
     num_requests: Positive | None = None
     input_tokens: float = Field(UNKNOWN_PROMPT_TOKENS, ge=1, le=1e8)
     output_tokens: float = Field(ge=1, le=1e8)
+    length_spread: Share = Field(0, description="Each length is drawn from up to this share below the one stated")
     max_num_seqs: Count | None = None
     max_batched_tokens: Count | None = None
     kv_capacity_tokens: Positive | None = None
@@ -79,6 +81,8 @@ def read_runs(path: Path) -> tuple[Table, list[Run]]:
     for field, named in (("gpu", gpu_from), ("model", model_from)):
         found = {text: named(text, path.parent) for text in set(columns.get(field, ()))}
         columns[field] = [found[text] for text in columns.get(field, ())] or [""] * len(table.cells)
+    if "length_spread" not in columns and (source := table.first("source")):
+        columns["length_spread"] = (INFERENCEMAX_SPREAD * (table.text(source).str.lower() == "inferencemax")).tolist()
     runs = []
     for row, line in enumerate(table.cells.index):
         fields = {
