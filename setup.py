@@ -67,7 +67,8 @@ def extensions() -> list:
         # A fused multiply-add rounds differently from the interpreter, and results must be identical.
         library.extra_compile_args = [*library.extra_compile_args, "-ffp-contract=off", "-Wno-error"]
     if sys.platform == "linux":
-        library.extra_compile_args.append("-fno-plt")  # half of a tick is calls into libpython
+        # Half of a tick is calls into libpython. The other flags let the engine's own small functions be inlined.
+        library.extra_compile_args += ["-fno-plt", "-fno-semantic-interposition", "-fvisibility=hidden"]
     return [library, *shims]
 
 

@@ -10,7 +10,7 @@ from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
 from market_env.core.units import MILLI, micros
 from market_env.finops.owner import BudgetOwner
-from market_env.handlers import HANDLERS, MOST_OF_A_KIND, within_limits
+from market_env.handlers import HANDLERS, MOST_OF_A_KIND, take_bid, within_limits
 from market_env.jobs.book import JobBook
 from market_env.jobs.cloud import Cloud
 from market_env.jobs.runner import Runner
@@ -18,7 +18,7 @@ from market_env.jobs.scheduler import Scheduler
 from market_env.market.exchange import Exchange
 from market_env.market.pool import Pool
 from market_env.market.registry import MechanismLike
-from market_env.orders import Order
+from market_env.orders import Order, bid_for_capacity
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
 from scenarios.errors import InputError
@@ -114,7 +114,7 @@ class Game:
                 for other in self.pools:
                     usable_milli += other.total_milli if job.speeds[other.index] else 0
                 mean_gpus = job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
-                asked[job.seat.index] += mean_gpus * (pool.total_milli / usable_milli)
+                asked[job.seat.index] = asked[job.seat.index] + mean_gpus * (pool.total_milli / usable_milli)
         all_milli = sum([other.total_milli for other in self.pools])
         for seat, spec in zip(self.seats, self.scenario.seats.values()):
             service = self.services[seat.index]
@@ -168,6 +168,9 @@ class Game:
         return seats
 
     def _take(self, seat: Seat, order: Order) -> None:
+        if isinstance(order, bid_for_capacity) and seat.bids and not seat.bankrupt:  # most orders skip the table
+            take_bid(self, seat, order)
+            return
         handler = HANDLERS.get(type(order))
         if handler is None:
             raise InputError(f"{type(order).__name__} is not an order that the engine knows")

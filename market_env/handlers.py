@@ -52,7 +52,7 @@ class Handler:
         self.take = take
 
 
-def _bid(game: "Game", seat: Seat, order: o.bid_for_capacity) -> None:
+def take_bid(game: "Game", seat: Seat, order: o.bid_for_capacity) -> None:
     """Resolves the job and the pool, so that the market need know nothing of jobs."""
     if order.job is None:
         pool = find_pool(game.pools, order.pool, seat, order)
@@ -101,7 +101,7 @@ def _owner(game: "Game", seat: Seat) -> BudgetOwner:
 
 
 HANDLERS: Final[dict[Any, Handler]] = {
-    o.bid_for_capacity: Handler(BIDDERS, _bid),
+    o.bid_for_capacity: Handler(BIDDERS, take_bid),
     o.accept_offer: Handler(BIDDERS, lambda game, seat, order: game.exchange.trades.append((seat, order))),
     o.propose_swap: Handler(BIDDERS, lambda game, seat, order: game.exchange.trades.append((seat, order))),
     o.cover_teams: Handler(FINOPS, lambda game, seat, order: game.exchange.covers.append((seat, order))),

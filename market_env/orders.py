@@ -22,7 +22,11 @@ QUANTIZATION_TIERS: Final[tuple[str, ...]] = get_args(QuantizationTier)
 
 # Arguments are typed Any so that NumPy scalars get through to these checks when compiled.
 def _number(name: str, given: Any, low: float = 0.0, high: float = LARGEST) -> float:
-    if isinstance(given, float) or hasattr(type(given), "__float__"):
+    if type(given) is float:
+        plain: float = given
+        if low <= plain <= high:
+            return plain
+    elif hasattr(type(given), "__float__"):
         number = float(given)
         if low <= number <= high:
             return number
@@ -344,7 +348,7 @@ def checked(orders: Any) -> list[Order]:
         raise InputError(f"expected a list of orders, got {type(orders).__name__}")
     result: list[Order] = []
     for order in orders:
-        if type(order) not in ORDER_KINDS:
+        if type(order) is not bid_for_capacity and type(order) not in ORDER_KINDS:  # most are bids
             raise InputError(f"expected a list of orders, but it holds {order!r:.80}")
         result.append(order)
     return result

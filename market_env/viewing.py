@@ -52,7 +52,7 @@ class Viewer:
         if self.tick != game.tick:
             self._refresh()
         seat, service, owner = game.seats[index], game.services[index], game.owners[index]
-        leases = self.leases.get(index)
+        leases = self.leases.get(index) if self.leases else None
         return View(
             seat=seat.name,
             role=seat.role,
@@ -62,8 +62,8 @@ class Viewer:
             budget=seat.available() / MICROS,
             spent=seat.account.spent / MICROS,
             bankrupt=seat.bankrupt,
-            pools=tuple([self._pool(pool, seat) for pool in game.pools]),
-            jobs=tuple([self._job(job) for job in game.book.open[index]]),
+            pools=tuple(self._pool(pool, seat) for pool in game.pools),
+            jobs=tuple(self._job(job) for job in game.book.open[index]),
             leases=() if leases is None else tuple(leases),
             offers=self.offers,
             seats=self.seats,
@@ -85,7 +85,7 @@ class Viewer:
         game = self.game
         tick = self.tick = game.tick
         self.lookout.refresh()
-        self.seats = tuple([self._rival(seat) for seat in game.seats])
+        self.seats = tuple(self._rival(seat) for seat in game.seats)
         self.offers = tuple(
             [
                 OfferView(
@@ -188,15 +188,16 @@ class Viewer:
             if spans or job.plan.vram_gb:
                 for slot in job.slots:
                     index = slot.node.index
-                    vram_gb[index] += job.plan.vram_gb * slot.demand.count
+                    vram_gb[index] = vram_gb[index] + job.plan.vram_gb * slot.demand.count
                     if spans:
-                        spanning_gpus[index] += slot.demand.count
+                        spanning_gpus[index] = spanning_gpus[index] + slot.demand.count
                         spanning_s[index] = max(spanning_s[index], job.remaining_s())
         for service in game.services:
             if service is not None:
+                used_gib = service.memory_used_gib()
                 for slots in service.placed:
                     for slot in slots:
-                        vram_gb[slot.node.index] += service.memory_used_gib() * slot.demand.count
+                        vram_gb[slot.node.index] = vram_gb[slot.node.index] + used_gib * slot.demand.count
         nodes: list[NodeView] = []
         for machine in cluster.machines:
             node = machine.node

@@ -121,6 +121,11 @@ class _Stream:
         self.usable = [scenario.usable_pools(spec, gpus) for gpus in self.gangs]
         self.speedups = [spec.speedups.get(pool, (1.0, 1.0)) for pool in scenario.pools]
         self.drawn = 0
+        # Each job reads these, and a compiled attribute is far quicker to read than the spec's.
+        self.cpus_per_gpu = float(spec.cpus_per_gpu)
+        self.ram_gb_per_gpu = float(spec.ram_gb_per_gpu)
+        self.vram_gb = float(spec.vram_gb)
+        self.priority = spec.priority
 
     def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float) -> None:
         fewest, most = self.spec.workflow_jobs
@@ -172,5 +177,5 @@ class _Stream:
             plan = plans[workflow + index]
             plan.value = rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
             plan.arrival_s, plan.deadline_s = max(arrival_s, 0.0), arrival_s + allowed_s
-            plan.cpus, plan.ram_gb = spec.cpus_per_gpu * plan.gpus, spec.ram_gb_per_gpu * plan.gpus
-            plan.priority, plan.vram_gb = spec.priority, spec.vram_gb
+            plan.cpus, plan.ram_gb = self.cpus_per_gpu * plan.gpus, self.ram_gb_per_gpu * plan.gpus
+            plan.priority, plan.vram_gb = self.priority, self.vram_gb

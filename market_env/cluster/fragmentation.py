@@ -9,6 +9,7 @@ from market_env.cluster.node import Demand, Node
 from market_env.core.units import MILLI
 
 TYPICAL_SHARE: Final = 0.95
+FEW_SHAPES: Final = 16  # are quicker to go through than to look up
 Shape = tuple[int, int, int, tuple[str, ...]]
 
 
@@ -37,7 +38,12 @@ class Fragmentation:
 
     def stranded_milli(self, node: Node) -> float:
         """A node's free thousandths that a typical job cannot use, on average."""
-        if node.stranded < 0.0:
+        if node.stranded < 0.0 and node.free_milli == node.whole_free * MILLI and len(self.typical) <= FEW_SHAPES:
+            unfit = 0  # with no GPU in part use, a job strands all or nothing
+            for demand, count in self.typical:
+                unfit += 0 if demand.milli and node.has_room(demand) else count
+            node.stranded = unfit * node.free_milli / max(self.covered, 1)
+        elif node.stranded < 0.0:
             node.stranded = self._stranded(node.model, node.free_cpu_milli, node.free)
         return node.stranded
 

@@ -1,5 +1,6 @@
 """A node's GPUs, CPUs and RAM, and what occupies them."""
 
+from bisect import bisect_left, insort
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -61,6 +62,8 @@ class Node:
         self.busy_milli_s = 0.0  # over this tick
         self.stranded = -1.0  # cached by the fragmentation measure; negative when stale
         self.fgd_scores: dict[int, tuple[int, int]] = {}  # likewise
+        self.position = 0  # among its placer's nodes
+        self.not_full = [0] if gpus else []  # the positions of those with any GPU free, in order; they share this
 
     def has_room(self, demand: Demand) -> bool:
         """Leaving RAM aside."""
@@ -79,13 +82,18 @@ class Node:
         roomy = [gpu for gpu in range(self.gpus) if self.free[gpu] >= demand.share]
         if demand.share < MILLI:
             roomy.sort(key=self.free.__getitem__)
-        return roomy[: demand.count]
+        return roomy if len(roomy) <= demand.count else roomy[: demand.count]
 
     def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
         """Take (-1) or give back (+1)."""
         for gpu in gpus:
-            self.free[gpu] += _signed(sign, demand.share)
+            self.free[gpu] = self.free[gpu] + _signed(sign, demand.share)
+        was_full = self.free_milli == 0
         self.free_milli += _signed(sign, demand.milli)
+        if was_full and self.free_milli:
+            insort(self.not_full, self.position)
+        elif self.free_milli == 0 and not was_full:
+            self.not_full.pop(bisect_left(self.not_full, self.position))
         self.free_cpu_milli += _signed(sign, demand.cpu_milli)
         self.free_ram_mib += _signed(sign, demand.ram_mib)
         self.whole_free, self.largest_free = 0, 0
@@ -93,7 +101,8 @@ class Node:
             self.whole_free += 1 if free == MILLI else 0
             self.largest_free = max(self.largest_free, free)
         self.stranded = -1.0
-        self.fgd_scores.clear()
+        if self.fgd_scores:
+            self.fgd_scores.clear()
 
 
 @mypyc_attr(serializable=True, acyclic=True)

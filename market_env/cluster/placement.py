@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
+from market_env.core.sorting import descending
 from market_env.core.units import MILLI
 from scenarios.luck import integer
 
@@ -18,6 +19,9 @@ class Placer:
         self.nodes = nodes
         self.fragmentation = fragmentation
         self.luck = luck
+        self.not_full = [position for position, node in enumerate(nodes) if node.free_milli]
+        for position, node in enumerate(nodes):
+            node.position, node.not_full = position, self.not_full
         self.most_gpus = max([node.gpus for node in nodes])
         self.most_cpu_milli = max([node.cpu_milli for node in nodes])
         self.most_ram_mib = max([node.ram_mib for node in nodes])
@@ -53,8 +57,8 @@ class Placer:
 
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
         """The rule's choice among the nodes that fit all of it, or None."""
-        milli = demand.milli  # most nodes are too full, and this test is the cheapest
-        fitting = [node for node in self.nodes if node.free_milli >= milli and node.fits(demand) and node is not avoid]
+        nodes = [self.nodes[position] for position in self.not_full] if demand.milli else self.nodes
+        fitting = [node for node in nodes if node.fits(demand) and node is not avoid]
         if not fitting:
             return None
         if rule == "random":
@@ -93,7 +97,9 @@ class Placer:
     def _span(self, demand: Demand) -> list[Slot]:
         slots: list[Slot] = []
         left = demand.count
-        for node in sorted([node for node in self.nodes if node.whole_free], key=lambda node: -node.whole_free):
+        nodes = [self.nodes[position] for position in self.not_full]
+        for index in descending([float(node.whole_free) for node in nodes]):
+            node = nodes[index]
             for count in range(min(left, node.whole_free), 0, -1):
                 part = demand.part(count)
                 if node.fits(part):

@@ -61,8 +61,8 @@ class Ledger:
             return
         payer.balance -= amount
         payee.balance += amount
-        payer.by_kind[kind] -= amount
-        payee.by_kind[kind] += amount
+        payer.by_kind[kind] = payer.by_kind[kind] - amount  # compiled, -= on an item takes a slow path
+        payee.by_kind[kind] = payee.by_kind[kind] + amount
         if kind >= SPOT:
             payer.spent += amount
             payee.spent -= amount

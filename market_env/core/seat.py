@@ -35,6 +35,7 @@ class Seat:
         self.name = name
         self.role = role_of(name)
         self.has_bills = role_named(self.role).has_bills
+        self.bids = role_named(self.role).bids
         self.account = Account(name)
         self.stake = micros(spec.budget)  # the budget it started with
         self.budget = self.stake  # a team's moves with its allowance

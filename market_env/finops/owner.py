@@ -215,7 +215,8 @@ class BudgetOwner:
     def view(self, tick: int) -> FinOpsView:
         """As the tick opens."""
         traffic = self.traffic[min(tick, self.ticks - 1)]
-        burn, breaches = self.overhead + sum(self.last_gpu_spend) / MICROS / self.tick_weeks, 0
+        gpu_spend = sum(spend for spend in self.gpu_spend)  # compiled, summing a generator is a plain loop
+        burn, breaches = self.overhead + sum(spend for spend in self.last_gpu_spend) / MICROS / self.tick_weeks, 0
         for tool in self.tools.values():
             burn += tool.weekly_cost(tool.seats)
         for tier in self.tiers.values():
@@ -244,9 +245,9 @@ class BudgetOwner:
                 name=team.name,
                 allowance=(team.budget - team.account.spent) / MICROS,
                 spent=team.account.spent / MICROS,
-                last_gpus=sum([holding.held for holding in team.holdings]) / MILLI,
+                last_gpus=sum(holding.held for holding in team.holdings) / MILLI,
                 last_spend=self.last_gpu_spend[index + 1] / MICROS,
-                gpus_by_pool=tuple([holding.held / MILLI for holding in team.holdings]),
+                gpus_by_pool=tuple(holding.held / MILLI for holding in team.holdings),
                 delivered=team.account.by_kind[JOB_VALUE] / MICROS,
             )
             for index, team in enumerate(self.seat.teams)
@@ -266,5 +267,5 @@ class BudgetOwner:
             teams=tuple(teams),
             coverage=self.covered_hours / self.used_hours if self.used_hours else 0.0,
             commitment_use=self.covered_hours / self.committed_hours if self.committed_hours else 0.0,
-            effective_savings=1.0 - sum(self.gpu_spend) / MICROS / self.on_demand_cost if self.on_demand_cost else 0.0,
+            effective_savings=1.0 - gpu_spend / MICROS / self.on_demand_cost if self.on_demand_cost else 0.0,
         )

@@ -26,10 +26,12 @@ class JobBook:
         owners = {seat.name: seat for seat in seats}
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
+        speeds: tuple[float, ...] = ()
         for plan in draw_jobs(scenario, seed):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools))
             job = Job(len(self.all), plan, owners[plan.seat])
+            speeds = job.speeds = speeds if speeds == job.speeds else job.speeds  # shared, they stay in the CPU's cache
             self.all.append(job)
             self.arrivals.setdefault(first_tick(plan.arrival_s, scenario.tick_s), []).append(job)
         link(self.all)
@@ -74,7 +76,7 @@ class JobBook:
         if name is None:
             return pools[job.pool if job.status == RUNNING else job.plan.speeds.index(job.best_speed)]
         pool = find_pool(pools, name, job.seat, order)
-        if pool is not None and job.plan.speeds[pool.index] == 0.0:
+        if pool is not None and job.speeds[pool.index] == 0.0:
             job.seat.refuse(order, "unsuitable", f"{job.name} cannot run on {name}")
             return None
         return pool

@@ -57,6 +57,7 @@ class Job:
         self.interruptible = False  # there
         self.slots: list[Slot] = []
         self.node_speed = 1.0
+        self.pool_speed = 1.0  # its own in the pool where it runs
         self.since_s = 0.0  # progress is booked up to here
         self.ticket: Ticket | None = None  # made when it is first bid for
         self.bid_tick = -1  # this and the next three: the last tick in which it happened
@@ -131,11 +132,11 @@ class Job:
 
     def finish_s(self) -> float:
         """When it ends if it keeps running as it is."""
-        return self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.plan.speeds[self.pool])
+        return self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.pool_speed)
 
     def advance(self, now_s: float) -> float:
         """Book progress up to now, and return the seconds at speed 1 that went into new work."""
-        elapsed_s, pool_speed = now_s - self.since_s, self.plan.speeds[self.pool]
+        elapsed_s, pool_speed = now_s - self.since_s, self.pool_speed
         setup_s = min(elapsed_s, self.setup_s)
         self.setup_s -= setup_s
         self.wasted_gpu_s += setup_s * self.plan.gpus

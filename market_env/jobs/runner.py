@@ -42,7 +42,7 @@ class Runner:
         if job.cloud_pool >= 0:
             job.stop(self.book.checkpoint_s, "came back from the cloud")
         job.setup_s = self.book.restart_s if job.done_s > 0.0 else 0.0
-        job.status, job.pool, job.since_s = RUNNING, pool, now_s
+        job.status, job.pool, job.pool_speed, job.since_s = RUNNING, pool, job.speeds[pool], now_s
         if job.started_s < 0.0:
             job.started_s = now_s
         self.running[job.index] = job

@@ -1,6 +1,7 @@
 """Runs a tick's work on the GPUs that each seat holds."""
 
 from heapq import heappop, heappush
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
@@ -12,6 +13,8 @@ from market_env.jobs.runner import Runner
 from market_env.market.pool import Pool
 from market_env.orders import delay_job, schedule_job
 from market_env.serving.service import Service
+
+NO_REQUESTS: Final[list[tuple[Job, schedule_job]]] = []
 
 
 @mypyc_attr(serializable=True)
@@ -76,7 +79,7 @@ class Scheduler:
             holding.idle_milli_s = holding.held * self.tick_s
             for name in holding.won_jobs:
                 self._claim(self.book.by_name[name], pool, starts, now_s)
-        for job, order in self.requested.get(seat.index) or []:
+        for job, order in self.requested.get(seat.index, NO_REQUESTS):
             pool = self._roomy_pool(job, order.pool)
             if job.chosen_tick != self.tick and (pool < 0 or not self._claim(job, pool, starts, now_s)):
                 seat.refuse(order, "not_held", f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
@@ -102,8 +105,9 @@ class Scheduler:
 
     def _use(self, job: Job, pool: int, sign: int, now_s: float) -> None:
         holding = job.seat.holdings[pool]
-        holding.free += sign * job.milli
-        holding.idle_milli_s += sign * job.milli * (self.runner.tick_end_s - now_s)
+        milli = job.milli if sign > 0 else -job.milli
+        holding.free += milli
+        holding.idle_milli_s += milli * (self.runner.tick_end_s - now_s)
 
     def _waiting(self, seat: Seat, now_s: float) -> list[Job]:
         """In rule order, the jobs that could use the seat's free GPUs and still be on time."""

@@ -4,6 +4,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
+from market_env.core.sorting import descending
 from market_env.core.units import MICROS, MILLI, micros, to_milli
 from market_env.market.auction import Step, Supply
 from market_env.market.forwards import ForwardBook
@@ -73,6 +74,7 @@ class Exchange:
         self.curtailed_milli = 0  # leased in this tick and lost to failures
         # The tick's orders, seat by seat in lottery order, held for their stage of the clearing.
         self.bids: list[Bid] = []
+        self.term_bids: list[Bid] = []
         self.trades: list[tuple[Seat, accept_offer | propose_swap]] = []
         self.covers: list[tuple[Seat, cover_teams]] = []
         self.returns: list[tuple[Seat, return_to_spot]] = []
@@ -98,7 +100,7 @@ class Exchange:
         elif order.price < reserve:
             seat.refuse(order, "below_reserve", "the price is below the reserve")
         else:
-            self.bids.append(Bid(seat, order, pool, step))
+            (self.bids if order.duration == 1 else self.term_bids).append(Bid(seat, order, pool, step))
 
     def clear(self, lottery: list[Seat], tick: int) -> None:
         """Clear the orders taken in this tick, which leaves each seat's holdings set."""
@@ -112,10 +114,10 @@ class Exchange:
         self.resale.expire(tick)
         if self.forwards is not None:
             self.forwards.clear(tick)
-        term = self._affordable([bid for bid in self.bids if bid.order.duration > 1], tick)
+        term = self._affordable(self.term_bids, tick)
         self._clear_term(term, lottery, tick)
-        spot = self._affordable([bid for bid in self.bids if bid.order.duration == 1], tick)
-        self._note_bids(term + spot)  # only bids that could be paid for, or a bluff would be free
+        spot = self._affordable(self.bids, tick)
+        self._note_bids(term + spot if term else spot)  # only bids that could be paid for, or a bluff would be free
         self._clear_spot(spot, tick)
         for seat, offer in self.offers:
             self.resale.post(seat, offer, tick)
@@ -124,7 +126,7 @@ class Exchange:
         for seat, floor in self.floors:
             seat.swap_floor = floor.price
         self.bids, self.trades, self.covers, self.returns = [], [], [], []
-        self.offers, self.inspections, self.floors = [], [], []
+        self.term_bids, self.offers, self.inspections, self.floors = [], [], [], []
 
     def _clear_term(self, term: list[Bid], lottery: list[Seat], tick: int) -> None:
         self.curtailed_milli = 0
@@ -139,7 +141,7 @@ class Exchange:
         returns = self._returns(tick)
         for pool in self.pools:
             supply = self._supply(pool, "spot", pool.unsold_milli, pool.reserves[tick], tick)
-            bids = [bid for bid in spot if bid.pool is pool]
+            bids = [bid for bid in spot if bid.pool is pool] if len(self.pools) > 1 else spot
             clear_spot(
                 auctioneer=self.auctioneers[pool.index],
                 pool=pool,
@@ -243,7 +245,9 @@ class Exchange:
             owner.refuse(order, "not_held", f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
             return bids
         covered: set[Bid] = set()
-        for bid in sorted([b for b in bids if b.pool is pool and b.seat in owner.teams], key=lambda b: -b.step.price):
+        teams = [bid for bid in bids if bid.pool is pool and any(bid.seat is team for team in owner.teams)]
+        for index in descending([bid.step.price for bid in teams]):
+            bid = teams[index]
             milli = bid.step.milli_gpus
             if milli <= room:
                 room -= milli

@@ -52,23 +52,35 @@ def _best(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
     if gap <= 1e-9 * bound:
         return greedy
 
-    # Flipping a step far from the marginal price would lose more than the gap, so only near ones are searched.
-    certain: list[int] = []
-    doubtful: list[int] = []
-    room = supply.milli_gpus
-    for index in order:
-        step = steps[index]
-        if not step.whole:
-            continue
-        if abs(step.price - marginal_price) * step.milli_gpus <= gap * (1.0 + 1e-9):
-            doubtful.append(index)
-        elif step.price > marginal_price:
-            certain.append(index)
-            room -= step.milli_gpus
+    # Against the bound, each step flipped from its side of the marginal price loses something, and all together
+    # less than the gap. Of equal gangs, those nearest that price flip first. So only a few need be searched.
+    whole = [index for index in order if steps[index].whole]
+    above = [index for index in whole if steps[index].price > marginal_price]
+    slack = gap * (1.0 + 1e-9)
+    doubtful = _nearest(steps, above[::-1], marginal_price, slack, supply.milli_gpus)[::-1]
+    may_go = set(doubtful)
+    certain = [index for index in above if index not in may_go]
+    room = supply.milli_gpus - sum(steps[index].milli_gpus for index in certain)
+    doubtful += _nearest(steps, whole[len(above) :], marginal_price, slack, room)
     divisible = [index for index in order if not steps[index].whole]
     chosen = _knapsack(steps, doubtful, divisible, room, supply.reserve)
     exact = fill(steps, certain + chosen + divisible, supply.milli_gpus)
     return exact if _surplus(steps, exact, supply.reserve) > greedy_surplus else greedy
+
+
+def _nearest(steps: list[Step], order: list[int], price: float, slack: float, room: int) -> list[int]:
+    """For each size, its first steps that fit in the room together and are within the slack of the price."""
+    near: list[int] = []
+    so_far: dict[int, tuple[int, float]] = {}
+    for index in order:
+        step = steps[index]
+        loss = abs(step.price - price) * step.milli_gpus
+        if loss <= slack:
+            milli, lost = so_far.get(step.milli_gpus, (0, 0.0))
+            if milli + step.milli_gpus <= room and lost + loss <= slack:
+                so_far[step.milli_gpus] = milli + step.milli_gpus, lost + loss
+                near.append(index)
+    return near
 
 
 def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: int, reserve: float) -> list[int]:

@@ -3,6 +3,8 @@
 import math
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from market_env.core.sorting import descending
 from market_env.core.units import HOUR_S
 from market_env.orders import LARGEST, Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
@@ -13,9 +15,27 @@ URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
 
 
+@mypyc_attr(acyclic=True)
+class _Wanted:
+    """A step before it is trimmed to the budget."""
+
+    def __init__(self, job: JobView, pool: PoolView, price: float) -> None:
+        self.job = job
+        self.pool = pool
+        self.price = price
+
+
 def live_jobs(view: View) -> list[JobView]:
     """The ready jobs that can still earn something."""
     return [job for job in view.jobs if job.ready and job.value_per_gpu_hour > 0.0]
+
+
+def best_speed(job: JobView) -> float:
+    """Over the pools."""
+    best = 0.0
+    for speed in job.speeds:
+        best = max(best, speed)
+    return best
 
 
 def is_urgent(view: View, job: JobView) -> bool:
@@ -42,7 +62,9 @@ def bid_patiently(view: View, running: float, waiting: float, patience: float) -
     jobs = live_jobs(view)
     prices = class_prices(view, jobs, running, waiting, waiting)
     if view.rules.priced:
-        most = patience * max([max(mean_price(pool), pool.reserve) for pool in view.pools])
+        most = 0.0
+        for pool in view.pools:
+            most = max(most, patience * max(mean_price(pool), pool.reserve))
         for index, job in enumerate(jobs):
             if job.status != "running" and not is_urgent(view, job):
                 prices[index] = min(prices[index], most)
@@ -100,7 +122,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     service = view.service
     # A service takes the leased GPUs of its pool.
     owned = [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
-    wanted: list[tuple[JobView, PoolView, float]] = []
+    wanted: list[_Wanted] = []
     prices = prices if view.rules.priced else _by_priority(jobs, prices)
     room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
     for position in descending(prices):
@@ -110,16 +132,16 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
         if price <= 0.0 or price < pool.reserve:
             continue
         if job.gpus <= owned[index] and price >= pool.price:
-            owned[index] -= job.gpus
+            owned[index] = owned[index] - job.gpus
             orders.append(schedule_job(job.name, pool.name))
         else:
-            wanted.append((job, pool, price))
+            wanted.append(_Wanted(job, pool, price))
     for index, pool in enumerate(view.pools):
         if owned[index] >= 0.001:
             orders.append(return_to_spot(owned[index], 0.0, pool.name))
     ceiling = _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
-    for job, pool, price in wanted:
-        orders.append(bid_for_capacity(job.gpus, min(price, ceiling), 1, job.name, pool.name))
+    for own in wanted:
+        orders.append(bid_for_capacity(own.job.gpus, min(own.price, ceiling), 1, own.job.name, own.pool.name))
     return orders
 
 
@@ -131,7 +153,7 @@ def _best_pool(view: View, job: JobView, price: float) -> int:
             if pool.name == job.pool:
                 return index
             if speed > 0.0:
-                late_s = job.remaining_s / speed - job.remaining_s / max(job.speeds) - max(job.slack_s, 0.0)
+                late_s = job.remaining_s / speed - job.remaining_s / best_speed(job) - max(job.slack_s, 0.0)
                 gain = price - pool.price / speed
                 gain -= 1e9 if late_s > 0.0 else 0.0
                 if gain > best_gain:
@@ -170,20 +192,20 @@ def _pool_with_room(view: View, job: JobView, room: list[float]) -> int:
     return chosen
 
 
-def _trim_to_budget(wanted: list[tuple[JobView, PoolView, float]], per_hour: float) -> float:
+def _trim_to_budget(wanted: list[_Wanted], per_hour: float) -> float:
     """The price ceiling at which the steps fit a budget. Drops the cheapest while it would be too low to win."""
     while wanted:
         gpus, cost = 0.0, 0.0
-        for job, _, price in wanted:
-            cost += job.gpus * price
+        for own in wanted:
+            cost += own.job.gpus * own.price
         if cost <= per_hour:
             return 1e9
         ceiling = 0.0
-        for job, _, price in wanted:
-            gpus += job.gpus
-            cost -= job.gpus * price
+        for own in wanted:
+            gpus += own.job.gpus
+            cost -= own.job.gpus * own.price
             ceiling = max(ceiling, (per_hour - cost) / gpus * (1.0 - 1e-9))
-        last_pool, last_price = wanted[-1][1], wanted[-1][2]
+        last_pool, last_price = wanted[-1].pool, wanted[-1].price
         if ceiling >= last_pool.reserve and (len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)):
             return ceiling
         wanted.pop()

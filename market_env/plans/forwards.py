@@ -130,17 +130,19 @@ def known_need(view: View, book: ForwardView, least_value: float) -> list[float]
     Work worth less than `least_value` per GPU-hour is left out. Announced work counts in the first pool.
     """
     tick_s, length = view.rules.tick_s, float(book.window_ticks)
-    spans: list[tuple[str, float, float, float]] = []  # pool, from tick, to tick, GPUs
+    need = [0.0] * len(book.windows)
     for job in view.jobs:
         if job.value_per_gpu_hour >= least_value and not job.cloud_pool:
-            spans.append((job.pool or view.pools[0].name, view.tick, view.tick + job.remaining_s / tick_s, job.gpus))
+            _add_span(need, book, job.pool or view.pools[0].name, (view.tick, job.remaining_s / tick_s, job.gpus))
     for own in view.announced:
         if own.value * HOUR_S >= least_value * own.gpus * own.duration_s:
-            spans.append((view.pools[0].name, own.tick, own.tick + own.duration_s / tick_s, own.gpus))
-    need = [0.0] * len(book.windows)
+            _add_span(need, book, view.pools[0].name, (own.tick, own.duration_s / tick_s, own.gpus))
+    return [gpu_ticks / length for gpu_ticks in need]
+
+
+def _add_span(need: list[float], book: ForwardView, pool: str, span: tuple[int, float, float]) -> None:
+    start, ticks, gpus = span
     for position, window in enumerate(book.windows):
-        for pool, start, end, gpus in spans:
-            if pool == window.pool:
-                need[position] += gpus * max(min(end, window.first_tick + length) - max(start, window.first_tick), 0.0)
-        need[position] /= length
-    return need
+        overlap = min(start + ticks, float(window.first_tick + book.window_ticks)) - max(start, window.first_tick)
+        if overlap > 0.0 and pool == window.pool:
+            need[position] = need[position] + gpus * overlap

@@ -3,7 +3,7 @@
 from typing import Final
 
 from market_env.orders import Order, accept_offer, bid_for_capacity, propose_swap, rent_cloud
-from market_env.plans.bidding import bid_for_jobs, mean_price, most_spent
+from market_env.plans.bidding import best_speed, bid_for_jobs, mean_price, most_spent
 from market_env.plans.forwards import pool_index
 from market_env.views.ahead import CloudView
 from market_env.views.market import JobView, View
@@ -20,7 +20,7 @@ def _cheapest(view: View, cloud: CloudView, job: JobView, prices: tuple[float, .
         if price > 0.0 and speed > 0.0:
             work_s = (job.remaining_s + job.unsaved_s) / speed
             cost = price * (work_s + setup_s) / max(job.remaining_s, 1.0)
-            if setup_s + work_s - job.remaining_s / max(job.speeds) <= job.slack_s and cost < best_cost:
+            if setup_s + work_s - job.remaining_s / best_speed(job) <= job.slack_s and cost < best_cost:
                 best, best_cost = index, cost
     return best, best_cost
 

@@ -43,7 +43,16 @@ def groups(family: str, engine: str) -> list[str]:
 
 def constants_for(profile: Profile | None, family: str, engine: str) -> dict[str, float]:
     """The starting values, times the profile's factors for this GPU family and engine."""
-    factors = (profile or bundled_profile()).factors
+    return dict(_bundled_constants(family, engine)) if profile is None else _scaled(profile, family, engine)
+
+
+@cache
+def _bundled_constants(family: str, engine: str) -> dict[str, float]:
+    return _scaled(bundled_profile(), family, engine)
+
+
+def _scaled(profile: Profile, family: str, engine: str) -> dict[str, float]:
+    factors = profile.factors
     constants = dict(STARTING)
     for group in groups(family, engine):
         for name, factor in factors.get(group, {}).items():

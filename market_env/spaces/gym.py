@@ -1,7 +1,7 @@
 """Each role's Gymnasium spaces, and the names of its observation fields, read from the encoders themselves."""
 
 from functools import cache, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
@@ -17,7 +17,9 @@ from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
 
 Observation: TypeAlias = NDArray[np.float32]
-FLOAT32 = np.dtype("<f4")
+FLOAT32: Final = np.dtype("<f4")
+_FROM_BUFFER: Final[Any] = np.frombuffer  # looked up once, as every step calls it
+_ARRAY: Final[Any] = np.ndarray
 
 
 @cache
@@ -61,13 +63,15 @@ def action_space(role: str, spaces: str | Spaces = "flat") -> MultiDiscrete:
 
 def as_array(encoded: bytes, padded_to: int = 0) -> Observation:
     """An observation as an array of its own, which the caller may change."""
-    return np.frombuffer(bytearray(encoded.ljust(FLOAT_BYTES * padded_to, b"\0")), FLOAT32)
+    array: Observation = _FROM_BUFFER(
+        bytearray(encoded.ljust(FLOAT_BYTES * padded_to, b"\0") if padded_to else encoded), FLOAT32
+    )
+    return array
 
 
 def action_list(action: Any) -> list[int]:
     """An action as Python integers, which compiled code needs."""
-    array = np.asarray(action)
-    if array.ndim != 1 or array.dtype.kind not in "iu":
+    choices = (action if type(action) is _ARRAY else np.asarray(action)).tolist()
+    if not isinstance(choices, list) or not all(type(choice) is int for choice in choices):
         raise InputError(f"an action is a row of whole numbers or a list of orders, got {action!r:.80}")
-    choices: list[int] = array.tolist()
     return choices

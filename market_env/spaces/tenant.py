@@ -136,7 +136,7 @@ def slot_prices(view: View, jobs: list[JobView], action: list[int], at: int, slo
     """From the first three heads, and the slots' heads, which start at position `at`."""
     prices = class_prices(view, jobs, MULTIPLES[action[0]], MULTIPLES[action[1]], MULTIPLES[action[2]])
     for slot in range(min(len(jobs), slots)):
-        prices[slot] *= ADJUSTMENTS[action[at + slot]]
+        prices[slot] = prices[slot] * ADJUSTMENTS[action[at + slot]]
     return prices
 
 
