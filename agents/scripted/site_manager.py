@@ -18,7 +18,7 @@ class SiteManager:
     thrift: float = tunable(1.0, 0.5, 2.0)
     limit_c: float = tunable(85.0, 75.0, 95.0)
     expected_load: float = tunable(0.5, 0.0, 1.0)
-    payback: float = tunable(4.0, 0.0, 12.0)
+    payback: float = tunable(4.0, 0.0, 40.0)
 
     def act(self, view: View) -> list[Order]:
         cluster = view.cluster

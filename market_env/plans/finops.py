@@ -160,6 +160,19 @@ def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]
         free += team.allowance
         spent += max(team.spent, 0.0) + 1.0
     amounts = [max(free, 0.0) * (max(team.spent, 0.0) + 1.0) / spent for team in finops.teams]
+    return _set_allowances(finops, amounts)
+
+
+def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep: float) -> list[Order]:
+    """Bring each team's allowance to its amount, or all to less alike if that would not leave some dollars."""
+    free, asked = view.budget - keep, 1e-9
+    for team, amount in zip(finops.teams, amounts):
+        free += team.allowance
+        asked += amount
+    return _set_allowances(finops, [amount * min(max(free, 0.0) / asked, 1.0) for amount in amounts])
+
+
+def _set_allowances(finops: FinOpsView, amounts: list[float]) -> list[Order]:
     cuts = [team.allowance - amount for amount, team in zip(amounts, finops.teams)]
     # Cuts go first, to free the money for the rises.
     return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(cuts)]

@@ -11,7 +11,7 @@ from market_env.views.ahead import ForwardView, ShockView, WindowView
 from market_env.views.market import View
 
 # These were fitted to the spot prices of open_market.
-PEAK_HOUR: Final = 13.5
+PEAK_HOUR: Final = 14.5
 SWING: Final = 0.45  # of the log price over the day
 NODE_IMPACT: Final = 0.12  # fall in the log price for each wholesale node
 SHOCK_IMPACT: Final = 0.5  # rise in the log price for each unit of log load

@@ -123,3 +123,31 @@ def test_coverage_commitment_use_and_effective_savings(cloud, job):
         (7 / 9, 7 / 8, 1 - (16 + 1 + 4) / 36)
     )
     assert (books.teams[0].gpus_by_pool, books.teams[0].last_spend) == ((5,), 4 + 1 + 4)
+
+
+@pytest.mark.parametrize("pools", [("H100", "A100"), ("A100", "H100")])
+def test_a_job_stays_on_its_gpu_type_outside_unless_told_and_a_change_is_a_preemption(cloud, job, pools):
+    prices = {"H100": {"on_demand": 4}, "A100": {"on_demand": 4}}
+    game = cloud([job("a", 1, 9)], nodes=[{"gpu": "H100"}, {"gpu": "A100"}], **{"cloud.prices": prices})
+    seen = []
+    for pool in (pools[0], None, pools[1]):
+        game.step({"tenant_0": rent("a", pool=pool)})
+        (own,) = game.view("tenant_0").jobs
+        seen.append((own.cloud_pool, own.remaining_s / 3600))
+    assert seen == [(pools[0], 8.5), (pools[0], 7.5), (pools[1], 7.75)]
+    assert game.result().jobs[["started_s", "wasted_gpu_s"]].values.tolist() == [[0, 1800 + 1800 + 2700]]
+
+
+def test_a_start_up_longer_than_a_tick_goes_on_in_the_next_and_a_bill_may_take_the_last_dollar(cloud, job):
+    game = cloud([job("a", 1, 0.5)], **{"cloud.startup_s": 5400, "seats.tenant_0.budget": 8})
+    assert [game.step({"tenant_0": rent("a")})["tenant_0"] for _ in range(2)] == [-4, 10 - 4]
+    assert game.result().jobs.ended_s.tolist() == [7200]
+
+
+def test_replicas_outside_are_paid_for_or_absent_and_those_inside_count_towards_them(cloud):
+    game = cloud(**{"seats.tenant_0": {"budget": 13, "service": {"max_replicas": 4}}})
+    replicas = []
+    for orders in ([rent(replicas=1), o.bid_for_capacity(2, 1)], [rent(replicas=2)], [rent(replicas=1)]):
+        game.step({"tenant_0": orders})
+        replicas.append((game.view("tenant_0").service.replicas, game.view("tenant_0").budget))
+    assert replicas == [(2, 11), (2, 3), (0, 3)]

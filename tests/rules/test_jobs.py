@@ -179,3 +179,10 @@ def test_schedule_job_runs_it_in_the_pool_that_it_names(match, job):
         {"tenant_0": [*(o.bid_for_capacity(1, 2, pool=own) for own in ("H100", "A100")), o.schedule_job("a", "A100")]}
     )
     assert game.view("tenant_0").jobs[0].pool == "A100"
+
+
+def test_a_job_that_two_missed_parents_share_is_charged_once_and_at_the_time_that_it_arrives(match, job):
+    jobs = [job("a", deadline_s=3600), job("b", depends_on=["a"]), job("c", depends_on=["a"])]
+    game = match(jobs=[*jobs, job("d", depends_on=["b", "c"]), job("e", depends_on=["d"], arrival_s=7000)])
+    assert [game.step()["tenant_0"] for _ in range(3)] == [-12, -3, 0]
+    assert game.result().jobs.ended_s.tolist() == [3600] * 4 + [7200]

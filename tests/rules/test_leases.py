@@ -202,3 +202,36 @@ def test_leases_and_trades_are_limited_so_that_no_seat_can_stall_the_engine(matc
     game.step({"broker_0": [bid(0.001, 3, 5)] * 257 + [o.post_offer(0.001, 9)] * 102})
     assert refusals(game, "broker_0") == ["only the first 100 in a tick are taken", "a seat holds at most 256 leases"]
     assert (len(game.view("broker_0").leases), len(game.view("broker_0").offers)) == (256, 100)
+
+
+def test_gpus_sublet_for_this_tick_alone_can_be_offered_for_the_next(match):
+    game = match()
+    game.step({"broker_0": bid(4, 2, duration=4)})
+    game.step({"tenant_0": o.propose_swap("broker_0", 4, 5), "broker_0": o.post_offer(4, 3, duration=2)})
+    assert [(own.gpus, own.ticks) for own in game.view("tenant_0").offers] == [(4, 2)]
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        o.return_to_spot(1, pool="T4"),
+        o.post_offer(1, 1, pool="T4"),
+        o.propose_swap("tenant_0", 1, 9, pool="T4"),
+        o.propose_swap("tenant_0", 1, 9, give_pool="T4"),
+        o.propose_swap("nobody", 1, 9),
+    ],
+    ids=str,
+)
+def test_an_unknown_name_is_refused_and_the_next_order_still_counts(match, order):
+    game = match()
+    game.step({"broker_0": bid(4, 2, duration=4)})
+    game.step({"broker_0": [order, o.return_to_spot(4)], "tenant_1": bid(8, 1)})
+    view = game.view("broker_0")
+    assert (view.refusal_types, view.offers, game.view("tenant_1").pool().idle_gpus) == (("unknown_name",), (), 8)
+
+
+def test_a_seat_cannot_offer_or_return_the_same_gpus_twice(match):
+    game = match()
+    game.step({"broker_0": bid(4, 2, duration=4)})
+    game.step({"broker_0": [o.return_to_spot(3), o.return_to_spot(2), o.post_offer(3, 1), o.post_offer(2, 1)]})
+    assert refusals(game, "broker_0") == ["you hold 1 GPUs, not 2", "you hold 1 unoffered GPUs over those ticks, not 2"]

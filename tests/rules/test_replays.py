@@ -5,7 +5,9 @@ import math
 import pytest
 
 from agents.twin.replaying import job_rows, plans_of, replay
+from market_env.jobs.replay import Replay
 from market_env.jobs.standing import Bidding
+from market_env.market.mechanisms import Uniform
 from scenarios import load
 
 H = 3600
@@ -103,3 +105,55 @@ def test_a_squatters_idle_jobs_hold_gpus_for_a_day_and_its_real_ones_take_their_
     own = played([(1, 4, 0, 9, 1), (0, 2, 1, 1, 1), (1, 4, 3, 1, 1)], mechanism, squatted_share=0.5)
     assert (hours(own, "started_s"), len(own.works)) == ([0, 1, 9], 7)
     assert sorted(work.ended_s / H for work in own.works[3:]) == [24, 24, 26, 26]
+
+
+def test_work_lost_in_a_slower_pool_is_counted_at_its_speed():
+    slow = {"speedups": {"H100": 0.5}}
+    own = played([(0, 8, 0, 4, 2, slow), (1, 8, 3, 1, 5)])
+    # It has done 1.5 hours and keeps 1. Then a restart, and 3 hours of work at half speed. Its bid was halved too.
+    assert (hours(own, "ended_s"), hours(own, "wasted_s"), spent(own)) == ([10.25, 4], [0.75, 0], [0, 8])
+    unsaved = played([(0, 8, 0, 4, 2), (1, 8, 1.5, 1, 5)], changes={"job_rules.checkpoint_s": 0})
+    assert (hours(unsaved, "ended_s"), hours(unsaved, "wasted_s")) == ([5.25, 2.5], [0.25, 0])
+
+
+def test_a_job_that_is_stopped_twice_keeps_what_each_run_saved():
+    own = played([(0, 8, 0, 4, 2), (1, 8, 1.5, 1, 5), (1, 8, 4, 1, 5), (1, 8, 5.125, 1, 5)])
+    assert (hours(own, "ended_s")[0], hours(own, "wasted_s")[0], own.works[0].preemptions) == (8.375, 1.5, 3)
+    assert hours(own, "held_s") == [5.375, 1, 1, 1]
+
+
+def test_of_a_long_backlog_the_best_bids_go_first_and_equal_ones_in_turn():
+    rates = [1 + at * 7 % 10 for at in range(80)]
+    own = played([(0, 8, 0, 1, 99), *[(0, 8, 0.5, 1, rate) for rate in rates]], "pay_as_bid")
+    in_turn = sorted(range(80), key=lambda at: -rates[at])
+    assert [hours(own, "started_s")[1 + at] for at in in_turn] == list(range(1, 81))
+    assert spent(own) == [8 * (99 + sum(rates)), 0]
+
+
+def test_a_loser_that_is_in_nobodys_way_runs_on_and_pays_its_bid():
+    jobs = [(0, 5, 0, 2, 9), (0, 4, 0, 2, 8), (0, 1, 0, 2, 1), (1, 3, 1, 1, 5)]
+    own = played(jobs, changes={"nodes": [{"gpus": 6, "count": 2}]})
+    # The gang of 3 outbids the single GPU, but stopping that would leave 1 and 2 free on the nodes.
+    assert (hours(own, "started_s"), hours(own, "ended_s"), spent(own)) == ([0, 0, 0, 2], [2, 2, 2, 3], [10, 0])
+
+
+def test_a_mechanism_is_told_each_jobs_age_and_the_room_on_the_nodes():
+    told = []
+
+    def clear(steps, supply):
+        told.append((supply.now_s / H, supply.node_room, [(own.age_s / H, own.running) for own in steps]))
+        return Uniform().clear(steps, supply)
+
+    scenario = load("tiny", {"jobs": [{"name": n, "gpus": 3, "duration_s": H, "arrival_s": n * H / 4} for n in (1, 2)]})
+    Replay(scenario, plans_of(scenario, 0), clear, H / 2, [Bidding(1, 1, 1e9, 1e9) for _ in scenario.seats]).run()
+    assert [(now, room, sorted(steps)) for now, room, steps in told] == [(0.5, (8000,), [(0, False), (0.25, False)])]
+
+
+def test_the_largest_winner_is_placed_first():
+    own = played([(0, 1, 0, 1, 9), (0, 1, 0, 1, 8), (0, 4, 0, 1, 1)], changes={"nodes": [{"gpus": 4}, {"gpus": 2}]})
+    assert hours(own, "started_s") == [0, 0, 0]
+
+
+def test_a_job_that_arrives_as_another_ends_starts_in_that_tick():
+    own = played([(0, 8, 0, 1, 1), (0, 8, 1, 0.25, 1), (0, 8, 1.25, 1, 1)], "fifo", H / 2)
+    assert (hours(own, "started_s"), hours(own, "ended_s")) == ([0, 1, 1.5], [1, 1.25, 2.5])

@@ -8,7 +8,10 @@ import pytest
 
 from agents import play
 from agents.twin.replaying import job_rows, plans_of, replay
+from market_env.market.auction import Ticket
 from market_env.market.fair_tree import FairTree
+from market_env.market.node_map import Entry, NodeMap
+from market_env.orders import bid_for_capacity
 from scenarios import load
 from scenarios.schema.site import Site
 
@@ -209,3 +212,50 @@ def test_a_job_starts_when_its_priority_passes_the_heads_although_nothing_else_h
     jobs = [(4, 0, 9, 0, {"user": "a"}), (8, 0.5, 1, 0, {"user": "a"}), (1, 0.5, 1, 0, {"user": "b"})]
     scenario = cluster("multifactor", jobs, 1, **site)
     assert job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).started_s.tolist() == [0, 9 * 3600, 3600]
+
+
+@pytest.mark.parametrize(("period_h", "order"), [(1, [0, 4, 3]), (3, [0, 4, 3]), (4, [0, 3, 4])])
+def test_priorities_change_only_at_whole_periods(period_h, order):
+    # User a's use, which puts b ahead, is counted at hour 3 only if a period ends by then.
+    site = {"age_weight": 0, "fair_share_weight": 100, "period_s": 3600 * period_h}
+    jobs = [(8, 0, 3, 0, {"user": "a"}), (8, 0, 1, 0, {"user": "a"}), (8, 0, 1, 0, {"user": "b"})]
+    tree = [{"account": "tenant_0", "user": user} for user in "ab"]
+    assert starts(cluster("multifactor", jobs, 1, associations=tree, **site)) == order
+
+
+@pytest.mark.parametrize(
+    ("gpus", "nodes", "whole", "parts"),
+    [
+        (4, 1, True, [4]),
+        (4, 2, False, [2, 2]),
+        (4, 2, True, [8, 8]),
+        (16, 2, False, [8, 8]),
+        (18, 2, False, [8, 8, 2]),
+        (18, 3, False, [8, 8, 2]),
+        (12, 3, False, [4, 4, 4]),
+        (8, 0, False, [8]),
+        (23, 0, False, [8, 8, 4, 3]),
+    ],
+)
+def test_a_job_is_spread_evenly_over_the_nodes_that_it_names_if_they_can_hold_it(gpus, nodes, whole, parts):
+    entry = Entry(Ticket(0, nodes=nodes), 1000 * gpus, 0.0)
+    NodeMap([4000, 8000, 8000], whole).cut(entry)
+    assert entry.parts == [1000 * part for part in parts]
+
+
+def test_preemption_spares_the_jobs_that_would_not_make_room():
+    low = {"qos": "low"}
+    jobs = [(6, 0, 9, 0, low), (7, 1, 9, 0, low), (1, 2, 9, 0, low), (1, 3, 9, 0, low), (8, 4, 1, 0, {"qos": "high"})]
+    scenario = cluster("multifactor", jobs, qos={"low": {"cancelled": True}, "high": {"preempts": ["low"]}})
+    ended = job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600
+    assert ended.fillna(-1).tolist() == [9, -1, 11, 12, 5]
+
+
+def test_untagged_steps_get_what_the_jobs_leave_and_then_keep_it(match, job):
+    game = match(jobs=[job("a", 6, 2), job("b", 2, 1, arrival_s=3600)], **{"market.mechanism": "fifo"})
+    held = []
+    for names in ("a", "ab", "b"):
+        steps = [bid_for_capacity(6 if name == "a" else 2, 0, job=name) for name in names]
+        game.step({"tenant_0": steps, "tenant_1": bid_for_capacity(4, 0)})
+        held.append(game.view("tenant_1").pool().idle_gpus)
+    assert held == [2, 0, 4]

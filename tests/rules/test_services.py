@@ -8,7 +8,7 @@ from market_env import orders as o
 from market_env.serving.backend import Report
 from market_env.serving.constants import STARTING
 from market_env.serving.cost import StepCost, tokens_per_step
-from scenarios import load
+from scenarios import InputError, load
 
 bid = o.bid_for_capacity
 
@@ -325,3 +325,22 @@ def test_a_self_hosted_tier_earns_by_the_request_and_breaches_by_its_p95():
     )
     assert (view.service.arrival_rate, view.finops.savings) == approx((150 / 3600, 3 - 1))
     assert list(view.finops.tiers[2].fields().values()) == ["self_hosted", 16800, 0, 0, approx(0.15), 0, 900, 800, True]
+
+
+def test_the_longest_request_that_a_service_declares_must_fit_its_cache():
+    with pytest.raises(InputError, match="a request of 1,000,002 tokens"):
+        serving(lengths=[{"prompt_tokens": [1, 999_999], "output_tokens": [1, 3]}])
+
+
+def test_a_service_takes_whole_replicas_and_leaves_the_rest_to_jobs(job):
+    game, _ = serving([job("one", 1, 2), job("two", 2, 2)], tp=2, max_replicas=3)
+    game.step({"tenant_0": bid(7, 1)})
+    view = game.view("tenant_0")
+    assert ([own.status for own in view.jobs], view.service.replicas) == (["running", "pending"], 3)
+
+
+def test_a_deploy_survives_a_later_job_of_its_tick(job):
+    jobs = [job("deploy", hours=0.25, deploy={"quality": 2}), job("other", hours=0.5)]
+    game, _ = serving(jobs, deployed=False)
+    game.step({"tenant_0": bid(2, 1)})
+    assert game.view("tenant_0").service.deployed

@@ -9,6 +9,7 @@ from market_env import orders as o
 from market_env.core.sorting import descending
 from market_env.market.auction import check_awards
 from market_env.market.registry import MECHANISMS, description, pays_its_bid, register_mechanism, trait
+from market_env.viewing import Viewer
 from scenarios import InputError, load
 
 bid = o.bid_for_capacity
@@ -259,3 +260,11 @@ def test_a_fork_goes_on_as_its_parent_does(mechanism):
         changes[service + "backend"] = "request_level"
     match = Match("open_market", overrides=changes).run(6)
     assert match.fork().run().scores() == match.run().scores()
+
+
+def test_views_that_are_kept_from_tick_to_tick_are_those_that_would_be_built_afresh():
+    game = Match("open_market", 3, {"broker_1": "random"}, record=False)
+    while game.tick < 34:
+        afresh = Viewer(game._episode.game)
+        assert [game.view(seat) for seat in game.scenario.seats] == [afresh.view(at) for at in range(8)]
+        game.step()
