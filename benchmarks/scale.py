@@ -1,10 +1,12 @@
-"""How time and memory grow: with seats and GPUs, with the jobs of a log, and over many episodes."""
+"""How time grows with ten times the seats, orders, queue, graph or log. `scale.py memory` watches many episodes."""
 
+import gc
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from random import Random
 
@@ -12,16 +14,59 @@ import psutil
 from common import COMMAND, show
 
 from agents import Match
+from market_env.orders import bid_for_capacity
 from scenarios import load
 
 
-def episode_s(seats, gpus, episodes):
-    tenant = {"strategy": "truthful", "arrivals": [{"gpus": gpus / seats}]}
-    changes = {"seats": {f"tenant_{i}": tenant for i in range(seats)}, "nodes.0.count": gpus // 8, "jobs": []}
-    scenario, start = load("baseline", changes), time.process_time()
-    for seed in range(episodes):
-        Match(scenario, seed, record=False).run()
-    return (time.process_time() - start) / episodes
+def least_s(work, episodes):
+    """The quickest of three, since other work on the machine only ever adds time."""
+    work(0)
+    totals = timeit.repeat(
+        lambda: [work(seed) for seed in range(episodes)], "gc.enable()", time.process_time, 3, 1, {"gc": gc}
+    )
+    return min(totals) / episodes
+
+
+def episode_s(changes, episodes=1, **options):
+    scenario = load("baseline", {"jobs": []} | changes)
+    return least_s(lambda seed: Match(scenario, seed, record=False, **options).run(), episodes)
+
+
+def seats_s(seats):
+    tenant = {"strategy": "truthful", "arrivals": [{"gpus": 40}]}
+    changes = {"seats": {f"tenant_{i}": tenant for i in range(seats)}, "nodes.0.count": 5 * seats}
+    return episode_s(changes, 256 // seats)
+
+
+def alone_s(jobs, **options):
+    """One tenant with jobs of an hour, which can all wait to the end."""
+    usual = {"seat": "tenant_0", "gpus": 1, "duration_s": 3600, "deadline_s": 1e7, "value": 50}
+    seats = {"tenant_0": {"strategy": "truthful", "budget": 1e9}}
+    return episode_s({"seats": seats, "jobs": [usual | job for job in jobs]}, **options)
+
+
+def orders_s(count):
+    luck = Random(0)
+    bids = [bid_for_capacity(1, 1 + 9 * luck.random()) for _ in range(count)]
+
+    class Bidder:
+        def act(self, view):
+            return bids
+
+    return alone_s([], seats={"tenant_0": Bidder()})
+
+
+def queue_s(count):
+    return alone_s([{"name": f"j{at}", "gpus": 8} for at in range(count)])
+
+
+def width_s(count):
+    middle = [{"name": f"j{at}", "gpus": 8, "depends_on": ["first"]} for at in range(count)]
+    return alone_s([{"name": "first"}, *middle, {"name": "last", "depends_on": [job["name"] for job in middle]}])
+
+
+def depth_s(count):
+    return alone_s([{"name": f"j{at}", "depends_on": [f"j{at - 1}"] if at else []} for at in range(count)])
 
 
 def command_s(*arguments):
@@ -33,8 +78,9 @@ def command_s(*arguments):
     return used() - before
 
 
-def log_s(jobs, gpus, days):
+def log_s(jobs, gpus=2500):
     """A synthetic log of 20 teams, with a load near 0.9."""
+    days = 9 * jobs // 10_000
     luck, mean_s = Random(0), 0.9 * gpus * days * 86400 / (jobs * 3.2)
     rows = [
         f"t{luck.randrange(20)},{luck.choice((1, 1, 2, 4, 8))},{luck.uniform(0, days * 86400):.0f},"
@@ -56,12 +102,20 @@ def memory():
 
 
 def growth():
-    episode_s(2, 80, 1)
-    sizes = [(3, 104, 50), (26, 1000, 10), (256, 10_000, 1)]
-    show("One episode", ("seats", "GPUs", "CPU seconds"), [(s, g, f"{episode_s(s, g, n):.3f}") for s, g, n in sizes])
-    logs = [(10_000, 250, 90), (10_000, 2500, 9), (100_000, 2500, 90)]
-    show("run --jobs", ("jobs", "GPUs", "days", "CPU seconds"), [(*log, f"{log_s(*log):.1f}") for log in logs])
-    print(f"\nPeak memory of those: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
+    works = {
+        "seats, with 40 GPUs each": (seats_s, 26, 256),
+        "orders in a tick": (orders_s, 100, 1000),
+        "jobs in the queue": (queue_s, 200, 2000),
+        "width of a graph": (width_s, 200, 2000),
+        "depth of a graph": (depth_s, 200, 2000),
+        "jobs in a log": (log_s, 10_000, 100_000),
+    }
+    rows = []
+    for name, (work, few, many) in works.items():
+        short_s, long_s = work(few), work(many)
+        rows.append((name, f"{few:,} to {many:,}", f"{long_s:.2g}", f"{long_s / short_s:.1f}"))
+    show("Growth", ("of", "from", "CPU seconds for the larger", "times as long"), rows)
+    print(f"\nPeak memory of a log: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
     print(f"--help {command_s('--help'):.2f} s; run tiny {command_s('run', 'tiny'):.2f} s")
 
 

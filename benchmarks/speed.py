@@ -22,10 +22,10 @@ def aec_steps_per_s(env, episodes, actions):
     return steps / (time.process_time() - start)
 
 
-def scripted_decisions_per_s(episodes):
+def scripted_decisions_per_s(episodes, scenario="baseline"):
     start = time.process_time()
     for seed in range(episodes):
-        match = Match("baseline", seed, record=False).run()
+        match = Match(scenario, seed, record=False).run()
     return episodes * match.tick * len(match.scenario.seats) / (time.process_time() - start)
 
 
@@ -39,11 +39,18 @@ if __name__ == "__main__":
     peer, ours = simple_spread_v4.env(), market_env.env("baseline")
     peer_actions, our_actions = random_actions(peer), random_actions(ours)
     scripted_decisions_per_s(1)
+    scripted_decisions_per_s(1, "open_market")
     rounds = [
-        (aec_steps_per_s(peer, 30, peer_actions), aec_steps_per_s(ours, 20, our_actions), scripted_decisions_per_s(30))
+        (
+            aec_steps_per_s(peer, 30, peer_actions),
+            aec_steps_per_s(ours, 20, our_actions),
+            scripted_decisions_per_s(30),
+            scripted_decisions_per_s(15, "open_market"),
+        )
         for _ in range(ROUNDS)
     ]
     print(f"compiled: {market_env.compiled}; medians of {ROUNDS} rounds")
     for index, name in enumerate(("simple_spread AEC", "baseline AEC, random actions", "baseline, all scripted")):
         rate = statistics.median(rates[index] for rates in rounds)
         print(f"{name:<30}{rate:>10,.0f} a second {statistics.median(r[index] / r[0] for r in rounds):>6.1f} x")
+    print(f"A decision of open_market takes {statistics.median(r[2] / r[3] for r in rounds):.2f} of baseline's")

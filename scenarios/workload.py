@@ -121,6 +121,7 @@ class _Stream:
         self.usable = [scenario.usable_pools(spec, gpus) for gpus in self.gangs]
         self.speedups = [spec.speedups.get(pool, (1.0, 1.0)) for pool in scenario.pools]
         self.drawn = 0
+        self.last_speeds: list[float] = []  # like jobs share one list
         # Each job reads these, and a compiled attribute is far quicker to read than the spec's.
         self.cpus_per_gpu = float(spec.cpus_per_gpu)
         self.ram_gb_per_gpu = float(spec.ram_gb_per_gpu)
@@ -167,7 +168,8 @@ class _Stream:
                 name = f"{self.prefix}w{self.drawn}.{index}"
                 plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
                 plan.parents = [position[parent] for parent in parents[index] if position[parent] >= 0]
-                plan.speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
+                own = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
+                plan.speeds = self.last_speeds = self.last_speeds if own == self.last_speeds else own
                 gpu_hours += plan.gpus * plan.duration_s / 3600.0
                 plans.append(plan)
         allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (finish_s[-1] - arrival_s)

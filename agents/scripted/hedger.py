@@ -1,8 +1,17 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.orders import Order, delay_job
-from market_env.plans.bidding import HEADROOM, class_prices, live_jobs, most_spent, paced_multiple, serve_only, shaded
+from market_env.orders import Order
+from market_env.plans.bidding import (
+    HEADROOM,
+    class_prices,
+    hold_back,
+    live_jobs,
+    most_spent,
+    paced_multiple,
+    serve_only,
+    shaded,
+)
 from market_env.plans.forwards import Forecast, known_need, lift_asks
 from market_env.plans.outside import bid_with_cloud, sublet, with_cloud_replicas
 from market_env.views.market import View
@@ -48,13 +57,7 @@ class Hedger:
         orders += bid_with_cloud(view, jobs, prices, self.burst * multiple, self.thrift, most_spent(view, orders))
         if not view.rules.priced:
             return orders
-        orders += [
-            delay_job(job.name)
-            for job, price in zip(jobs, prices)
-            if job.status != "running"
-            and job.remaining_s > view.rules.tick_s
-            and all(price * speed < self.patience * pool.price for pool, speed in zip(view.pools, job.speeds))
-        ]
+        orders += hold_back(view, jobs, prices, self.patience)
         return sublet(view, self.discount, SWAP_TICKS) + self._hedges(view, multiple) + shaded(view, orders)
 
     def _hedges(self, view: View, multiple: float) -> list[Order]:

@@ -19,6 +19,9 @@ COMPLETED: Final = 3
 MISSED: Final = 4
 STATUSES: Final[tuple[str, ...]] = ("pending", "running", "paused", "completed", "missed")
 EPSILON_S: Final = 1e-6
+# Shared and never changed. Two lists for each job would have the garbage collector take a tenth of the time.
+NO_CHILDREN: Final[list[int]] = []
+NO_SLOTS: Final[list[Slot]] = []
 
 
 @mypyc_attr(serializable=True, acyclic=True)
@@ -37,7 +40,7 @@ class Job:
         self.best_speed = 0.0
         for speed in plan.speeds:
             self.best_speed = max(self.best_speed, speed)
-        self.children: list[int] = []  # positions, because deep chains of objects overflow pickle
+        self.children = NO_CHILDREN  # positions, because deep chains of objects overflow pickle
         self.depends_on: tuple[str, ...] = ()
         self.parents_left = len(plan.parents)
         # From the graph: what hangs on this job.
@@ -55,7 +58,7 @@ class Job:
         self.pool = -1
         self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
         self.interruptible = False  # there
-        self.slots: list[Slot] = []
+        self.slots = NO_SLOTS
         self.node_speed = 1.0
         self.pool_speed = 1.0  # its own in the pool where it runs
         self.since_s = 0.0  # progress is booked up to here
@@ -177,6 +180,7 @@ def link(jobs: list[Job]) -> None:
             total_gpu_s += parent.plan.gpus * parent.plan.duration_s
         for parent in parents:
             share = parent.plan.gpus * parent.plan.duration_s / total_gpu_s if total_gpu_s else 1.0 / len(parents)
+            parent.children = parent.children or []
             parent.children.append(job.index)
             parent.latest_finish_s = min(parent.latest_finish_s, job.latest_finish_s - runs_s)
             parent.tail_s = max(parent.tail_s, job.tail_s + runs_s)

@@ -5,7 +5,7 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Node, Slot
 from market_env.jobs.book import JobBook
-from market_env.jobs.job import RUNNING, Job
+from market_env.jobs.job import NO_SLOTS, RUNNING, Job
 
 
 @mypyc_attr(serializable=True)
@@ -69,7 +69,7 @@ class Runner:
     def remove(self, job: Job, now_s: float) -> None:
         """Take it off its nodes. The caller sets its status."""
         self._vacate(job, now_s)
-        job.slots, job.pool = [], -1
+        job.slots, job.pool = NO_SLOTS, -1
         del self.running[job.index]
 
     def clear_missed(self) -> None:

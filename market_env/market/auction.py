@@ -10,6 +10,7 @@ from market_env.core.units import MILLI
 from scenarios.errors import InputError
 
 
+@mypyc_attr(acyclic=True)
 class Ticket(Frozen):
     """What a scheduler may know of a job. It is never told the run time."""
 

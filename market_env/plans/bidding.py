@@ -7,7 +7,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.sorting import descending
 from market_env.core.units import HOUR_S
-from market_env.orders import LARGEST, Order, bid_for_capacity, post_offer, return_to_spot, schedule_job
+from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, post_offer, return_to_spot, schedule_job
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
 
@@ -69,6 +69,18 @@ def bid_patiently(view: View, running: float, waiting: float, patience: float) -
             if job.status != "running" and not is_urgent(view, job):
                 prices[index] = min(prices[index], most)
     return serve_and_work(view, HEADROOM, 1.0, jobs, prices)
+
+
+def hold_back(view: View, jobs: list[JobView], prices: list[float], patience: float) -> list[Order]:
+    """Delay each waiting job whose bid is below `patience` times every pool's price, unless a tick would finish it."""
+    orders: list[Order] = []
+    for job, price in zip(jobs, prices):
+        waits = job.status != "running" and job.remaining_s > view.rules.tick_s
+        for index, pool in enumerate(view.pools):
+            waits = waits and price * job.speeds[index] < patience * pool.price
+        if waits:
+            orders.append(delay_job(job.name))
+    return orders
 
 
 def shaded(view: View, orders: list[Order]) -> list[Order]:

@@ -22,12 +22,13 @@ def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_loa
         if node.absent:
             continue
         gpu, load = GPUS[node.pool], max(node.gpu_utilization, least_load)
+        fee, full_kw = cluster.work_fee * float(gpu.work_rate), float(gpu.tdp_w) / 1000.0
         best_cap, best_cooling, best_gain = 0, 0, -1e18
         for cap in range(len(POWER_LEVELS)):
             cooling = least_cooling(node.ambient_c, load, cap, limit_c)
             speed = CAP_SPEED[cap] * throttle(settles_at_c(node.ambient_c, load, cap, cooling))
-            pay = cluster.work_fee * gpu.work_rate * speed - cluster.undelivered_penalty * max(1.0 - speed, 0.0)
-            kw = gpu.tdp_w / 1000.0 * (power_share(load, cap) + COOLING_POWER[cooling])
+            pay = fee * speed - cluster.undelivered_penalty * max(1.0 - speed, 0.0)
+            kw = full_kw * (power_share(load, cap) + COOLING_POWER[cooling])
             gain = load * pay - thrift * cluster.electricity_per_kwh * kw
             if gain > best_gain:
                 best_cap, best_cooling, best_gain = cap, cooling, gain
