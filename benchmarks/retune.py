@@ -30,11 +30,11 @@ PLAN = [
     *[("best_constant", "baseline", seat, "uniform", 25, 2) for seat in ("tenant_0", "broker_0")],
     *[("best_constant", "baseline", seat, "uniform", 4, 2) for seat in ("finops_0", "operator_0")],
     # An episode of open_market turns on small things, so two strategies need many more seeds to be told apart.
-    ("site_manager", "open_market", "operator_0", "uniform", 40, 8),
-    ("wholesaler", "open_market", "broker_0", "uniform", 40, 10),
-    ("portfolio_manager", "open_market", "finops_0", "uniform", 60, 12),
-    ("hedger", "open_market", "tenant_0", "uniform", 50, 16),
-    *[(name, "open_market", "tenant_0", "uniform", 40, 8) for name in TENANTS[:2]],
+    ("site_manager", "open_market", "operator_0", "uniform", 30, 4),
+    ("portfolio_manager", "open_market", "finops_0", "uniform", 50, 8),
+    ("hedger", "open_market", "tenant_0", "uniform", 50, 8),
+    ("wholesaler", "open_market", "broker_0", "uniform", 40, 8),  # after its customers
+    *[(name, "open_market", "tenant_0", "uniform", 40, 5) for name in TENANTS[:2]],
     *[("best_constant", "open_market", seat, "uniform", 25, 2) for seat in ("tenant_0", "broker_0", "finops_0")],
     ("best_constant", "open_market", "operator_0", "uniform", 25, 2),
     *[

@@ -4,9 +4,9 @@ tick_s: 900
 ticks: 96
 spaces: open
 nodes:
-  - {gpu: H100, count: 4}
+  - {gpu: H100, count: 2}
   - {gpu: A100, count: 3, price_factor: 0.45}
-  - {gpu: H100, count: 5, wholesale: true}
+  - {gpu: H100, count: 7, wholesale: true}
   - {gpu: A100, count: 2, wholesale: true}
 facility:
   ambient_c: {mean: 28, swing: 0.3, spread: 0.15}
