@@ -13,13 +13,14 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
-from agents.learning.network import FIXED, Weights, first_weights, logits, padding, values
+from agents.learning.network import FIXED, Weights, check_start, first_weights, logits, padding, values
 from agents.learning.own_module import ModulePolicy, OwnModule
 from agents.learning.policy import Policy
 from agents.learning.sampling import Batch
 from agents.learning.settings import PpoSettings
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import action_space, observation_space
+from scenarios.errors import InputError
 from scenarios.schema.scenario import role_of
 
 ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
@@ -62,7 +63,8 @@ class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
             self.arrays = dict(self.inner.state_dict(keep_vars=True))
             self.positions, self.illegal = map(torch.from_numpy, padding(spaces.of(role).sizes))
             return
-        self.arrays = {name: torch.from_numpy(array) for name, array in first_weights(role, seed, spaces).items()}
+        first = first_weights(role, seed, spaces, *self.model_config["start"])
+        self.arrays = {name: torch.from_numpy(array) for name, array in first.items()}
         for name in (name for name in self.arrays if not name.startswith(FIXED)):
             self.arrays[name] = torch.nn.Parameter(self.arrays[name])
             self.register_parameter(name.replace(".", "_"), self.arrays[name])
@@ -86,7 +88,15 @@ class Learner:
 
     def __init__(self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, own: OwnModule | None) -> None:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
-        shared = {"spaces": spaces, "own": own, "rewards_entropy": ppo.entropy_coeff > 0}
+        if own and (ppo.start or ppo.hold):
+            raise InputError("start and hold are for the bundled network, and not for a module of your own")
+        check_start(ppo.start, ppo.hold, [spaces.of(role_of(key)) for key in keys])
+        shared = {
+            "spaces": spaces,
+            "own": own,
+            "start": (ppo.start, ppo.hold),
+            "rewards_entropy": ppo.entropy_coeff > 0,
+        }
         specs = {
             key: RLModuleSpec(
                 _Module,
@@ -118,12 +128,13 @@ class Learner:
         figures, luck = {}, np.random.default_rng(seed)
         torch.manual_seed(seed)
         for key, batch in batches.items():
-            self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
             size = len(batch["obs"])
             advantages = batch["advantages"] / (batch["advantages"].std() + 1e-8)
             # The old logits serve only a KL penalty, which is off.
             arrays = batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)}
             for _ in range(self.ppo.num_epochs):
+                # RLlib puts its own rate back after each update.
+                self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
                 order = luck.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
                 results = self.rllib.update(
                     batch=MultiAgentBatch({key: SampleBatch({name: own[order] for name, own in arrays.items()})}, size),

@@ -1,11 +1,11 @@
 """The policy and value networks, written once for both NumPy and torch arrays.
 
-One small network is shared by all job (or node) slots, and gives each a bell curve over its ordered choices. Where the
-spaces have edges, each slot also hears from its parents and its children, twice. Heads that can change nothing, such as
-an empty slot's, are pinned to their default and add no noise to training.
+One small network is shared by all job (or node) slots, and gives each a bell curve over choices that are numbers, or a
+logit for each of other choices. Where the spaces have edges, each slot also hears from its parents and its children,
+twice. Heads that can change nothing, such as an empty slot's, are pinned to their default and add no noise to training.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from market_env.spaces.declaring import EDGE_STEP, RoleSpaces, Spaces
 from market_env.spaces.gym import observation_fields
 from market_env.spaces.roles import live_heads, spaces_named
+from scenarios.errors import InputError, unknown
 
 Weights = dict[str, NDArray[np.float32]]
 WIDTH = 64
@@ -27,13 +28,20 @@ FIXED = "fixed."  # the prefix of arrays that are not trained
 TENANT_LEAD, USUAL_LEAD, GATED_LEAD = 5.5, 3.0, 1.0
 
 
-def first_weights(role: str, seed: int, spaces: str | Spaces = "flat") -> Weights:
-    """A network that starts out playing each head's default, with a little exploration."""
+def first_weights(
+    role: str,
+    seed: int,
+    spaces: str | Spaces = "flat",
+    start: Mapping[str, int] | None = None,
+    hold: Collection[str] = (),
+) -> Weights:
+    """A network that starts out playing `start`, or else each head's default, and explores in all but `hold`."""
     luck, own = np.random.default_rng(seed), spaces_named(spaces).of(role)
     names, heads = [name for name, _ in observation_fields(role, spaces)], own.heads
     common = len(names) - own.slots * own.slot_fields - 2 * own.edges
     most, plain = max(own.sizes), len(heads) - own.slots
     weights: dict[str, Any] = {}
+    first = [(start or {}).get(head.name, head.default) for head in heads]
 
     def layer(name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
         weights[f"{name}.w"] = luck.normal(0, gain / np.sqrt(inputs), (inputs, outputs))
@@ -49,20 +57,34 @@ def first_weights(role: str, seed: int, spaces: str | Spaces = "flat") -> Weight
     if own.slots:
         layer("policy.context", WIDTH, SLOT_WIDTH, 0.5)
         layer("policy.mix", SLOT_WIDTH, SLOT_WIDTH)
-        layer("policy.centre", SLOT_WIDTH, 1, 0.01)
-        weights["policy.log_spread"] = np.log([len(heads[-1].choices) / 8])
-        weights[f"{FIXED}steps"] = np.arange(most) - heads[-1].default
+        usual = round(np.mean(first[plain:]))  # the slots share a network
+        if all(isinstance(choice, int | float) for choice in heads[-1].choices):
+            layer("policy.centre", SLOT_WIDTH, 1, 0.01)
+            weights["policy.log_spread"] = np.log([len(heads[-1].choices) / 8])
+            weights[f"{FIXED}steps"] = np.arange(most) - usual
+        else:
+            layer("policy.choice", SLOT_WIDTH, most, 0.01)
+            weights["policy.choice.b"][usual] = GATED_LEAD
     if own.edges:
         for hop in range(HOPS):
             weights[f"policy.hop{hop}.w"] = luck.normal(0, 0.5 / np.sqrt(2 * SLOT_WIDTH), (2 * SLOT_WIDTH, SLOT_WIDTH))
         weights[f"{FIXED}slot_numbers"] = np.tile(EDGE_STEP * np.arange(1, own.slots + 1), (2 * own.edges, 1))
-    default = np.eye(most)[[head.default for head in heads]]
     leads = [GATED_LEAD if head.gate else TENANT_LEAD if role == "tenant" else USUAL_LEAD for head in heads[:plain]]
-    weights["policy.out.b"] += (np.array(leads)[:, None] * default[:plain]).ravel()
-    gates = _gates(own, names)
-    weights[f"{FIXED}gates"], weights[f"{FIXED}ungated"] = gates, 1 - gates.sum(axis=0)
-    weights[f"{FIXED}pinned"], weights[f"{FIXED}illegal"] = CERTAIN * default, padding(own.sizes)[1]
+    weights["policy.out.b"] += (np.array(leads)[:, None] * np.eye(most)[first[:plain]]).ravel()
+    gates, learned = _gates(own, names), np.array([head.name not in hold for head in heads])
+    pinned = np.eye(most)[np.where(learned, [head.default for head in heads], first)]
+    weights[f"{FIXED}gates"], weights[f"{FIXED}ungated"] = learned * gates, learned * (1 - gates.sum(axis=0))
+    weights[f"{FIXED}pinned"], weights[f"{FIXED}illegal"] = CERTAIN * pinned, padding(own.sizes)[1]
     return {name: np.ascontiguousarray(array, np.float32) for name, array in weights.items()}
+
+
+def check_start(start: Mapping[str, int], hold: Collection[str], roles: list[RoleSpaces]) -> None:
+    """Raises for a head that no role has, or a choice that its head lacks."""
+    heads = [head for own in roles for head in own.heads]
+    for name in {*start, *hold} - {head.name for head in heads}:
+        raise InputError(unknown("head", name, [head.name for head in heads]))
+    for head in (head for head in heads if not 0 <= start.get(head.name, 0) < len(head.choices)):
+        raise InputError(f"start.{head.name} must be from 0 to {len(head.choices) - 1}, got {start[head.name]}")
 
 
 def _gates(own: RoleSpaces, names: list[str]) -> NDArray[np.float64]:
@@ -115,6 +137,16 @@ def _trunk(weights: Mapping[str, Any], net: str, observations: Any, xp: Any) -> 
     return xp.tanh(_dense(weights, f"{net}.second", xp.tanh(_dense(weights, f"{net}.first", observations)))), slots
 
 
+def _slot_logits(weights: Mapping[str, Any], mixed: Any, xp: Any) -> Any:
+    if "policy.choice.w" in weights:
+        return _dense(weights, "policy.choice", mixed)
+    steps = weights[f"{FIXED}steps"]
+    distance = (steps - len(steps) / 3 * _dense(weights, "policy.centre", mixed)) * xp.exp(
+        -weights["policy.log_spread"]
+    )
+    return -0.5 * distance * distance
+
+
 def logits(weights: Mapping[str, Any], observations: Any, xp: Any = np) -> Any:
     """By observation, head and choice."""
     features, slots = _trunk(weights, "policy", observations, xp)
@@ -122,9 +154,7 @@ def logits(weights: Mapping[str, Any], observations: Any, xp: Any = np) -> Any:
     scores = _dense(weights, "policy.out", features).reshape(len(observations), -1, illegal.shape[1])
     if slots is not None:
         mixed = xp.tanh(_dense(weights, "policy.mix", slots) + _dense(weights, "policy.context", features)[:, None])
-        centre = illegal.shape[1] / 3 * _dense(weights, "policy.centre", mixed)
-        distance = (weights[f"{FIXED}steps"] - centre) * xp.exp(-weights["policy.log_spread"])
-        scores = xp.concatenate([scores, -0.5 * distance * distance], 1)
+        scores = xp.concatenate([scores, _slot_logits(weights, mixed, xp)], 1)
     live = (observations @ weights[f"{FIXED}gates"] + weights[f"{FIXED}ungated"])[:, :, None]
     return live * scores + ((1 - live) * weights[f"{FIXED}pinned"] + illegal)
 

@@ -1,7 +1,7 @@
 """Plays many episodes in step, with one network call for all of them, and returns arrays ready for PPO."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from scenarios.schema.scenario import Scenario, role_of
 
 Batch = dict[str, NDArray[Any]]
 TWINS = 4  # episodes on each seed
+SEATS_IN_STEP = 64  # over the episodes played together; with many more, they fall out of the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,16 @@ class Sampling:
 
 def sample(task: Sampling) -> dict[str, Batch]:
     """A batch for each learning seat."""
+    size = max(SEATS_IN_STEP // (TWINS * len(task.scenario.seats)), 1)
+    groups = [_in_step(replace(task, games=task.games[at : at + size])) for at in range(0, len(task.games), size)]
+    return {seat: joined([group[seat] for group in groups]) for seat in task.learners}
+
+
+def joined(batches: list[Batch]) -> Batch:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _in_step(task: Sampling) -> dict[str, Batch]:
     matches = [Match(task.scenario, seed, rivals, record=False) for seed, rivals in task.games for _ in range(TWINS)]
     episodes, luck = [match._episode for match in matches], np.random.default_rng(task.games[0][0])
     positions = {seat: list(task.scenario.seats).index(seat) for seat in task.learners}
@@ -62,7 +73,7 @@ def _choose(scores: NDArray[np.float32], luck: np.random.Generator) -> Batch:
 
 
 def _with_advantages(steps: list[Batch], task: Sampling, seat: str) -> Batch:
-    batch = {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
+    batch = joined(steps)
     expected = task.policy.values(network_for(task.policy.by_role, seat), batch["obs"]).reshape(len(steps), -1)
     advantages = batch["dollars"].reshape(expected.shape) / np.float32(task.dollars_per_unit[role_of(seat)]) - expected
     advantages[:-1] += task.ppo.gamma * expected[1:]

@@ -22,6 +22,8 @@ class PpoSettings(Model):
     vf_loss_coeff: Amount = Field(1.0, description="Weight of the value loss")
     gamma: Share = Field(1.0, description="Discount; the score is an episode's plain sum")
     lambda_: Share = Field(0.9, description="Of generalised advantage estimation")
+    start: dict[str, int] = Field({}, description="By head, the choice that the bundled network favours at first")
+    hold: list[str] = Field([], description="Heads that keep that choice, or their default, and are not learned")
 
 
 def read_settings(path: Path | None) -> PpoSettings:

@@ -18,7 +18,7 @@ from agents.catalogue import StrategyLike, names_for
 from agents.learning.learner import Learner
 from agents.learning.own_module import OwnModule
 from agents.learning.policy import Policy, network_for, noted_spaces, read_arrays, spaces_note, write_arrays
-from agents.learning.sampling import TWINS, Batch, Sampling, sample
+from agents.learning.sampling import TWINS, Batch, Sampling, joined, sample
 from agents.learning.settings import PpoSettings
 from agents.match import Match, Seating
 from agents.workers import Workers
@@ -194,14 +194,11 @@ class Training:
         for batches in workers.map(sample, tasks):
             for seat, batch in batches.items():
                 by_key.setdefault(network_for(self.learner.keys, seat), []).append(batch)
-        joined = {
-            key: {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-            for key, batches in by_key.items()
-        }
+        whole = {key: joined(batches) for key, batches in by_key.items()}
         progress.rounds += 1
-        progress.decisions += sum(len(batch["obs"]) for batch in joined.values())
-        figures = {f"{key}/dollars_per_tick": float(batch["dollars"].mean()) for key, batch in joined.items()}
-        return figures | self.learner.update(joined, rate_share, luck.getrandbits(32))
+        progress.decisions += sum(len(batch["obs"]) for batch in whole.values())
+        figures = {f"{key}/dollars_per_tick": float(batch["dollars"].mean()) for key, batch in whole.items()}
+        return figures | self.learner.update(whole, rate_share, luck.getrandbits(32))
 
     def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
         """In self-play, each other seat of a learning role keeps its script, or gets another or a past policy."""

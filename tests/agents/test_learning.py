@@ -24,6 +24,7 @@ from agents.learning.training import VALIDATION_SEEDS
 from market_env import observation_fields
 from market_env.spaces import graph
 from scenarios import load
+from scenarios.errors import InputError
 
 pytestmark = pytest.mark.xdist_group("ray")
 DOCS = Path(__file__).parents[2] / "docs"
@@ -296,3 +297,40 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_n
     command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", 3
     here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
     assert python("-m", "agents.cli", *command, *on_ray, tmp_path / "ray") == here
+
+
+def test_a_network_can_start_from_any_choices_and_hold_some():
+    from agents.learning.learner import Learner
+    from agents.learning.settings import PpoSettings
+    from market_env.spaces.roles import spaces_named
+
+    def first_scores(start, hold=()):
+        policy = Learner(["operator"], 0, spaces_named("open"), PpoSettings(start=start, hold=hold), None).policy()
+        observation = parallel_env("open_market", learners=["operator_0"]).reset(seed=0)[0]["operator_0"]
+        return policy.scores("operator", observation[None])[0]
+
+    assert first_scores({}).argmax(1)[:4].tolist() == [4, 2, 1, 3]
+    scores = first_scores({"gather": 0} | {f"nodes_{slot}": 1 for slot in range(16)}, ["gather"])
+    assert scores.argmax(1)[:4].tolist() == [4, 0, 1, 1]
+    likeliest = np.exp(scores).max(1) / np.exp(scores).sum(1)
+    assert likeliest[1] == 1 and likeliest[0] < 0.9
+    for start, message in (({"gahter": 0}, "gather"), ({"gather": 4}, "from 0 to 3")):
+        with pytest.raises(InputError, match=message):
+            first_scores(start)
+
+
+def test_the_learning_rate_falls_in_every_epoch(tmp_path):
+    from agents.learning.settings import PpoSettings
+    from agents.learning.training import Method, Training
+    from agents.workers import Workers
+
+    method = Method(ppo=PpoSettings(train_batch_size=64))
+    run = Training([load("tiny")], ["tenant_0"], tmp_path, seed=0, self_play=False, resume=False, method=method)
+    run.progress.dollars_per_unit = {"tenant": 10.0}
+
+    def moved(rate_share):
+        before = run.learner.policy().by_role["tenant"]
+        run.round(Workers(1), rate_share)
+        return max(np.abs(after - before[name]).max() for name, after in run.learner.policy().by_role["tenant"].items())
+
+    assert moved(0.0) == 0 < moved(1.0)
