@@ -24,6 +24,7 @@ SEEDS = range(next((int(word) for word in sys.argv[1:] if word.isdigit()), 200))
 OPEN = load("open_market")
 ROLES = {"brokers": ("broker_0", "broker_1"), "budget owner": ("finops_0",), "operator": ("operator_0",)}
 RETUNED = ("tenant_0", "tenant_1", "tenant_2", "broker_0", "finops_0")
+FORWARD_TRADERS = ("broker_0", "broker_1")
 # The seats whose scripts are tried without each order.
 USERS = {
     "open_market": ("tenant_0", "tenant_1", "broker_0", "finops_0", "operator_0"),
@@ -44,9 +45,9 @@ def table(workers, scenario, seating=None):
     return pd.DataFrame(workers.map(partial(figures, scenario, seating), SEEDS))
 
 
-def retuned(scenario, idle, workers):
+def retuned(scenario, idle, workers, seats=RETUNED):
     """Each other bidder in turn takes its best response, starting from its own parameters."""
-    for seat in (seat for seat in RETUNED if seat not in idle):
+    for seat in (seat for seat in seats if seat not in idle):
         best = tune(own_script(scenario, seat), scenario, seat, 8, range(5), workers, hold=False)
         scenario = load(scenario, {f"seats.{seat}.params": dict(best.params)})
     return scenario
@@ -138,7 +139,7 @@ def prices(workers):
     rich = {f"seats.{seat}.budget": 1e7 if seat == "finops_0" else 1e6 for seat in OPEN.seats}
     rows = []
     for name, changes in (("with the cloud", {}), ("without it", {"cloud": None})):
-        scenario = load(OPEN, rich | {"shocks": None} | changes)
+        scenario = retuned(load(OPEN, rich | {"shocks": None} | changes), (), workers, FORWARD_TRADERS)
         gpus, forward, spot, high, above = np.array(list(workers.map(partial(price_figures, scenario), SEEDS))).T
         rows.append(
             (

@@ -28,9 +28,10 @@ def _view_with_every_part(role: str) -> View:
         "ticks": 1,
         "nodes": [{"count": SLOTS}, {"gpu": "A100", "count": SLOTS}],
         "seats": {
-            "tenant_0": {"service": {}},
+            "tenant_0": {"service": {}, "budget": 1},
+            "tenant_1": {"budget": 1},
             "broker_0": {},
-            "finops_0": {"organisation": {"self_hosted": {}}},
+            "finops_0": {"organisation": {"self_hosted": {}, "teams": ["tenant_0", "tenant_1"]}},
             "operator_0": {},
         },
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(4 * SLOTS)],

@@ -1,4 +1,4 @@
-"""The tenant, broker and budget owner of the `open` spaces, which add the forward book, the cloud and a second pool.
+"""The tenant and broker of the `open` spaces, which add the forward book, the cloud and a second pool.
 
 Prices are observed over each pool's term reserve, and GPUs in nodes of 8.
 """
@@ -9,10 +9,18 @@ from typing import Final
 from market_env.core.units import HOUR_S
 from market_env.orders import Order, inspect_market, set_swap_floor
 from market_env.plans.bidding import mean_price, most_spent, resell, serve_only
-from market_env.plans.finops import reserve_for_teams
-from market_env.plans.forwards import block_cost, buy_blocks, known_need, lift_asks, next_windows, pool_index, quote
+from market_env.plans.forwards import (
+    Forecast,
+    block_cost,
+    buy_blocks,
+    known_need,
+    lift_asks,
+    next_windows,
+    pool_index,
+    quote,
+)
 from market_env.plans.outside import bid_with_cloud, sublet, with_cloud_replicas
-from market_env.spaces import finops, tenant
+from market_env.spaces import tenant
 from market_env.spaces.common import (
     HEADROOMS,
     SERVICE_HEADS,
@@ -31,7 +39,7 @@ BURSTS: Final[tuple[float, ...]] = (0.0, 0.3, 0.5, 0.8, 1.2)
 THRIFTS: Final[tuple[float, ...]] = (0.0, 0.5, 0.8, 1.2, 1.8)
 SHARES: Final[tuple[float, ...]] = (0.0, 0.3, 0.6, 1.0)
 DISCOUNTS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0)
-QUOTES: Final[tuple[float, ...]] = (0.0, 0.5, 0.65, 0.8, 1.0, 1.25)
+QUOTES: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0, 1.15, 1.35, 1.6)
 FLOORS: Final[tuple[float, ...]] = (0.0, 0.5, 0.8, 1.0, 1.25)
 OFFERS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0, 1.2)
 BLOCK_HEADS: Final[list[Head]] = [
@@ -59,19 +67,14 @@ BROKER_HEADS: Final[list[Head]] = [
     *BLOCK_HEADS,
     Head(
         "quote",
-        "Forward asks for all that it holds, over the term reserve; 0 withdraws them",
+        "Forward asks for all that it holds, over the usual price at that hour and supply; 0 withdraws them",
         QUOTES,
-        4,
+        3,
         "ahead.quoting",
     ),
     Head("floor", "Asking price in the spot auction, over the recent price", FLOORS, 0),
     Head("offer", "Offers for the next tick and the swap floor, over the recent price; 0 is neither", OFFERS, 2),
     Head("inspect", "Inspect the market, if a window opens two ticks from now", (False, True), 1),
-]
-FINOPS_HEADS: Final[list[Head]] = [
-    *finops.HEADS,
-    *BLOCK_HEADS,
-    Head("reserve", "Share of the teams' GPUs to buy from asks below the term reserve", SHARES, 1, "ahead.hedging"),
 ]
 
 
@@ -103,7 +106,8 @@ def _encode_pool(features: Features, view: View, index: int) -> None:
     )
 
 
-def _encode_ahead(features: Features, view: View) -> None:
+def encode_ahead(features: Features, view: View) -> None:
+    """Both pools, and the shocks and work that the seat knows of."""
     for index in range(POOLS):
         _encode_pool(features, view, min(index, len(view.pools) - 1))
     load_ticks, work_s = 0.0, 0.0
@@ -112,13 +116,14 @@ def _encode_ahead(features: Features, view: View) -> None:
     for own in view.announced:
         work_s += own.gpus * own.duration_s
     features.enter("ahead")
-    features.put("quoting", "1 in the ticks in which forward asks are placed", flag(_reviews(view, 0)))
-    features.put("hedging", "1 in the ticks in which they are bought from", flag(_reviews(view, 1)))
+    features.put("quoting", "1 in the ticks in which forward asks are placed", flag(reviews(view, 0)))
+    features.put("hedging", "1 in the ticks in which they are bought from", flag(reviews(view, 1)))
     features.put("shocks", "Extra load of the shocks that it knows of, in 4 hours", load_ticks * view.tick_hours / 4.0)
     features.put("announced", "Log(1 + announced work, in 100 GPU-hours)", math.log(1.0 + work_s / HOUR_S / 100.0))
 
 
-def _blocks(view: View, action: list[int], at: int) -> list[Order]:
+def blocks(view: View, action: list[int], at: int) -> list[Order]:
+    """From BLOCK_HEADS, which start at position `at`."""
     book = view.forwards
     if book is None:
         return []
@@ -126,13 +131,13 @@ def _blocks(view: View, action: list[int], at: int) -> list[Order]:
     return buy_blocks(view, [position for position, pool in pools if pool < POOLS and action[at + pool]])
 
 
-def _term_reserves(view: View, multiple: float) -> list[float]:
+def term_reserves(view: View, multiple: float) -> list[float]:
     """For each window."""
     windows = () if view.forwards is None else view.forwards.windows
     return [multiple * view.pool(window.pool).term_reserve for window in windows]
 
 
-def _reviews(view: View, before: int) -> bool:
+def reviews(view: View, before: int) -> bool:
     """The book is dealt with twice in a window, so many ticks before its middle and its end."""
     return view.forwards is not None and (view.tick + before) % max(view.forwards.window_ticks // 2, 1) == 0
 
@@ -142,7 +147,7 @@ def encode_tenant(features: Features, view: View) -> None:
     encode_time(features, view)
     encode_market(features, view)
     encode_service(features, view)
-    _encode_ahead(features, view)
+    encode_ahead(features, view)
     tenant.encode_jobs(features, view)
 
 
@@ -153,9 +158,9 @@ def decode_tenant(view: View, action: list[int]) -> list[Order]:
     orders, worth = serve_only(view, HEADROOMS[action[SERVICE_AT]], SERVICE_MULTIPLES[action[SERVICE_AT + 1]])
     orders = with_cloud_replicas(view, orders, worth if action[3] else 0.0)
     orders += bid_with_cloud(view, jobs, prices, BURSTS[action[3]], THRIFTS[action[4]], most_spent(view, orders))
-    if book is not None and action[5] and _reviews(view, 1):
+    if book is not None and action[5] and reviews(view, 1):
         need = [SHARES[action[5]] * gpus for gpus in known_need(view, book, 2.0 * view.pools[0].term_reserve)]
-        orders += lift_asks(view, book, need, _term_reserves(view, 1.0), view.budget / 3.0)
+        orders += lift_asks(view, book, need, term_reserves(view, 1.0), view.budget / 3.0)
     if action[6] and view.rules.priced:
         orders += sublet(view, DISCOUNTS[action[6]], 2)
     return orders + decode_settings(view.service, action, SERVICE_AT)
@@ -165,7 +170,7 @@ def encode_broker(features: Features, view: View) -> None:
     """Time, budget, the market, both pools and what lies ahead."""
     encode_time(features, view)
     encode_market(features, view)
-    _encode_ahead(features, view)
+    encode_ahead(features, view)
 
 
 def decode_broker(view: View, action: list[int]) -> list[Order]:
@@ -176,22 +181,8 @@ def decode_broker(view: View, action: list[int]) -> list[Order]:
     if book is not None and book.windows:
         if action[5] and (view.tick + 2) % book.window_ticks == 0:
             orders.append(inspect_market())
-        if _reviews(view, 0):
-            orders += quote(book, _term_reserves(view, QUOTES[action[2]]))
-    return orders + _blocks(view, action, 0)
-
-
-def encode_finops(features: Features, view: View) -> None:
-    """The flat budget owner's fields, then both pools and what lies ahead."""
-    finops.encode(features, view)
-    _encode_ahead(features, view)
-
-
-def decode_finops(view: View, action: list[int]) -> list[Order]:
-    """As in the flat spaces, with the cloud behind its service, and blocks and forwards for its teams."""
-    at, own = len(finops.HEADS), view.finops
-    assert own is not None
-    orders = _blocks(view, action, at)
-    if action[at + POOLS] and _reviews(view, 1) and not orders:
-        orders += reserve_for_teams(view, own, SHARES[action[at + POOLS]], _term_reserves(view, 1.0))
-    return orders + with_cloud_replicas(view, finops.decode(view, action), 1e9)
+        if reviews(view, 0):
+            usual = Forecast()
+            usual.update(view)
+            orders += quote(book, [QUOTES[action[2]] * usual.window_price(view, book, own) for own in book.windows])
+    return orders + blocks(view, action, 0)

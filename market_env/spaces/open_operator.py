@@ -11,7 +11,7 @@ from scenarios.hardware import GPUS
 SLOTS: Final = 16  # further nodes are set as the one sixteen before them
 SLOT_FIELDS: Final = 7
 SETTINGS: Final[tuple[tuple[str, int], ...]] = (
-    ("low", 0), ("normal", 0), ("normal", 1), ("normal", 2), ("high", 2), ("high", 3),
+    ("low", 0), ("low", 1), ("normal", 1), ("normal", 2), ("normal", 3), ("high", 1), ("high", 2), ("high", 3),
 )  # fmt: skip
 PAYBACKS: Final[tuple[float | None, ...]] = (None, 8.0, 4.0, 2.0)
 HEADS: Final[list[Head]] = [

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from market_env.spaces import broker, finops, graph, open_operator, operator, tenant
+from market_env.spaces import broker, finops, graph, open_finops, open_operator, operator, tenant
 from market_env.spaces import open_bidders as bidders
 from market_env.spaces.common import SERVICE_HEADS
 from market_env.spaces.declaring import SLOTS, RoleSpaces, Spaces
@@ -26,7 +26,9 @@ OPEN: Final = Spaces(
             bidders.encode_tenant, bidders.decode_tenant, bidders.TENANT_HEADS, SLOTS, tenant.SLOT_FIELDS
         ),
         "broker": RoleSpaces(bidders.encode_broker, bidders.decode_broker, bidders.BROKER_HEADS),
-        "finops": RoleSpaces(bidders.encode_finops, bidders.decode_finops, bidders.FINOPS_HEADS),
+        "finops": RoleSpaces(
+            open_finops.encode, open_finops.decode, open_finops.HEADS, open_finops.SLOTS, open_finops.SLOT_FIELDS
+        ),
         "operator": RoleSpaces(
             open_operator.encode,
             open_operator.decode,
