@@ -186,3 +186,11 @@ def test_a_job_that_two_missed_parents_share_is_charged_once_and_at_the_time_tha
     game = match(jobs=[*jobs, job("d", depends_on=["b", "c"]), job("e", depends_on=["d"], arrival_s=7000)])
     assert [game.step()["tenant_0"] for _ in range(3)] == [-12, -3, 0]
     assert game.result().jobs.ended_s.tolist() == [3600] * 4 + [7200]
+
+
+def test_a_job_that_is_on_time_at_the_horizon_is_still_running(match, job):
+    game = match(ticks=2, jobs=[job("on_time", 4, 5), job("too_late", 4, 5, deadline_s=10800)])
+    while not game.done:
+        game.step({"tenant_0": [bid(4, 1, job=name) for name in ("on_time", "too_late")]})
+    assert [(own.name, own.pool) for own in game.view("tenant_0").jobs] == [("on_time", "H100")]
+    assert [own.name for own in game._episode.game.runner.running.values()] == ["on_time"]

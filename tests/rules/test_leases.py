@@ -235,3 +235,9 @@ def test_a_seat_cannot_offer_or_return_the_same_gpus_twice(match):
     game.step({"broker_0": bid(4, 2, duration=4)})
     game.step({"broker_0": [o.return_to_spot(3), o.return_to_spot(2), o.post_offer(3, 1), o.post_offer(2, 1)]})
     assert refusals(game, "broker_0") == ["you hold 1 GPUs, not 2", "you hold 1 unoffered GPUs over those ticks, not 2"]
+
+
+def test_the_limit_on_leases_holds_for_the_shortest(match):
+    game = match()
+    game.step({"broker_0": [bid(0.001, 3, 2)] * 257})
+    assert refusals(game, "broker_0") == ["a seat holds at most 256 leases"]

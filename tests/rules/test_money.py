@@ -2,7 +2,8 @@ import pytest
 from pytest import approx
 
 import market_env
-from agents import play
+from agents import Match, play
+from market_env import Award
 from market_env import orders as o
 from market_env.core import ledger
 from market_env.core.units import micros, rent_micros, to_milli
@@ -113,3 +114,25 @@ def test_each_kind_of_money_has_its_own_name():
     }
     assert sorted(kinds.values()) == list(range(len(ledger.KINDS)))
     assert [ledger.KINDS[own] for own in (ledger.ENERGY, ledger.BANKRUPTCY)] == ["energy", "bankruptcy"]
+
+
+def test_the_operators_fees_do_not_refill_its_budget(match, job):
+    game = match(**{"seats.operator_0": {"budget": 2}, "nodes.0.upkeep_per_hour": 1}, jobs=[job("long", 8, 6)])
+    for _ in range(3):
+        game.step({"tenant_0": bid(8, 1, job="long")})
+    assert game.view("operator_0").bankrupt and game.scores()["operator_0"] > 0
+
+
+def test_a_mechanism_cannot_award_a_step_that_nobody_bid(match):
+    def clear(steps, supply):
+        return [Award(len(steps) + 1, 1000, 1.0)] if steps else []
+
+    with pytest.raises(InputError, match="does not exist"):
+        Match(match().scenario, mechanism=clear).step({"tenant_0": bid(1, 2)})
+
+
+def test_a_seat_with_no_quota_comes_last_once_it_has_borrowed_a_gpu(match, job):
+    quotas = {"seats.tenant_0.quota": 0, "seats.tenant_1.quota": 1, "seats.broker_0.quota": 7}
+    game = match(**quotas, **{"market.mechanism": "quota_borrow"})
+    game.step({"tenant_0": bid(8, 1), "tenant_1": bid(8, 1)})
+    assert [game.view(seat).pool().idle_gpus for seat in ("tenant_0", "tenant_1")] == [1, 7]
