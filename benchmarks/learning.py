@@ -1,6 +1,7 @@
 """Trained policies against the scripts, on seeds that neither training nor tuning uses.
 
 learning.py tenant POLICY...   each against every script on baseline, and the first on other scenarios
+learning.py seeds DIR          the three tenants that pretrain.py trains on open_market, against `hedger`
 learning.py graphs DIR         the `deep_graph` and `deep_flat` runs of pretrain.py, on their own and on larger graphs
 learning.py speed              the batched path, and a user's module in it, against stock RLlib
 """
@@ -54,6 +55,12 @@ def tenant(*policies):
     )
 
 
+def seeds(folder):
+    policies = [f"{folder}/tenant{ending}/policy.safetensors" for ending in ("", "_seed_2", "_seed_3")]
+    script, *own = scores(["hedger", *policies], "open_market", "tenant_0", range(400)).values()
+    show("Dollars over hedger", ("training seed", "paired gain"), enumerate((spread(a - script) for a in own), 1))
+
+
 def graphs(folder):
     policies = [f"{folder}/deep_{name}/policy.safetensors" for name in ("graph", "flat")]
     larger = load("deep_graphs", {"seats.tenant_0.arrivals.0.workflow_jobs": [14, 20]})
@@ -103,4 +110,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    {"tenant": tenant, "graphs": graphs, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"tenant": tenant, "seeds": seeds, "graphs": graphs, "speed": speed}[sys.argv[1]](*sys.argv[2:])
