@@ -18,7 +18,7 @@ OPERATOR: Final[tuple[str, ...]] = ("operator",)
 
 
 MOST_OF_A_KIND: Final = 100  # of the orders that search leases, in a tick, so that no seat can stall the engine
-LIMITED: Final[tuple[Any, ...]] = (
+LIMITED: Final[set[Any]] = {
     o.accept_offer,
     o.propose_swap,
     o.cover_teams,
@@ -28,7 +28,7 @@ LIMITED: Final[tuple[Any, ...]] = (
     o.sell_forward,
     o.cancel_forward,
     o.buy_block,
-)
+}
 
 
 def within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
@@ -36,8 +36,10 @@ def within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
     counts: dict[Any, int] = {}
     kept: list[o.Order] = []
     for order in orders:
-        count = counts[type(order)] = counts.get(type(order), 0) + 1
-        if count <= MOST_OF_A_KIND or type(order) not in LIMITED:
+        count = 0
+        if type(order) in LIMITED:
+            count = counts[type(order)] = counts.get(type(order), 0) + 1
+        if count <= MOST_OF_A_KIND:
             kept.append(order)
         elif count == MOST_OF_A_KIND + 1:
             seat.refuse(order, "over_limit", f"only the first {MOST_OF_A_KIND} in a tick are taken")
