@@ -147,7 +147,7 @@ def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Trac
     jobs = _recorded(scenario)
     use = recorded_use(jobs)
     peak = (
-        float(np.quantile(use[:-1], 0.99, weights=np.diff(use.index.to_numpy(float)), method="inverted_cdf"))
+        float(np.quantile(use.iloc[:-1], 0.99, weights=np.diff(use.index.to_numpy(float)), method="inverted_cdf"))
         if len(use) > 1
         else jobs.gpus.max()
     )
