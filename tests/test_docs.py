@@ -49,6 +49,7 @@ def test_the_generated_pages_are_current():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.xdist_group("ray")  # groups start first, so these long tests leave no core idle at the end
 def test_a_notebook_runs_and_is_committed_with_its_figures(path, tmp_path, monkeypatch):
     def has_figure(notebook):
         return any(
