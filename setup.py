@@ -11,7 +11,7 @@ from setuptools import setup
 
 ENGINE_FOLDERS = ("core", "views", "market", "cluster", "serving", "jobs", "finops", "plans", "spaces")
 THE_TICK = ("orders", "handlers", "game", "viewing", "viewing_ahead", "episode")
-WORKLOADS = ("luck", "traffic", "workload")
+WORKLOADS = ("units", "luck", "traffic", "workload")
 
 
 def engine_files() -> list[str]:

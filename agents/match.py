@@ -9,7 +9,6 @@ from typing import Any
 from agents.catalogue import Recipe, StrategyLike, names, recipe, tuned
 from agents.own_mechanism import tuned_as, under, untuned_note
 from agents.strategy import Strategy
-from market_env.core.units import MICROS
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.market.registry import MechanismLike
@@ -22,6 +21,7 @@ from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
+from scenarios.units import MICROS
 
 Seating = Mapping[str, StrategyLike]
 
@@ -152,7 +152,7 @@ class Match:
         rows = {name: [*own] for name, own in (self._rows or {}).items()} | closing_rows(game, self._names)
         summary = summarise(game, self._names)
         for hosted in (own for own in game.services if own is not None):
-            summary["warnings"] += caveats(hosted.pool.name, hosted.model, hosted.hosting.engine)
+            summary["warnings"] += caveats(hosted.pool.name, hosted.model, hosted.hosting.engine, tp=hosted.tp)
         for seat, own in self._strategies.items():
             if isinstance(usage := getattr(getattr(own, "strategy", own), "usage", None), Counter):
                 summary.setdefault("usage", {})[seat] = dict(usage)

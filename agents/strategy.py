@@ -6,6 +6,14 @@ from typing import Protocol
 
 from market_env.orders import Order
 from market_env.views.market import View
+from scenarios.errors import InputError
+
+
+class NoAnswer(InputError):
+    """A strategy could not answer through no fault of its play, as when a model's server is down.
+
+    The episode has no score. A tournament counts a fault, and plays it again when it resumes.
+    """
 
 
 class Strategy(Protocol):

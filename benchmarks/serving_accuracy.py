@@ -20,6 +20,8 @@ ROOT = Path(__file__).parent.parent
 FITTED = ["aiconfigurator", "inferencemax", "llm_inference_bench", "trtllm_perf", "llm_pilot", "gpustack", "ml_energy"]
 UNSEEN = ["dstack_rate_sweep", "dstack_prefill_decode", "llmservingsim_requests"]
 FOLDS = 10
+# What a source's recipes say and its table does not. InferenceMAX draws each length from 80% to 100% of the one stated.
+KNOWN_SETTINGS = {"inferencemax": {"length_spread": 0.2}}
 CREDIT = (
     "Fitted to measurements by NVIDIA (AIConfigurator, TensorRT-LLM), SemiAnalysis (InferenceMAX), "
     "Argonne National Laboratory (LLM-Inference-Bench), IBM Research (LLM-Pilot), the GPUStack authors and ML.ENERGY"
@@ -62,8 +64,13 @@ def plot(table):
         picture.savefig(ROOT / "docs" / "serving_accuracy.png")
 
 
+def runs_of(name):
+    runs = read_runs(DATA / f"serving/{name}.csv")[1]
+    return [run.model_copy(update=KNOWN_SETTINGS.get(name, {})) for run in runs]
+
+
 def main():
-    by_file = {name: read_runs(DATA / f"serving/{name}.csv")[1] for name in FITTED + UNSEEN}
+    by_file = {name: runs_of(name) for name in FITTED + UNSEEN}
     runs = [run for name in FITTED for run in by_file[name]]
     if "--write-profile" in sys.argv:
         path = Path(constants.__file__).with_name("profile.json")

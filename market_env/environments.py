@@ -9,7 +9,6 @@ from gymnasium.spaces import Box, Space
 from gymnasium.utils.seeding import np_random
 from pettingzoo import AECEnv, ParallelEnv
 
-from market_env.core.units import MICROS, MILLI
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
 from market_env.market.registry import MechanismLike
@@ -29,6 +28,7 @@ from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario, role_of
+from scenarios.units import MICROS, MILLI
 
 SECRETS = 4
 LARGEST_STATE = 1e30

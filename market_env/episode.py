@@ -6,11 +6,11 @@ from typing import Any
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import KINDS
-from market_env.core.units import MICROS
 from market_env.game import Game
 from market_env.orders import Order, checked
 from market_env.viewing import Viewer
 from market_env.views.market import View
+from scenarios.units import MICROS
 
 
 @mypyc_attr(serializable=True)

@@ -8,7 +8,6 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import MILLI, micros
 from market_env.finops.owner import BudgetOwner
 from market_env.handlers import HANDLERS, MOST_OF_A_KIND, take_bid, within_limits
 from market_env.jobs.book import JobBook
@@ -25,9 +24,10 @@ from scenarios.errors import InputError
 from scenarios.luck import integer, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.traffic import TrafficSource
+from scenarios.units import MILLI, micros
 from scenarios.workload import draw_shocks
 
-ENV_VERSION: Final = 1  # rises whenever the rules or the spaces change
+ENV_VERSION: Final = 2  # rises whenever the rules or the spaces change
 
 
 @mypyc_attr(serializable=True)
@@ -88,9 +88,10 @@ class Game:
         service: Service | None = None
         if hosting is not None:
             pool = self.pools[list(scenario.pools).index(hosting.pool) if hosting.pool else 0]
+            gpus_per_node = max([group.gpus for group in scenario.nodes if group.gpu == pool.name])
             source = TrafficSource(hosting, seat.name, self.seed, self.ticks, self.tick_s)
             try:
-                service = Service(seat, hosting, pool, source, serving_backend)
+                service = Service(seat, hosting, pool, gpus_per_node, source, serving_backend)
             except InputError as error:
                 field = "service" if organisation is None else "organisation.self_hosted"
                 raise InputError(f"{scenario.source}: seats.{seat.name}.{field}: {error}") from None

@@ -4,7 +4,6 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.cluster import Cluster
 from market_env.core.seat import Seat
-from market_env.core.units import MICROS, MILLI
 from market_env.game import Game
 from market_env.jobs.job import RUNNING, STATUSES, Job
 from market_env.market.pool import Pool
@@ -12,6 +11,7 @@ from market_env.orders import POWER_LEVELS
 from market_env.viewing_ahead import Lookout
 from market_env.views.market import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
 from market_env.views.roles import ClusterView, NodeView
+from scenarios.units import MICROS, MILLI
 
 
 @mypyc_attr(serializable=True)

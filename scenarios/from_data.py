@@ -12,17 +12,19 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from scenarios.errors import InputError
-from scenarios.files import to_csv, write_atomically
+from scenarios.files import to_csv
 from scenarios.graphs import analyse
 from scenarios.hardware import GPUS
-from scenarios.loading import build, load, nodes_of, validate
+from scenarios.loading import build, load, nodes_of
 from scenarios.luck import stream, weighted
+from scenarios.outputs import write_output
+from scenarios.parsing import validate
 from scenarios.readers.any_file import Contents
 from scenarios.readers.formats.job_table import job_fields
 from scenarios.readers.formats.prices import Prices
 from scenarios.readers.formats.requests import Trace
 from scenarios.readers.job_log import COLUMNS, OPTIONAL, JobLog
-from scenarios.readers.table import key
+from scenarios.readers.table.columns import key
 from scenarios.schema.base import MAX_GPUS, MAX_TICKS
 from scenarios.schema.jobs import Assumptions
 from scenarios.schema.scenario import Scenario
@@ -213,8 +215,8 @@ def _write(fields: Fields, table: pd.DataFrame | None, path: Path, beside: Path)
     writer.default_flow_style = None
     writer.dump(fields, text)
     if table is not None:
-        write_atomically(beside, to_csv(table))
-    write_atomically(path, text.getvalue())
+        write_output(beside, to_csv(table))
+    write_output(path, text.getvalue())
 
 
 def _job_table(jobs: pd.DataFrame) -> pd.DataFrame:

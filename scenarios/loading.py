@@ -1,28 +1,17 @@
 """Finds a scenario, applies overrides, reads the files that it names and validates the result."""
 
-import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import Node, ScalarNode
+from typing import Any
 
 from scenarios.errors import InputError, unknown
-from scenarios.files import read_text
+from scenarios.parsing import read_yaml, validate
 from scenarios.schema.scenario import Scenario
 
 BUNDLED = Path(__file__).parent / "bundled"
-MAX_YAML_BYTES = 2_000_000  # long job lists belong in a CSV beside the scenario
-MAX_YAML_VALUES = 500_000  # aliases can make a short file expand without end
-
-MAX_YAML_DEPTH = 50
 
 ScenarioLike = str | Path | Scenario
-M = TypeVar("M", bound=BaseModel)
 
 
 @cache
@@ -65,61 +54,12 @@ def nodes_of(gpus: int) -> list[dict[str, int]]:
     return [{"count": count, "gpus": size} for count, size in ((gpus // 8, 8), (1, gpus % 8)) if count and size]
 
 
-def validate(model: type[M], fields: Any, source: str) -> M:
-    """Validate, and turn the first complaint into one line."""
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            cause = "unknown key"
-        elif first["type"] != "value_error" and isinstance(first["input"], str | int | float):
-            cause += f", got {first['input']!r}"
-        place = ".".join(str(part) for part in first["loc"])
-        raise InputError(": ".join(part for part in (source, place, cause) if part)) from None
-
-
-def _expanded_values(node: Node, known: dict[int, int], depth: int = 0) -> int:
-    """How many values a node holds once aliases and merge keys are written out, without writing them out."""
-    if depth > MAX_YAML_DEPTH:
-        raise RecursionError
-    if id(node) not in known:
-        items = [] if isinstance(node, ScalarNode) else node.value
-        children = [part for item in items for part in (item if isinstance(item, tuple) else [item])]
-        known[id(node)] = 1 + sum(_expanded_values(child, known, depth + 1) for child in children)
-    return known[id(node)]
-
-
-def parse_yaml(text: str, source: str) -> Any:
-    too_many = InputError(f"{source}: past the limit of {MAX_YAML_VALUES:,} values")
-    if text.count(",") + text.count("- ") > MAX_YAML_VALUES:  # parsing that many takes long
-        raise too_many
-    too_deep = InputError(f"{source}: nested past the limit of {MAX_YAML_DEPTH} levels")
-    if re.search(rf"(?:[\[{{]\s*){{{MAX_YAML_DEPTH + 1}}}", text):  # likewise
-        raise too_deep
-    try:
-        yaml = YAML(typ="safe", pure=True)
-        root = yaml.compose(text)
-        if root is not None and _expanded_values(root, {}) > MAX_YAML_VALUES:
-            raise too_many
-        return None if root is None else yaml.constructor.construct_document(root)
-    except RecursionError:
-        raise too_deep from None
-    except InputError:
-        raise
-    except (YAMLError, ValueError, TypeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = " ".join(str(getattr(error, "problem", None) or error).split())
-        raise InputError(f"{source}: {f'line {mark.line + 1}: ' if mark else ''}{cause}") from None
-
-
 def read_fields(scenario: str | Path, folder: Path = Path(), depth: int = 0) -> dict[str, Any]:
     """A scenario's fields before validation, merged over those of the scenario that it `extends`."""
     path = BUNDLED / f"{scenario}.yaml" if scenario in names() else folder / scenario
     if not path.exists() and not path.suffix:
         raise InputError(unknown("scenario", str(scenario), names()))
-    fields = parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+    fields = read_yaml(path)
     if not isinstance(fields, dict):
         raise InputError(f"{path}: a scenario is a mapping of keys to values")
     fields = dict(_read_named_files({"name": path.stem, **fields}, path.parent))
@@ -181,9 +121,9 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
 
             return read_prices(folder / node).signal
         case (*_, "service" | "self_hosted" | "batch" | "deploy", "model"):
-            from scenarios.readers.own_hardware import model_from
+            from scenarios.readers.models.reading import model_from
 
             return model_from(node, folder)
         case (*_, "service" | "self_hosted", "profile"):
-            return parse_yaml(read_text(folder / node, MAX_YAML_BYTES), node)
+            return read_yaml(folder / node)
     return node

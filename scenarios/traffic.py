@@ -37,6 +37,10 @@ class Mix:
             self.prompt_squared += weight * prompt * prompt
             self.output_tokens += weight * output
 
+    def context_tokens(self) -> float:
+        """What a mean request holds, halfway through its output."""
+        return self.prompt_tokens + self.output_tokens / 2.0
+
 
 def declared_mix(hosting: Hosting) -> Mix:
     points: list[tuple[float, float, float]] = []

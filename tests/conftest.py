@@ -38,10 +38,10 @@ class Command:
         return json.loads(self(*arguments, "--json"))
 
     def error(self, *arguments):
-        """The one line that a failing command prints."""
+        """The one line that a failing command prints, besides a progress bar."""
         result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
         assert result.exit_code == 1, result.output
-        (line,) = result.stderr.splitlines()
+        (line,) = [line for line in result.stderr.splitlines() if "━" not in line]
         return line
 
 
@@ -62,22 +62,26 @@ def write(tmp_path):
 
 
 class StandIn(BaseHTTPRequestHandler):
-    """An OpenAI-compatible server. Its `mood` is fine, slow, limited, nonsense or broken."""
+    """An OpenAI-compatible server. Its `mood` is fine, slow, limited, unauthorised, nonsense or broken."""
 
     def do_POST(self):
-        asked, own = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
-        own.asked.append(asked | {"key": self.headers["Authorization"]})
-        time.sleep(1.0 if own.mood == "slow" else 0)
+        asked, server = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
+        server.asked.append(asked | {"key": self.headers["Authorization"], "headers": dict(self.headers)})
+        time.sleep(1.0 if server.mood == "slow" else 0)
         with suppress(OSError):  # the client may have given up
-            self.send_response(429 if own.mood == "limited" else 200)
+            rejects = server.rejects in asked
+            self.send_response(400 if rejects else {"limited": 429, "unauthorised": 401}.get(server.mood, 200))
             self.send_header("Content-Type", "text/event-stream" if asked.get("stream") else "application/json")
             self.end_headers()
-            if own.mood in ("limited", "nonsense"):
+            if rejects:
+                self.wfile.write(json.dumps({"error": {"message": f"Unsupported: '{server.rejects}'"}}).encode())
+            elif server.mood in ("limited", "unauthorised", "nonsense"):
                 self.wfile.write(json.dumps({"error": self.headers["Authorization"]}).encode())
             elif asked.get("stream"):
                 self.stream(asked)
             else:
-                choice = {"message": {"role": "assistant", "content": own.answer(asked["messages"][-1]["content"])}}
+                choice = {"message": {"role": "assistant", "content": server.answer(asked["messages"][-1]["content"])}}
+                choice["finish_reason"] = server.finish_reason
                 usage = {"prompt_tokens": 100, "completion_tokens": 10}
                 self.wfile.write(json.dumps({"choices": [choice], "usage": usage}).encode())
 
@@ -95,11 +99,15 @@ class StandIn(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def stand_in():
+def serve_stand_in():
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.socket.listen(64)
         server.url, server.mood, server.asked = f"http://127.0.0.1:{server.server_port}/v1", "fine", []
+        server.rejects, server.finish_reason = None, "stop"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+stand_in = pytest.fixture(serve_stand_in, name="stand_in")
+other_stand_in = pytest.fixture(serve_stand_in, name="other_stand_in")

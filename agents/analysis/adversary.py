@@ -1,7 +1,6 @@
 """Searches raw orders of every kind for a gain, without being told where to look."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,12 +16,11 @@ from agents.catalogue import Recipe
 from agents.match import Match
 from agents.workers import Workers
 from market_env import orders
-from market_env.core.units import MILLI
 from market_env.handlers import HANDLERS
 from scenarios.errors import InputError, unknown
-from scenarios.files import write_atomically
-from scenarios.outputs import Inputs, check_file
+from scenarios.outputs import Inputs, check_file, write_output
 from scenarios.schema.scenario import Scenario, role_of
+from scenarios.units import MILLI
 
 LEVELS = (0.01, 0.4, 0.7, 1.0, 1.4, 2.5)  # of the base strategy's spot bids; the lowest leaves them at the reserve
 MOST_MOVES = 4
@@ -160,13 +158,13 @@ def _sentence(best: Candidate, found: dict[str, Any]) -> str:
 def check_writable(path: Path, inputs: Inputs) -> None:
     if path.suffix != ".py":
         raise InputError(f"{path}: a strategy's file ends in .py")
-    check_file(path, "a trick that exploit wrote", re.escape(HEADER.encode()), inputs)
+    check_file(path, inputs)
 
 
 def write_trick(best: Candidate, found: dict[str, Any], path: Path) -> None:
     """A strategy file. `FILE:trick=0` plays it without its added orders."""
     moves = "".join(f"        {move!r},\n" for move in best.moves)
-    write_atomically(
+    write_output(
         path,
         f'{HEADER}\n\n{found["sentence"]}\n"""\n\nfrom agents.analysis.tricks import Move, Trick\n\n\n'
         f"class Entry(Trick):\n    roles = ({role_of(found['seat'])!r},)\n    base = {best.base!r}\n"

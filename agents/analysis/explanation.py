@@ -13,11 +13,11 @@ from agents.analysis.evaluation import interval, usual_seat
 from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match
 from market_env.core.ledger import KINDS
-from market_env.core.units import HOUR_S, MICROS
 from market_env.plots.numbers import with_interval
 from market_env.plots.style import Picture, figure
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S, MICROS
 
 ANSWERS = {
     "price": "spot price ($)",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 if TYPE_CHECKING:
     from scenarios.schema.scenario import Scenario
@@ -41,7 +42,7 @@ def fit(
     """Replay a job log under today's scheduler, and set its waits beside the recorded ones."""
     from agents.twin import fitting, report
     from agents.workers import Workers
-    from scenarios.outputs import claimed
+    from scenarios.outputs import FOLDERS, claimed
     from scenarios.readers.slurm_site import read_slurm_site
 
     if slurm and gpus:
@@ -49,9 +50,9 @@ def fit(
     site = read_slurm_site(slurm) if slurm else None
     scenario, notes = _from_log(log, gpus, {}, reading)
     if out:
-        click.get_current_context().with_resource(claimed(out, "fit", [log]))
+        click.get_current_context().with_resource(claimed(out, FOLDERS["fit"], [log]))
     with Workers(workers) as pool:
-        twin = fitting.from_slurm(scenario, site) if site else fitting.infer(scenario, pool, bool(gpus), common.track)
+        twin = fitting.from_slurm(scenario, site) if site else fitting.infer(scenario, pool, bool(gpus), progress_bar)
     twin.notes += [note for note in notes if note not in scenario.drawn_notes and "split by demand" not in note]
     page = report.write_report(twin, out) if out else None
     if as_json:
@@ -93,7 +94,7 @@ def compare(
     from agents.twin import fitting
     from agents.workers import Workers
     from market_env.market.registry import CUSTOM, MECHANISMS
-    from scenarios.outputs import claimed
+    from scenarios.outputs import FOLDERS, claimed
 
     sources = [] if jobs else [word for word in more if word not in MECHANISMS and not word.endswith(".py")][:1]
     if not (jobs or sources) or (gpus and not jobs):
@@ -109,18 +110,18 @@ def compare(
     else:
         scenario = common.scenario_from(sources[0], changes, scripted=False)
         notes = scenario.drawn_notes
-    click.get_current_context().with_resource(claimed(out, "comparison", [jobs, *sources]))
+    click.get_current_context().with_resource(claimed(out, FOLDERS["comparison"], [jobs, *sources]))
     with Workers(workers) as pool:
         twin = None
         if jobs and fitting.has_waits(scenario) and "market.mechanism" not in changes:
-            twin = fitting.infer(scenario, pool, bool(gpus), common.track)
+            twin = fitting.infer(scenario, pool, bool(gpus), progress_bar)
         elif jobs and not gpus:
             raise click.UsageError("the log has no recorded waits to fit a size to, so give --gpus")
         scenario = twin.scenario if twin else scenario
         own = under(scenario, files[0]).own_mechanism if files else None
         comparison = Comparison(scenario, [CUSTOM if word in files else word for word in words], seeds, own)
         comparison.twin = twin
-        comparison.run(pool, common.track)
+        comparison.run(pool, progress_bar)
     page = write_report(comparison, notes, out)
     if as_json:
         common.print_json(comparison.summary() | {"notes": notes, "report": str(page)})
@@ -152,13 +153,13 @@ def capacity(
     """Waits against yearly cost for more or fewer nodes, and the cheapest way to meet a target."""
     from agents.twin.capacity import Question, study
     from agents.workers import Workers
-    from scenarios.outputs import claimed
+    from scenarios.outputs import FOLDERS, claimed
 
     loaded = common.scenario_from(scenario, changes, scripted=False)
     if out:
-        click.get_current_context().with_resource(claimed(out, "capacity study", [scenario]))
+        click.get_current_context().with_resource(claimed(out, FOLDERS["capacity study"], [scenario]))
     with Workers(workers) as pool:
-        found = study(loaded, Question(**question), pool, common.track)
+        found = study(loaded, Question(**question), pool, progress_bar)
     page = found.write(out) if out else None
     if as_json:
         common.print_json(found.summary())

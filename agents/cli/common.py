@@ -6,14 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from scenarios.schema.scenario import Scenario
 
-T = TypeVar("T")
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -76,11 +75,14 @@ def reading(command: Any) -> Any:
 
 gpus = click.option("--gpus", type=click.IntRange(1), help="Size of the cluster, in nodes of 8.")
 workers = click.option("--workers", type=click.IntRange(1, 4096), help="Processes.  [default: one a core]")
+key_variable = click.option(
+    "--key-variable", default="", metavar="NAME", help="The environment variable that holds this server's key."
+)
 address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster.")
 
 
 def overrides(given: Mapping[str, str]) -> dict[str, Any]:
-    from scenarios.loading import parse_yaml
+    from scenarios.parsing import parse_yaml
 
     return {key: parse_yaml(value, f"--set {key}") for key, value in given.items()}
 
@@ -118,11 +120,3 @@ def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> N
     console = Console()
     console.width = console.width if console.is_terminal else 140
     console.print(table)
-
-
-def track(items: Iterable[T], total: int, what: str = "Playing") -> Iterable[T]:
-    """A progress bar on stderr."""
-    from rich import progress
-    from rich.console import Console
-
-    return progress.track(items, what, total, console=Console(stderr=True)) if total else items

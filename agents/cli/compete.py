@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 role = click.option(
     "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"
@@ -52,12 +53,12 @@ def tournament(
     from agents.tournament.report import leaderboard_table, write_report
     from agents.tournament.running import run_tournament
     from agents.workers import Workers
-    from scenarios.outputs import claimed
+    from scenarios.outputs import FOLDERS, claimed
 
     loaded = [common.scenario_from(name, changes, mechanism) for name in scenarios]
-    with claimed(out, "tournament", [*entries, *scenarios]):
+    with claimed(out, FOLDERS["tournament"], [*entries, *scenarios]):
         with Workers(workers, address) as pool:
-            standings = run_tournament(entries, loaded, out, pool, track=common.track, **settings)
+            standings = run_tournament(entries, loaded, out, pool, track=progress_bar, **settings)
         page, board = write_report(standings, out), standings.leaderboard()
     if as_json:
         common.print_json({"leaderboard": board, "evolution": standings.evolution().to_dict("records")})

@@ -3,6 +3,7 @@
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 
 @click.command()
@@ -23,7 +24,7 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
         common.print_json({"text": episode.text, "schema": schema}) if as_json else click.echo(episode.text)
         return
     with catalogue.blaming([strategy]):
-        outcomes = [tasks.played(own, at, strategy) for at in common.track(seeds, episodes)]
+        outcomes = [tasks.played(own, at, strategy) for at in progress_bar(seeds, episodes)]
     scores = [tasks.score(own, at, outcome) for at, outcome in zip(seeds, outcomes)]
     if as_json:
         common.print_json({"task": task_id, "score": sum(scores) / episodes, "scores": scores})
@@ -37,14 +38,15 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
 @click.option("--port", type=click.IntRange(0, 65535), default=8000)
 @click.option("--host", default="127.0.0.1", help="There is no authentication, so take care with any other.")
 @click.option("--sessions", type=click.IntRange(1, 10_000), default=256, help="The most at once.")
-def serve(port: int, host: str, sessions: int) -> None:
+@click.option("--idle-s", type=click.FloatRange(0.1), default=300.0, help="A session that is silent so long is closed.")
+def serve(port: int, host: str, sessions: int, idle_s: float) -> None:
     """Serve the tasks as an OpenEnv environment."""
     from agents.llm.extra import require_llm_extra
 
     require_llm_extra("openenv")
     from agents.llm.server import server
 
-    server(host, port, sessions).run()
+    server(host, port, sessions, idle_s).run()
 
 
 COMMANDS = (task, serve)

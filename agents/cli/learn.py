@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 
 @click.command()
@@ -57,12 +58,12 @@ def train(
     from agents.learning.training import Method, Training
     from agents.workers import Workers
     from market_env import compiled
-    from scenarios.outputs import claimed
+    from scenarios.outputs import FOLDERS, claimed
 
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
     seats = [seat.strip() for seat in learn.split(",")]
-    click.get_current_context().with_resource(claimed(out, "training run", [*names, config, module]))
+    click.get_current_context().with_resource(claimed(out, FOLDERS["training run"], [*names, config, module]))
     method = Method(spaces, per_seat, read_settings(config), OwnModule.read(module) if module else None)
     training = Training(
         scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume, method=method
@@ -119,7 +120,7 @@ def tune(
     seat = seat or evaluation.usual_seat(loaded, own.roles)
     with catalogue.blaming([strategy]), Workers(workers) as pool:
         evaluation.rewards(own, loaded, seat, [0])  # a wrong seat fails here, at once
-        best = tuning.tune(own, loaded, seat, seeds, common.track(range(rounds), rounds, "Tuning"), pool)
+        best = tuning.tune(own, loaded, seat, seeds, progress_bar(range(rounds), rounds, "Tuning"), pool)
         figures = evaluation.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), own)
     written = f"{own.source}:{','.join(f'{key}={value:g}' for key, value in best.params.items())}"
     if as_json:
@@ -169,7 +170,7 @@ def evaluate(
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     with catalogue.blaming([strategy, against or strategy]):
-        figures = evaluation.evaluate(strategy, loaded, seat, common.track(seeds, len(seeds) * (not as_json)), against)
+        figures = evaluation.evaluate(strategy, loaded, seat, progress_bar(seeds, len(seeds) * (not as_json)), against)
     if as_json:
         common.print_json(figures)
     else:
@@ -183,12 +184,12 @@ def evaluate(
 def export(checkpoint: Path, out: Path, module: str | None) -> None:
     """Turn a stock RLlib checkpoint into a policy file. A checkpoint holds pickles, so give it only your own."""
     from agents.learning.ray_start import require_train_extra
-    from scenarios.outputs import POLICY_FILE, check_file
+    from scenarios.outputs import check_file
 
     require_train_extra()
     if out.suffix != ".safetensors":
         raise click.ClickException(f"{out}: a policy's file ends in .safetensors")
-    check_file(out, *POLICY_FILE)
+    check_file(out)
     from agents.learning import export as exporting
 
     policy = exporting.export(checkpoint, module)
@@ -225,9 +226,9 @@ def explain(
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     if out:
-        check_file(out, "a page that explain wrote", rb"(?s).*<title>Explaining ", [strategy, against, scenario])
+        check_file(out, [strategy, against, scenario])
     with catalogue.blaming([strategy, against]):
-        found = explanation.explain(strategy, against, loaded, seat, common.track(seeds, len(seeds)))
+        found = explanation.explain(strategy, against, loaded, seat, progress_bar(seeds, len(seeds)))
     tables = {"By kind": found.by_kind, "By gang": found.by_gang, "The jobs that differ most": found.by_job[:8]}
     if out:
         sections = {"": [str(found), found.plot()], **{name: [table] for name, table in tables.items()}}

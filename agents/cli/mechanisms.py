@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 
 def _learn(scenario: Any, seat: str, minutes: float, seeds: int, path: Path, workers: Any) -> dict[str, Any]:
@@ -90,17 +91,17 @@ def exploit(
     from agents.analysis import exploit as named
     from agents.learning.ray_start import require_train_extra
     from agents.workers import Workers
-    from scenarios.outputs import POLICY_FILE, check_file
+    from scenarios.outputs import check_file
 
     loaded = common.scenario_from(scenario, changes, mechanism)
     seat = seat or [*named.independent_tenants(loaded), *loaded.seats][0]
     adversary.check_writable(out, [mechanism])
     if learn:
         require_train_extra()
-        check_file(out.with_suffix(".safetensors"), *POLICY_FILE)
+        check_file(out.with_suffix(".safetensors"))
     with Workers(workers) as pool:
-        trick, best = adversary.best_trick(loaded, seat, seeds, pool, effort, common.track)
-        rows = named.exploit(loaded, seeds, pool, common.track)
+        trick, best = adversary.best_trick(loaded, seat, seeds, pool, effort, progress_bar)
+        rows = named.exploit(loaded, seeds, pool, progress_bar)
         learned = _learn(loaded, seat, minutes, seeds, out.with_suffix(".safetensors"), pool) if learn else None
     adversary.write_trick(trick, best, out)
     if as_json:
@@ -138,7 +139,7 @@ def equilibrium(
 
     loaded = common.scenario_from(scenario, changes, mechanism, scripted=False)
     with Workers(workers) as pool:
-        found = equilibria.equilibrium(loaded, seeds=seeds, rounds=rounds, workers=pool, track=common.track)
+        found = equilibria.equilibrium(loaded, seeds=seeds, rounds=rounds, workers=pool, track=progress_bar)
     if not found["settled"]:
         click.echo("It did not settle, so these figures are no equilibrium. Try more --rounds or --seeds.", err=True)
     if as_json:

@@ -103,6 +103,7 @@ def _save(result: "Result", out: Path, notes: list[str]) -> None:
 @click.option("--live", nargs=2, metavar="URL MODEL", help="Time a sample of the requests on this real server.")
 @click.option("--live-tokens", type=click.IntRange(1), default=100_000, help="The most that it sends and asks for.")
 @click.option("--live-scale", type=click.FloatRange(0.001, 1), default=1.0, help="Shortens those requests.")
+@common.key_variable
 @common.as_json
 def run(
     scenario: str | None,
@@ -116,28 +117,29 @@ def run(
     live: tuple[str, str] | None,
     live_tokens: int,
     live_scale: float,
+    key_variable: str,
     **sources: Any,
 ) -> None:
     """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
     from agents.catalogue import blaming
     from agents.match import play
     from agents.own_mechanism import under
-    from market_env.records.folder import FILES
-    from scenarios.files import to_csv, write_atomically
-    from scenarios.outputs import check_file, check_folder
+    from market_env.records.folder import RECORD_FOLDER
+    from scenarios.files import to_csv
+    from scenarios.outputs import check_file, check_folder, write_output
 
     inputs = [scenario, mechanism, sources["jobs"], sources["requests"], *seats.values()]
     if focus:
-        check_file(focus, "a FOCUS export of gpu-market", rb"(AvailabilityZone,)?BilledCost\b", inputs)
+        check_file(focus, inputs)
     if out:
-        check_folder(out, "record", inputs, FILES)
+        check_folder(out, RECORD_FOLDER, inputs)
     loaded, notes = _scenario(scenario, common.overrides(changes), **sources)
     loaded = under(loaded, mechanism)
     backend = None
     if live:
         from agents.llm.live import Live, Server
 
-        backend = Live(Server(*live), live_tokens, scale=live_scale)
+        backend = Live(Server(*live, key_variable=key_variable), live_tokens, scale=live_scale)
     with blaming(seats.values()):
         result = play(loaded, seed, seats, record=bool(out or focus), serving_backend=backend)
     notes += result.summary["warnings"]
@@ -150,7 +152,7 @@ def run(
 
             common.print_table(("showback", *SHOWBACK[1:]), showback_rows(result.rows("seats")))
     if focus:
-        write_atomically(focus, to_csv(result.focus()))
+        write_output(focus, to_csv(result.focus()))
     if out:
         _save(result, out, notes)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agents.cli import common
+from scenarios.progress import progress_bar
 
 if TYPE_CHECKING:
     from scenarios.readers.measurements import Run
@@ -16,20 +17,23 @@ profile = click.option("--profile", type=common.FILE, help="Your own constants, 
 
 def _profile(path: Path | None) -> "Profile":
     from market_env.serving.constants import bundled_profile
-    from scenarios.files import read_text
-    from scenarios.loading import MAX_YAML_BYTES, parse_yaml, validate
+    from scenarios.parsing import read_yaml, validate
     from scenarios.schema.serving import Profile
 
     if path is None:
         return bundled_profile()
-    return validate(Profile, parse_yaml(read_text(path, MAX_YAML_BYTES), str(path)), str(path))
+    return validate(Profile, read_yaml(path), str(path))
 
 
 def _warn(runs: "list[Run]", profile: "Profile") -> None:
     from market_env.serving.caveats import caveats
 
-    kinds = dict.fromkeys((run.gpu, run.model, run.engine, bool(run.spec_tokens or run.spec_steps)) for run in runs)
-    for sentence in dict.fromkeys(own for kind in kinds for own in caveats(*kind, profile)):
+    sentences: list[str] = []
+    for run in runs:
+        speculates = bool(run.spec_tokens or run.spec_steps)
+        tokens = run.input_tokens + run.output_tokens
+        sentences += caveats(run.gpu, run.model, run.engine, profile, speculates, run.tp, tokens)
+    for sentence in dict.fromkeys(sentences):
         click.echo(sentence, err=True)
 
 
@@ -65,38 +69,53 @@ def predict(runs: Path, profile: Path | None) -> None:
 @click.option("--model", metavar="NAME|CONFIG.json", help="Likewise, if its model_id is not recognised.")
 @click.option("--engine", help="Likewise, if it is not vllm.")
 def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deployment: object) -> None:
-    """Fit the constants to measured runs: CSV files, or the results of `vllm bench serve`."""
+    """Fit the constants to measured runs: tables, or the JSON of `vllm bench serve` or AIPerf."""
     import numpy as np
 
     from market_env.analysis.calibration import MEASURES, fit, measured, predict_runs
-    from scenarios.files import write_atomically
-    from scenarios.outputs import check_file
-    from scenarios.readers.measurements import read_runs, read_vllm_results
-    from scenarios.readers.own_hardware import gpu_from, model_from
+    from scenarios.outputs import check_file, write_output
 
-    check_file(out, "a serving profile", rb'(?s)\s*\{.*"factors"', [*files, profile])
-    given = {key: value for key, value in deployment.items() if value is not None}
-    given |= {key: named(str(given[key])) for key, named in (("gpu", gpu_from), ("model", model_from)) if key in given}
-    read = [
-        run
-        for path in files
-        for run in (read_vllm_results(path, given) if path.suffix in (".json", ".jsonl") else read_runs(path)[1])
-    ]
+    check_file(out, [*files, profile])
+    read = _measured_runs(files, {name: value for name, value in deployment.items() if value is not None})
     runs = [run for run in read if run.arrival_s is None and np.isfinite(measured([run])).any()]
     if not runs:
         raise click.ClickException(f"no whole run has a measurement; expected one of {', '.join(MEASURES)}")
     start = _profile(profile)
+    errors_before = 100 * np.abs(predict_runs(runs, start) / measured(runs) - 1)
     _warn(runs, start)
     fitted = fit(runs, start)
-    write_atomically(out, fitted.model_dump_json(indent=1) + "\n")
-    before, after = (100 * np.abs(predict_runs(runs, own) / measured(runs) - 1) for own in (start, fitted))
+    errors_after = 100 * np.abs(predict_runs(runs, fitted) / measured(runs) - 1)
+    write_output(out, fitted.model_dump_json(indent=1) + "\n")
     rows = [
         (name, int(np.isfinite(old).sum()), float(np.nanmedian(old)), float(np.nanmedian(new)))
-        for name, old, new in zip(MEASURES, before.T, after.T)
+        for name, old, new in zip(MEASURES, errors_before.T, errors_after.T)
         if np.isfinite(old).any()
     ]
     common.print_table(("measure", "runs", "median error before (%)", "after (%)"), rows)
     click.echo(f"Fitted to {len(runs)} of {len(read)} rows, and wrote {out}. Errors on other runs will be larger.")
+
+
+def _measured_runs(files: tuple[Path, ...], deployment: dict[str, Any]) -> "list[Run]":
+    """Prints whatever had to be inferred."""
+    from scenarios.readers.benchmark_results import is_result_file, read_results
+    from scenarios.readers.datasheet import gpu_from
+    from scenarios.readers.measurements import read_runs
+    from scenarios.readers.models.reading import model_from
+
+    if "gpu" in deployment:
+        deployment["gpu"] = gpu_from(deployment["gpu"])
+    if "model" in deployment:
+        deployment["model"] = model_from(deployment["model"])
+    runs: list[Run] = []
+    for path in files:
+        if not is_result_file(path):
+            runs += read_runs(path)[1]
+            continue
+        results = read_results(path, deployment)
+        runs += results.runs
+        for sentence in dict.fromkeys(results.inferred):
+            click.echo(sentence)
+    return runs
 
 
 POSITIVE = click.FloatRange(0, 1e9, min_open=True)
@@ -117,6 +136,7 @@ POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("--prompt-tokens", type=click.IntRange(1, 10**6), default=256)
 @click.option("--output-tokens", type=click.IntRange(2, 10**6), default=64)
 @click.option("--timeout-s", type=POSITIVE, default=120.0, help="For each request.")
+@common.key_variable
 @click.option("--out", type=common.FILE, default="measured.csv")
 def measure(
     url: str,
@@ -126,6 +146,7 @@ def measure(
     prompt_tokens: int,
     output_tokens: int,
     timeout_s: float,
+    key_variable: str,
     out: Path,
     **deployment: Any,
 ) -> None:
@@ -133,23 +154,26 @@ def measure(
     import pandas as pd
 
     from agents.llm import live
-    from scenarios.files import to_csv, write_atomically
-    from scenarios.outputs import check_file
+    from scenarios.files import to_csv
+    from scenarios.outputs import check_file, write_output
 
-    check_file(out, "a file that measure wrote", rb"load,concurrency,num_requests,failures,")
-    server = live.Server(url, served_model or deployment["model"], timeout_s)
-    for key in (key for key in ("gpu", "model") if deployment[key] and Path(deployment[key]).exists()):
-        deployment[key] = str(Path(deployment[key]).resolve())
+    check_file(out)
+    server = live.Server(url, served_model or deployment["model"], timeout_s, key_variable)
+    for name in ("gpu", "model"):
+        if deployment[name] and Path(deployment[name]).exists():
+            deployment[name] = str(Path(deployment[name]).resolve())
     live.measure(server, 1, 1, prompt_tokens, 2)  # warms it up
     rows = pd.DataFrame(
         live.measure(server, clients, clients * rounds, prompt_tokens, output_tokens)
-        for clients in common.track(concurrency, len(concurrency), "Measuring")
+        for clients in progress_bar(concurrency, len(concurrency), "Measuring")
     )
     if rows.failures.all():
         raise click.ClickException(f"every run had failures, the first from {rows.cause[0]}, so nothing was written")
-    write_atomically(out, to_csv(rows.assign(**deployment)))
+    write_output(out, to_csv(rows.assign(**deployment)))
     common.print_table(rows.columns[1:], rows.iloc[:, 1:].astype(object).fillna("").itertuples(index=False))
-    click.echo(f"Wrote {out}." + " Fill in its gpu and model." * (not deployment["gpu"] or not deployment["model"]))
+    click.echo(f"Wrote {out}.")
+    if not deployment["gpu"] or not deployment["model"]:
+        click.echo("Fill in its gpu and model.")
 
 
 @serving.command()
@@ -168,6 +192,8 @@ def measure(
 )
 @click.option("--api-price", type=POSITIVE, default=0.2, help="Dollars for a million tokens, for the break-even.")
 @click.option("--max-gpus", type=click.IntRange(1, 1024), default=64)
+@click.option("--gpus-per-node", type=click.IntRange(1, 128), default=8)
+@click.option("--checkpoint", metavar="NAME|FOLDER", help="What the printed command loads.  [default: from --model]")
 @click.option("--fp8", is_flag=True, help="Also try 8-bit weights.")
 @click.option("--prefix-share", type=click.FloatRange(0, 1), default=0.0, help="If the trace has no block ids.")
 @common.time_unit
@@ -186,57 +212,39 @@ def plan(
     """Find the cheapest GPUs and vLLM settings that serve a trace within its latency targets."""
     from pydantic import RootModel
 
-    from market_env.analysis.planning import KNOWN_ERROR, PRICES, Plan
-    from scenarios.loading import validate
+    from market_env.analysis.plan_report import PlanReport, checkpoint_of
+    from market_env.analysis.planning import PRICES, Limits, Search
     from scenarios.outputs import check_file
+    from scenarios.parsing import validate
+    from scenarios.readers.datasheet import gpu_from
     from scenarios.readers.formats.requests import read_requests
-    from scenarios.readers.own_hardware import gpu_from, model_from
+    from scenarios.readers.models.reading import model_from
     from scenarios.schema.base import GpuName, Positive
     from scenarios.schema.serving import Service
 
     if out:
-        check_file(out, "a page that plan wrote", rb"(?s).*<title>A serving plan", [requests, profile])
-    listed = validate(
-        RootModel[dict[GpuName, Positive]], {gpu_from(gpu): own for gpu, own in prices.items()}, "--price"
-    )
-    fields = {"model": model_from(model), "profile": _profile(profile), "prefix_share": asked["prefix_share"]}
-    fields |= {
+        check_file(out, [requests, profile])
+    by_gpu = {gpu_from(gpu): dollars for gpu, dollars in prices.items()}
+    listed_prices = validate(RootModel[dict[GpuName, Positive]], by_gpu, "--price").root
+    fields = {
+        "model": model_from(model),
+        "profile": _profile(profile),
+        "prefix_share": asked["prefix_share"],
         "slo_ttft_ms": asked["ttft_ms"],
         "slo_tpot_ms": asked["tpot_ms"],
         "timeout_s": 10 + asked["ttft_ms"] / 1e3,
     }
     service = validate(Service, fields | read_requests(requests, asked["time_unit"]).service_fields, "plan")
-    made = Plan(service, listed.root or PRICES, asked["share"], asked["max_gpus"], asked["fp8"]).search(common.track)
-    found = made.summary(asked["api_price"])
-    lines = [f"Nothing meets the target. {found.get('obstacle')}"]
-    if best := found["best"]:
-        lines = [
-            f"Buy {best['gpus']} {best['gpu']}, for ${best['dollars_per_hour']:,.2f} an hour: "
-            f"{best['slo_compliance']:.1%} of requests meet the targets, and with one replica fewer "
-            f"{best['with_one_fewer']:.1%}.",
-            f"vllm serve MODEL {best['vllm_flags']}",
-            f"If steps are {KNOWN_ERROR:.0%} slower than predicted, which is within the model's known error, buy "
-            f"{found['gpus_with_margin'] or 'more than --max-gpus'}.",
-            f"That is ${found['dollars_per_million_tokens']:.3f} for a million tokens. It beats an API at "
-            f"${asked['api_price']:g} while traffic is over {found['break_even_traffic_share']:.0%} of this trace's.",
-            *found["caveats"],
-        ]
+    limits = Limits(asked["share"], asked["max_gpus"], asked["gpus_per_node"], asked["fp8"])
+    search = Search(service, listed_prices or PRICES, limits).run(progress_bar)
+    report = PlanReport(search, asked["api_price"], asked["checkpoint"] or checkpoint_of(model))
     if out:
-        from market_env.plots.page import write_page
-        from market_env.plots.planning import cost_against_compliance
-
-        curves = {
-            f"{own.gpu}, {own.tp} to a replica, {own.weight_bits} bits": {
-                own.dollars_per_hour(count): share for count, share in own.exact.items()
-            }
-            for own in made.options
-            if own.exact
-        }
-        write_page(out, "A serving plan", {"": [*lines, cost_against_compliance(curves, asked["share"])]})
+        report.write_page(out)
+    summary = report.summary()
     if as_json:
-        common.print_json(found)
+        common.print_json(summary)
         return
-    if best:
+    if summary["best"]:
         columns = ("gpu", "gpus", "tp", "dollars_per_hour", "slo_compliance")
-        common.print_table(columns, ([own[key] for key in columns] for own in found["confirmed"]))
-    click.echo("\n".join(lines))
+        common.print_table(columns, ([option[name] for name in columns] for option in summary["confirmed"]))
+    click.echo("\n".join(report.lines()))

@@ -5,8 +5,8 @@ import pandas as pd
 
 from agents.twin.replaying import job_rows
 from market_env.jobs.replay import Replay
-from scenarios.schema.base import HOUR_S
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S
 
 ALL = "all teams"
 SHORTEST_S = 600.0  # a shorter job counts as this long in a slowdown, which it would otherwise swamp

@@ -14,7 +14,8 @@ from market_env.market.registry import MECHANISMS, description
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
-from scenarios.files import to_csv, write_atomically
+from scenarios.files import to_csv
+from scenarios.outputs import write_output
 
 # Heading: measure, and what to multiply it by.
 OVERALL = {
@@ -154,7 +155,7 @@ def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
 
 def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
     labels, base, twin = study.teams, study.reference, study.twin
-    write_atomically(
+    write_output(
         folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
     )
     title, page = f"Would a market do better for {study.scenario.name}?", folder / "report.html"

@@ -19,8 +19,8 @@ from agents.twin.replaying import Packed, changed, plans_of, replay, under_mecha
 from agents.workers import Workers
 from market_env.market.registry import CUSTOM, MECHANISMS, trait
 from scenarios.errors import InputError, unknown
-from scenarios.schema.base import WEEK_S
 from scenarios.schema.scenario import Scenario
+from scenarios.units import WEEK_S
 
 SIDE_SEEDS = 2  # for the variations
 CLEAR_LEAD = 1.0  # per cent of welfare

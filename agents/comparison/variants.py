@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.twin.replaying import changed, with_sizes
-from scenarios.schema.base import DAY_S, HOUR_S, WEEK_S
 from scenarios.schema.scenario import Scenario
+from scenarios.units import DAY_S, HOUR_S, WEEK_S
 from scenarios.workload import JobPlan
 
 AS_ASSUMED = "as assumed"

@@ -16,7 +16,7 @@ from agents.strategy_file import describe_failure, read_code, run_code
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import action_space, observation_space
 from scenarios.errors import InputError
-from scenarios.files import write_atomically
+from scenarios.outputs import write_output
 from scenarios.schema.scenario import role_of
 
 STRATEGY = '''"""Written by `gpu-market train --module`. It needs torch, and the two files beside it."""
@@ -106,9 +106,9 @@ class ModulePolicy(Policy):
     def save(self, path: Path) -> None:
         """As a strategy's file, beside its weights and a copy of its code."""
         arrays = {f"{key}/{name}": array for key, own in self.by_role.items() for name, array in own.items()}
-        write_atomically(path.with_name("trained_module.py"), self.own.code)
+        write_output(path.with_name("trained_module.py"), self.own.code)
         write_arrays(path.with_name("weights.safetensors"), "module", arrays, spaces_note(self.spaces))
-        write_atomically(path.with_suffix(".py"), STRATEGY)
+        write_output(path.with_suffix(".py"), STRATEGY)
 
     @classmethod
     def from_files(cls, code: Path, weights: Path) -> "ModulePolicy":

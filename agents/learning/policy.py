@@ -18,7 +18,7 @@ from market_env.spaces.gym import action_list, as_array, observation_fields
 from market_env.spaces.roles import SPACES, spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError
-from scenarios.files import write_atomically
+from scenarios.outputs import write_output
 from scenarios.schema.scenario import ROLES, role_of
 
 MAX_BYTES = 100_000_000
@@ -26,7 +26,7 @@ MAX_BYTES = 100_000_000
 
 def write_arrays(path: Path, kind: str, arrays: Weights, notes: Mapping[str, str]) -> None:
     metadata = {"format": f"gpu-market {kind}", "version": "2", "env_version": str(ENV_VERSION), **notes}
-    write_atomically(path, save(arrays, metadata))
+    write_output(path, save(arrays, metadata))
 
 
 def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:

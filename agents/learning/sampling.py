@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from agents.learning.policy import Policy, network_for
 from agents.learning.settings import PpoSettings
 from agents.match import Match, Seating
-from market_env.core.units import MICROS
 from market_env.spaces.gym import as_array
 from scenarios.schema.scenario import Scenario, role_of
+from scenarios.units import MICROS
 
 Batch = dict[str, NDArray[Any]]
 TWINS = 4  # episodes on each seed

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from scenarios.files import read_text
-from scenarios.loading import MAX_YAML_BYTES, parse_yaml, validate
+from scenarios.parsing import MAX_YAML_BYTES, parse_yaml, validate
 from scenarios.schema.base import Amount, Count, Model, Positive, Share
 
 

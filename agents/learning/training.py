@@ -27,7 +27,7 @@ from market_env.plots.learning import learning_curve
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.roles import spaces_named
 from scenarios.errors import InputError, unknown
-from scenarios.files import replacing, write_atomically
+from scenarios.outputs import output_file, remove_output, write_output
 from scenarios.schema.scenario import Scenario, role_of
 
 PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
@@ -217,7 +217,7 @@ class Training:
             self.pool = [*self.pool[1 - POOL_SIZE :], policy]
         if self.self_play and not self.method.module:
             policy.save(self.out / "pool" / f"{len(progress.curve):06}.safetensors")
-            (self.out / "pool" / f"{len(progress.curve) - POOL_SIZE:06}.safetensors").unlink(missing_ok=True)
+            remove_output(self.out / "pool" / f"{len(progress.curve) - POOL_SIZE:06}.safetensors")
         notes = {"progress": json.dumps(asdict(progress)), **spaces_note(self.learner.spaces)}
         write_arrays(self.checkpoint, "checkpoint", self.learner.state(), notes)
         self._publish(policy)
@@ -226,7 +226,7 @@ class Training:
     def _publish(self, policy: Policy) -> None:
         progress = self.progress
         policy.save(self.policy_path)
-        write_atomically(self.out / "progress.json", json.dumps(asdict(progress), indent=1))
+        write_output(self.out / "progress.json", json.dumps(asdict(progress), indent=1))
         if progress.finished or len(progress.curve) % 4 == 0:
-            with replacing(self.out / "learning_curve.png") as file:
+            with output_file(self.out / "learning_curve.png") as file:
                 learning_curve(progress.curve, progress.scripts).savefig(file, format="png")

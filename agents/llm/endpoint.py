@@ -1,7 +1,9 @@
-"""An OpenAI-compatible endpoint that the user has named."""
+"""An OpenAI-compatible endpoint that the user has named, and the key that may be sent to it."""
 
 import os
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from agents.llm.extra import require_llm_extra
 from scenarios.errors import InputError
@@ -9,24 +11,62 @@ from scenarios.errors import InputError
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
+OPENAI_URL = "https://api.openai.com/v1"
+USUAL_PORTS = {"http": 80, "https": 443}
+# All that any other endpoint is sent. The client would add an organisation, a project and more from the environment.
+PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
 
-def client(url: str) -> "AsyncOpenAI":
-    """It never retries or follows a redirect, and has no time limit: the caller sets one for the whole answer."""
-    require_llm_extra("openai")
-    if not url.startswith(("http://", "https://")):
-        raise InputError("an endpoint's URL looks like http://127.0.0.1:8000/v1")
-    import openai
 
-    return openai.AsyncOpenAI(
-        base_url=url,
-        api_key=os.environ.get("OPENAI_API_KEY") or "none",
-        max_retries=0,
-        timeout=None,
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
-    )
+def address_of(url: str) -> str:
+    """One spelling for each endpoint, with no password or query, so that it can be compared and stored."""
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme in USUAL_PORTS and parts.hostname:
+            return (
+                f"{parts.scheme}://{parts.hostname}:{parts.port or USUAL_PORTS[parts.scheme]}{parts.path.rstrip('/')}"
+            )
+    except ValueError:
+        pass
+    raise InputError("an endpoint's URL looks like http://127.0.0.1:8000/v1")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """`key_variable` names the environment variable with this endpoint's key.
+
+    Without one, OPENAI_API_KEY goes only to OPENAI_BASE_URL, or if that is not set, only to OpenAI.
+    """
+
+    url: str
+    key_variable: str = ""
+
+    def client(self) -> "AsyncOpenAI":
+        """It never retries or follows a redirect, and has no time limit: the caller sets one for the whole answer."""
+        require_llm_extra("openai")
+        import openai
+
+        if self.key_variable and not os.environ.get(self.key_variable):
+            raise InputError("the environment variable that should hold the endpoint's key is not set")
+        is_configured = address_of(self.url) == address_of(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+        key = "none"
+        if self.key_variable or is_configured:
+            key = os.environ.get(self.key_variable or "OPENAI_API_KEY") or key
+
+        async def send_only_its_own(request: Any) -> None:
+            for name in set(request.headers) - PLAIN_HEADERS:
+                del request.headers[name]
+            request.headers["authorization"] = f"Bearer {key}"
+
+        hooks = {"request": [] if is_configured else [send_only_its_own]}
+        http_client = openai.DefaultAsyncHttpxClient(follow_redirects=False, event_hooks=hooks)
+        return openai.AsyncOpenAI(base_url=self.url, api_key=key, max_retries=0, timeout=None, http_client=http_client)
 
 
 def failure(error: BaseException) -> str:
-    """Without the server's own words, which may repeat the key."""
+    """What went wrong, without the server's own words, which may repeat the key."""
     status = getattr(error, "status_code", None)
-    return f"HTTP {status}" if status else type(error).__name__
+    if status in (401, 403):
+        return f"HTTP {status} (no key, or not one that it accepts)"
+    if status:
+        return f"HTTP {status}"
+    return type(error).__name__

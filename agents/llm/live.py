@@ -10,7 +10,7 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
-from agents.llm.endpoint import client, failure
+from agents.llm.endpoint import Endpoint, failure
 from market_env.serving.backend import Replica, Report
 from scenarios.traffic import Request, Traffic
 
@@ -35,6 +35,7 @@ class Server:
     url: str
     model: str
     timeout_s: float = 120.0  # for a whole request
+    key_variable: str = ""  # the environment variable that holds its key
 
     async def _time(self, endpoint: Any, request: Request) -> Timing:
         words = " ".join(Random().choices(WORDS, k=request.prompt_tokens))  # never the same, so never cached
@@ -66,7 +67,7 @@ class Server:
 
     def send(self, requests: Sequence[Request], clients: int) -> tuple[list[Timing], float]:
         """Each no sooner than its `arrival_s`, with at most so many open. Also returns the seconds that it all took."""
-        endpoint = client(self.url)
+        endpoint = Endpoint(self.url, self.key_variable).client()
 
         async def one(request: Request, places: asyncio.Semaphore) -> Timing:
             await asyncio.sleep(request.arrival_s)

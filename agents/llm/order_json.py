@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -15,6 +16,10 @@ MOST_ORDERS = 200  # in one decision
 MOST_MENDS = 5
 KINDS: dict[str, Any] = {name: kind for kind, name in o.ORDER_KINDS.items()}
 SHAPE = 'Reply with one JSON object, {"orders": [{"type": "NAME", ...}, ...]}; an empty list does nothing.'
+TOOL_SHAPE = (
+    'Call the tool give_orders once for each tick, with orders such as [{"type": "NAME", ...}, ...]; an empty list '
+    "does nothing. A reply with no call ends the episode, which then scores nothing."
+)
 CHOICES = {"power": o.POWER_LEVELS, "rule": o.PLACEMENT_RULES, "quantization_tier": o.QUANTIZATION_TIERS}
 # Every other argument is a number.
 TYPES = {
@@ -64,20 +69,33 @@ def _field(key: str) -> dict[str, Any]:
     return {"type": kind} | ({"enum": list(CHOICES[key])} if key in CHOICES else {})
 
 
-def order_schema(names: Iterable[str] = KINDS) -> dict[str, Any]:
-    """The JSON Schema of `{"orders": [...]}`."""
-    each = [
-        {
-            "type": "object",
-            "description": KINDS[name].__doc__,
-            "properties": {"type": {"const": name}} | {key: _field(key) for key in parameters(name)},
-            "required": ["type", *(key for key, own in parameters(name).items() if own.default is own.empty)],
-            "additionalProperties": False,
-        }
-        for name in names
-    ]
-    orders = {"type": "array", "items": {"anyOf": each}, "maxItems": MOST_ORDERS}
+def order_schema(names: Iterable[str] = KINDS, strict: bool = False) -> dict[str, Any]:
+    """The JSON Schema of `{"orders": [...]}`.
+
+    OpenAI enforces only a `strict` one, in which every argument is required and an optional one may be null.
+    """
+    kinds = [_schema_of(name, strict) for name in names]
+    orders = {"type": "array", "items": {"anyOf": kinds}, "maxItems": MOST_ORDERS}
     return {"type": "object", "properties": {"orders": orders}, "required": ["orders"], "additionalProperties": False}
+
+
+def _schema_of(name: str, strict: bool) -> dict[str, Any]:
+    properties: dict[str, Any] = {"type": {"type": "string", "const": name}}
+    required = ["type"]
+    for key, parameter in parameters(name).items():
+        properties[key] = _field(key)
+        if parameter.default is parameter.empty:
+            required.append(key)
+        elif strict:
+            required.append(key)
+            properties[key] = {"anyOf": [_field(key), {"type": "null"}]}
+    return {
+        "type": "object",
+        "description": KINDS[name].__doc__,
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
 
 
 def _order(given: Any) -> o.Order:
@@ -103,8 +121,9 @@ def _order(given: Any) -> o.Order:
 
 
 def _parsed(text: str) -> Any:
-    """Models put their JSON in fences, or after their reasoning."""
-    text = text.rpartition("</think>")[2]
+    """Models put their JSON in fences, or after their reasoning. Reasoning that never ends holds only drafts."""
+    text = re.split(r"</think(?:ing)?>|\[/THINK\]", text)[-1]
+    text = re.split(r"<think(?:ing)?>|\[THINK\]", text)[0]
     starts = [text.rfind("{", 0, max(text.rfind('"orders"'), 0)), text.find("[")]
     try:
         return json.JSONDecoder().raw_decode(text, next((at for at in starts if at >= 0), 0))[0]
@@ -112,12 +131,12 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def read_orders(given: Any) -> tuple[list[o.Order], list[str]]:
+def read_orders(given: Any, shape: str = SHAPE) -> tuple[list[o.Order], list[str]]:
     """The sound orders in a reply, as text or as parsed JSON, and a sentence for each of the first bad ones."""
     given = _parsed(given) if isinstance(given, str) else given
     listed = given.get("orders") if isinstance(given, dict) else given
     if not isinstance(listed, list):
-        return [], [f"That was not a list of orders. {SHAPE}"]
+        return [], [f"That was not a list of orders. {shape}"]
     if len(listed) > MOST_ORDERS:
         return [], [f"That was {len(listed):,} orders, so none was taken. Give at most {MOST_ORDERS}."]
     orders, mends = [], []

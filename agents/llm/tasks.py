@@ -9,14 +9,16 @@ from typing import Any
 
 from agents.catalogue import StrategyLike
 from agents.llm.briefing import briefing
-from agents.llm.order_json import read_orders
+from agents.llm.order_json import SHAPE, read_orders
 from agents.llm.text import text_view
 from agents.match import Match
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import load, parse_yaml
+from scenarios.loading import load
+from scenarios.parsing import parse_yaml
 from scenarios.schema.scenario import Scenario
 
+FIRST_TASK = "buying_easy"  # for a reset that names none
 LEAST_STAKE = 0.01  # of what doing nothing makes; a seed on which scripts gain less must not pay 1 for a cent
 
 
@@ -109,14 +111,15 @@ def feedback(task: Task, seed: int, outcome: Outcome) -> str:
 class TaskEpisode:
     """One play of a task, in text. The whole score is the last step's reward, so stopping early earns nothing."""
 
-    def __init__(self, task_id: str, seed: int = 0) -> None:
+    def __init__(self, task_id: str, seed: int = 0, shape: str = SHAPE) -> None:
         if not hasattr(seed, "__index__") or not 0 <= seed < 2**63:
             raise InputError(f"the seed must be a whole number from 0, got {seed!r:.40}")
         self.task, self.seed = task_named(task_id), operator.index(seed)
         self._match = Match(self.task.scenario, self.seed, record=False)
         self.score: float | None = None  # until the end
-        self.text = f"{briefing(self.view)}\n\n{text_view(self.view)}"
+        self.text = f"{briefing(self.view, shape)}\n\n{text_view(self.view)}"
         self.mends: list[str] = []
+        self._shape = shape
 
     @property
     def view(self) -> View:
@@ -130,7 +133,7 @@ class TaskEpisode:
         """Play a tick with a reply's sound orders, as text or parsed JSON. Returns the reward, and renews `text`."""
         if self.done:
             raise InputError("the episode is over; reset to play another")
-        orders, self.mends = read_orders(reply)
+        orders, self.mends = read_orders(reply, self._shape)
         self._match.step({self.task.seat: orders})
         if not self.done:
             self.text = text_view(self.view, self.mends)

@@ -2,15 +2,20 @@
 
 from typing import Any
 
-from agents.llm.tasks import TaskEpisode
+from agents.llm.order_json import TOOL_SHAPE
+from agents.llm.tasks import FIRST_TASK, TaskEpisode
 from scenarios.errors import InputError
 
 
 class MarketTools:
     """A row of the dataset gives `task_id` and `seed`."""
 
-    def reset(self, task_id: str = "buying_easy", seed: int = 0, **_: Any) -> str:
-        self._episode = TaskEpisode(task_id, seed)
+    def reset(self, task_id: str | None = None, seed: int = 0, **other_columns: Any) -> str:
+        """Begin an episode, and return the briefing and the first view."""
+        misnamed = [column for column in other_columns if column.lower().startswith("task")]
+        if task_id is None and misnamed:
+            raise InputError(f"the task is named by task_id, and not by {misnamed[0]}")
+        self._episode = TaskEpisode(FIRST_TASK if task_id is None else task_id, seed, TOOL_SHAPE)
         return self._episode.text
 
     def give_orders(self, orders: list[dict[str, Any]]) -> str:
@@ -29,4 +34,5 @@ class MarketTools:
         return self._episode.text
 
     def get_reward(self) -> float:
+        """The score, or 0 until the episode has ended."""
         return self._episode.score or 0.0

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from agents.catalogue import Recipe
+from agents.strategy import NoAnswer
 from agents.strategy_file import describe_failure
 from market_env.orders import checked
 from scenarios.errors import InputError
@@ -105,6 +106,8 @@ class _Child(io.TextIOBase):
             message = pickle.load(self.inbox)
             try:
                 self.reply(orders=self.answer(message))
+            except NoAnswer as error:
+                self.reply(fault=str(error), fatal=False, passing=True)
             except MemoryError as error:
                 self.strategy = None
                 traceback.clear_frames(error.__traceback__)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.catalogue import Recipe, recipe, tuned
-from agents.strategy import Strategy
+from agents.strategy import NoAnswer, Strategy
 from agents.strategy_file import companions, describe_failure, read_code
 from market_env.core.frozen import from_json
 from market_env.orders import Order, checked
@@ -116,6 +116,7 @@ class Player:
     def begin(self, seat: str, mechanism: str, seed: int, stop_tick: int = -1) -> None:
         """`stop_tick` repeats a recorded fault, in a replay."""
         self.fault, self.fault_tick, self._stop_tick = "", -1, stop_tick
+        self.unanswered = False  # the fault may pass, so the episode is played again on a resume
         try:
             if self.entry.problem or stop_tick == 0:
                 raise _Fault(self.entry.problem or "recorded fault")
@@ -137,9 +138,10 @@ class Player:
             return self._ask(view, self.limit_s + GRACE_S)
         except Exception as error:
             self.fault = _printable(
-                str(error) if isinstance(error, _Fault) else describe_failure(error, self.entry.name)
+                str(error) if isinstance(error, _Fault | NoAnswer) else describe_failure(error, self.entry.name)
             )
             self.fault_tick = view.tick
+            self.unanswered = isinstance(error, NoAnswer)
             return []
 
     def _start(self) -> None:
@@ -163,6 +165,8 @@ class Player:
             reply = {"fault": f"{self.entry.recipe.source}: its process ended without an answer"}
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             reply = {"fault": f"{self.entry.recipe.source}: it gave malformed orders: {error}", "fatal": False}
+        if reply.get("passing"):
+            raise NoAnswer(str(reply["fault"]))
         if reply.get("fatal", True):
             self.entry = replace(self.entry, problem=str(reply["fault"]))
             self.close()

@@ -78,4 +78,6 @@ def play_block(block: Block) -> list[Row]:
                     "faults": [player.fault for player in seated.values()],
                     "fault_ticks": [player.fault_tick for player in seated.values()],
                 })  # fmt: skip
+                if any(player.unanswered for player in seated.values()):
+                    rows[-1]["unanswered"] = True
     return rows

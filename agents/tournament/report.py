@@ -13,7 +13,8 @@ from agents.tournament.store import Store
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
-from scenarios.files import replacing, to_csv, write_atomically
+from scenarios.files import to_csv
+from scenarios.outputs import output_file, write_output
 
 LISTED_EPISODES = 3  # of each entry's worst, on the page
 
@@ -61,7 +62,7 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
         if own in standings.ranked
     )  # fmt: skip
     columns, worst = ["episode", "scenario", "seed", "entry", "seat", "against", "reward", "fault"], None
-    with replacing(store.folder / "episodes.csv") as file:
+    with output_file(store.folder / "episodes.csv") as file:
         while chunk := list(islice(lines, 5000)):
             table = pd.DataFrame(chunk, columns=columns)
             file.write((to_csv(table) if worst is None else to_csv(table).partition("\n")[2]).encode())
@@ -80,7 +81,7 @@ def write_report(standings: Standings, folder: Path) -> Path:
     square = {"head_to_head": wins, "payoffs": payoffs}
     tables = {name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()}
     for name, table in (tables | {"leaderboard": board, "evolution": evolution}).items():
-        write_atomically(folder / f"{name}.csv", to_csv(table))
+        write_output(folder / f"{name}.csv", to_csv(table))
     against = "the scenario's scripts" if settings.format == "field" else "each other, with seats swapped"
     sections: dict[str, list[object]] = {
         "": [

@@ -11,8 +11,9 @@ from agents.tournament.entries import Entry, entry_from
 from agents.tournament.episodes import Row
 from market_env.game import ENV_VERSION
 from scenarios.errors import InputError
-from scenarios.files import parse_json, read_text, write_atomically
-from scenarios.loading import validate
+from scenarios.files import parse_json, read_text
+from scenarios.outputs import write_output
+from scenarios.parsing import validate
 from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
 
@@ -63,20 +64,30 @@ class Store:
         if not (self.folder / SETTINGS).exists():
             for own, entry in zip(settings.entries, entries):
                 if "/" in own.source:
-                    write_atomically(self.folder / own.source, entry.content)
+                    write_output(self.folder / own.source, entry.content)
                 for name, content in entry.companions.items():
-                    write_atomically((self.folder / own.source).parent / name, content)
-            write_atomically(self.blocks, "")
-            write_atomically(self.folder / SETTINGS, settings.model_dump_json(indent=1))
+                    write_output((self.folder / own.source).parent / name, content)
+            write_output(self.blocks, "")
+            write_output(self.folder / SETTINGS, settings.model_dump_json(indent=1))
             return 0
         self._check_same(settings)
-        whole_lines = whole_bytes = 0
+        return self._keep_finished_blocks()
+
+    def _keep_finished_blocks(self) -> int:
+        """Cut the file at half a line, which a kill can leave, or at a block in which an endpoint did not answer."""
+        kept_lines = 0
+        kept_bytes = 0
         with self.blocks.open("a+b") as file:
             file.seek(0)
-            for line in (line for line in file if line.endswith(b"\n")):
-                whole_lines, whole_bytes = whole_lines + 1, whole_bytes + len(line)
-        os.truncate(self.blocks, whole_bytes)  # a kill can leave half a line
-        return whole_lines
+            for line in file:
+                if not line.endswith(b"\n") or any(
+                    "unanswered" in row for row in parse_json(line.decode(), self.blocks)
+                ):
+                    break
+                kept_lines += 1
+                kept_bytes += len(line)
+        os.truncate(self.blocks, kept_bytes)
+        return kept_lines
 
     def finished_under_older_rules(self, given: Settings) -> bool:
         """Such a tournament gives its standings. An unfinished one raises, since two sets of rules must not mix."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenarios.schema.base import HOUR_S, WEEK_S
+from scenarios.units import HOUR_S, WEEK_S
 
 MEAN_WITHIN = 0.25
 MEAN_WITHIN_S = 120.0  # where waits are so short that a share of them means nothing

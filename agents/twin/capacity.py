@@ -12,13 +12,13 @@ from agents.twin.agreement import figures
 from agents.twin.fitting import Track, checked, has_waits
 from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
 from agents.workers import Workers
-from market_env.core.units import MILLI
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure, side_legend
 from scenarios.errors import InputError
-from scenarios.files import to_csv, write_atomically
-from scenarios.schema.base import HOUR_S
+from scenarios.files import to_csv
+from scenarios.outputs import write_output
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S, MILLI
 
 SHARES = (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5, 3.0)  # of today's nodes
 OTHERS = ("backfill", "multifactor", "fair_share", "uniform")
@@ -133,7 +133,7 @@ class Capacity:
         })  # fmt: skip
 
     def write(self, folder: Path) -> Path:
-        write_atomically(folder / "capacity.csv", to_csv(self.rows))
+        write_output(folder / "capacity.csv", to_csv(self.rows))
         write_page(
             folder / "report.html", "How many nodes?", {"": [self.answer(), self.plot(), self.table(), self.notes]}
         )

@@ -15,9 +15,9 @@ from agents.workers import Workers
 from scenarios.errors import InputError
 from scenarios.from_data import pool_name
 from scenarios.readers.slurm_site import SlurmSite
-from scenarios.schema.base import HOUR_S
 from scenarios.schema.cluster import NodeGroup
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S
 
 TICK_S = 1.0
 SEARCH_TICK_S = 30.0  # for long logs, where it saves time and moves no figure that is compared

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from agents.own_mechanism import mechanism_of
-from market_env.core.units import HOUR_S
 from market_env.jobs.replay import Replay
 from market_env.jobs.standing import Bidding
 from market_env.market.registry import mechanism_named
 from market_env.serving.batch import time_batch
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S
 from scenarios.workload import JobPlan, draw_jobs
 
 NO_BUDGET = 1e9  # a seat's budget from here up stands for none

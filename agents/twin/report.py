@@ -8,9 +8,10 @@ import pandas as pd
 from agents.twin.fitting import Twin
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, figure
-from scenarios.files import to_csv, write_atomically
+from scenarios.files import to_csv
 from scenarios.from_data import write_log_scenario
-from scenarios.schema.base import HOUR_S, WEEK_S
+from scenarios.outputs import write_output
+from scenarios.units import HOUR_S, WEEK_S
 
 SIDES = {"recorded": "recorded_wait_s", "simulated": "wait_s"}
 MOST_TEAMS = 12  # in the picture
@@ -79,7 +80,7 @@ def what_was_fitted(twin: Twin) -> list[str]:
 
 def write_report(twin: Twin, folder: Path) -> Path:
     waits = twin.jobs[["job", "recorded_wait_s", "wait_s"]].rename(columns={"wait_s": "simulated_wait_s"})
-    write_atomically(folder / "waits.csv", to_csv(waits.round(3)))
+    write_output(folder / "waits.csv", to_csv(waits.round(3)))
     write_log_scenario(twin.scenario, folder / "scenario.yaml")
     sections: dict[str, list[object]] = {
         "": [verdict(twin), waits_plot(twin), waits_by(twin, "jobs"), what_was_fitted(twin)]

@@ -11,9 +11,9 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array
 
 from market_env.cluster.heat import CAP_SPEED
-from market_env.core.units import MILLI
 from market_env.game import Game
 from scenarios.loading import ScenarioLike, load
+from scenarios.units import MILLI
 from scenarios.workload import JobPlan, first_tick
 
 MOST_CELLS = 20_000  # job-periods; past this, ticks are merged, which can only loosen the bound

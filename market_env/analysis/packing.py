@@ -8,9 +8,9 @@ from typing import Any
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node
 from market_env.cluster.placement import Placer
-from market_env.core.units import MILLI
 from scenarios.errors import InputError
 from scenarios.readers.formats.nodes import read_nodes, read_pod_shapes
+from scenarios.units import MILLI
 
 DEMAND_PCT = 130
 MAX_TRIES = 2e9  # pods times nodes

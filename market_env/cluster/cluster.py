@@ -10,12 +10,12 @@ from market_env.cluster.node import MIB_PER_GB, Demand, Node
 from market_env.cluster.placement import Placer
 from market_env.core.ledger import ENERGY, UNDELIVERED, UPKEEP, WORK_FEE, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, MILLI, micros
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
 from scenarios.hardware import GPUS
 from scenarios.luck import exponential, series, stream
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S, MILLI, micros
 
 
 def _pool_of(node: Node, pools: list[Pool]) -> Pool:

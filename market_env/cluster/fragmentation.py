@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Demand, Node
-from market_env.core.units import MILLI
+from scenarios.units import MILLI
 
 TYPICAL_SHARE: Final = 0.95
 FEW_SHAPES: Final = 16  # are quicker to go through than to look up

@@ -6,8 +6,8 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Node
-from market_env.core.units import HOUR_S, MILLI
 from scenarios.hardware import GPUS
+from scenarios.units import HOUR_S, MILLI
 
 IDLE_POWER: Final = 0.1  # of TDP
 BUSY_POWER: Final[tuple[float, ...]] = (0.55, 0.8, 1.0)  # of TDP, under a low, normal and high cap

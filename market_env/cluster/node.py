@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.units import MILLI, to_milli
+from scenarios.units import MILLI, to_milli
 
 MIB_PER_GB: Final = 1024
 

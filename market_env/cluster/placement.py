@@ -7,8 +7,8 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
 from market_env.core.sorting import descending
-from market_env.core.units import MILLI
 from scenarios.luck import integer
+from scenarios.units import MILLI
 
 
 @mypyc_attr(serializable=True)

@@ -5,9 +5,9 @@ from mypy_extensions import mypyc_attr
 from market_env.core.frozen import Frozen
 from market_env.core.ledger import Account
 from market_env.core.roles import role_named
-from market_env.core.units import micros
 from scenarios.schema.scenario import Seat as SeatSpec
 from scenarios.schema.scenario import role_of
+from scenarios.units import micros
 
 
 @mypyc_attr(serializable=True)

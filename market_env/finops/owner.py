@@ -19,7 +19,6 @@ from market_env.core.ledger import (
     Ledger,
 )
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, MICROS, MILLI, MS, micros
 from market_env.finops.catalogue import Tier, Tool
 from market_env.market.pool import Pool
 from market_env.orders import change_seats, route_traffic, set_allowance
@@ -27,9 +26,9 @@ from market_env.serving.service import Service
 from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
 from scenarios.luck import integer, series, stream
-from scenarios.schema.base import WEEK_S
 from scenarios.schema.finops import SELF_HOSTED, Organisation
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S, MICROS, MILLI, MS, WEEK_S, micros
 
 
 @mypyc_attr(serializable=True)

@@ -4,12 +4,12 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import JOB_VALUE, MISS_PENALTY, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import micros
 from market_env.jobs.job import COMPLETED, EPSILON_S, MISSED, RUNNING, Job, link
 from market_env.market.pool import Pool, find_pool
 from market_env.orders import Order
 from market_env.serving.batch import time_batch
 from scenarios.schema.scenario import Scenario
+from scenarios.units import micros
 from scenarios.workload import draw_jobs, first_tick
 
 

@@ -6,13 +6,13 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import CLOUD, CLOUD_SPOT
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, MICROS, MILLI, rent_micros
 from market_env.jobs.job import COMPLETED, EPSILON_S, PAUSED, Job
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.pool import Pool
 from market_env.orders import rent_cloud
 from scenarios.luck import stream
 from scenarios.schema.open_markets import Cloud as CloudSpec
+from scenarios.units import HOUR_S, MICROS, MILLI, rent_micros
 
 NO_NODE: Final = -1  # in the table of runs
 

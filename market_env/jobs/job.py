@@ -7,9 +7,9 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Slot, gang_demand
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, to_milli
 from market_env.market.auction import Step, Ticket
 from market_env.orders import bid_for_capacity
+from scenarios.units import HOUR_S, to_milli
 from scenarios.workload import JobPlan
 
 PENDING: Final = 0

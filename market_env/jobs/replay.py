@@ -8,7 +8,6 @@ import math
 from heapq import heappop, heappush
 from typing import Final
 
-from market_env.core.units import MILLI, to_milli
 from market_env.jobs.job import ticket_for
 from market_env.jobs.standing import Bidding, Desk, Work
 from market_env.market.auction import Ticket
@@ -16,6 +15,7 @@ from market_env.market.node_map import FOREVER_S, Entry
 from market_env.market.registry import MechanismLike
 from market_env.market.schedulers import in_outage
 from scenarios.schema.scenario import Scenario
+from scenarios.units import MILLI, to_milli
 from scenarios.workload import JobPlan
 
 PLACEHOLDER_S: Final = 86400.0  # a squatter's idle job, and its time limit

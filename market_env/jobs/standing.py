@@ -3,13 +3,13 @@
 import math
 from typing import Final
 
-from market_env.core.units import HOUR_S, MILLI
 from market_env.market.auction import Step, Supply
 from market_env.market.node_map import FOREVER_S, Entry, NodeMap
 from market_env.market.queue import Queue
 from market_env.market.registry import Auctioneer, MechanismLike
 from market_env.market.schedulers import Fifo
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S, MILLI
 from scenarios.workload import JobPlan
 
 MOST_SHOWN: Final = 64  # of a seat's waiting jobs, best first; no one clearing could start many more

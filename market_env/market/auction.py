@@ -6,8 +6,8 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
 from market_env.core.sorting import descending
-from market_env.core.units import MILLI
 from scenarios.errors import InputError
+from scenarios.units import MILLI
 
 
 @mypyc_attr(acyclic=True)

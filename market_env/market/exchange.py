@@ -5,7 +5,6 @@ from mypy_extensions import mypyc_attr
 from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
 from market_env.core.sorting import descending
-from market_env.core.units import MICROS, MILLI, micros, to_milli
 from market_env.market.auction import Step, Supply
 from market_env.market.forwards import ForwardBook
 from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
@@ -25,6 +24,7 @@ from market_env.orders import (
 from scenarios.errors import InputError
 from scenarios.luck import series
 from scenarios.schema.scenario import Scenario
+from scenarios.units import MICROS, MILLI, micros, to_milli
 
 
 @mypyc_attr(serializable=True)

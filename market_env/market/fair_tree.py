@@ -5,8 +5,8 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.units import MILLI
 from scenarios.schema.site import Association, Site
+from scenarios.units import MILLI
 
 NO_LIMIT: Final = 10**15
 

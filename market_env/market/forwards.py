@@ -6,10 +6,10 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import UPKEEP, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import MICROS, MILLI
 from market_env.market.pool import Lease, Pool, find_pool
 from market_env.orders import Order, buy_block, buy_forward, cancel_forward, sell_forward
 from scenarios.schema.open_markets import Forwards
+from scenarios.units import MICROS, MILLI
 
 MOST_RESTING: Final = 64  # orders of one seat
 

@@ -3,9 +3,9 @@
 from heapq import heapify, heappop, heappush
 from typing import ClassVar
 
-from market_env.core.units import MILLI
 from market_env.market.auction import Award, Mechanism, Step, Supply, at_price, by_price, fill, fit, running_first
 from market_env.market.vcg import vcg
+from scenarios.units import MILLI
 
 
 class Uniform(Mechanism):

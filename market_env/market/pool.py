@@ -6,11 +6,11 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import RESALE, TERM, Ledger
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, MILLI, rent_micros
 from market_env.market.auction import Award, Step
 from market_env.orders import Order
 from scenarios.errors import unknown
 from scenarios.schema.scenario import Market
+from scenarios.units import HOUR_S, MILLI, rent_micros
 
 RECENT_TICKS: Final = 8
 MOST_LEASES: Final = 256  # that a seat holds at once, so that no seat can stall the engine

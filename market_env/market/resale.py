@@ -3,10 +3,10 @@
 from mypy_extensions import mypyc_attr
 
 from market_env.core.seat import Seat
-from market_env.core.units import MICROS, MILLI, to_milli
 from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
 from market_env.orders import Order, accept_offer, post_offer, propose_swap
 from scenarios.errors import unknown
+from scenarios.units import MICROS, MILLI, to_milli
 
 
 @mypyc_attr(serializable=True)

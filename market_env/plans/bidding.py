@@ -6,10 +6,10 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.core.sorting import descending
-from market_env.core.units import HOUR_S
 from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, post_offer, return_to_spot, schedule_job
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
+from scenarios.units import HOUR_S
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose

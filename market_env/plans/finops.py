@@ -1,15 +1,14 @@
 """Plans that finops scripts and learners' actions both use: seat cuts, routing and hosting."""
 
 from market_env.core.sorting import descending
-from market_env.core.units import HOUR_S
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
 from market_env.plans.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
 from market_env.plans.forwards import lift_asks, pool_index
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView, TierView
-from scenarios.schema.base import WEEK_S
 from scenarios.schema.finops import SELF_HOSTED
+from scenarios.units import HOUR_S, WEEK_S
 
 
 def cut_idle_seats(finops: FinOpsView) -> list[Order]:

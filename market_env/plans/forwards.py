@@ -5,10 +5,10 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.core.units import HOUR_S
 from market_env.orders import Order, buy_block, buy_forward, cancel_forward, sell_forward
 from market_env.views.ahead import ForwardView, ShockView, WindowView
 from market_env.views.market import View
+from scenarios.units import HOUR_S
 
 # These were fitted to the spot prices of open_market.
 PEAK_HOUR: Final = 14.5

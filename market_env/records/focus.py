@@ -1,12 +1,18 @@
-"""An episode's charges as FOCUS 1.0 rows."""
+"""An episode's charges as FOCUS 1.0 rows.
+
+A billing account is a seat, with its teams if it has any. Each GPU-hour is usage once in the account that bought it.
+"""
 
 import json
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from market_env.core.ledger import KINDS, SPOT
 from market_env.records.billing import RENT
+from scenarios.units import HOUR_S, MICROS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,13 +21,23 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 START = datetime(2025, 1, 1)  # an episode has no date of its own
-SERVICES = dict.fromkeys(RENT, ("Compute", "GPU-Hours")) | {
-    "api": ("AI and Machine Learning", "Requests"),
-    "saas_seats": ("Business Applications", "Seat-Weeks"),
-    "overhead": ("Management and Governance", "Weeks"),
-    "energy": ("Other", "kWh"),
+
+
+@dataclass(frozen=True)
+class _Service:
+    category: str
+    unit: str
+    units_per_quantity: float = 1.0  # the ledger counts weeks, which are not among the specification's units
+
+
+SERVICES = dict.fromkeys(RENT, _Service("Compute", "GPU-Hours")) | {
+    "api": _Service("AI and Machine Learning", "Requests"),
+    "saas_seats": _Service("Business Applications", "Seat-Days", 7.0),
+    "overhead": _Service("Management and Governance", "Days", 7.0),
+    "energy": _Service("Other", "kWh"),
 }
-DYNAMIC = ("spot_rent", "resale", "cloud_interruptible")
+DYNAMIC = ("spot_rent", "cloud_interruptible", "energy")
+COMMITMENTS = {"term_rent": "Term lease", "resale": "Forward or sublease"}
 COLUMNS = (
     "AvailabilityZone", "BilledCost", "BillingAccountId", "BillingAccountName", "BillingCurrency", "BillingPeriodEnd",
     "BillingPeriodStart", "ChargeCategory", "ChargeClass", "ChargeDescription", "ChargeFrequency", "ChargePeriodEnd",
@@ -34,37 +50,14 @@ COLUMNS = (
 )  # fmt: skip
 
 
-def _dollars(micros: float) -> Decimal:
-    return Decimal(round(micros)).scaleb(-6) if round(micros) else Decimal(0)
-
-
-def _priced(row: Row, quantity: float, list_price: float) -> Row:
-    """With its quantity, and the list and contracted figures that follow from a unit price."""
-    price = Decimal(f"{list_price:.12g}")
-    return row | {
-        **dict.fromkeys(("ListCost", "ContractedCost"), _dollars(1e6 * quantity * list_price)),
-        **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
-        **dict.fromkeys(("ConsumedQuantity", "PricingQuantity"), quantity),
-    }
-
-
-def _commitment(usage: Row, micros: int, unused_share: float, spot_price: float) -> list[Row]:
-    """A lease is billed as a recurring purchase. Its cost is spread over the hours used and unused, listed at spot."""
-    lease, hours = f"{usage['SubAccountId']}/{usage['ResourceId']}/lease", usage["PricingQuantity"]
-    usage = usage | {"CommitmentDiscountCategory": "Usage", "CommitmentDiscountType": "Term lease"}
-    usage |= dict.fromkeys(("CommitmentDiscountId", "CommitmentDiscountName"), lease) | {"PricingCategory": "Committed"}
-    bought = {"ChargeCategory": "Purchase", "ChargeFrequency": "Recurring", "EffectiveCost": Decimal(0)}
-    rows = [usage | bought | {"ResourceId": lease, "ConsumedQuantity": None, "ConsumedUnit": None}]
-    unused = round(micros * unused_share)
-    for status, share, cost in (("Used", 1 - unused_share, micros - unused), ("Unused", unused_share, unused)):
-        if share > 1e-9:
-            row = _priced(usage, hours * share, spot_price) | {
-                "BilledCost": Decimal(0),
-                "EffectiveCost": _dollars(cost),
-            }
-            idle = {"ResourceId": lease, "ConsumedQuantity": None, "ConsumedUnit": None} if status == "Unused" else {}
-            rows.append(row | idle | {"CommitmentDiscountStatus": status})
-    return rows
+class _Posting(NamedTuple):
+    tick: int
+    payer: str
+    payee: str
+    kind: str
+    micros: int
+    item: str
+    quantity: float
 
 
 def focus(
@@ -74,59 +67,153 @@ def focus(
     positions: "pd.DataFrame",
     market: "pd.DataFrame",
 ) -> "pd.DataFrame":
-    """One row for each seat's side of each posting that counts as spending. Resale income is a credit."""
+    """Rows for each seat's side of each posting that counts as spending. Resale income is a credit."""
     import pandas as pd
 
-    owners, tick = dict(zip(seats.seat, seats.owner)), timedelta(seconds=scenario.tick_s)
-    leased = positions[positions.leased_gpus > 0]
-    unused = dict(zip(zip(leased.tick, leased.seat, leased.pool), (leased.idle_gpus / leased.leased_gpus).clip(0, 1)))
-    prices = dict(zip(zip(market.tick, market.pool), market.price))
-
-    def moment(ticks: int) -> str:
-        return f"{START + ticks * tick:%Y-%m-%dT%H:%M:%SZ}"
-
+    spending = ledger[ledger.kind.isin(KINDS[SPOT:])]
+    postings = [_Posting(*row) for row in spending.itertuples(index=False)]
+    accounts = {seat: owner or seat for seat, owner in zip(seats.seat, seats.owner)}
+    export = _Export(scenario, accounts, dict(zip(zip(market.tick, market.pool), market.price)))
+    export.find_unused(postings, positions)
     rows: list[Row] = []
-    for at, payer, payee, kind, micros, item, quantity in ledger[ledger.kind.isin(KINDS[SPOT:])].itertuples(
-        index=False
-    ):
-        for seat, other, sign in ((payer, payee, 1), (payee, payer, -1)):
-            if seat not in owners:
-                continue
-            category, unit = SERVICES.get(kind, ("Other", "Units"))
-            account, label = owners[seat] or seat, scenario.seats[seat].label or seat
-            row: Row = {
-                **dict.fromkeys(COLUMNS),
-                **dict.fromkeys(("BilledCost", "EffectiveCost", "ListCost", "ContractedCost"), _dollars(sign * micros)),
-                **dict.fromkeys(("ProviderName", "PublisherName", "InvoiceIssuerName"), other),
-                **dict.fromkeys(("ResourceId", "ResourceName", "ServiceName"), item or kind),
-                "BillingAccountId": account,
-                "BillingAccountName": scenario.seats[account].label or account,
-                "BillingCurrency": "USD",
-                "BillingPeriodStart": moment(0),
-                "BillingPeriodEnd": moment(scenario.ticks),
-                "ChargeCategory": "Adjustment" if sign > 0 else "Credit",
-                "ChargeDescription": f"{kind.replace('_', ' ')} {item}".strip(),
-                "ChargeFrequency": "One-Time",
-                "ChargePeriodStart": moment(at),
-                "ChargePeriodEnd": moment(at + 1),
-                "ResourceType": kind,
-                "ServiceCategory": category,
-                "SubAccountId": seat,
-                "SubAccountName": label,
-                "Tags": json.dumps({"team": label}),
-            }
-            if sign < 0 or kind not in SERVICES:
-                rows.append(row)
-                continue
-            row = _priced(row, quantity or 1.0, micros / 1e6 / (quantity or 1.0)) | {
-                **dict.fromkeys(("ConsumedUnit", "PricingUnit"), unit),
-                **dict.fromkeys(("SkuId", "SkuPriceId"), f"{kind}/{item}"),
-                "ChargeCategory": "Usage",
-                "ChargeFrequency": "Usage-Based",
-                "PricingCategory": "Dynamic" if kind in DYNAMIC else "Standard",
-            }
-            if kind == "term_rent":
-                rows += _commitment(row, micros, unused.get((at, seat, item), 0.0), prices[at, item])
-            else:
-                rows.append(row)
+    for posting in postings:
+        if posting.payer in accounts:
+            rows += export.charges(posting)
+        if posting.payee in accounts:
+            rows.append(export.plain_row(posting, posting.payee))
     return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+class _Export:
+    def __init__(self, scenario: "Scenario", accounts: dict[str, str], spot: dict[tuple[int, str], float]) -> None:
+        self.scenario = scenario
+        self.accounts = accounts  # by seat
+        self.spot_prices = spot  # by tick and pool
+        self.unused_shares: dict[tuple[int, str, str], float] = {}  # of its commitments, by tick, seat and pool
+
+    def _is_chargeback(self, posting: _Posting) -> bool:
+        """Such as a team paying its owner for GPUs, whose hours the owner's own rows already hold."""
+        return self.accounts.get(posting.payer, posting.payer) == self.accounts.get(posting.payee, posting.payee)
+
+    def find_unused(self, postings: list[_Posting], positions: "pd.DataFrame") -> None:
+        """GPUs that a seat ran work on, or passed on, count against its commitments first, as in a cloud."""
+        committed_hours: dict[tuple[int, str, str], float] = defaultdict(float)
+        passed_on_hours: dict[tuple[int, str, str], float] = defaultdict(float)
+        for posting in postings:
+            if posting.kind in COMMITMENTS:
+                passed_on_hours[posting.tick, posting.payee, posting.item] += posting.quantity
+                if not self._is_chargeback(posting):
+                    committed_hours[posting.tick, posting.payer, posting.item] += posting.quantity
+        tick_h = self.scenario.tick_s / HOUR_S
+        for tick, seat, pool, held_gpus, idle_gpus in zip(
+            positions.tick, positions.seat, positions.pool, positions.held_gpus, positions.idle_gpus
+        ):
+            if committed := committed_hours.get((tick, seat, pool)):
+                used_hours = (held_gpus - idle_gpus) * tick_h + passed_on_hours[tick, seat, pool]
+                unused_hours = min(max(committed - used_hours, 0.0), idle_gpus * tick_h)
+                self.unused_shares[tick, seat, pool] = unused_hours / committed
+
+    def charges(self, posting: _Posting) -> list[Row]:
+        """The payer's rows."""
+        row = self.plain_row(posting, posting.payer)
+        service = SERVICES.get(posting.kind)
+        if service is None or self._is_chargeback(posting):
+            return [row]
+        quantity = (posting.quantity or 1.0) * service.units_per_quantity
+        row |= {
+            "ChargeCategory": "Usage",
+            "ChargeFrequency": "Usage-Based",
+            "ConsumedUnit": service.unit,
+            "PricingUnit": service.unit,
+            "PricingCategory": "Dynamic" if posting.kind in DYNAMIC else "Standard",
+            "SkuId": f"{posting.kind}/{posting.item}",
+        }
+        row = _priced(row, quantity, posting.micros / MICROS / quantity)
+        if posting.kind in COMMITMENTS:
+            return self._commitment(row, posting)
+        return [row]
+
+    def _commitment(self, usage: Row, posting: _Posting) -> list[Row]:
+        """A recurring purchase, whose cost is spread over the hours used and unused. Those are listed at spot."""
+        name = f"{posting.payer}/{posting.item}/{posting.payee}"
+        usage = usage | {
+            "CommitmentDiscountCategory": "Usage",
+            "CommitmentDiscountId": name,
+            "CommitmentDiscountName": name,
+            "CommitmentDiscountType": COMMITMENTS[posting.kind],
+            "PricingCategory": "Committed",
+        }
+        purchase = usage | {
+            "ChargeCategory": "Purchase",
+            "ChargeFrequency": "Recurring",
+            "EffectiveCost": Decimal(0),
+            "ResourceId": name,
+            "ConsumedQuantity": None,
+            "ConsumedUnit": None,
+        }
+        unused_share = self.unused_shares.get((posting.tick, posting.payer, posting.item), 0.0)
+        unused_micros = round(posting.micros * unused_share)
+
+        def part(status: str, share: float, micros: int) -> Row:
+            row = _priced(usage, posting.quantity * share, self.spot_prices[posting.tick, posting.item])
+            return row | {
+                "CommitmentDiscountStatus": status,
+                "BilledCost": Decimal(0),
+                "EffectiveCost": _dollars(micros),
+            }
+
+        rows = [purchase]
+        if unused_micros < posting.micros:
+            rows.append(part("Used", 1 - unused_share, posting.micros - unused_micros))
+        if unused_micros > 0:
+            rows.append(part("Unused", unused_share, unused_micros) | {"ResourceId": name, "ConsumedQuantity": 0.0})
+        return rows
+
+    def plain_row(self, posting: _Posting, seat: str) -> Row:
+        """One side of a posting, as an adjustment or a credit with no quantity."""
+        pays = seat == posting.payer
+        dollars = _dollars(posting.micros if pays else -posting.micros)
+        other_party = posting.payee if pays else posting.payer
+        account = self.accounts[seat]
+        label = self.scenario.seats[seat].label or seat
+        service = SERVICES.get(posting.kind)
+        return {
+            **dict.fromkeys(COLUMNS),
+            **dict.fromkeys(("BilledCost", "EffectiveCost", "ListCost", "ContractedCost"), dollars),
+            **dict.fromkeys(("ProviderName", "PublisherName", "InvoiceIssuerName"), other_party),
+            **dict.fromkeys(("ResourceId", "ResourceName", "ServiceName"), posting.item or posting.kind),
+            "BillingAccountId": account,
+            "BillingAccountName": self.scenario.seats[account].label or account,
+            "BillingCurrency": "USD",
+            "BillingPeriodStart": self._moment(0),
+            "BillingPeriodEnd": self._moment(self.scenario.ticks),
+            "ChargeCategory": "Adjustment" if pays else "Credit",
+            "ChargeDescription": f"{posting.kind.replace('_', ' ')} {posting.item}".strip(),
+            "ChargeFrequency": "One-Time",
+            "ChargePeriodStart": self._moment(posting.tick),
+            "ChargePeriodEnd": self._moment(posting.tick + 1),
+            "ResourceType": posting.kind,
+            "ServiceCategory": service.category if service else "Other",
+            "SubAccountId": seat,
+            "SubAccountName": label,
+            "Tags": json.dumps({"team": label}),
+        }
+
+    def _moment(self, tick: int) -> str:
+        return f"{START + timedelta(seconds=tick * self.scenario.tick_s):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _dollars(micros: float) -> Decimal:
+    whole_micros = round(micros)
+    return Decimal(whole_micros).scaleb(-6) if whole_micros else Decimal(0)
+
+
+def _priced(row: Row, quantity: float, unit_price: float) -> Row:
+    """With its quantity, and the figures that follow from a unit price. Each price has an id of its own."""
+    price = Decimal(f"{unit_price:.12g}")
+    return row | {
+        **dict.fromkeys(("ListCost", "ContractedCost"), _dollars(MICROS * quantity * unit_price)),
+        **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
+        **dict.fromkeys(("ConsumedQuantity", "PricingQuantity"), quantity),
+        "SkuPriceId": f"{row['SkuId']}/{price}",
+    }

@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 from market_env.records.recording import COLUMNS, SINCE_FORMAT_2
 from scenarios.errors import InputError
 from scenarios.files import write_atomically
-from scenarios.outputs import claimed
+from scenarios.outputs import RECEIPTS, FolderKind, claimed, make_room
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RECORD = "record.json"
-FILES = (RECORD, "report.html", *(f"{name}.parquet" for name in COLUMNS))
+REPORT = "report.html"
+RECORD_FOLDER = FolderKind(
+    written=(RECORD, REPORT, *(f"{name}.parquet" for name in COLUMNS)), sign=RECORD, sign_opens_with=b'"version"'
+)
 
 
 def write_record(folder: Path, record: Mapping[str, Any], tables: Mapping[str, "pd.DataFrame"]) -> Path | None:
@@ -26,17 +29,19 @@ def write_record(folder: Path, record: Mapping[str, Any], tables: Mapping[str, "
     files = {f"{name}.parquet": table.to_parquet(index=False) for name, table in tables.items()}
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     files[RECORD] = json.dumps({**record, "digests": digests}, indent=1).encode()
-    with claimed(folder, "record", names=FILES):
-        staging, old = folder / ".staging", folder / RECORD
+    staging = folder / RECEIPTS / "staging"
+    aside = None
+    with claimed(folder, RECORD_FOLDER):
         try:
-            # All that needs room on the disk comes first, while the old record still stands.
+            # All that needs much room on the disk comes first, while the old record still stands.
             for name, content in files.items():
                 write_atomically(staging / name, content)
-            aside = _copy_aside(folder, staging / "old") if old.exists() and old.read_bytes() != files[RECORD] else None
-            if aside:
-                old.unlink()
-                (folder / "report.html").unlink(missing_ok=True)
-            for name in files:
+            if (folder / RECORD).exists() and (folder / RECORD).read_bytes() != files[RECORD]:
+                aside = _copy_aside(folder, staging / "old")
+                for name in RECORD_FOLDER.written:
+                    (folder / name).unlink(missing_ok=True)
+            for name, content in files.items():
+                make_room(folder / name, hashlib.sha256(content).hexdigest())
                 (staging / name).replace(folder / name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -44,15 +49,16 @@ def write_record(folder: Path, record: Mapping[str, Any], tables: Mapping[str, "
 
 
 def _copy_aside(folder: Path, scratch: Path) -> Path:
-    record = (folder / RECORD).read_bytes()
-    for aside in (folder / f"replaced-{number}" for number in count(1)):
-        if (aside / RECORD).exists() and (aside / RECORD).read_bytes() == record:
-            break
+    """Into the first free `replaced-N`, unless one already holds the same files."""
+    files = {name: (folder / name).read_bytes() for name in RECORD_FOLDER.written if (folder / name).exists()}
+    for number in count(1):
+        aside = folder / f"replaced-{number}"
         if not aside.exists():
-            scratch.mkdir(exist_ok=True)
-            for name in (name for name in FILES if (folder / name).exists()):
-                shutil.copyfile(folder / name, scratch / name)
+            for name, content in files.items():
+                write_atomically(scratch / name, content)
             scratch.replace(aside)
+            break
+        if all((aside / name).is_file() and (aside / name).read_bytes() == files[name] for name in files):
             break
     return aside
 

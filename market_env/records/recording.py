@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from market_env.core.ledger import JOB_VALUE, KINDS, MISS_PENALTY
-from market_env.core.units import MICROS, MILLI
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.jobs.job import COMPLETED, MISSED, STATUSES
 from market_env.market.forwards import Window
 from market_env.orders import Order
+from scenarios.units import MICROS, MILLI
 
 SERVING = (
     "replicas", "arrival_rate", "queue_depth", "dropped", "ttft_p50_ms", "ttft_p99_ms", "slo_ttft_ms", "itl_p50_ms",

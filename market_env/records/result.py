@@ -18,7 +18,7 @@ from market_env.records.recording import COLUMNS, Rows, summarise
 from market_env.serving.backend import Backend
 from scenarios.errors import InputError, unknown
 from scenarios.files import parse_json, read_text
-from scenarios.loading import validate
+from scenarios.parsing import validate
 from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
 

@@ -6,6 +6,7 @@ from typing import Final, Protocol
 from mypy_extensions import mypyc_attr
 
 from market_env.serving.cost import StepCost, tokens_per_step
+from market_env.serving.deployment import GIB
 from market_env.views.roles import SettingsView
 from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic
@@ -21,7 +22,9 @@ class Replica:
     def __init__(self, cost: StepCost, settings: SettingsView, hosting: Hosting) -> None:
         self.cost = cost
         self.batch_cap = settings.batch_cap
-        self.kv_tokens = cost.kv_tokens(settings.kv_budget_fraction)
+        cache_bytes = cost.deployment.cache_gib * GIB * settings.kv_budget_fraction
+        self.kv_tokens = cache_bytes / cost.kv_token_bytes
+        self.longest_tokens = min(cost.deployment.longest_request_tokens(cache_bytes), self.kv_tokens)
         self.depth = settings.speculation_depth
         self.tokens_per_step = tokens_per_step(self.depth, hosting.draft_acceptance)
         self.split = settings.prefill_decode_split
@@ -110,7 +113,9 @@ class Report:
     def compliance(self) -> float:
         """The share of the requests that ended which met the SLO. Dropped ones did not."""
         ended = self.served + self.dropped
-        return min(self.compliant / ended, 1.0) if ended else 0.0 if self.queued else 1.0
+        if ended:
+            return min(self.compliant / ended, 1.0)
+        return 0.0 if self.queued else 1.0
 
 
 class Backend(Protocol):

@@ -5,11 +5,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.errors import InputError
-from scenarios.hardware import GPUS, LLMS, llm_named
+from market_env.serving.deployment import Deployment
+from scenarios.hardware import GPUS
 
-GIB: Final = 1073741824.0
-WORKSPACE_GIB: Final = 2.5  # on each GPU, for activations and the runtime
 DRAFT_SIZE: Final = 0.08  # a draft step, as a share of the model's
 
 
@@ -20,32 +18,41 @@ def tokens_per_step(depth: int, acceptance: float) -> float:
 
 @mypyc_attr(serializable=True)
 class StepCost:
-    """For one replica on `tp` GPUs."""
+    """The times of one replica's steps.
 
-    def __init__(
-        self, gpu_name: str, model_name: str, tp: int, weight_bits: int, kv_bits: int, fitted: dict[str, float]
-    ) -> None:
-        gpu, model = GPUS[gpu_name], llm_named(model_name) or LLMS[model_name]
-        self.label = f"{model_name.partition('(')[0]} at {weight_bits} bits on {tp} {gpu_name}"
-        self.tp = tp
-        bytes_per_s, fp16_per_s = gpu.bandwidth_gb_s * 1e9 * tp, gpu.fp16_tflop_s * 1e12 * tp
+    `typical_tokens` is the usual length of a request. It matters only where the cache does not grow in step with it.
+    """
+
+    def __init__(self, deployment: Deployment, fitted: dict[str, float], typical_tokens: float = 1.0) -> None:
+        self.deployment = deployment
+        gpu, model = GPUS[deployment.gpu_name], deployment.model
+        tp, weight_bits = deployment.tp, deployment.weight_bits
+        layers = float(model.layers)
+        bytes_per_s = gpu.bandwidth_gb_s * 1e9 * tp
+        fp16_per_s = gpu.fp16_tflop_s * 1e12 * tp
+
+        # Reading the weights, and multiplying by them.
         penalty = math.pow(1.0 + fitted["quantized"], math.log(16.0 / weight_bits) / math.log(2.0))
-        # Weights narrower than the tensor cores take are widened to 16 bits first.
-        flop_per_s = fp16_per_s * (16.0 / weight_bits if weight_bits >= gpu.narrowest_bits else 1.0)
-        layers, width = float(model.layers), weight_bits / 8.0
-        shared_bytes = model.attention_params * width + model.embedding_params * 2.0
-        expert_bytes = model.expert_params * model.experts * width
         read_s = (1.0 + fitted["weight_read"]) * penalty / bytes_per_s
-        self.shared_read_s = shared_bytes * read_s
-        self.expert_read_s = expert_bytes * read_s
+        self.shared_read_s = (deployment.common_bytes + model.embedding_params * 2.0) * read_s
+        self.expert_read_s = deployment.routed_bytes * read_s
         self.expert_skipped = 1.0 - model.experts_per_token / model.experts
-        active_params = model.attention_params + model.expert_params * model.experts_per_token
-        self.matmul_s = 2.0 * active_params * (1.0 + fitted["matmul"]) * penalty / flop_per_s
-        self.pair_s = 4.0 * layers * model.heads * model.head_dim * (1.0 + fitted["matmul"]) / fp16_per_s
-        # With more GPUs than KV heads, each keeps a copy of one.
-        self.kv_token_bytes = 2.0 * layers * max(model.kv_heads, tp) * model.head_dim * kv_bits / 8.0
-        attended_bytes = 4.0 * layers * model.heads * model.head_dim * fitted["attend"]
-        self.kv_read_s = (self.kv_token_bytes * fitted["kv_read"] + attended_bytes) / bytes_per_s
+        flop_per_s = fp16_per_s
+        if weight_bits >= gpu.narrowest_bits:  # narrower ones are widened to 16 bits first
+            flop_per_s *= 16.0 / weight_bits
+        self.matmul_s = 2.0 * model.active_params * (1.0 + fitted["matmul"]) * penalty / flop_per_s
+
+        # Attention. A sliding layer counts by the share of a typical request that it sees.
+        within_window = min(model.window_tokens / typical_tokens, 1.0)
+        attending_dims = (
+            model.full_layers * model.head_dim + model.window_layers * model.window_head_dim * within_window
+        )
+        pair_flops = 4.0 * model.heads * attending_dims
+        self.pair_s = pair_flops * (1.0 + fitted["matmul"]) / fp16_per_s
+        self.kv_token_bytes = deployment.cache_bytes_per_token(typical_tokens)
+        self.kv_read_s = (self.kv_token_bytes * fitted["kv_read"] + pair_flops * fitted["attend"]) / bytes_per_s
+
+        # Links between the GPUs, and overheads.
         self.link_bytes_per_s = gpu.link_gb_s * 1e9
         ring_bytes = 2.0 * layers * model.hidden * 2.0 * 2.0 * (tp - 1) / tp  # two all-reduces a layer
         self.token_s = fitted["token_us"] * 1e-6 + ring_bytes * fitted["link"] / self.link_bytes_per_s
@@ -54,28 +61,6 @@ class StepCost:
         self.eager_s = layers * fitted["eager_us"] * 1e-6
         self.sequence_s = (fitted["sequence_us"] + fitted["vocab_us"] * model.vocab / 1e5) * 1e-6
         self.request_s = fitted["request_ms"] * 1e-3
-        self.weight_gib = (shared_bytes + expert_bytes + model.embedding_params * 2.0 * (model.embeddings - 1)) / GIB
-        self.memory_gib = float(gpu.memory_gib * tp)
-
-    def kv_tokens(self, fraction: float) -> float:
-        """The cache's size, given a share of the memory that the weights leave."""
-        free_gib = self.memory_gib - self.weight_gib
-        # A tight fit runs with half the workspace, and a small cache.
-        spare_gib = max(free_gib - WORKSPACE_GIB * self.tp, min(free_gib - WORKSPACE_GIB * self.tp / 2.0, 1.0))
-        if spare_gib <= 0.0:
-            raise InputError(
-                f"{self.label} does not fit: {self.weight_gib:.1f} GiB of weights and "
-                f"at least {WORKSPACE_GIB * self.tp / 2.0:.1f} of workspace, in {self.memory_gib:.1f}"
-            )
-        return spare_gib * GIB * fraction / self.kv_token_bytes
-
-    def check_fits(self, request_tokens: float, kv_tokens: float) -> None:
-        """Raises if a request is longer than the cache."""
-        if request_tokens > kv_tokens:
-            raise InputError(
-                f"a request of {request_tokens:,.0f} tokens is longer than the cache of {kv_tokens:,.0f} "
-                f"for {self.label}"
-            )
 
     def step_s(
         self, sequences: float, context_tokens: float, depth: int = 0, prefill_tokens: float = 0.0, pairs: float = 0.0
@@ -105,4 +90,4 @@ class StepCost:
 
     def transfer_s(self, tokens: float) -> float:
         """To send a cache from a prefill replica to a decode one."""
-        return tokens * self.kv_token_bytes / (self.link_bytes_per_s * self.tp)
+        return tokens * self.kv_token_bytes / (self.link_bytes_per_s * self.deployment.tp)

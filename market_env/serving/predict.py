@@ -3,7 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Final
 
-from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost, tokens_per_step
+from market_env.serving.cost import StepCost, tokens_per_step
+from market_env.serving.deployment import GIB, MEMORY_SHARE, WORKSPACE_GIB, Deployment
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 
@@ -26,20 +27,23 @@ def engine_of(run: "Run") -> str:
     return f"{run.engine}-offline" if run.load == "static_batch" else run.engine
 
 
+def deployment_of(run: "Run") -> Deployment:
+    """One of a run's replicas. Raises if it would not start."""
+    if run.gpu_count and run.gpu_count % run.tp:
+        raise InputError(f"{run.gpu_count} GPUs do not divide into replicas of {run.tp}")
+    kv_bits = run.kv_dtype or 16
+    if not run.kv_dtype and run.engine == "trtllm" and run.weight_dtype < 16:
+        kv_bits = 8  # TensorRT-LLM's quantized checkpoints come with an 8-bit cache
+    memory_share = run.gpu_memory_utilization or MEMORY_SHARE
+    if not run.gpu_memory_utilization and (run.engine != "vllm" or run.kv_capacity_tokens):
+        memory_share = 1.0  # other engines have limits of their own, and a stated cache shows that it started
+    return Deployment(run.gpu, run.model, run.tp, run.weight_dtype, kv_bits, 0, memory_share)
+
+
 class Setup:
     """One replica of a run."""
 
     def __init__(self, run: "Run", constants: dict[str, float]) -> None:
-        # TensorRT-LLM's quantized checkpoints come with an 8-bit cache.
-        kv_bits = run.kv_dtype or (8 if run.engine == "trtllm" and run.weight_dtype < 16 else 16)
-        self.cost = StepCost(
-            gpu_name=run.gpu,
-            model_name=run.model,
-            tp=run.tp,
-            weight_bits=run.weight_dtype,
-            kv_bits=kv_bits,
-            fitted=constants,
-        )
         self.replicas = max((run.gpu_count or run.tp) // run.tp - int(run.prefill_workers), 1)
         self.shares_prefill = not run.prefill_workers
         self.prompt = max(run.input_tokens * (1.0 - run.length_spread / 2.0), 1.0)
@@ -51,25 +55,34 @@ class Setup:
         self.chunk = float(run.max_batched_tokens or (SMALL_CHUNK_TOKENS if small else CHUNK_TOKENS))
         self.max_sequences = run.max_num_seqs or (SMALL_MAX_SEQUENCES if small else MAX_SEQUENCES)
         self.context = self.prompt + self.output / 2.0
-        self.kv_tokens = run.kv_capacity_tokens or self.cost.kv_tokens(1.0)
-        self.cost.check_fits(self.prompt + self.output, self.kv_tokens)
-        if not run.kv_capacity_tokens:
-            # An engine takes its share of memory first, and its workspace comes out of that share. Beside large
-            # weights, a few GiB of it are most of the cache.
-            share = constants["memory"]
-            if run.engine == "sglang" and GPUS[run.gpu].memory_gib >= SMALL_GPU_GIB:
-                share = min(share, 1.0 - SGLANG_RESERVE_GIB / GPUS[run.gpu].memory_gib)
-            spare_gib = share * self.cost.memory_gib - WORKSPACE_GIB * run.tp - self.cost.weight_gib
-            usual_tokens = max(spare_gib * GIB / self.cost.kv_token_bytes, LEAST_CACHE_SHARE * self.kv_tokens)
-            self.kv_tokens = min(usual_tokens, self.kv_tokens)
+        self.cost = StepCost(deployment_of(run), constants, self.context)
+        self.kv_tokens = self._cache_tokens(run, constants["memory"])
         # TensorRT-LLM reserves room for the whole output; the others admit on what is there now.
         needs = self.prompt + self.output if run.engine == "trtllm" else self.context
         self.most = max(min(float(self.max_sequences), self.kv_tokens / needs), 1.0)
 
+    def _cache_tokens(self, run: "Run", usual_share: float) -> float:
+        """As the run states it, or else what its engine's defaults would leave. Raises if a request is too long."""
+        deployment = self.cost.deployment
+        most_bytes = deployment.cache_gib * GIB
+        if run.kv_capacity_tokens:
+            most_bytes = run.kv_capacity_tokens * self.cost.kv_token_bytes
+        deployment.check_request(self.prompt + self.output, deployment.longest_request_tokens(most_bytes))
+        if run.kv_capacity_tokens or run.gpu_memory_utilization:
+            return most_bytes / self.cost.kv_token_bytes
+        # Beside large weights, a few GiB of an engine's share are most of the cache.
+        if run.engine == "sglang" and GPUS[run.gpu].memory_gib >= SMALL_GPU_GIB:
+            usual_share = min(usual_share, 1.0 - SGLANG_RESERVE_GIB / GPUS[run.gpu].memory_gib)
+        usual_gib = usual_share * deployment.memory_gib - WORKSPACE_GIB * run.tp - deployment.weight_gib
+        least_gib = LEAST_CACHE_SHARE * (deployment.memory_gib - WORKSPACE_GIB * run.tp - deployment.weight_gib)
+        return min(max(usual_gib, least_gib) * GIB, most_bytes) / self.cost.kv_token_bytes
+
     def decode_s(self, batch: float) -> float:
+        """One step for a batch of this run's requests."""
         return self.cost.step_s(batch, batch * self.context, self.depth)
 
     def prefill_s(self, batch: float) -> float:
+        """What one prompt adds, beside a batch that is decoding."""
         return self.cost.prefill_s(self.prompt, self.prompt * self.prompt, self.chunk, batch)
 
     def cycle_s(self, batch: float) -> float:
@@ -79,6 +92,7 @@ class Setup:
         )
 
     def tpot_s(self, running_s: float) -> float:
+        """The time per token of a request that takes this long after its first."""
         return running_s / max(self.output - 1.0, 1.0)
 
 

@@ -8,12 +8,12 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Slot, gang_demand
 from market_env.core.seat import Seat
-from market_env.core.units import HOUR_S, MS
 from market_env.market.pool import Pool
 from market_env.orders import configure_service
 from market_env.serving.backend import Backend, Replica, Report
 from market_env.serving.constants import constants_for
-from market_env.serving.cost import GIB, WORKSPACE_GIB, StepCost
+from market_env.serving.cost import StepCost
+from market_env.serving.deployment import GIB, WORKSPACE_GIB, Deployment
 from market_env.serving.per_tick import PerTick
 from market_env.serving.request_level import RequestLevel
 from market_env.views.roles import ServiceView, SettingsView
@@ -23,6 +23,7 @@ from scenarios.schema.jobs import Upgrade
 from scenarios.schema.serving import Hosting
 from scenarios.schema.serving import Service as ServiceSpec
 from scenarios.traffic import TrafficSource
+from scenarios.units import HOUR_S, MS
 
 WEIGHT_BITS: Final = {"FP16": 16, "INT8": 8, "INT4": 4}
 TOKEN_VALUE: Final = {"FP16": 1.0, "INT8": 0.95, "INT4": 0.8}  # assumed
@@ -37,12 +38,14 @@ class Service:
         seat: Seat,
         hosting: Hosting,
         pool: Pool,
+        gpus_per_node: int,
         source: TrafficSource,
         make_backend: Callable[[], Backend] | None,
     ) -> None:
         self.seat = seat
         self.hosting = hosting
         self.pool = pool
+        self.gpus_per_node = gpus_per_node
         self.source = source
         self.tick_s = source.tick_s
         if make_backend is None:
@@ -95,17 +98,11 @@ class Service:
         tier, longest = settings.quantization_tier, self.longest_tokens
         cost = self.costs.get(model + tier)
         if cost is None:
-            cost = StepCost(
-                gpu_name=self.pool.name,
-                model_name=model,
-                tp=self.tp,
-                weight_bits=WEIGHT_BITS[tier],
-                kv_bits=16,
-                fitted=self.constants,
-            )
+            deployment = Deployment(self.pool.name, model, self.tp, WEIGHT_BITS[tier], 16, self.gpus_per_node)
+            cost = StepCost(deployment, self.constants, self.source.mix.context_tokens())
             self.costs[model + tier] = cost
         replica = Replica(cost, settings, self.hosting)
-        cost.check_fits(longest, replica.kv_tokens)
+        cost.deployment.check_request(longest, replica.longest_tokens)
         return replica
 
     def configure(self, order: configure_service, tick: int) -> None:
@@ -193,13 +190,13 @@ class Service:
 
     def run(self, cluster: Cluster, span_speed: float, tick: int, routed: int) -> float:
         """Serve the tick's requests, with `routed` more, and return their value in dollars."""
-        traffic, refused = self.source.at(tick, routed, self.replica.kv_tokens)
+        traffic, refused = self.source.at(tick, routed, self.replica.longest_tokens)
         if refused:
             longest = max([request.prompt_tokens + request.output_tokens for request in refused])
             self.too_long += len(refused)
             self.longest_refused = max(self.longest_refused, longest)
             self.seat.tell(
-                "requests_dropped", f"{len(refused)} requests of up to {longest:,} tokens were too long for the cache"
+                "requests_dropped", f"{len(refused)} requests of up to {longest:,} tokens were too long to take"
             )
         self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
         self.backend.submit(traffic)
@@ -250,10 +247,10 @@ class Service:
         self.quality *= upgrade.quality
 
     def warning(self) -> str:
-        """About the requests that were too long for the cache."""
+        """About the requests that were too long for the model's context or the cache."""
         return (
             f"{self.seat.name}: {self.too_long:,} requests of up to {self.longest_refused:,} tokens were refused, "
-            f"and counted as dropped: the cache holds {self.replica.kv_tokens:,.0f}."
+            f"and counted as dropped: the model and its cache take at most {self.replica.longest_tokens:,.0f}."
         )
 
     def totals(self) -> dict[str, object]:
@@ -277,7 +274,7 @@ class Service:
         """On each of its GPUs."""
         cost = self.replica.cost
         cache_gib = self.report.kv_occupancy * self.replica.kv_tokens * cost.kv_token_bytes / GIB
-        return (cost.weight_gib + cache_gib) / self.tp + WORKSPACE_GIB if self.placed else 0.0
+        return (cost.deployment.weight_gib + cache_gib) / self.tp + WORKSPACE_GIB if self.placed else 0.0
 
     def view(self, tick: int) -> ServiceView:
         """As the tick opens."""

@@ -3,12 +3,12 @@
 import math
 from typing import Final
 
-from market_env.core.units import HOUR_S
 from market_env.orders import QUANTIZATION_TIERS, Order, accept_offer, configure_service
 from market_env.plans.bidding import bid_for_term, mean_price
 from market_env.spaces.declaring import Features, Head, flag, log_ratio
 from market_env.views.market import OfferView, View
 from market_env.views.roles import ServiceView
+from scenarios.units import HOUR_S
 
 SERVICE_FIELDS: Final = 21
 TERM_SHARES: Final[tuple[float, ...]] = (0.0, 0.25, 0.5, 1.0)

@@ -6,7 +6,6 @@ Prices are observed over each pool's term reserve, and GPUs in nodes of 8.
 import math
 from typing import Final
 
-from market_env.core.units import HOUR_S
 from market_env.orders import Order, inspect_market, set_swap_floor
 from market_env.plans.bidding import mean_price, most_spent, resell, serve_only
 from market_env.plans.forwards import (
@@ -32,6 +31,7 @@ from market_env.spaces.common import (
 )
 from market_env.spaces.declaring import SLOTS, Features, Head, flag, log_ratio
 from market_env.views.market import View
+from scenarios.units import HOUR_S
 
 POOLS: Final = 2
 NODE_GPUS: Final = 8.0

@@ -4,7 +4,6 @@ import math
 from typing import Final
 
 from market_env.core.sorting import descending
-from market_env.core.units import HOUR_S
 from market_env.orders import Order
 from market_env.plans.bidding import class_prices, is_urgent, live_jobs, mean_price, serve_and_work
 from market_env.spaces.common import (
@@ -21,6 +20,7 @@ from market_env.spaces.common import (
 )
 from market_env.spaces.declaring import SLOTS, Features, Head, flag, log_ratio
 from market_env.views.market import JobView, View
+from scenarios.units import HOUR_S
 
 SLOT_FIELDS: Final = 13
 MULTIPLES: Final[tuple[float, ...]] = (0.0, 0.17, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)

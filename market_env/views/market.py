@@ -5,10 +5,10 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
-from market_env.core.units import HOUR_S
 from market_env.views.ahead import AnnouncedView, CloudView, ForwardView, ShockView
 from market_env.views.roles import ClusterView, FinOpsView, ServiceView
 from scenarios.errors import InputError, unknown
+from scenarios.units import HOUR_S
 
 
 @mypyc_attr(acyclic=True)

@@ -8,9 +8,10 @@ from typing import Any
 
 from scenarios.errors import InputError
 from scenarios.files import read_text
-from scenarios.loading import validate
+from scenarios.parsing import validate
 from scenarios.readers.formats.slurm import gpus_in
-from scenarios.readers.table import Table, read_table
+from scenarios.readers.source import read_table
+from scenarios.readers.table.times import Table
 from scenarios.schema.site import Site
 
 WEIGHTS = {

@@ -1,26 +1,41 @@
-"""A file's text, and what the user said about it."""
+"""A file's content in the forms that readers ask for, and what the user said about it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from scenarios.files import parse_json, read_text
-from scenarios.readers.table import Clock, Table, find_table
+from scenarios.errors import InputError
+from scenarios.files import parse_json, plain_suffix, read_text
+from scenarios.readers.table.columns import Recognise, has
+from scenarios.readers.table.loading import find_table, table_of_records
+from scenarios.readers.table.sheets import read_sheets
+from scenarios.readers.table.times import Clock, Table
 
-Columns = Mapping[str, str]  # our name -> the file's
+ColumnMap = Mapping[str, str]  # our name -> the file's
+JSON_LINES = (".jsonl", ".ndjson")
 
 
 @dataclass
 class Source:
+    """Each form is worked out once, when it is first asked for."""
+
     path: Path
-    columns: Columns = field(default_factory=dict)
+    columns: ColumnMap = field(default_factory=dict)
     clock: Clock = field(default_factory=Clock)
 
     @cached_property
+    def sheets(self) -> dict[str, str] | None:
+        """The sheets of an Excel or Parquet file, as text."""
+        return read_sheets(self.path)
+
+    @cached_property
     def text(self) -> str:
-        return read_text(self.path)
+        """The whole file, or the first of its sheets that holds anything."""
+        if self.sheets is None:
+            return read_text(self.path)
+        return next((text for text in self.sheets.values() if text.strip(',\n"')), "")
 
     @cached_property
     def start(self) -> str:
@@ -28,10 +43,49 @@ class Source:
         return self.text[:100_000].lstrip()[:4000]
 
     @cached_property
-    def document(self) -> dict[str, Any]:
-        """Empty unless the file is a JSON object."""
-        return dict(parse_json(self.text, self.path)) if self.start.startswith("{") else {}
+    def records(self) -> Table | None:
+        """The table of a file that is JSON Lines, or a JSON list of objects."""
+        if self.start.startswith("[") and self.start[1:].lstrip().startswith("{"):
+            return table_of_records(dict(enumerate(parse_json(self.text, self.path), 1)), self.path, self.clock)
+        if not self.start.startswith("{"):
+            return None
+        lines = {number: line for number, line in enumerate(self.text.split("\n"), 1) if line.strip()}
+        first_line = lines[min(lines)].strip()
+        if plain_suffix(self.path) not in JSON_LINES and (len(lines) == 1 or not first_line.endswith("}")):
+            return None
+        records = {number: parse_json(line, f"{self.path}: line {number}") for number, line in lines.items()}
+        return table_of_records(records, self.path, self.clock)
 
-    def table(self, recognise: Callable[[set[str]], object]) -> Table | None:
-        """The table under the first line whose keys are recognised as a header."""
-        return None if self.start.startswith(("{", "<")) else find_table(self.text, self.path, recognise, self.clock)
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """Empty unless the file is one JSON object."""
+        if not self.start.startswith("{") or self.records:
+            return {}
+        return dict(parse_json(self.text, self.path))
+
+    def table(self, recognise: Recognise) -> Table | None:
+        """The table whose header is recognised, in whichever format the file is."""
+        if self.sheets is not None:
+            found = {
+                name: find_table(text, self.path, recognise, self.clock, ",") for name, text in self.sheets.items()
+            }
+            names = [name for name, table in found.items() if table]
+            if len(names) > 1:
+                raise InputError(
+                    f"{self.path}: the sheets {names[0]!r} and {names[1]!r} both hold such a table; keep one"
+                )
+            return found[names[0]] if names else None
+        if self.records:
+            return self.records if recognise(set(self.records.keys)) else None
+        if self.start.startswith(("{", "<")):
+            return None
+        return find_table(self.text, self.path, recognise, self.clock)
+
+
+def read_table(path: Path, required: Iterable[str]) -> Table:
+    """The table with these columns. Raises InputError if the file has none."""
+    names = list(required)
+    table = Source(path).table(has(*names))
+    if table is None:
+        raise InputError(f"{path}: found no header with the columns {', '.join(names)}")
+    return table

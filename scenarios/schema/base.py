@@ -5,11 +5,9 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from scenarios.errors import unknown
-from scenarios.hardware import GPUS, LLMS, llm_named
-
-HOUR_S = 3600.0
-DAY_S = 24 * HOUR_S
-WEEK_S = 7 * DAY_S
+from scenarios.hardware import GPUS
+from scenarios.models import llm_named
+from scenarios.units import DAY_S, HOUR_S
 
 MAX_TICKS = 500_000
 MAX_SEATS = 1024
@@ -48,8 +46,7 @@ def _known_gpu(name: str) -> str:
 
 
 def _known_llm(name: str) -> str:
-    if llm_named(name) is None:
-        raise ValueError(f"{unknown('model', name, LLMS)}, or the path of its config.json")
+    llm_named(name)
     return name
 
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from scenarios.schema.base import HOUR_S, Amount, Count, GpuName, Model, Positive, Signal
+from scenarios.schema.base import Amount, Count, GpuName, Model, Positive, Signal
+from scenarios.units import HOUR_S
 
 PlacementRule = Literal["first_fit", "best_fit", "random", "fgd", "compact", "split"]
 

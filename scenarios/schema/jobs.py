@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from scenarios.schema.base import (
-    HOUR_S,
     MAX_GPUS,
     Amount,
     Count,
@@ -19,6 +18,7 @@ from scenarios.schema.base import (
     ReadOnly,
     Share,
 )
+from scenarios.units import HOUR_S
 
 SchedulingRule = Literal["priority", "earliest_deadline", "value_density", "critical_path"]
 

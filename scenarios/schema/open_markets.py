@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from scenarios.schema.base import HOUR_S, Amount, Count, GpuName, Map, Model, Positive, Range
+from scenarios.schema.base import Amount, Count, GpuName, Map, Model, Positive, Range
+from scenarios.units import HOUR_S
 
 
 class Forwards(Model):

@@ -17,7 +17,6 @@ from scenarios.schema.base import (
     MAX_REQUESTS,
     MAX_SEATS,
     MAX_TICKS,
-    WEEK_S,
     Amount,
     Count,
     Map,
@@ -34,6 +33,7 @@ from scenarios.schema.jobs import Arrivals, Assumptions, Job, JobRules, Scheduli
 from scenarios.schema.open_markets import Cloud, Forwards, Shocks
 from scenarios.schema.serving import Hosting, Service
 from scenarios.schema.site import Site
+from scenarios.units import WEEK_S
 
 ROLES = ("tenant", "broker", "finops", "operator")
 

@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from scenarios.schema.base import WEEK_S, Amount, Count, Map, Model, Positive, Range, ReadOnly
+from scenarios.schema.base import Amount, Count, Map, Model, Positive, Range, ReadOnly
+from scenarios.units import WEEK_S
 
 
 class Association(Model):

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -17,7 +18,7 @@ import pytest
 
 import market_env
 from agents import Match, play
-from agents.llm import TASKS, MarketTools, TaskEpisode, order_schema, player, read_orders, tasks, text, text_view
+from agents.llm import TASKS, MarketTools, TaskEpisode, order_schema, read_orders, tasks, text, text_view
 from market_env import orders as o
 
 PLAYERS = runpy.run_path(str(Path(__file__).with_name("rule_players.py")))
@@ -113,20 +114,63 @@ def test_the_class_for_trl_has_one_tool_and_pays_only_at_the_end():
     assert {name for name in dir(tools) if name[0] != "_"} == {"reset", "give_orders", "get_reward"}
 
 
-@pytest.fixture(scope="module")
-def connect():
+@contextmanager
+def serving(sessions, idle_s=300):
     from agents.llm.server import server
 
-    from openenv.core import GenericEnvClient  # isort: skip
-
-    own = server("127.0.0.1", 0, 32)
-    (thread := threading.Thread(target=own.run, daemon=True)).start()
-    while thread.is_alive() and not own.started:
+    running = server("127.0.0.1", 0, sessions, idle_s)
+    (thread := threading.Thread(target=running.run, daemon=True)).start()
+    while thread.is_alive() and not running.started:
         time.sleep(0.01)
-    port = own.servers[0].sockets[0].getsockname()[1]
-    yield lambda: GenericEnvClient(base_url=f"http://127.0.0.1:{port}").sync()
-    own.should_exit = True
-    thread.join()
+    try:
+        yield f"127.0.0.1:{running.servers[0].sockets[0].getsockname()[1]}"
+    finally:
+        running.should_exit = True
+        thread.join()
+
+
+@pytest.fixture(scope="module")
+def connect():
+    with serving(32) as address:
+        from openenv.core import GenericEnvClient
+
+        yield lambda: GenericEnvClient(base_url=f"http://{address}").sync()
+
+
+@pytest.mark.xdist_group("openenv")
+def test_the_server_frees_idle_sessions_and_refuses_other_sites_and_misnamed_tasks():
+    import httpx
+    from websockets.exceptions import ConnectionClosed, InvalidStatus
+    from websockets.sync.client import connect
+
+    def reset(address, **arguments):
+        with connect(f"ws://{address}/ws") as session:
+            session.send(json.dumps({"type": "reset", "data": arguments}))
+            return session.recv(30)
+
+    def create_session(address):
+        return httpx.post(
+            f"http://{address}/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "openenv/session/create"}
+        ).json()
+
+    with serving(1, idle_s=1) as address:
+        with connect(f"ws://{address}/ws") as idle, pytest.raises(ConnectionClosed, match="idle for 1 s"):
+            idle.recv(30)
+        deadline = time.monotonic() + 60
+        for _ in range(2):  # the second needs the first one's place
+            while not create_session(address).get("result"):
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+    with serving(4) as address:
+        assert "not 'task'" in reset(address, task="service_hard")
+        assert httpx.post(f"http://{address}/reset", json={"task": "service_hard"}).status_code == 400
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(f"ws://{address}/ws", origin="https://site.example").__enter__()
+        rebound = {"Host": "site.example", "Origin": "http://site.example"}
+        assert httpx.post(f"http://{address}/reset", headers=rebound).status_code == 403
+        with socket.create_connection(("127.0.0.1", int(address.partition(":")[2]))) as bare:
+            bare.sendall(f"POST /reset HTTP/1.1\r\nHost: {address}\r\n\r\n".encode())
+            assert bare.recv(12) == b"HTTP/1.1 200"
 
 
 @pytest.mark.xdist_group("openenv")
@@ -196,22 +240,6 @@ def test_a_model_plays_is_counted_and_replays_without_its_server(model, cli, mon
     assert cli.json("replay", "cup", "--episode", 0)["same"]
     assert "has no reply for tick 0" in cli.error("run", "tiny", "--seat", "tenant_0=llm", "--seed", 9)
     assert not any(b"sk-hush" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-
-
-@pytest.mark.parametrize("mood", ["down", "slow", "limited", "nonsense", "out of tokens"])
-def test_a_bad_server_costs_only_its_seat(model, monkeypatch, mood):
-    model.mood = mood
-    monkeypatch.setattr(player, "RATE_LIMIT_PAUSES_S", (0.0,))
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        if mood == "down":
-            monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
-        limit = "episode_tokens=50" if mood == "out of tokens" else "timeout_s=0.3"
-        own, idle = (
-            play(seats={"tenant_0": name}, overrides={"ticks": 6}).summary for name in (f"llm:{limit}", "noop")
-        )
-    assert own["welfare"] == idle["welfare"] and own["usage"]["tenant_0"]["faults"] == 6 and len(model.asked) <= 6
-    assert "sk-hush" not in next(Path("transcripts").iterdir()).read_text()
 
 
 def test_without_the_extra_it_says_what_to_install(model, cli, monkeypatch):

@@ -30,11 +30,11 @@ def test_no_command_writes_over_an_input_or_another_kind_of_file(cli, write, tmp
         write("log.csv", "gpus,duration\n1,60\n"),
     )
     assert "inputs" in cli.error("serving", "calibrate", runs, "--out", runs)
-    assert "not a serving profile" in cli.error("serving", "calibrate", runs, "--out", notes)
+    assert "earlier output" in cli.error("serving", "calibrate", runs, "--out", notes)
     assert "inputs" in cli.error("run", "--jobs", log, "--focus", log)
-    assert "not a FOCUS" in cli.error("run", "tiny", "--focus", runs)
+    assert "earlier output" in cli.error("run", "tiny", "--focus", runs)
     for command in (("run", "tiny"), ("tournament", "--scenario", "tiny"), ("compare", "--jobs", log, "--gpus", 8)):
-        assert "not part of a" in cli.error(*command, "--out", notes.parent)
+        assert "earlier output" in cli.error(*command, "--out", notes.parent)
     assert (runs.read_text(), notes.read_text()) == (RUNS, "mine")
     for _ in range(2):
         cli("run", "tiny", "--focus", tmp_path / "focus.csv", "--out", tmp_path / "run")
@@ -56,7 +56,7 @@ def test_another_episode_is_kept_aside_and_a_mixed_record_is_noticed(tmp_path):
 @pytest.mark.parametrize("failing", ["fsync", "replace"])
 def test_a_save_that_fails_at_any_step_leaves_a_whole_record_or_none_and_loses_nothing(tmp_path, monkeypatch, failing):
     old, new, real = play("tiny"), play("tiny", seats={"tenant_0": "noop"}), getattr(os, failing)
-    for allowed in range(0, 14 if failing == "fsync" else 29, 2):
+    for allowed in range(0, 41 if failing == "fsync" else 69, 4):
         folder, calls = tmp_path / str(allowed), iter(range(allowed))
         old.save(folder)
 
@@ -69,7 +69,7 @@ def test_a_save_that_fails_at_any_step_leaves_a_whole_record_or_none_and_loses_n
             patch.setattr(os, failing, full_disk)
             new.save(folder)
         stands = (folder / "record.json").exists()
-        assert stands or failing == "replace"
+        assert stands or allowed >= 14  # until the new tables are on the disk
         assert Result.load(folder if stands else folder / "replaced-1").summary == old.summary
         new.save(folder)
         assert (Result.load(folder).summary, len(list(folder.glob("replaced-*")))) == (new.summary, 1)
@@ -78,7 +78,7 @@ def test_a_save_that_fails_at_any_step_leaves_a_whole_record_or_none_and_loses_n
 @pytest.mark.parametrize("command", [("tournament", "--scenario", "tiny"), ("train", "tiny"), ("run", "tiny")])
 def test_a_folder_in_use_is_refused(cli, tmp_path, monkeypatch, command):
     monkeypatch.setattr(outputs, "LOCK_WAIT_S", 0)
-    with outputs.claimed(tmp_path, "tournament"):
+    with outputs.claimed(tmp_path, outputs.FOLDERS["tournament"]):
         assert "in use" in cli.error(*command, "--out", tmp_path)
 
 

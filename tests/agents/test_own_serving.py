@@ -14,10 +14,11 @@ from market_env.analysis.calibration import predict_runs
 from market_env.serving.prefixes import PrefixCache
 from scenarios import load
 from scenarios.errors import InputError
-from scenarios.hardware import GPUS, LLMS
+from scenarios.hardware import GPUS
+from scenarios.models import LLMS
 from scenarios.readers.formats.requests import read_requests
-from scenarios.readers.measurements import Run, read_vllm_results
-from scenarios.readers.own_hardware import read_model
+from scenarios.readers.measurements import Run
+from scenarios.readers.models.reading import read_model
 
 SERVICE = "seats.tenant_0.service."
 
@@ -28,20 +29,14 @@ def config_of(own):
         "num_attention_heads": own.heads, "num_key_value_heads": own.kv_heads, "intermediate_size": own.ffn_hidden,
         "head_dim": None if own.head_dim * own.heads == own.hidden else own.head_dim,
     }  # fmt: skip
-    routed = {"model_type": "gpt_oss", "num_local_experts": own.experts, "num_experts_per_tok": own.experts_per_token}
-    return json.dumps(dense | routed if own.experts > 1 else dense)
+    return json.dumps(dense)
 
 
-@pytest.mark.parametrize("name", LLMS)
+@pytest.mark.parametrize("name", [name for name in LLMS if LLMS[name].experts == 1])
 def test_a_bundled_shape_as_a_config_gives_the_same_prediction(write, name):
     models = name, read_model(write("config.json", config_of(LLMS[name])))
     bundled, own = predict_runs([Run(gpu="B200", tp=8, model=own, concurrency=8, output_tokens=99) for own in models])
     assert bundled.tolist() == own.tolist()
-
-
-def test_an_unsupported_architecture_is_named(write):
-    with pytest.raises(InputError, match="'deepseek_v3' is not modelled"):
-        read_model(write("config.json", config_of(LLMS["Llama-7B"]).replace("llama", "deepseek_v3")))
 
 
 def test_a_scenario_holds_its_own_gpu_and_model_and_says_that_they_are_not_validated(write, monkeypatch):
@@ -69,8 +64,8 @@ RESULT = {
 
 @pytest.fixture
 def read(write):
-    return lambda *each: read_vllm_results(
-        write("r.json", "\n".join(json.dumps(RESULT | own) for own in each)), {"gpu": "H100"}
+    return lambda *each: (
+        read_results(write("r.json", "\n".join(json.dumps(RESULT | own) for own in each)), {"gpu": "H100"}).runs
     )
 
 

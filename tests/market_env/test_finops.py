@@ -148,6 +148,26 @@ def test_a_lease_is_a_commitment_in_focus():
     assert list(play("tiny", seats={"tenant_0": "noop"}).focus()) == list(rows)
 
 
+def test_focus_counts_each_gpu_hour_once_and_keeps_the_specifications_rules():
+    result = play("open_market")
+    rows, tick_h = result.focus(), result.scenario.tick_s / 3600
+    usage = rows[rows.ChargeCategory == "Usage"]
+    gpu_hours = usage[usage.PricingUnit == "GPU-Hours"]
+    members = result.seats.query("seat == 'finops_0' or owner == 'finops_0'").seat
+    bought = result.ledger[result.ledger.payer.isin(members) & ~result.ledger.payee.isin(members)]
+    assert gpu_hours.query("BillingAccountId == 'finops_0'").PricingQuantity.sum() == pytest.approx(
+        bought[bought.item.isin(result.scenario.pools)].quantity.sum()
+    )
+    unused = gpu_hours.query("SubAccountId == 'broker_1' and CommitmentDiscountStatus == 'Unused'")
+    idle_hours = result.positions.query("seat == 'broker_1'").idle_gpus.sum() * tick_h
+    assert unused.PricingQuantity.sum() == pytest.approx(idle_hours, abs=1e-3)
+    assert usage[["ConsumedQuantity", "ConsumedUnit"]].notna().all(axis=None)
+    assert usage.query("ResourceType == 'resale'").CommitmentDiscountId.notna().all()
+    assert rows.groupby("SkuPriceId").ListUnitPrice.nunique().max() == 1
+    assert set(usage.query("ResourceType == 'energy'").PricingCategory) == {"Dynamic"}
+    assert set(usage.PricingUnit) <= {"GPU-Hours", "Requests", "Seat-Days", "Days", "kWh"}
+
+
 def test_focus_keeps_the_conventions_of_a_real_export(data):
     real, ours = pd.read_csv(data / "billing/focus_sample.csv"), pd.concat([leased(), play("baseline").focus()])
     assert set(ours) == set(real) - {"Id"}

@@ -9,7 +9,7 @@ from market_env.serving.cost import tokens_per_step
 from market_env.serving.per_tick import PerTick
 from market_env.serving.request_level import RequestLevel
 from scenarios import InputError, load
-from scenarios.hardware import LLMS
+from scenarios.models import LLMS
 
 SERVICE = "seats.tenant_0.service"
 LONG = [{"prompt_tokens": [6000, 8000], "output_tokens": [200, 400]}]
@@ -34,7 +34,7 @@ def requests(result):
 
 def test_published_sizes_and_speculation_formula():
     model = LLMS["Llama-3-70B"]
-    assert 2 * model.embedding_params + model.attention_params + model.expert_params == pytest.approx(70.6e9, rel=0.002)
+    assert model.params == pytest.approx(70.6e9, rel=0.002)
     assert tokens_per_step(3, 0.5) == 1 + 0.5 + 0.25 + 0.125
 
 
@@ -128,9 +128,9 @@ def test_new_replicas_and_reloads_take_time():
 
 
 def test_what_does_not_fit_is_refused_with_the_numbers():
-    with pytest.raises(InputError, match=r"131\.4 GiB of weights .* in 80"):
+    with pytest.raises(InputError, match=r"131\.4 GiB of weights .*\(92% of 80"):
         serve(model="Llama-3-70B")
-    with pytest.raises(InputError, match="900,192 tokens is longer than the cache of 4"):
+    with pytest.raises(InputError, match="900,192 tokens is longer than Llama-3-8B's context"):
         serve(lengths=[{"prompt_tokens": [1, 900_000]}])
     result = serve(trace=[[0, 100, 10], [1, 900_000, 10]])
     assert [requests(result)[key] for key in ("arrived", "served", "dropped")] == [2, 1, 1]

@@ -6,8 +6,8 @@ from agents import Match, play
 from market_env import Award
 from market_env import orders as o
 from market_env.core import ledger
-from market_env.core.units import micros, rent_micros, to_milli
 from scenarios import InputError
+from scenarios.units import micros, rent_micros, to_milli
 
 bid = o.bid_for_capacity
 

@@ -8,6 +8,7 @@ from market_env import orders as o
 from market_env.serving.backend import Report
 from market_env.serving.constants import STARTING
 from market_env.serving.cost import StepCost, tokens_per_step
+from market_env.serving.deployment import Deployment
 from scenarios import InputError, load
 
 bid = o.bid_for_capacity
@@ -92,7 +93,7 @@ def test_a_deploy_job_brings_a_service_up_and_raises_its_quality(job):
 
 def test_a_step_costs_a_roofline_plus_cache_attention_links_and_overheads():
     """Llama-3-8B on two H100, from the datasheet and the published shape."""
-    cost = StepCost("H100", "Llama-3-8B", 2, 8, 16, STARTING)
+    cost = StepCost(Deployment("H100", "Llama-3-8B", 2, 8, 16), STARTING)
     params, bandwidth, flops = 32 * (2 * 4096 * 128 * 40 + 3 * 4096 * 14336), 6.7e12, 1978e12
     read_s = (params + 2 * 128256 * 4096) * 1.2 * 1.1 / bandwidth
     multiply_s = 2 * params * 1.5 * 1.1 / (2 * flops)
@@ -114,7 +115,7 @@ def test_a_step_costs_a_roofline_plus_cache_attention_links_and_overheads():
     assert cost.step_s(10, 5000, 2) == approx(
         roofline_s(30) + 30 * token_s + 10 * sequence_s + 5000 * (cache_s + 2 * pair_s) + 2 * draft_s
     )
-    assert cost.kv_tokens(0.5) == approx(0.5 * (155 * 2**30 - params - 4 * 128256 * 4096) / 131072)
+    assert cost.deployment.cache_gib * 2**30 == approx((0.92 * 160 - 5) * 2**30 - params - 4 * 128256 * 4096)
     assert (cost.transfer_s(1000), tokens_per_step(2, 0.5)) == (approx(131072e3 / 900e9), 1.75)
 
 
@@ -290,20 +291,17 @@ def test_replicas_that_find_no_room_are_idle_and_not_delivered():
     )
 
 
-def test_a_tight_fit_keeps_half_the_workspace_and_experts_are_read_as_they_are_used():
-    cost = StepCost("H100", "Llama-3-8B", 2, 16, 16, STARTING)
-    for free_gib, cache_gib in ((9, 4), (5.5, 1), (3, 0.5)):
-        cost.memory_gib = cost.weight_gib + free_gib
-        assert cost.kv_tokens(1.0) == approx(cache_gib * 2**30 / 131072)
-    assert StepCost("H100", "Llama-3-8B", 16, 16, 8, STARTING).kv_token_bytes == 131072
-    assert StepCost("A100", "Llama-3-8B", 1, 8, 16, STARTING).matmul_s == approx(
-        1.1 * StepCost("A100", "Llama-3-8B", 1, 16, 16, STARTING).matmul_s
+def test_experts_are_read_as_they_are_used():
+    cost = StepCost(Deployment("H100", "Llama-3-8B", 2, 16, 16), STARTING)
+    assert StepCost(Deployment("H100", "Llama-3-8B", 16, 16, 8), STARTING).kv_token_bytes == 131072
+    assert StepCost(Deployment("A100", "Llama-3-8B", 1, 8, 16), STARTING).matmul_s == approx(
+        1.1 * StepCost(Deployment("A100", "Llama-3-8B", 1, 16, 16), STARTING).matmul_s
     )
     assert cost.prefill_s(1000, 1e6, 250, 4) == approx(
         4 * (cost.step_s(4, 0, 0, 250) - cost.step_s(4, 0)) + 5e5 * cost.pair_s
     )
-    mixed = StepCost("H100", "gpt-oss-120b", 1, 4, 16, dict.fromkeys(STARTING, 0.0))
-    shared_bytes, expert_bytes = 36 * 2 * 2880 * 64 * 72 / 2 + 2 * 201088 * 2880, 36 * 3 * 2880**2 * 128 / 2
+    mixed = StepCost(Deployment("H100", "gpt-oss-120b", 1, 4, 16), dict.fromkeys(STARTING, 0.0))
+    shared_bytes, expert_bytes = 36 * 2 * 2880 * 64 * 72 * 2 + 2 * 201088 * 2880, 36 * 3 * 2880**2 * 128 * 4.25 / 8
     assert mixed.step_s(2, 0) == approx((shared_bytes + expert_bytes * (1 - (31 / 32) ** 2)) / 3.35e12, rel=1e-3)
     assert mixed.matmul_s == approx(2 * (36 * 2 * 2880 * 64 * 72 + 4 * 36 * 3 * 2880**2) / 989e12)
 

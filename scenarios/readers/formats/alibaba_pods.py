@@ -4,13 +4,15 @@ import pandas as pd
 
 from scenarios.readers.formats.nodes import POD_COLUMNS
 from scenarios.readers.job_log import JobLog, job_log
+from scenarios.readers.job_times import EARLY_START, early_starts
 from scenarios.readers.source import Source
-from scenarios.readers.table import has
+from scenarios.readers.table.columns import has
 
 RANK = 40
 
 
 def read(source: Source) -> JobLog | None:
+    """The pods as jobs, or None if the file is not such a list."""
     if not (table := source.table(has(*POD_COLUMNS))):
         return None
     gpus = table.required("num_gpu") * table.required("gpu_milli") / 1000
@@ -24,7 +26,8 @@ def read(source: Source) -> JobLog | None:
         "recorded_wait_s": (scheduled_s - created_s).clip(lower=0),
     })  # fmt: skip
     reason = "never started" if table.first("scheduled_time") else "no times"
-    log = job_log(table.path, "alibaba_pods", rows, {reason: scheduled_s.isna()})
+    unusable = {reason: scheduled_s.isna(), EARLY_START: early_starts(table, "scheduled_time", created_s, scheduled_s)}
+    log = job_log(table.path, "alibaba_pods", rows, unusable)
     log.ignored = table.ignored()
     log.figures |= {"demand_gpus": float(gpus.sum()), "constrained_pods": len(table.present("gpu_spec"))}
     log.notes.append("CPU, memory and GPU-model needs are used by `pack` alone.")

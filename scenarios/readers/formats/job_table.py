@@ -1,35 +1,38 @@
-"""Job tables: a plain CSV with named or mapped columns, and the Philly and NREL files."""
+"""Job tables: a plain one with named or mapped columns, and the Philly, NREL and Nextflow files."""
 
+import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
-from scenarios.files import parse_json
 from scenarios.readers.job_log import JobLog, job_log
-from scenarios.readers.source import Columns, Source
-from scenarios.readers.table import Table, any_of, key, timed
+from scenarios.readers.job_times import EARLY_START, contradictions, early_starts
+from scenarios.readers.source import ColumnMap, Source
+from scenarios.readers.table.columns import any_of, key
+from scenarios.readers.table.times import Table, timed, without_placeholders
 
 RANK = 60
 PER_NODE = ("gpus_per_node", "gpu_per_node", "gpus_per_worker", "gpu_request")
 WORKERS = ("worker_num", "workers", "num_workers", "replicas", "nodes", "num_nodes", "nnodes")
+NEXTFLOW_RUN_TIME = "realtime"  # its `duration` includes the queue
+# For each of our columns, the names that it goes by. The first that a table has is used.
 NAMES = {
     "name": ("job_id", "id", "name", "job", "job_name"),
     "team": ("team", "seat", "account", "project", "group", "tenant", "vc", "user", "owner", "organization"),
     "gpus": ("gpus", "num_gpu", "num_gpus", "gpu", "gpu_count", "gpu_num", "n_gpus", "gpus_req", *PER_NODE),
     "workers": (),  # multiplies the GPUs
     "submit": timed("arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"),
-    "duration": timed("duration", "run_time", "elapsed"),
-    "start": timed("start", "start_time", "started", "started_at"),
-    "end": timed("end", "end_time", "ended", "ended_at", "finish_time"),
+    "duration": timed(NEXTFLOW_RUN_TIME, "duration", "run_time", "elapsed"),
+    "start": timed("start", "start_time", "started", "started_at", "start_date"),
+    "end": timed("end", "end_time", "ended", "ended_at", "finish_time", "finished_at", "end_date"),
     "deadline": timed("deadline"),
     "value": ("value", "value_usd"),
     "priority": ("priority",),
     "depends_on": ("depends_on", "parents", "dependencies"),
-    "recorded_wait": timed("recorded_wait", "wait"),
+    "recorded_wait": timed("recorded_wait", "wait", "wait_time", "waiting_time", "queue_wait", "queue_wait_time"),
     "gpu_type": ("gpu_type", "gpu_types", "gpu_model"),
     "user": ("user",),
     "account": ("account",),
@@ -41,116 +44,184 @@ NAMES = {
 WORDS = ("gpu_type", "user", "account", "partition", "qos")
 
 
-def _find(source: Source) -> Table | None:
-    for name in source.columns.keys() - NAMES:
-        raise InputError(unknown("column", name, [*NAMES, "time", "prompt", "output"]))
-    names = NAMES | {ours: (theirs,) for ours, theirs in source.columns.items()}
-    return source.table(lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys))
-
-
 def read(source: Source) -> JobLog | None:
+    """The jobs, or None if the file has no header for GPUs and a run time."""
     table = _find(source)
     return read_job_table(table, source.columns) if table else None
 
 
-def _parents(cell: str, names: set[str], table: Table) -> list[str]:
+def _find(source: Source) -> Table | None:
+    unknown_names = sorted(source.columns.keys() - NAMES)
+    if unknown_names:
+        raise InputError(unknown("column", unknown_names[0], [*NAMES, "time", "prompt", "output"]))
+    names = NAMES | {ours: (theirs,) for ours, theirs in source.columns.items() if theirs}
+    return source.table(lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys))
+
+
+def read_job_table(table: Table, columns: ColumnMap, from_zero: bool = True) -> JobLog:
+    """`columns` maps our names to the table's, or to "" to leave one out. `from_zero` starts the clock at the first."""
+    reader = _JobTable(table, columns)
+    times, unusable = reader.times()
+    rows = pd.concat([times, reader.other_columns()], axis=1)
+    log = job_log(table.path, reader.kind, rows, unusable, from_zero=from_zero)
+    log.ignored = table.ignored()
+    log.notes += table.clock_notes(log.jobs.arrival_s.max()) + reader.notes(from_zero)
+    return log
+
+
+class _JobTable:
+    def __init__(self, table: Table, columns: ColumnMap) -> None:
+        for theirs in columns.values():
+            if theirs and not table.first(theirs):
+                raise InputError(f"{table.path}: {unknown('column', theirs, table.header)}")
+        self.table = table
+        self.chosen = set(columns)  # by the user
+        self.theirs = {ours: columns.get(ours, table.first(*NAMES[ours])) or None for ours in NAMES}
+        if not (self.theirs["duration"] or self.theirs["start"]):
+            raise InputError(
+                f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME"
+            )
+        if any_of(PER_NODE, {key(self.theirs["gpus"] or "")}):
+            self.theirs["workers"] = self.theirs["workers"] or table.first(*WORKERS)
+        self.kind = "job_csv"
+        if {"numgpu", "submittime", "iterationtime"} <= set(table.keys):
+            self.kind = "philly"
+            self.theirs["priority"] = None  # it was added to the trace later
+        elif table.first("gpus_req"):
+            self.kind = "nrel"
+
+    def _unit_s(self, ours: str) -> float | None:
+        usual_s = 1e-3 if self.kind == "philly" else None
+        return self.table.unit_s(self.theirs[ours]) or usual_s
+
+    def _times_s(self, ours: str) -> "pd.Series[float]":
+        return self.table.times_s(self.theirs[ours], self._unit_s(ours))
+
+    def _lengths_s(self, ours: str) -> "pd.Series[float]":
+        return self.table.durations_s(self.theirs[ours], self._unit_s(ours))
+
+    def times(self) -> "tuple[pd.DataFrame, dict[str, pd.Series[bool]]]":
+        """The columns of times, and for each reason the rows that it makes unusable."""
+        table, theirs = self.table, self.theirs
+        start_s, end_s, submit_s = without_placeholders(*map(self._times_s, ("start", "end", "submit")))
+        arrival_s = submit_s
+        if not theirs["submit"]:
+            arrival_s = start_s if theirs["start"] else pd.Series(0.0, table.cells.index)
+        deadline_s = self._times_s("deadline")
+        table.refuse_any(
+            theirs["deadline"], deadline_s < arrival_s, "is before the job's submission; both are read on one clock"
+        )
+        if not theirs["duration"]:
+            table.refuse_any(theirs["end"], end_s < start_s, "is before the job's start; both are read on one clock")
+
+        stated_duration_s = self._lengths_s("duration")
+        stated_wait_s = self._lengths_s("recorded_wait")
+        duration_s = stated_duration_s.fillna((end_s - start_s).clip(lower=0))
+        known_start_s = start_s if theirs["start"] else end_s - duration_s
+        unusable = {"never started": start_s.isna() & bool(theirs["start"]) & ~(duration_s > 0)}
+        if "duration" not in self.chosen and key(theirs["duration"] or "") != NEXTFLOW_RUN_TIME:
+            unusable["a run time that contradicts its start and end"] = contradictions(
+                table, "duration", theirs["duration"], stated_duration_s, end_s - start_s
+            )
+        unusable[EARLY_START] = early_starts(table, theirs["start"] or theirs["duration"], submit_s, known_start_s)
+        if "recorded_wait" not in self.chosen:
+            unusable["a wait that contradicts its times"] = contradictions(
+                table, "recorded_wait", theirs["recorded_wait"], stated_wait_s, known_start_s - submit_s
+            )
+        times = pd.DataFrame({
+            "arrival_s": arrival_s,
+            "duration_s": duration_s,
+            "deadline_s": deadline_s,
+            "recorded_wait_s": stated_wait_s.fillna((start_s - submit_s).clip(lower=0)),
+        })  # fmt: skip
+        if theirs["time_limit"]:
+            times["time_limit_s"] = time_limits_s(table, theirs["time_limit"], self._unit_s("time_limit"))
+        return times, unusable
+
+    def other_columns(self) -> pd.DataFrame:
+        table, theirs = self.table, self.theirs
+        numbered = pd.Series([f"job_{number}" for number in range(1, len(table) + 1)], table.cells.index, dtype=str)
+        names = table.text(theirs["name"]).replace("", None).fillna(numbered)
+        known_names = set(names)
+        gpus = table.numbers(theirs["gpus"])
+        if theirs["workers"]:
+            gpus = gpus * table.numbers(theirs["workers"])
+        rows = pd.DataFrame({
+            "name": names,
+            "team": table.text(theirs["team"]),
+            "gpus": gpus,
+            "value": table.numbers(theirs["value"]),
+            "priority": table.numbers(theirs["priority"], -1e9),
+            "depends_on": table.text(theirs["depends_on"]).astype(object).map(lambda cell: _parents(cell, known_names)),
+        })  # fmt: skip
+        for ours in WORDS:
+            if theirs[ours]:
+                rows[ours] = table.text(theirs[ours])
+        if theirs["nodes"] and not table.present(theirs["nodes"]).str.contains("[A-Za-z]").any():
+            rows["nodes"] = table.numbers(theirs["nodes"])
+        elif theirs["nodes"]:  # it lists their names
+            table.used.discard(key(theirs["nodes"]))
+        if self.kind == "nrel":
+            rows["state"] = table.raw("state")
+        return rows
+
+    def notes(self, is_log: bool) -> list[str]:
+        notes = []
+        if self.theirs["duration"] and not self._unit_s("duration"):
+            notes.append(
+                "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."
+            )
+        workers = self.table.first(*WORKERS)
+        if is_log and self.kind == "job_csv" and workers and not self.theirs["workers"]:
+            notes.append(f"GPUs are read as each job's total. If they are for each, add --column workers={workers}.")
+        if not (self.theirs["submit"] or self.theirs["start"]):
+            notes.append("It has no submission times, so every job arrives at the start.")
+        return notes
+
+
+def time_limits_s(table: Table, name: str | None, unit_s: float | None) -> "pd.Series[float]":
+    """A word such as UNLIMITED or Partition_Limit is no limit that is known, nor is one cut short with a plus."""
+    if name:
+        table.cells.loc[table.raw(name).str.contains(r"^[A-Za-z]|\+$"), table.keys.index(key(name))] = ""
+    return table.durations_s(name, unit_s)
+
+
+def _parents(cell: str, names: set[str]) -> list[str]:
+    """Names between commas or spaces, or a list as JSON, Python, NumPy or a database prints it."""
     if cell in names:
         return [cell]
-    if cell.startswith('["'):
-        return [str(name) for name in parse_json(cell, f"{table.path}: depends_on")]
-    parts = [part.strip() for part in re.split("[;,|]", cell) if part.strip()]
-    return [name for part in parts for name in ([part] if part in names else part.split())]
-
-
-def read_job_table(table: Table, columns: Columns, from_zero: bool = True) -> JobLog:
-    for theirs in columns.values():
-        if not table.first(theirs):
-            raise InputError(f"{table.path}: {unknown('column', theirs, table.header)}")
-    philly = {"numgpu", "submittime", "iterationtime"} <= set(table.keys)
-    kind = "philly" if philly else "nrel" if table.first("gpus_req") else "job_csv"
-    own = {name: columns.get(name) or table.first(*NAMES[name]) for name in NAMES}
-    if not (own["duration"] or own["start"]):
-        raise InputError(f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME")
-
-    if key(own["gpus"] or "") in map(key, PER_NODE):
-        own["workers"] = own["workers"] or table.first(*WORKERS)
-
-    def unit_s(name: str) -> float | None:
-        return table.unit_s(own[name]) or (1e-3 if philly else None)
-
-    def times_s(name: str) -> "pd.Series[float]":
-        return table.times_s(own[name], unit_s(name))
-
-    def lengths_s(name: str) -> "pd.Series[float]":
-        return table.durations_s(own[name], unit_s(name))
-
-    start_s, end_s, deadline_s = times_s("start"), times_s("end"), times_s("deadline")
-    submit_s = times_s("submit") if own["submit"] else start_s if own["start"] else start_s.fillna(0.0)
-    for name, early, cause in (("end", end_s < start_s, "start"), ("deadline", deadline_s < submit_s, "submission")):
-        if early.any() and not (name == "end" and own["duration"]):
-            table.refuse(own[name], early[early], f"is before the job's {cause}; both are read on one clock")
-    numbered = pd.Series([f"job_{n}" for n in range(1, len(table) + 1)], table.cells.index, dtype=str)
-    names = table.text(own["name"]).replace("", None).fillna(numbered)
-    known, waited_s = set(names), (start_s - times_s("submit")).clip(lower=0)
-    rows = pd.DataFrame({
-        "name": names,
-        "team": table.text(own["team"]),
-        "gpus": table.numbers(own["gpus"]) * (table.numbers(own["workers"]) if own["workers"] else 1),
-        "arrival_s": submit_s,
-        "duration_s": lengths_s("duration").fillna((end_s - start_s).clip(lower=0)),
-        "deadline_s": deadline_s,
-        "value": table.numbers(own["value"]),
-        "priority": table.numbers(None if philly else own["priority"], -1e9),  # Philly's was added later
-        "recorded_wait_s": lengths_s("recorded_wait").fillna(waited_s),
-        "depends_on": table.text(own["depends_on"]).astype(object).map(lambda cell: _parents(cell, known, table)),
-    })  # fmt: skip
-    rows = rows.assign(**{name: table.text(own[name]) for name in WORDS if own[name]})
-    # These two were ignored by earlier releases, so a file is not refused for what they hold.
-    with suppress(InputError):
-        rows = rows.assign(time_limit_s=lengths_s("time_limit")) if own["time_limit"] else rows
-    with suppress(InputError):
-        rows = rows.assign(nodes=table.numbers(own["nodes"])) if own["nodes"] else rows
-    table.used -= {
-        key(own[name] or "") for name, at in (("time_limit", "time_limit_s"), ("nodes", "nodes")) if at not in rows
-    }
-    if kind == "nrel":
-        rows = rows.assign(state=table.raw("state"))
-    never_started = start_s.isna() & bool(own["start"]) & ~(rows.duration_s > 0)
-    log = job_log(
-        path=table.path,
-        kind=kind,
-        rows=rows,
-        unusable={"never started": never_started},
-        not_jobs=None,
-        from_zero=from_zero,
-    )
-    log.ignored, log.notes = table.ignored(), log.notes + table.clock_notes(log.jobs.arrival_s.max())
-    if own["duration"] and not unit_s("duration"):
-        log.notes.append(
-            "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."
-        )
-    if from_zero and kind == "job_csv" and not own["workers"] and (workers := table.first(*WORKERS)):
-        log.notes.append(f"GPUs are read as each job's total. If they are for each, add --column workers={workers}.")
-    if not (own["submit"] or own["start"]):
-        log.notes.append("It has no submission times, so every job arrives at the start.")
-    return log
+    if cell == "set()":
+        return []
+    if re.fullmatch(r"(?s)[\[{(].*[\]})]", cell):
+        try:
+            return [str(name) for name in json.loads(cell)]
+        except (ValueError, RecursionError):
+            cell = cell[1:-1]
+        if quoted := re.findall(r"""'([^']*)'|"([^"]*)\"""", cell):
+            return [single or double for single, double in quoted]
+    parents: list[str] = []
+    for part in re.split("[;,|]", cell):
+        parents += [part.strip()] if part.strip() in names else part.split()
+    return parents
 
 
 def job_fields(jobs: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows as the fields of a scenario's jobs."""
-    records = jobs.rename(columns={"team": "seat"}).to_dict("records")
-    jobs_fields = [{str(name): cell for name, cell in row.items() if cell == cell and cell != ""} for row in records]
-    for fields in (fields for fields in jobs_fields if "gpu_type" in fields):
-        fields["gpu_types"] = [fields.pop("gpu_type")]
-    return jobs_fields
+    listed = []
+    for row in jobs.rename(columns={"team": "seat"}).to_dict("records"):
+        fields = {str(name): cell for name, cell in row.items() if cell == cell and cell != ""}  # neither NaN nor empty
+        if "gpu_type" in fields:
+            fields["gpu_types"] = [fields.pop("gpu_type")]
+        listed.append(fields)
+    return listed
 
 
 def read_listed_jobs(path: Path) -> list[dict[str, Any]]:
-    """The CSV beside a scenario. Its times are the episode's, its teams are seats, and every row must be a job."""
+    """The table beside a scenario. Its times are the episode's, its teams are seats, and every row must be a job."""
     table = _find(Source(path))
     if table is None:
         raise InputError(f"{path}: found no header with the columns gpus and duration_s")
     log = read_job_table(table, {}, from_zero=False)
-    for reason in log.dropped:
-        raise InputError(f"{path}: line {table.cells.index.difference(log.jobs.index)[0]}: {reason}")
+    if log.dropped:
+        raise InputError(f"{path}: line {table.cells.index.difference(log.jobs.index)[0]}: {next(iter(log.dropped))}")
     return job_fields(log.jobs)

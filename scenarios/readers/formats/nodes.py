@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from scenarios.errors import InputError
-from scenarios.readers.source import Source
-from scenarios.readers.table import Table, has, read_table
+from scenarios.readers.source import Source, read_table
+from scenarios.readers.table.columns import has
+from scenarios.readers.table.times import Table
 
 NODE_COLUMNS = ("cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")

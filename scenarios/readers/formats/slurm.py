@@ -7,9 +7,13 @@ import numpy as np
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
+from scenarios.readers.formats.job_table import time_limits_s
 from scenarios.readers.job_log import JobLog, job_log
+from scenarios.readers.job_times import EARLY_START, early_starts
 from scenarios.readers.source import Source
-from scenarios.readers.table import Table, any_of, find_table, unquoted_rows
+from scenarios.readers.table.columns import any_of
+from scenarios.readers.table.loading import find_table, unquoted_rows
+from scenarios.readers.table.times import Table, without_placeholders
 
 RANK = 30
 SHORT_FIELDS = "JobID,Account,User,State,Submit,Start,End,Elapsed,AllocTRES"
@@ -156,13 +160,6 @@ def _times_s(table: Table, name: str) -> "pd.Series[float]":
     return table.times_s(name)
 
 
-def _limits_s(table: Table) -> "pd.Series[float]":
-    name = table.first("Timelimit", "TimelimitRaw")
-    if name:  # UNLIMITED, Partition_Limit and INVALID are no limit that is known, nor is one cut short
-        table.cells.loc[table.raw(name).str.contains(r"^[A-Za-z]|\+$"), table.keys.index(name.lower())] = ""
-    return table.durations_s(name, 60.0)
-
-
 def _join_parts(rows: pd.DataFrame, usable: "pd.Series[bool]") -> "pd.Series[bool]":
     """The parts of a heterogeneous job start together, so the first takes them all. Returns the others."""
     parts = rows[usable & rows["name"].str.fullmatch(r"\d+\+\d+") & (rows.gpus > 0)]
@@ -196,7 +193,8 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
         raise InputError(f"{table.path}: this sacct output lacks AllocTRES, Submit or Elapsed; {EXPORT}")
     name = table.text(table.first("JobID", "JobIDRaw"))
     state = table.raw("State").str.normalize("NFKC").str.upper().str.extract(r"(\w*)")[0]
-    submit_s, eligible_s, start_s, end_s = (_times_s(table, at) for at in ("Submit", "Eligible", "Start", "End"))
+    times_s = [_times_s(table, column) for column in ("Submit", "Eligible", "Start", "End")]
+    submit_s, eligible_s, start_s, end_s = without_placeholders(*times_s)
     arrival_s = eligible_s.where(~(eligible_s > start_s), start_s).fillna(submit_s)
     rows = _resources(table).assign(
         name=name,
@@ -205,7 +203,7 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
         start_s=start_s,
         duration_s=table.durations_s(table.first("Elapsed", "ElapsedRaw")).fillna((end_s - start_s).clip(lower=0)),
         priority=table.numbers("Priority"),
-        time_limit_s=_limits_s(table),
+        time_limit_s=time_limits_s(table, table.first("Timelimit", "TimelimitRaw"), 60.0),
         cores=table.numbers(table.first("NCPUS", "AllocCPUS")),
         state=state,
         **{column.lower(): table.text(column) for column in ("User", "Account", "Partition", "QOS")},
@@ -221,6 +219,7 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
     unusable = {
         "never started": (start_s.isna() & bool(table.first("Start"))) | (state == "PENDING") | unassigned,
         "still running": state.isin(UNFINISHED) | (state.isin(("", "RESIZING")) & no_end),
+        EARLY_START: early_starts(table, "Start", submit_s, start_s),
         "resources cut short with +": rows.gpus.isna(),
         "a shard or MPS share of a GPU, whose size sacct does not give": rows.shared,
     }

@@ -1,4 +1,4 @@
-"""Job graphs: WfCommons and Pegasus DAX workflows, and networkx graphs as node-link JSON or GraphML."""
+"""Job graphs: WfCommons and Pegasus DAX workflows, and graphs as node-link JSON, GraphML or DOT."""
 
 import json
 from collections import Counter
@@ -10,17 +10,23 @@ from xml.etree.ElementTree import ParseError, fromstring
 import networkx as nx
 
 from scenarios.errors import InputError
+from scenarios.readers.dot import is_dot, parse_dot
 from scenarios.readers.formats.job_table import NAMES, read_job_table
 from scenarios.readers.job_log import JobLog
 from scenarios.readers.source import Source
-from scenarios.readers.table import Table, key
+from scenarios.readers.table.columns import key
+from scenarios.readers.table.times import Table
 
 RANK = 20
 DURATIONS = (*NAMES["duration"], "runtimeInSeconds", "weight")
 
 
 def read(source: Source) -> JobLog | None:
+    """The graph's jobs, or None if the file is not a graph."""
     document, path = source.document, source.path
+    if is_dot(source.start):
+        nodes, edges = parse_dot(source.text, path)
+        return _graph_log(path, "dot", list(nodes.items()), edges)
     if source.start.startswith("<"):
         if "<!ENTITY" in source.text:
             raise InputError(f"{path}: XML entities can expand without limit, and are not read")

@@ -1,11 +1,13 @@
-"""The engine counts GPUs in thousandths and money in micro-dollars, so that both are conserved exactly."""
+"""The units that everything is counted in. GPUs are thousandths and money micro-dollars, so both add up exactly."""
 
 from typing import Final
 
 MILLI: Final = 1000  # thousandths in a GPU, or in a CPU core
 MICROS: Final = 1e6  # in a dollar
-HOUR_S: Final = 3600.0
 MS: Final = 1e3  # in a second
+HOUR_S: Final = 3600.0
+DAY_S: Final = 24 * HOUR_S
+WEEK_S: Final = 7 * DAY_S
 
 
 def to_milli(gpus: float) -> int:

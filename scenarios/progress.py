@@ -1,0 +1,27 @@
+"""How long work shows its progress."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Track(Protocol):
+    """Wraps so many items, as a progress bar does."""
+
+    def __call__(self, items: Iterable[T], total: int, what: str = ...) -> Iterable[T]: ...
+
+
+def untracked(items: Iterable[T], total: int, what: str = "") -> Iterable[T]:
+    """Shows nothing."""
+    return items
+
+
+def progress_bar(items: Iterable[T], total: int, what: str = "Playing") -> Iterable[T]:
+    """Shows a bar on stderr."""
+    from rich import progress
+    from rich.console import Console
+
+    if not total:
+        return items
+    return progress.track(items, what, total, console=Console(stderr=True))

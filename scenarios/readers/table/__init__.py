@@ -1,0 +1,1 @@
+"""Tables as people save them. `loading` finds the cells, and `columns`, `numbers` and `times` read them."""
