@@ -15,13 +15,3 @@ class Track(Protocol):
 def untracked(items: Iterable[T], total: int, what: str = "") -> Iterable[T]:
     """Shows nothing."""
     return items
-
-
-def progress_bar(items: Iterable[T], total: int, what: str = "Playing") -> Iterable[T]:
-    """Shows a bar on stderr."""
-    from rich import progress
-    from rich.console import Console
-
-    if not total:
-        return items
-    return progress.track(items, what, total, console=Console(stderr=True))

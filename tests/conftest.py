@@ -41,7 +41,7 @@ class Command:
         """The one line that a failing command prints, besides a progress bar."""
         result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
         assert result.exit_code == 1, result.output
-        (line,) = [line for line in result.stderr.splitlines() if "━" not in line]
+        (line,) = [line for line in result.stderr.splitlines() if not line.startswith("Playing ")]
         return line
 
 

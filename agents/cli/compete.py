@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
-from scenarios.progress import progress_bar
+from agents.progress import progress_bar
 
 role = click.option(
     "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"

@@ -3,7 +3,7 @@
 import click
 
 from agents.cli import common
-from scenarios.progress import progress_bar
+from agents.progress import progress_bar
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
-from scenarios.progress import progress_bar
+from agents.progress import progress_bar
 
 
 def _learn(scenario: Any, seat: str, minutes: float, seeds: int, path: Path, workers: Any) -> dict[str, Any]:

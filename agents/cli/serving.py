@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agents.cli import common
-from scenarios.progress import progress_bar
+from agents.progress import progress_bar
 
 if TYPE_CHECKING:
     from scenarios.readers.measurements import Run

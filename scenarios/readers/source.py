@@ -1,5 +1,6 @@
 """A file's content in the forms that readers ask for, and what the user said about it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from scenarios.readers.table.times import Clock, Table
 
 ColumnMap = Mapping[str, str]  # our name -> the file's
 JSON_LINES = (".jsonl", ".ndjson")
+NESTED = r":\s*(\{|\[\s*[{\]])"  # an object within an object, which no lone row of a table has
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Source:
             return None
         lines = {number: line for number, line in enumerate(self.text.split("\n"), 1) if line.strip()}
         first_line = lines[min(lines)].strip()
-        if plain_suffix(self.path) not in JSON_LINES and (len(lines) == 1 or not first_line.endswith("}")):
+        is_one_document = not first_line.endswith("}") or (len(lines) == 1 and re.search(NESTED, first_line))
+        if is_one_document and plain_suffix(self.path) not in JSON_LINES:
             return None
         records = {number: parse_json(line, f"{self.path}: line {number}") for number, line in lines.items()}
         return table_of_records(records, self.path, self.clock)

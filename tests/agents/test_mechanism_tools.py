@@ -49,7 +49,7 @@ def test_exploit_writes_a_file_that_evaluate_plays_and_overwrites_no_other(cli, 
         "evaluate", found["best"]["file"], "--scenario", "tiny", "--mechanism", "pay_as_bid", "--seeds", "0:2"
     )
     assert played["mean"] == pytest.approx(found["best"]["reward_without"] + found["best"]["gain"])
-    assert "is not a trick" in cli.error(*command, write("mine.py", "# mine"))
+    assert "earlier output" in cli.error(*command, write("mine.py", "# mine"))
 
 
 class Idle:

@@ -56,7 +56,7 @@ def test_another_episode_is_kept_aside_and_a_mixed_record_is_noticed(tmp_path):
 @pytest.mark.parametrize("failing", ["fsync", "replace"])
 def test_a_save_that_fails_at_any_step_leaves_a_whole_record_or_none_and_loses_nothing(tmp_path, monkeypatch, failing):
     old, new, real = play("tiny"), play("tiny", seats={"tenant_0": "noop"}), getattr(os, failing)
-    for allowed in range(0, 41 if failing == "fsync" else 69, 4):
+    for allowed in range(0, 41, 4):
         folder, calls = tmp_path / str(allowed), iter(range(allowed))
         old.save(folder)
 

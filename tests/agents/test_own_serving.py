@@ -16,6 +16,7 @@ from scenarios import load
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
 from scenarios.models import LLMS
+from scenarios.readers.benchmark_results import read_results
 from scenarios.readers.formats.requests import read_requests
 from scenarios.readers.measurements import Run
 from scenarios.readers.models.reading import read_model
@@ -35,7 +36,9 @@ def config_of(own):
 @pytest.mark.parametrize("name", [name for name in LLMS if LLMS[name].experts == 1])
 def test_a_bundled_shape_as_a_config_gives_the_same_prediction(write, name):
     models = name, read_model(write("config.json", config_of(LLMS[name])))
-    bundled, own = predict_runs([Run(gpu="B200", tp=8, model=own, concurrency=8, output_tokens=99) for own in models])
+    bundled, own = predict_runs(
+        [Run(gpu="B200", tp=4 + 4 * ("405" in name), model=own, concurrency=8, output_tokens=99) for own in models]
+    )
     assert bundled.tolist() == own.tolist()
 
 

@@ -227,7 +227,7 @@ def test_a_services_view_and_totals():
         "replicas": 2, "arrival_rate": 9 / 3600, "queue_depth": 3, "active_requests": 2, "mean_prompt_tokens": 100,
         "ttft_p50_ms": 100, "ttft_p99_ms": 300, "itl_p50_ms": 20, "tokens_per_s": 2, "slo_compliance": 10 / 17,
         "slo_ttft_ms": 500, "slo_tpot_ms": 50, "cost_per_1k_tokens": 12 / 8.2, "speculation_acceptance": 0.375,
-        "dropped": 7, "gpu_memory_used_gb": (weights_gib + 0.45 * (155 - weights_gib)) / 2 + 2.5,
+        "dropped": 7, "gpu_memory_used_gb": (weights_gib + 0.45 * (0.92 * 160 - 5 - weights_gib)) / 2 + 2.5,
     }  # fmt: skip
     assert {name: seen[name] for name in expected} == approx(expected)
     assert [(node.cpus_used, node.memory_utilization) for node in game.view("operator_0").cluster.nodes] == [(0, 0)]
@@ -276,15 +276,15 @@ def test_going_back_to_a_setting_reloads_too_and_one_that_does_not_fit_is_refuse
 
 def test_replicas_that_find_no_room_are_idle_and_not_delivered():
     changes = {
-        "seats.tenant_0": {"service": {"tp": 3}},
+        "seats.tenant_0": {"service": {"tp": 4}},
         "jobs": [],
         "seats.operator_0": {},
-        "nodes": [{"gpus": 5, "count": 2}],
+        "nodes": [{"gpus": 6, "count": 2}],
         "facility.placement": "best_fit",
         "tick_s": 1800,
     }
     game = Match(load("tiny", changes), serving_backend=Perfect)
-    assert game.step({"tenant_0": bid(10, 1)})["operator_0"] == approx((6 * 0.25 - 3 * 0.1) / 2)
+    assert game.step({"tenant_0": bid(12, 1)})["operator_0"] == approx((8 * 0.25 - 4 * 0.1) / 2)
     assert (game.view("tenant_0").pool().idle_gpus, game.view("tenant_0").events) == (
         4,
         ("1 replicas found no room on the nodes",),
