@@ -46,6 +46,7 @@ class Setup:
     def __init__(self, run: "Run", constants: dict[str, float]) -> None:
         self.replicas = max((run.gpu_count or run.tp) // run.tp - int(run.prefill_workers), 1)
         self.shares_prefill = not run.prefill_workers
+        self.prefill_workers = run.prefill_workers / self.replicas  # for each replica that decodes
         self.prompt = max(run.input_tokens * (1.0 - run.length_spread / 2.0), 1.0)
         self.output = max(run.output_tokens * (1.0 - run.length_spread / 2.0), 1.0)
         self.same_lengths = not run.length_spread and run.output_tokens == int(run.output_tokens)
@@ -132,6 +133,8 @@ def _static(setup: Setup, requests: float) -> tuple[float, float, float]:
 
 
 def _closed(setup: Setup, clients: float, wave: float, constants: dict[str, float]) -> tuple[float, float, float]:
+    if not setup.shares_prefill:
+        return _closed_with_split(setup, clients, wave)
     batch = min(clients, setup.most)
     step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
     # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
@@ -144,12 +147,32 @@ def _closed(setup: Setup, clients: float, wave: float, constants: dict[str, floa
     # When the server cannot send tokens as fast as the GPUs make them, a first token waits behind the others.
     stream_s = batch * setup.output * constants["stream_us"] * 1e-6
     behind_s = math.pow(math.pow(cycle_s, 4.0) + math.pow(stream_s, 4.0), 0.25) - cycle_s
-    running_s = max(cycle_s - ((1.0 + ahead) * prefill_s if setup.shares_prefill else 0.0), step_s)
+    running_s = max(cycle_s - (1.0 + ahead) * prefill_s, step_s)
     return (
         setup.cost.request_s + first_token_s + queued_s + behind_s,
         setup.tpot_s(running_s),
         batch / (cycle_s + behind_s + setup.cost.request_s),
     )
+
+
+def _closed_with_split(setup: Setup, clients: float, wave: float) -> tuple[float, float, float]:
+    """Each client is either decoding, or waiting on the prefill replicas, which are an M/D/1 queue."""
+    chunks = math.ceil(setup.prompt / setup.chunk)
+    prefill_s = setup.prefill_s(0.0) + chunks * setup.decode_s(0.0)
+    too_few, too_many = 0.0, min(clients, setup.most)
+    for _ in range(40):  # the batch at which the two add up to all the clients, by bisection
+        batch = (too_few + too_many) / 2.0
+        per_s = batch / setup.cycle_s(batch)
+        busy = per_s * prefill_s / setup.prefill_workers
+        if busy < 1.0 and batch + per_s * prefill_s * (1.0 + busy / (2.0 * (1.0 - busy))) < clients:
+            too_few = batch
+        else:
+            too_many = batch
+    per_s = too_many / setup.cycle_s(too_many)
+    in_a_wave_s = prefill_s * (1.0 + (clients - 1.0) / 2.0 / setup.prefill_workers)
+    first_token_s = wave * in_a_wave_s + (1.0 - wave) * (clients - too_many) / per_s
+    first_token_s += setup.cost.request_s + setup.cost.transfer_s(setup.prompt) + 2.0 * setup.decode_s(too_many)
+    return first_token_s, setup.tpot_s(setup.cycle_s(too_many)), per_s
 
 
 def _open(setup: Setup, rate: float, requests: float) -> tuple[float, float, float]:
