@@ -9,13 +9,28 @@ from pathlib import Path
 
 from setuptools import setup
 
-ENGINE_FOLDERS = ("core", "views", "market", "cluster", "serving", "jobs", "finops", "plans", "spaces")
-THE_TICK = ("orders", "handlers", "game", "viewing", "viewing_ahead", "episode")
+ENGINE_FOLDERS = (
+    "core",
+    "views",
+    "market",
+    "cluster",
+    "serving",
+    "jobs",
+    "finops",
+    "logs",
+    "bidding",
+    "viewing",
+    "spaces",
+)
+THE_TICK = ("orders", "handlers", "game", "episode")
+INTERPRETED = ("resolving", "probing", "supported")  # they run once, before an episode
 WORKLOADS = ("units", "luck", "traffic", "workload")
 
 
 def engine_files() -> list[str]:
-    files = [path for folder in ENGINE_FOLDERS for path in Path("market_env", folder).glob("[!_]*.py")]
+    files = [path for folder in ENGINE_FOLDERS for path in Path("market_env", folder).rglob("[!_]*.py")]
+    files = [path for path in files if path.stem not in INTERPRETED]
+    files.append(Path("market_env/bidding/__init__.py"))
     files += [Path("market_env", f"{name}.py") for name in THE_TICK]
     files += [Path("scenarios", f"{name}.py") for name in WORKLOADS]
     return sorted(map(str, files))
@@ -25,7 +40,7 @@ def docstrings() -> dict[str, str]:
     """By each C name that mypyc might give a definition: the end of its module's path, its class and its name."""
     found = {}
     for file in engine_files():
-        module = Path(file).with_suffix("").parts
+        module = [part for part in Path(file).with_suffix("").parts if part != "__init__"]
         for top in ast.parse(Path(file).read_text()).body:
             members = [([top.name], node) for node in top.body] if isinstance(top, ast.ClassDef) else []
             for owner, node in [([], top), *members]:

@@ -7,14 +7,19 @@ if TYPE_CHECKING:
     from agents.analysis.equilibria import equilibrium
     from agents.analysis.evaluation import evaluate, sweep
     from agents.analysis.explanation import explain
+    from agents.comparison.compare import compare
     from agents.environments import env, parallel_env
-    from agents.learning.policy import as_strategy
+    from agents.learning.train import train
     from agents.match import Match, play
+    from agents.policies.policy import as_strategy
     from agents.strategy import Strategy, tunable
+    from agents.tournament.holding import run_tournament
+    from agents.twin.capacity import capacity
+    from agents.twin.fit import fit
 
 __all__ = [
-    "Match", "Strategy", "as_strategy", "env", "equilibrium", "evaluate", "explain", "parallel_env", "play", "sweep",
-    "tunable",
+    "Match", "Strategy", "as_strategy", "capacity", "compare", "env", "equilibrium", "evaluate", "explain", "fit",
+    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable",
 ]  # fmt: skip
 
 # Imported on first use, so that `gpu-market --help` is quick.
@@ -22,10 +27,15 @@ _HOMES = {
     "match": ("Match", "play"),
     "strategy": ("Strategy", "tunable"),
     "environments": ("env", "parallel_env"),
-    "learning.policy": ("as_strategy",),
+    "policies.policy": ("as_strategy",),
     "analysis.evaluation": ("evaluate", "sweep"),
     "analysis.equilibria": ("equilibrium",),
     "analysis.explanation": ("explain",),
+    "learning.train": ("train",),
+    "tournament.holding": ("run_tournament",),
+    "twin.fit": ("fit",),
+    "twin.capacity": ("capacity",),
+    "comparison.compare": ("compare",),
 }
 
 

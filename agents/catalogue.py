@@ -3,9 +3,7 @@
 import copy
 import hashlib
 import inspect
-import json
 import pkgutil
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,13 +12,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from agents.policies.policy import Policy
 from agents.strategy import Strategy
-from agents.strategy_file import MAX_SOURCE_BYTES, FileStrategy, describe_failure, strategy_in
+from agents.strategy_file import FileStrategy, strategy_in
+from agents.tuned import tuned_params
+from market_env.user_code import MAX_SOURCE_BYTES, describe_failure, lines_in
 from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
-TUNED = SCRIPTED / "tuned.json"
 
 
 @dataclass(frozen=True)
@@ -66,26 +66,25 @@ class Recipe:
     def with_params(self, params: Mapping[str, float]) -> "Recipe":
         return replace(self, params={**self.params, **params})
 
-    def settings(self, role: str, mechanism: str) -> dict[str, float]:
-        """Its own parameters over the tuned ones. `mechanism` may end in a slash and the scenario's spaces."""
-        known = tuned().get(self.source, {}).get(role, {}) if isinstance(self.source, str) else {}
-        name, _, spaces = mechanism.partition("/")
-        found = next((known[key] for key in (mechanism, f"uniform/{spaces}", name, "uniform") if key in known), {})
-        return {**found, **self.params}
+    def settings(self, role: str, tuning: str) -> dict[str, float]:
+        """Its own parameters, over a bundled script's tuned ones."""
+        if not isinstance(self.source, str):
+            return dict(self.params)
+        return {**tuned_params(self.source, role, tuning), **self.params}
 
-    def make(self, seat: str, mechanism: str, seed: int, copy_at: Path | None = None) -> Strategy:
+    def make(self, seat: str, tuning: str, seed: int, copy_at: Path | None = None) -> Strategy:
         """For one episode. A file is run afresh, from `copy_at` if that is given."""
         if not self.is_code_file:
-            return self._made(self.maker, seat, mechanism, seed)
+            return self._made(self.maker, seat, tuning, seed)
         file = FileStrategy(str(self.source), private_seed(seed, seat), copy_at)
-        file.strategy = file.call(self._made, file.load(), seat, mechanism, seed)
+        file.strategy = file.call(self._made, file.load(), seat, tuning, seed)
         return file
 
-    def _made(self, maker: Any, seat: str, mechanism: str, seed: int) -> Strategy:
+    def _made(self, maker: Any, seat: str, tuning: str, seed: int) -> Strategy:
         role, roles = role_of(seat), _roles_of(maker)
         if role not in roles:
             raise InputError(f"{self.name} plays {' or '.join(roles)}, so give it such a seat, not {seat}")
-        settings: dict[str, Any] = self.settings(role, mechanism)
+        settings: dict[str, Any] = self.settings(role, tuning)
         accepted = _parameters(maker)
         for key in settings:
             if key not in accepted and "**" not in accepted:
@@ -145,12 +144,6 @@ def names_for(role: str) -> list[str]:
     return [name for name in names() if role in Recipe(name).roles]
 
 
-@cache
-def tuned() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
-    """Parameters by strategy, role and mechanism."""
-    return dict(json.loads(TUNED.read_text()))
-
-
 def _roles_of(maker: Any) -> tuple[str, ...]:
     roles = getattr(maker, "roles", ROLES)
     return (roles,) if isinstance(roles, str) else tuple(roles)
@@ -178,8 +171,6 @@ def _from_file(source: str, _cache_key: tuple[int, bytes]) -> Any:
     path = Path(source)
     if path.suffix != ".safetensors":
         raise InputError(f"{path}: a strategy is a bundled name, a .py file or a .safetensors policy")
-    from agents.learning.policy import Policy
-
     policy = Policy.load(path)
     maker: Any = partial(copy.copy, policy)
     maker.roles = policy.roles
@@ -192,7 +183,8 @@ def blaming(strategies: Iterable[str]) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        files = {frame.filename for frame in traceback.extract_tb(error.__traceback__)}
-        for source in files & {str(recipe(given).source) for given in strategies}:
-            raise InputError(describe_failure(error, source)) from error
+        for given in strategies:
+            source = str(recipe(given).source)
+            if lines_in(error, source):
+                raise InputError(describe_failure(error, source)) from error
         raise

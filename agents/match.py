@@ -3,15 +3,14 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from agents.catalogue import Recipe, StrategyLike, names, recipe, tuned
-from agents.own_mechanism import tuned_as, under, untuned_note
+from agents.catalogue import Recipe, StrategyLike, names, recipe
 from agents.strategy import Strategy
+from agents.tuned import tuned, tuning_for, untuned_notes
 from market_env.episode import Episode
 from market_env.game import Game
-from market_env.market.registry import MechanismLike
+from market_env.market.resolving import MechanismLike, mechanism_of, under
 from market_env.orders import Order, checked
 from market_env.records.recording import Rows, closing_rows, market_figures, note_tick, summarise
 from market_env.records.result import Result
@@ -19,40 +18,17 @@ from market_env.serving.backend import Backend
 from market_env.serving.caveats import caveats
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike, load
+from scenarios.loading import ScenarioLike
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS
 
 Seating = Mapping[str, StrategyLike]
 
 
-class _Shifting:
-    def __init__(self, before: Strategy, tick: int, after: Strategy) -> None:
-        self.before, self.tick, self.after = before, tick, after
-
-    def act(self, view: View) -> Sequence[Order] | None:
-        return (self.before if view.tick < self.tick else self.after).act(view)
-
-
-def _scripted(scenario: Scenario, seat: str, mechanism: str, seed: int) -> Strategy:
-    """The strategy that the scenario names. Only bundled ones, so that opening a scenario runs no one's code."""
-
-    def make(name: str, params: Mapping[str, float]) -> Strategy:
-        try:
-            if name not in names():
-                raise InputError(unknown("strategy", name, names()))
-            return Recipe(name, params).make(seat, mechanism, seed)
-        except InputError as error:
-            raise InputError(f"{scenario.source}: seats.{seat}.strategy: {error}") from None
-
-    spec = scenario.seats[seat]
-    first = make(spec.strategy, spec.params)
-    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params)) if spec.shift else first
-
-
 class Match:
     """An episode that you can step by hand. Seats left out of `seats` play the scenario's strategy.
 
+    `mechanism` is a name, a file, a function or a class, and `overrides` changes the scenario's fields.
     `record=False` is quicker, and keeps only the summary and the seats and jobs tables.
     """
 
@@ -67,60 +43,78 @@ class Match:
         serving_backend: Callable[[], Backend] | None = None,
         record: bool = True,
     ) -> None:
-        if isinstance(mechanism, str | Path):
-            scenario, mechanism, overrides = under(load(scenario, overrides), mechanism), None, None
-        self.scenario, own_mechanism = load(scenario, overrides), mechanism
+        self.scenario = under(scenario, mechanism, overrides)
+        self.seed = int(seed)
+        self._positions = {seat: position for position, seat in enumerate(self.scenario.seats)}
         recipes = {seat: recipe(given) for seat, given in (seats or {}).items()}
         self._check(recipes)
-        self._episode = Episode(Game(self.scenario, int(seed), own_mechanism, serving_backend, record))
-        exchange = self._episode.game.exchange
-        name = tuned_as(exchange.mechanism_name, exchange.auctioneers[0].bid_sets_payment, self.scenario.spaces)
-        self._strategies = {
-            seat: recipes[seat].make(seat, name, seed)
-            if seat in recipes
-            else _scripted(self.scenario, seat, name, seed)
-            for seat in self.scenario.seats
-        }
-        self._names = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}
-        self._names |= {seat: given.name for seat, given in recipes.items()}
+        self._episode = Episode(Game(self.scenario, self.seed, serving_backend, record))
+        self._strategies: dict[str, Strategy] = {}
+        self._names: dict[str, str] = {}
+        tuning = tuning_for(self.scenario)
+        for seat, spec in self.scenario.seats.items():
+            if seat in recipes:
+                self._strategies[seat] = recipes[seat].make(seat, tuning, seed)
+                self._names[seat] = recipes[seat].name
+            else:
+                self._strategies[seat] = _scripted(self.scenario, seat, tuning, seed)
+                self._names[seat] = spec.strategy
+        self._asked: dict[str, list[Order]] = {}  # in this tick
         self._rows: Rows | None = defaultdict(list) if record else None
 
     def _check(self, seats: Iterable[str]) -> None:
         for seat in seats:
-            if seat not in self.scenario.seats:
-                raise InputError(f"{self.scenario.source}: {unknown('seat', seat, self.scenario.seats)}")
+            self._position(seat)
+
+    def _position(self, seat: str) -> int:
+        if seat not in self._positions:
+            raise InputError(f"{self.scenario.source}: {unknown('seat', seat, self.scenario.seats)}")
+        return self._positions[seat]
+
+    @property
+    def game(self) -> Game:
+        """The engine, with what no seat may see. It is there to be read, and its parts may change between releases."""
+        return self._episode.game
 
     @property
     def tick(self) -> int:
+        """The tick that is played next."""
         return self._episode.game.tick
 
     @property
     def done(self) -> bool:
+        """Whether the last tick has been played."""
         return self._episode.game.done()
 
-    @property
-    def jobs_ended(self) -> bool:
-        """Whether every job has arrived, and completed or been missed."""
-        book = self._episode.game.book
-        return not any(book.open) and max(book.arrivals, default=0) <= self.tick
-
     def view(self, seat: str) -> View:
-        self._check([seat])
-        return self._episode.view(self._episode.game.by_name[seat].index)
+        """What that seat sees in this tick."""
+        return self._episode.view(self._position(seat))
+
+    def orders(self, seat: str) -> list[Order]:
+        """What that seat's strategy would give in this tick. It is asked at most once a tick.
+
+        So `match.step({seat: match.orders(seat) + mine})` plays the strategy's orders with yours on top.
+        """
+        if seat not in self._asked:
+            view = self.view(seat)
+            if self.done:
+                raise InputError("the episode is over; reset it")
+            self._asked[seat] = checked(self._strategies[seat].act(view))
+        return list(self._asked[seat])
 
     def step(self, orders: Mapping[str, Order | Sequence[Order]] | None = None) -> dict[str, float]:
         """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
         self._check(orders or {})
-        given = {seat: checked(own) for seat, own in (orders or {}).items()}
-        gains = self._play(self._with_rivals(given))
-        return {seat: gain / MICROS for seat, gain in zip(self._strategies, gains)}
-
-    def _with_rivals(self, given: Mapping[str, list[Order]]) -> list[list[Order]]:
-        asked = self._episode.ask([None if seat in given else own.act for seat, own in self._strategies.items()])
-        return [given.get(seat, own) for seat, own in zip(self._strategies, asked)]
+        given = self._asked | {seat: checked(listed) for seat, listed in (orders or {}).items()}
+        acts: list[Any] = [None if seat in given else strategy.act for seat, strategy in self._strategies.items()]
+        by_position = self._episode.ask(acts)
+        for seat, listed in given.items():
+            by_position[self._positions[seat]] = listed
+        return {seat: gain / MICROS for seat, gain in zip(self._strategies, self._play(by_position))}
 
     def _play(self, orders: list[list[Order]]) -> list[int]:
         gains = self._episode.step(orders)
+        self._asked = {}
         if self._rows is not None:
             note_tick(self._rows, self._episode, orders, gains)
         return gains
@@ -128,39 +122,85 @@ class Match:
     def run(self, until: int | None = None) -> "Match":
         """Let the strategies play up to a tick, or to the end."""
         acts: list[Any] = [strategy.act for strategy in self._strategies.values()]
-        for _ in range(self.tick, self.scenario.ticks if until is None else min(until, self.scenario.ticks)):
-            self._play(self._episode.ask(acts))
+        end_tick = self.scenario.ticks if until is None else min(until, self.scenario.ticks)
+        for _ in range(self.tick, end_tick):
+            if self._asked:
+                self.step()
+            else:
+                self._play(self._episode.ask(acts))
         return self
 
     def fork(self) -> "Match":
         """An independent copy that will meet the same luck."""
-        rows = None if self._rows is None else defaultdict(list, {name: [*own] for name, own in self._rows.items()})
-        return copy.deepcopy(self, {id(self.scenario): self.scenario, id(self._rows): rows})
+        # The scenario and the rows so far never change, so the copy shares them.
+        shared = {id(self.scenario): self.scenario, id(self._rows): self._copied_rows()}
+        return copy.deepcopy(self, shared)
+
+    def _copied_rows(self) -> Rows | None:
+        if self._rows is None:
+            return None
+        return defaultdict(list, {table: list(rows) for table, rows in self._rows.items()})
 
     def itemise(self, seat: str) -> dict[str, float]:
         """A seat's dollars by kind since this was last called."""
-        self._check([seat])
-        return self._episode.itemise(self._episode.game.by_name[seat].index)
+        return self._episode.itemise(self._position(seat))
 
     def scores(self) -> dict[str, float]:
         """So far: each seat's dollars, and welfare, job_welfare, house, mean_price and utilization."""
-        game = self._episode.game
-        return {seat.name: seat.statement() / MICROS for seat in game.seats} | market_figures(game)
+        return {seat.name: seat.statement() / MICROS for seat in self.game.seats} | market_figures(self.game)
 
     def result(self) -> Result:
-        game = self._episode.game
-        rows = {name: [*own] for name, own in (self._rows or {}).items()} | closing_rows(game, self._names)
-        summary = summarise(game, self._names)
-        for hosted in (own for own in game.services if own is not None):
-            summary["warnings"] += caveats(hosted.pool.name, hosted.model, hosted.hosting.engine, tp=hosted.tp)
-        for seat, own in self._strategies.items():
-            if isinstance(usage := getattr(getattr(own, "strategy", own), "usage", None), Counter):
+        """The episode so far, as a summary and tables."""
+        rows = dict(self._copied_rows() or {}) | closing_rows(self.game, self._names)
+        summary = summarise(self.game, self._names)
+        summary["warnings"] += self._warnings()
+        for seat, strategy in self._strategies.items():
+            usage = getattr(getattr(strategy, "strategy", strategy), "usage", None)  # a file's strategy is wrapped
+            if isinstance(usage, Counter):
                 summary.setdefault("usage", {})[seat] = dict(usage)
-        if any(name.partition(":")[0] in tuned() for name in self._names.values()):
-            summary["warnings"] += untuned_note(game.exchange.mechanism_name, game.exchange.auctioneers[0])
         return Result(self.scenario, summary, rows)
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        for service in self.game.services:
+            if service is not None:
+                warnings += caveats(service.pool.name, service.model, service.hosting.engine, tp=service.tp)
+        if any(name.partition(":")[0] in tuned() for name in self._names.values()):
+            warnings += untuned_notes(mechanism_of(self.scenario))
+        return warnings
 
 
 def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:
     """Play a whole episode. It takes the arguments of Match."""
     return Match(scenario, seed, seats, **options).run().result()
+
+
+class _Shifting:
+    """Plays one strategy up to a tick, and another from there."""
+
+    def __init__(self, before: Strategy, tick: int, after: Strategy) -> None:
+        self.before = before
+        self.tick = tick
+        self.after = after
+
+    def act(self, view: View) -> Sequence[Order] | None:
+        """The orders of whichever has the seat now."""
+        return (self.before if view.tick < self.tick else self.after).act(view)
+
+
+def _scripted(scenario: Scenario, seat: str, tuning: str, seed: int) -> Strategy:
+    """The strategy that the scenario names. Only bundled ones, so that opening a scenario runs no one's code."""
+
+    def make(name: str, params: Mapping[str, float]) -> Strategy:
+        try:
+            if name not in names():
+                raise InputError(unknown("strategy", name, names()))
+            return Recipe(name, params).make(seat, tuning, seed)
+        except InputError as error:
+            raise InputError(f"{scenario.source}: seats.{seat}.strategy: {error}") from None
+
+    spec = scenario.seats[seat]
+    first = make(spec.strategy, spec.params)
+    if spec.shift is None:
+        return first
+    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params))

@@ -1,4 +1,4 @@
-"""Runs a function over tasks in this process, in local worker processes or on a Ray cluster."""
+"""Runs a function over tasks in this process or in local worker processes."""
 
 import os
 import threading
@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+TASKS_IN_FLIGHT = 16  # for each worker
 
 
 def die_with_parent() -> None:
@@ -30,18 +31,15 @@ def _cores() -> int:
 
 
 class Workers:
-    def __init__(self, count: int | None = None, address: str | None = None) -> None:
+    """So many processes, by default one a core. With one, or outside a `with` block, tasks run in this process."""
+
+    def __init__(self, count: int | None = None) -> None:
         self.count = count or _cores()
-        self.address = address
         self._open = ExitStack()
         self._pool: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
-        if self.address:
-            from agents.learning.ray_start import ray_session
-
-            self._ray = self._open.enter_context(ray_session(self.address, self.count))
-        elif self.count > 1:
+        if self.count > 1:
             self._pool = ProcessPoolExecutor(self.count, initializer=die_with_parent)
             self._open.callback(self._pool.shutdown, cancel_futures=True)
         return self
@@ -49,21 +47,23 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
+    def _submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any] | None:
+        """What sends a task off and returns its future, or None if tasks run here."""
+        pool = self._pool
+        if pool is None:
+            return None
+        return lambda task: pool.submit(function, task)
+
     def map(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
         """Results in order, with only a few tasks in flight so that memory stays flat."""
-        submit: Callable[[T], Any]
-        if self.address:
-            remote = self._ray.remote(lambda task: function(task))
-            submit = lambda task: remote.remote(task).future()  # noqa: E731
-        elif (pool := self._pool) is not None:
-            submit = lambda task: pool.submit(function, task)  # noqa: E731
-        else:
+        submit = self._submitter(function)
+        if submit is None:
             yield from map(function, tasks)
             return
-        flying: deque[Any] = deque()
+        in_flight: deque[Any] = deque()
         for task in tasks:
-            flying.append(submit(task))
-            if len(flying) >= 16 * self.count:
-                yield flying.popleft().result()
-        while flying:
-            yield flying.popleft().result()
+            in_flight.append(submit(task))
+            if len(in_flight) >= TASKS_IN_FLIGHT * self.count:
+                yield in_flight.popleft().result()
+        while in_flight:
+            yield in_flight.popleft().result()

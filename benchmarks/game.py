@@ -7,7 +7,7 @@ from agents import Match
 from agents.analysis.tuning import tune
 from agents.catalogue import Recipe
 from agents.workers import Workers
-from market_env.plans.finops import host, route
+from market_env.bidding.finops import host, route
 from scenarios import load
 
 SEEDS = range(200)

@@ -9,7 +9,7 @@ from random import Random
 
 from common import COMMAND, show
 
-from agents.learning.policy import Policy
+from agents.policies.policy import Policy
 from market_env import Result
 
 KILLS = 20

@@ -6,12 +6,12 @@ pretrain.py DIR [LABEL[=DECISIONS]]...     The same decisions give the same poli
 import sys
 from pathlib import Path
 
-from agents.catalogue import tuned
-from agents.learning.policy import Policy
 from agents.learning.settings import PpoSettings
 from agents.learning.training import Method, Training
+from agents.policies.policy import Policy
+from agents.tuned import tuned
 from agents.workers import Workers
-from market_env.spaces.common import SERVICE_HEADS
+from market_env.spaces.parts.service import SERVICE_HEADS
 from scenarios import load
 from scenarios.schema.scenario import role_of
 

@@ -8,7 +8,8 @@ import json
 import sys
 
 from agents.analysis.tuning import tune
-from agents.catalogue import TUNED, Recipe, tuned
+from agents.catalogue import Recipe
+from agents.tuned import TUNED, tuned
 from agents.workers import Workers
 from scenarios import load
 from scenarios.schema.scenario import role_of

@@ -14,7 +14,6 @@ from common import scores, show, spread
 from agents import Match, play
 from agents.analysis.tuning import tune
 from agents.catalogue import Recipe, names_for
-from agents.own_mechanism import tuned_as
 from agents.workers import Workers
 from market_env.orders import ORDER_KINDS
 from scenarios import load
@@ -80,9 +79,7 @@ class Without:
 
     def act(self, view):
         if not view.tick:
-            self.script = own_script(load(self.scenario), view.seat).make(
-                view.seat, tuned_as("uniform", False, view.rules.spaces), 0
-            )
+            self.script = own_script(load(self.scenario), view.seat).make(view.seat, f"uniform/{view.rules.spaces}", 0)
         return [order for order in self.script.act(view) if type(order).__name__ != self.kind]
 
 

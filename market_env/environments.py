@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from gymnasium.spaces import Box, Space
@@ -11,7 +11,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.market.registry import MechanismLike
+from market_env.market.resolving import MechanismLike, under
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
 from market_env.spaces.declaring import LIMIT, Spaces
@@ -26,24 +26,32 @@ from market_env.spaces.gym import (
 from market_env.spaces.roles import spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike, load
-from scenarios.schema.scenario import Scenario, role_of
+from scenarios.loading import ScenarioLike
+from scenarios.schema.scenario import role_of
 from scenarios.units import MICROS, MILLI
 
 SECRETS = 4
 LARGEST_STATE = 1e30
 
 
-def with_mechanism(
-    scenario: ScenarioLike, mechanism: MechanismLike, overrides: Mapping[str, Any] | None
-) -> tuple[Scenario, MechanismLike]:
-    """A bundled mechanism goes into the scenario, and a user's own beside it."""
-    if isinstance(mechanism, str):
-        return load(scenario, {**(overrides or {}), "market.mechanism": mechanism}), None
-    return load(scenario, overrides), mechanism
+class Playable(Protocol):
+    """What an environment plays. `Episode` is one, in which every seat is an agent."""
+
+    @property
+    def game(self) -> Game:
+        """The engine, to be read."""
+
+    def view(self, index: int) -> View:
+        """For the seat at this position."""
+
+    def step(self, orders: list[list[Order]]) -> list[int]:
+        """From the agents' orders to every seat's gain in micro-dollars."""
+
+    def itemise(self, index: int) -> dict[str, float]:
+        """That seat's dollars by kind since this was last called."""
 
 
-class _Market:
+class MarketBase:
     """What the two forms share."""
 
     metadata: ClassVar[dict[str, Any]] = {
@@ -70,7 +78,7 @@ class _Market:
         """
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
-        self.scenario, self._mechanism = with_mechanism(scenario, mechanism, overrides)
+        self.scenario = under(scenario, mechanism, overrides)
         self.render_mode = render_mode
         self.possible_agents = self._playing()
         self.agents: list[str] = []
@@ -79,7 +87,7 @@ class _Market:
         self._positions = {name: index for index, name in enumerate(self.scenario.seats)}
         self._index = {name: self._positions[name] for name in self._seats}
         self.spaces = chosen = spaces_named(spaces or self.scenario.spaces)
-        self._own = {name: chosen.of(role_of(name)) for name in self.possible_agents}
+        self._role_spaces = {name: chosen.of(role_of(name)) for name in self.possible_agents}
         sizes = {role: len(observation_fields(role, chosen)) for role in chosen.by_role}
         self._shared_size = max(sizes.values()) if shared_spaces else 0
         most_heads = max(len(own.heads) for own in chosen.by_role.values())
@@ -102,12 +110,8 @@ class _Market:
         """The seats that are agents."""
         return list(self.scenario.seats)
 
-    def _new_episode(self, seed: int) -> Episode:
-        return Episode(Game(self.scenario, seed, self._mechanism, self._serving_backend))
-
-    def _play(self, orders: list[list[Order]]) -> list[int]:
-        """From the agents' orders to every seat's gain."""
-        return self._episode.step(orders)
+    def _new_episode(self, seed: int) -> Playable:
+        return Episode(Game(self.scenario, seed, self._serving_backend))
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on with this episode, but draws its own later ones, as vector wrappers expect."""
@@ -120,8 +124,8 @@ class _Market:
         return self.action_spaces[agent]
 
     @cached_property
-    def _episode(self) -> Episode:
-        """Until `reset` replaces it."""
+    def _episode(self) -> Playable:
+        """The episode that is being played. Until the first `reset` sets it, asking for it is an error."""
         raise InputError("call reset() first")
 
     def _start(self, seed: int | None) -> None:
@@ -139,14 +143,14 @@ class _Market:
         return self._episode.view(self._positions[agent])
 
     def observe(self, agent: str) -> Observation:
-        return as_array(self._own[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
+        return as_array(self._role_spaces[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
 
     def state(self) -> Observation:
         """For each seat, its observation, then its budget, swap floor, open job value and statement."""
         episode = self._episode
         parts: list[Any] = []
         for name, index in self._index.items():
-            parts += [as_array(self._own[name].encode(episode.view(index))), episode.secrets(index)]
+            parts += [as_array(self._role_spaces[name].encode(episode.view(index))), _secrets(episode.game, index)]
         return np.concatenate(parts, dtype=np.float32)
 
     def _orders(self, agent: str, action: Any) -> list[Order]:
@@ -155,19 +159,20 @@ class _Market:
             if listed or isinstance(action, Order):
                 return checked(action)
         choices = self._from_box(agent, action) if self._shared_size else action_list(action)
-        return self._own[agent].decode(self._episode.view(self._index[agent]), choices)
+        return self._role_spaces[agent].decode(self._episode.view(self._index[agent]), choices)
 
     def _from_box(self, agent: str, action: Any) -> list[int]:
         """Each head's choices divide [-1, 1] evenly."""
         array, shape = np.asarray(action), self.action_spaces[agent].shape
         if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
             raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
-        sizes = self._own[agent].sizes
+        sizes = self._role_spaces[agent].sizes
         return [min(max(int((x + 1) / 2 * size), 0), size - 1) for x, size in zip(array.tolist(), sizes)]
 
     def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
-        episode, scale, gains = self._episode, self._scale, self._play(orders)
-        rewards = {name: gains[index] * scale for name, index in self._index.items()}
+        episode = self._episode
+        gains = episode.step(orders)
+        rewards = {name: gains[index] * self._scale for name, index in self._index.items()}
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
             self._history.append((episode.game.pools[0].price, held))
@@ -193,7 +198,14 @@ class _Market:
         """There is nothing to release."""
 
 
-class MarketEnv(_Market, AECEnv):  # type: ignore[misc]
+def _secrets(game: Game, index: int) -> list[float]:
+    """What rivals cannot see: budget, swap floor, value of open jobs and statement, in dollars."""
+    seat = game.seats[index]
+    open_value = sum(job.plan.value for job in game.book.open[index])
+    return [seat.available() / MICROS, seat.swap_floor, open_value, seat.statement() / MICROS]
+
+
+class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
     """Seats act in turn. Orders stay sealed until the last seat has acted, and then the tick is played."""
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -232,7 +244,7 @@ class MarketEnv(_Market, AECEnv):  # type: ignore[misc]
             self.terminations = dict.fromkeys(self.agents, True)
 
 
-class ParallelMarketEnv(_Market, ParallelEnv):  # type: ignore[misc]
+class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
     """All seats act at once. A seat left out of the actions gives no orders."""
 
     def reset(
@@ -243,8 +255,9 @@ class ParallelMarketEnv(_Market, ParallelEnv):  # type: ignore[misc]
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         names = self._seats
-        for name in actions.keys() - self._index:
-            raise InputError(unknown("seat", name, names))
+        strangers = actions.keys() - self._index
+        if strangers:
+            raise InputError(unknown("seat", strangers.pop(), names))
         rewards, infos = self._tick([self._orders(name, actions.get(name, [])) for name in names])
         done = self._episode.game.done()
         self.agents = [] if done else self.agents

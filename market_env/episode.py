@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 from market_env.core.ledger import KINDS
 from market_env.game import Game
 from market_env.orders import Order, checked
-from market_env.viewing import Viewer
+from market_env.viewing.viewer import Viewer
 from market_env.views.market import View
 from scenarios.units import MICROS
 
@@ -51,10 +51,3 @@ class Episode:
                 items[KINDS[kind]] = (total - before[kind]) / MICROS
                 before[kind] = total
         return items
-
-    def secrets(self, index: int) -> list[float]:
-        """What rivals cannot see: budget, swap floor, value of open jobs and statement, in dollars."""
-        seat, value = self.game.seats[index], 0.0
-        for job in self.game.book.open[index]:
-            value += job.plan.value
-        return [seat.available() / MICROS, seat.swap_floor, value, seat.statement() / MICROS]

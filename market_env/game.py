@@ -9,19 +9,19 @@ from market_env.cluster.cluster import Cluster
 from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
 from market_env.finops.owner import BudgetOwner
-from market_env.handlers import HANDLERS, MOST_OF_A_KIND, take_bid, within_limits
+from market_env.handlers import Parts, take_orders
 from market_env.jobs.book import JobBook
 from market_env.jobs.cloud import Cloud
 from market_env.jobs.runner import Runner
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.exchange import Exchange
+from market_env.market.lottery import Lottery
 from market_env.market.pool import Pool
-from market_env.market.registry import MechanismLike
-from market_env.orders import Order, bid_for_capacity
+from market_env.market.quotas import quota_shares
+from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
 from scenarios.errors import InputError
-from scenarios.luck import integer, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.traffic import TrafficSource
 from scenarios.units import MILLI, micros
@@ -38,7 +38,6 @@ class Game:
         self,
         scenario: Scenario,
         seed: int,
-        mechanism: MechanismLike = None,
         serving_backend: Callable[[], Backend] | None = None,
         keep_history: bool = False,
     ) -> None:
@@ -52,19 +51,20 @@ class Game:
             Seat(index, name, spec, len(scenario.pools)) for index, (name, spec) in enumerate(scenario.seats.items())
         ]
         self.by_name = {seat.name: seat for seat in self.seats}
-        self.lottery_luck = stream(seed, "lottery")
+        self.lottery = Lottery(seed, len(self.seats))
         self.services: list[Service | None] = []
         self.owners: list[BudgetOwner | None] = []
         try:
             self.book = JobBook(scenario, seed, self.seats, self.ledger)
-            self.exchange = Exchange(scenario, seed, self.seats, self.ledger, mechanism)
+            self.exchange = Exchange(scenario, seed, self.seats, self.ledger)
         except InputError as error:
             raise InputError(f"{scenario.source}: {error}") from None
         self.pools = self.exchange.pools
         for seat in self.seats:
             self._equip(seat, serving_backend)
+        plans = [job.plan for job in self.book.all]
         for pool in self.pools:
-            pool.shares = self._quota_shares(pool)
+            pool.shares = quota_shares(scenario, plans, pool.index, self._service_gpus(pool))
         self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"))
         self.cluster.expect([job.demand for job in self.book.all], self.pools)
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
@@ -72,6 +72,7 @@ class Game:
         self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
         self.scheduler.hands_on = not self.exchange.auctioneers[0].queues
         self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks) if scenario.cloud else None
+        self.parts = Parts(self.exchange, self.scheduler, self.cloud, self.owners)
         self.shocks = draw_shocks(scenario, seed)
         self.statements = [0] * len(self.seats)
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
@@ -106,26 +107,14 @@ class Game:
             )
         )
 
-    def _quota_shares(self, pool: Pool) -> tuple[float, ...]:
-        """By default, quotas are sized with hindsight, by the mean GPUs that each seat asks of this pool."""
-        asked = [0.0] * len(self.seats)
-        for job in self.book.all:
-            if job.speeds[pool.index]:
-                usable_milli = 0  # a job's demand is spread over the pools that it can use, by their size
-                for other in self.pools:
-                    usable_milli += other.total_milli if job.speeds[other.index] else 0
-                mean_gpus = job.plan.gpus * job.plan.duration_s / (self.ticks * self.tick_s)
-                asked[job.seat.index] = asked[job.seat.index] + mean_gpus * (pool.total_milli / usable_milli)
-        all_milli = sum([other.total_milli for other in self.pools])
-        for seat, spec in zip(self.seats, self.scenario.seats.values()):
-            service = self.services[seat.index]
-            if spec.quota is not None:
-                asked[seat.index] = spec.quota * (pool.total_milli / all_milli)
-            elif service is not None and service.pool is pool:
+    def _service_gpus(self, pool: Pool) -> dict[str, float]:
+        """By seat, what its service needs in this pool on average, with one replica to spare."""
+        needed: dict[str, float] = {}
+        for service in self.services:
+            if service is not None and service.pool is pool:
                 per_s = sum(service.source.counts) / (self.ticks * self.tick_s)
-                asked[seat.index] += service.tp * (1.0 + per_s / service.capacity_per_s)
-        total = sum(asked, 0.0)
-        return tuple([gpus / total if total else 1.0 / len(asked) for gpus in asked])
+                needed[service.seat.name] = service.tp * (1.0 + per_s / service.capacity_per_s)
+        return needed
 
     def done(self) -> bool:
         """Whether the last tick has been played."""
@@ -135,14 +124,13 @@ class Game:
         """Play a tick with each seat's orders, and return each seat's gain in micro-dollars."""
         if self.done():
             raise InputError("the episode is over; reset it")
-        tick, lottery = self.tick, self._draw_lottery()
+        tick = self.parts.tick = self.tick
+        lottery = [self.seats[position] for position in self.lottery.draw(tick)]
         for seat in lottery:
             if seat.events or seat.refusals:
                 seat.events, seat.event_types, seat.refusals, seat.refusal_types = [], [], [], []
         for seat in lottery:
-            own = orders[seat.index]
-            for order in own if len(own) <= MOST_OF_A_KIND else within_limits(seat, own):
-                self._take(seat, order)
+            take_orders(self.parts, seat, orders[seat.index])
         self.cluster.report_room(self.pools)
         self.exchange.clear(lottery, tick)
         self.cluster.begin_tick(self.exchange.curtailed_milli)
@@ -160,27 +148,6 @@ class Game:
             self.book.tidy(seat)
         before, self.statements = self.statements, [seat.statement() for seat in self.seats]
         return [now - then for now, then in zip(self.statements, before)]
-
-    def _draw_lottery(self) -> list[Seat]:
-        seats = list(self.seats)
-        for last in range(len(seats) - 1, 0, -1):
-            other = integer(self.lottery_luck, 0, last)
-            seats[last], seats[other] = seats[other], seats[last]
-        return seats
-
-    def _take(self, seat: Seat, order: Order) -> None:
-        if isinstance(order, bid_for_capacity) and seat.bids and not seat.bankrupt:  # most orders skip the table
-            take_bid(self, seat, order)
-            return
-        handler = HANDLERS.get(type(order))
-        if handler is None:
-            raise InputError(f"{type(order).__name__} is not an order that the engine knows")
-        if seat.bankrupt:
-            seat.refuse(order, "bankrupt", "you are bankrupt")
-        elif seat.role not in handler.roles:
-            seat.refuse(order, "unavailable", f"not open to the role {seat.role}")
-        else:
-            handler.take(self, seat, order)
 
     def _settle(self, tick: int) -> None:
         ledger = self.ledger

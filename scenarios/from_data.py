@@ -28,6 +28,7 @@ from scenarios.readers.table.columns import key
 from scenarios.schema.base import MAX_GPUS, MAX_TICKS
 from scenarios.schema.jobs import Assumptions
 from scenarios.schema.scenario import Scenario
+from scenarios.units import DAY_S
 
 Fields = dict[str, Any]
 DRAWN_TEAM_SHARES = [0.4, 0.3, 0.2, 0.1]
@@ -100,23 +101,44 @@ def _nodes_by_type(jobs: pd.DataFrame, gpus: int, given: bool, notes: list[str])
     return [{"gpu": name, **own} for name, size in sizes.items() for own in nodes_of(int(size))]
 
 
+def _measured_window_s(jobs: pd.DataFrame, finish_s: "pd.Series[float]") -> float:
+    """Utilisation is measured while work arrives, unless it comes more or less at once."""
+    if jobs.arrival_s.max() < finish_s.max() / 4:
+        return float(finish_s.max())
+    return float(jobs.arrival_s.max())
+
+
+def _tick_s(jobs: pd.DataFrame, window_s: float) -> int:
+    """About a tenth of the median job, unless that makes too many ticks."""
+    fine_enough_s = [tick_s for tick_s in TICKS_S if tick_s <= jobs.duration_s.median() / 10]
+    shortest_s = max(max(fine_enough_s, default=TICKS_S[0]), window_s / MOST_TICKS)
+    return next((tick_s for tick_s in TICKS_S if tick_s >= shortest_s), TICKS_S[-1])
+
+
+def _last_deadline_s(
+    jobs: pd.DataFrame, workflows: list[int], finish_s: "pd.Series[float]", tick_s: float, assumed: Assumptions
+) -> float:
+    """The latest that any job's deadline, given or drawn, can be and still matter."""
+    opens_s = jobs.arrival_s.groupby(np.array(workflows)).transform("min")
+    critical_path_s = finish_s + tick_s - opens_s
+    latest_drawn_s = opens_s + assumed.deadline_factor[1] * critical_path_s + assumed.grace_s + tick_s
+    # A far deadline need not be waited for: by this time one GPU could have done everything.
+    all_done_s = finish_s.max() + (jobs.duration_s + tick_s).sum()
+    return float(min(jobs.deadline_s.fillna(latest_drawn_s).max(), all_done_s))
+
+
 def log_fields(log: JobLog, gpus: int | None, assumed: Assumptions) -> tuple[Fields, pd.DataFrame, list[str]]:
     """A scenario's fields apart from its jobs, the jobs, and notes. It lasts until every deadline has passed."""
     log.require_jobs()
     graph = analyse(list(zip(log.jobs["name"], log.jobs.depends_on)))
     jobs, labels, notes = _with_seats(log, graph.workflow)
     finish_s = pd.Series(graph.earliest_finish_s(jobs.arrival_s.tolist(), jobs.duration_s.tolist()), jobs.index)
-    # Utilisation is measured while work arrives, unless it comes more or less at once.
-    window_s = max(jobs.arrival_s.max(), finish_s.max() if jobs.arrival_s.max() < finish_s.max() / 4 else 0.0)
-    fine_s = max([TICKS_S[0], *(tick for tick in TICKS_S if tick <= jobs.duration_s.median() / 10)])
-    tick_s = next((tick for tick in TICKS_S if tick >= max(fine_s, window_s / MOST_TICKS)), TICKS_S[-1])
-    opens_s = jobs.arrival_s.groupby(np.array(graph.workflow)).transform("min")
-    latest_s = opens_s + assumed.deadline_factor[1] * (finish_s + tick_s - opens_s) + assumed.grace_s + tick_s
-    # A far deadline need not be waited for: by this time one GPU could have done everything.
-    end_s = min(jobs.deadline_s.fillna(latest_s).max(), finish_s.max() + (jobs.duration_s + tick_s).sum())
+    window_s = _measured_window_s(jobs, finish_s)
+    tick_s = _tick_s(jobs, window_s)
+    end_s = _last_deadline_s(jobs, graph.workflow, finish_s, tick_s, assumed)
     ticks = math.ceil(end_s / tick_s) + 1
     if ticks > MAX_TICKS:
-        raise InputError(f"{log.path}: its times span {end_s / 86400:,.0f} days, past the limit of {MAX_TICKS:,} ticks")
+        raise InputError(f"{log.path}: its times span {end_s / DAY_S:,.0f} days, past the limit of {MAX_TICKS:,} ticks")
     sized = gpus is not None
     if gpus is None:
         mean_gpus = (jobs.gpus * jobs.duration_s).sum() / max(window_s, tick_s)

@@ -27,7 +27,7 @@ def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | Non
             return scenario
         changed = build(scenario.model_dump(mode="json", exclude_defaults=True), scenario.source, overrides)
         keeps_code = scenario.own_mechanism is not None and "market.mechanism" not in overrides
-        return changed.under(scenario.own_mechanism) if keeps_code else changed
+        return changed.under(scenario.market.mechanism, scenario.own_mechanism) if keeps_code else changed
     if not overrides and scenario in names():
         return _bundled(str(scenario))
     return build(read_fields(scenario), str(scenario), overrides)
@@ -39,7 +39,10 @@ def _bundled(name: str) -> Scenario:
 
 
 def build(fields: dict[str, Any], source: str, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    for key, value in (overrides or {}).items():
+    """A scenario from its fields and some overrides. `source` names it in an error."""
+    overrides = overrides or {}
+    # A new strategy drops its seat's parameters, so those that are meant for it must come after it.
+    for key, value in sorted(overrides.items(), key=lambda override: ".params" in override[0]):
         try:
             fields = _with(fields, key.split("."), value)
         except (ValueError, IndexError):
@@ -75,8 +78,16 @@ def _merged(base: Any, changes: Any) -> Any:
     """Mappings merge, null removes a key, and anything else replaces."""
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
+    base = _without_old_params(base, changes)
     both = base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     return {key: value for key, value in both.items() if value is not None}
+
+
+def _without_old_params(fields: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A strategy that is swapped in does not inherit the old one's parameters."""
+    if "strategy" in changes and changes["strategy"] != fields.get("strategy"):
+        return {key: value for key, value in fields.items() if key != "params"}
+    return fields
 
 
 def _with(node: Any, path: list[str], value: Any) -> Any:
@@ -86,9 +97,13 @@ def _with(node: Any, path: list[str], value: Any) -> Any:
         items = list(node)
         items[int(path[0])] = _with(items[int(path[0])], path[1:], value)
         return items
-    # A plain number is shorthand for a signal with that mean.
-    fields = node if isinstance(node, dict) else {"mean": node} if isinstance(node, int | float) else {}
-    changed = fields | {path[0]: _with(fields.get(path[0], [{}] if path[1:2] == ["0"] else None), path[1:], value)}
+    fields = node if isinstance(node, dict) else {}
+    if isinstance(node, int | float):  # shorthand for a signal with that mean
+        fields = {"mean": node}
+    if len(path) == 1:
+        fields = _without_old_params(fields, {path[0]: value})
+    missing_part: Any = [{}] if path[1:2] == ["0"] else None
+    changed = fields | {path[0]: _with(fields.get(path[0], missing_part), path[1:], value)}
     return {key: item for key, item in changed.items() if item is not None}
 
 

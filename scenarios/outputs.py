@@ -145,6 +145,16 @@ def claimed(folder: Path, kind: FolderKind, inputs: Inputs = ()) -> Iterator[Non
                     path.rmdir()
 
 
+@contextmanager
+def claimed_if_given(out: str | Path | None, kind: str, inputs: Inputs = ()) -> Iterator[Path | None]:
+    """As `claimed`, for a command whose output is optional. `kind` is a key of FOLDERS. It gives the folder."""
+    if out is None:
+        yield None
+        return
+    with claimed(Path(out), FOLDERS[kind], inputs):
+        yield Path(out)
+
+
 def _receipt(path: Path) -> Path:
     return path.parent / RECEIPTS / f"{path.name}.json"
 

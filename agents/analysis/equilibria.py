@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 from agents.analysis.evaluation import TUNING_SEEDS, interval
 from agents.catalogue import Recipe
 from agents.match import Match
-from agents.own_mechanism import mechanism_of, under
 from agents.scripted.adaptive import Adaptive
 from agents.workers import Workers
-from market_env.market.registry import MechanismLike, trait
+from market_env.market.resolving import MechanismLike, mechanism_of, under
 from scenarios.errors import InputError
-from scenarios.loading import ScenarioLike, load
+from scenarios.loading import ScenarioLike
+from scenarios.progress import Track, untracked
 from scenarios.schema.scenario import Scenario, role_of
 
 Profile = dict[str, Adaptive]
 Play = Callable[[Scenario, int, Profile], Mapping[str, float]]  # an episode's scores
 
 WIDEST_STEP = 1.5  # a round tries each parameter times and over this, and its square; later rounds step less
+POWERS = (-2, -1, 0, 1, 2)
 NARROWEST_STEP = 1.1
 LEAST_GAIN = 0.002  # of a seat's reward, for it to change
 SETTLED = 0.05  # regret, as a share of a seat's reward
@@ -69,25 +70,41 @@ class Responder:
 
     def respond(self, profile: Profile, seat: str, step: float, names: Iterable[str]) -> Adaptive:
         """One pass along each parameter."""
-        own, powers = profile[seat], np.arange(-2, 3)
+        bidder = profile[seat]
         for name in names:
-            self.next_seed += self.seeds
-            options = [replace(own, **{name: getattr(own, name) * step**power}) for power in powers.tolist()]
-            seeds = range(self.next_seed - self.seeds, self.next_seed)
-            earned = self.table([profile | {seat: option} for option in options], seeds, seat)
-            gains = earned - earned[2]
-            means, best = gains.mean(1), int(gains.mean(1).argmax())
-            if means[best] > LEAST_GAIN * abs(earned[2].mean()) + gains[best].std() / math.sqrt(self.seeds):
-                bend, slope, _ = np.polyfit(powers, means, 2)
-                # A parabola through all five is steadier than the best of them.
-                power = np.clip(-slope / (2 * bend), best - 3, best - 1).clip(-2, 2) if bend < 0 else powers[best]
-                own = replace(own, **{name: float(f"{getattr(own, name) * step**power:.3g}")})
-        return own
+            seeds = range(self.next_seed, self.next_seed + self.seeds)
+            self.next_seed = seeds.stop
+            options = [_scaled(bidder, name, step**power) for power in POWERS]
+            power = _best_power(self.table([profile | {seat: option} for option in options], seeds, seat))
+            if power is not None:
+                bidder = replace(bidder, **{name: float(f"{getattr(bidder, name) * step**power:.3g}")})
+        return bidder
+
+
+def _scaled(bidder: Adaptive, name: str, factor: float) -> Adaptive:
+    return replace(bidder, **{name: getattr(bidder, name) * factor})
+
+
+def _best_power(earned: NDArray[np.float64]) -> float | None:
+    """From dollars by power and seed, the power to move to, or None if no move gains more than its noise."""
+    unchanged = earned[POWERS.index(0)]
+    gains = earned - unchanged
+    mean_gains = gains.mean(axis=1)
+    best = int(mean_gains.argmax())
+    noise = gains[best].std() / math.sqrt(len(unchanged))
+    if mean_gains[best] <= LEAST_GAIN * abs(unchanged.mean()) + noise:
+        return None
+    # The top of a parabola through all five is steadier than the best of them, so long as it is near that one.
+    bend, slope, _ = np.polyfit(POWERS, mean_gains, 2)
+    if bend >= 0:
+        return POWERS[best]
+    lowest, highest = max(POWERS[best] - 1, POWERS[0]), min(POWERS[best] + 1, POWERS[-1])
+    return float(np.clip(-slope / (2 * bend), lowest, highest))
 
 
 def opening_bidder(scenario: Scenario) -> Adaptive:
     """Truthful, unless a bid sets its own payment. There a truthful bidder goes bankrupt whatever else it changes."""
-    own = Adaptive(multiple=0.5, cap=2.0) if trait(mechanism_of(scenario), "bid_sets_payment") else Adaptive()
+    own = Adaptive(multiple=0.5, cap=2.0) if mechanism_of(scenario).traits.bid_sets_payment else Adaptive()
     return own if scenario.ticks > 1 else replace(own, cap=UNLIMITED)  # only a job that nears its end needs a cap
 
 
@@ -98,14 +115,14 @@ def equilibrium(
     seeds: int | None = None,
     rounds: int = 4,
     workers: Workers | None = None,
-    track: Callable[[Any, int], Iterable[Any]] = lambda items, _: items,
+    track: Track = untracked,
 ) -> dict[str, Any]:
     """Lets each tenant in turn improve its bidding until none gains much. The other roles keep their scripts.
 
     Returns `welfare` and `mean_price` with their intervals, each seat's strategy under `seats`, `settled`, and
     `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over its reward.
     """
-    loaded = under(load(scenario), mechanism)
+    loaded = under(scenario, mechanism)
     profile = {seat: opening_bidder(loaded) for seat in loaded.seats if role_of(seat) == "tenant"}
     if not profile:
         raise InputError(f"{loaded.source} has no tenant to bid")

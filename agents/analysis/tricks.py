@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from agents.catalogue import Recipe, recipe
-from agents.own_mechanism import tuned_as
 from agents.strategy import Strategy
+from agents.tuned import tuned_as
 from market_env import orders as o
 from market_env.views.market import PoolView, View
 
@@ -149,7 +149,7 @@ class Trick:
 
     def act(self, view: View) -> list[o.Order]:
         if self._base is None:
-            mechanism = tuned_as(view.rules.mechanism, view.rules.bid_sets_payment, view.rules.spaces)
+            mechanism = f"{tuned_as(view.rules.acts_as, view.rules.bid_sets_payment)}/{view.rules.spaces}"
             self._base = recipe(self.base).make(view.seat, mechanism, 0)
         own = [self._levelled(order, view) for order in self._base.act(view) or ()]
         added = [

@@ -9,6 +9,7 @@ import numpy as np
 
 from agents.analysis.evaluation import TUNING_SEEDS, rewards
 from agents.catalogue import Recipe
+from agents.tuned import tuning_for
 from agents.workers import Workers
 from market_env.spaces.declaring import RoleSpaces
 from market_env.spaces.roles import live_heads, spaces_named
@@ -93,6 +94,6 @@ def tune(
     bounds = {name: pair for name, pair in bounds_of(strategy).items() if not hold or name not in strategy.params}
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")
-    made = strategy.make(seat, f"{scenario.market.mechanism}/{scenario.spaces}", 0)
+    made = strategy.make(seat, tuning_for(scenario), 0)
     made = getattr(made, "strategy", made) if strategy.is_code_file else made
     return strategy.with_params(search(score, {name: getattr(made, name) for name in bounds}, bounds, seeds, rounds))

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from scenarios.schema.scenario import Scenario
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -91,17 +93,23 @@ def scenario_from(
     name: str, given: Mapping[str, str], mechanism: str | None = None, scripted: bool = True
 ) -> "Scenario":
     """With `scripted`, it warns of a mechanism that the scripts were not tuned for."""
-    from agents.own_mechanism import mechanism_of, under, untuned_note
-    from scenarios.loading import load
+    from agents.tuned import untuned_notes
+    from market_env.market.resolving import mechanism_of, under
 
-    scenario = under(load(name, overrides(given)), mechanism)
-    for note in untuned_note(scenario.market.mechanism, mechanism_of(scenario)) * scripted:
-        click.echo(note, err=True)
+    scenario = under(name, mechanism, overrides(given))
+    if scripted:
+        for note in untuned_notes(mechanism_of(scenario)):
+            click.echo(note, err=True)
     return scenario
 
 
 def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2), click.get_current_context().meta.get("json"))
+
+
+def print_frame(table: "pd.DataFrame") -> None:
+    """Print a DataFrame, without its index."""
+    print_table(table.columns, table.itertuples(index=False))
 
 
 def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:

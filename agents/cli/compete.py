@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from agents.cli import common
-from agents.progress import progress_bar
 
 role = click.option(
     "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"
@@ -43,29 +42,20 @@ def tournament(
     scenarios: tuple[str, ...],
     mechanism: str | None,
     changes: dict[str, str],
-    workers: int | None,
-    address: str | None,
-    out: Path,
+    limit_s: float,
     as_json: bool,
-    **settings: Any,
+    **options: Any,
 ) -> None:
     """Rank entries: bundled names, .py files, policies or folders of them (default: the bundled strategies)."""
-    from agents.tournament.report import leaderboard_table, write_report
-    from agents.tournament.running import run_tournament
-    from agents.workers import Workers
-    from scenarios.outputs import FOLDERS, claimed
+    from agents.tournament.holding import run_tournament
 
     loaded = [common.scenario_from(name, changes, mechanism) for name in scenarios]
-    with claimed(out, FOLDERS["tournament"], [*entries, *scenarios]):
-        with Workers(workers, address) as pool:
-            standings = run_tournament(entries, loaded, out, pool, track=progress_bar, **settings)
-        page, board = write_report(standings, out), standings.leaderboard()
+    held = run_tournament(entries, loaded, time_limit_s=limit_s, **options)
     if as_json:
-        common.print_json({"leaderboard": board, "evolution": standings.evolution().to_dict("records")})
+        common.print_json(held.summary())
         return
-    table = leaderboard_table(standings)
-    common.print_table(table.columns, table.itertuples(index=False))
-    click.echo("\n".join([*(f"{row['name']}: {row['cause']}" for row in board if row["faults"]), f"Report: {page}"]))
+    common.print_frame(held.table())
+    click.echo("\n".join([*held.faults(), f"Report: {held.report}"]))
 
 
 @click.command()

@@ -14,7 +14,7 @@ from agents.progress import progress_bar
 @click.option("--learn", default="tenant_0", metavar="SEAT,...", help="The seats that learn.")
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=10.0)
 @click.option("--steps", type=click.IntRange(1), help="Decisions to train for, instead; it then repeats exactly.")
-@click.option("--spaces", metavar="NAME", help="flat, open or graph.  [default: the scenario's]")
+@click.option("--spaces", metavar="NAME", help="flat, open, graph or open_graph.  [default: the scenario's]")
 @click.option("--per-seat", is_flag=True, help="A network for each seat, and not one for each role.")
 @click.option("--config", type=common.FILE, help="PPO settings in YAML, such as `lr: 0.001`.")
 @click.option("--module", type=common.FILE, help="A .py file with your own TorchRLModule.")
@@ -30,64 +30,22 @@ from agents.progress import progress_bar
 def train(
     scenarios: tuple[str, ...],
     learn: str,
-    minutes: float,
-    steps: int | None,
-    spaces: str | None,
-    per_seat: bool,
-    config: Path | None,
-    module: Path | None,
-    out: Path,
-    seed: int,
-    self_play: bool,
-    resume: bool,
     mechanism: str | None,
     changes: dict[str, str],
-    workers: int | None,
-    address: str | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Train seats with RLlib's PPO, on one scenario or a mix."""
-    from agents.learning.ray_start import LOCAL, require_train_extra
-
-    require_train_extra()
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from agents.learning.own_module import OwnModule
-    from agents.learning.settings import read_settings
-    from agents.learning.training import Method, Training
-    from agents.workers import Workers
-    from market_env import compiled
-    from scenarios.outputs import FOLDERS, claimed
+    from agents.learning import train as training
 
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
-    seats = [seat.strip() for seat in learn.split(",")]
-    click.get_current_context().with_resource(claimed(out, FOLDERS["training run"], [*names, config, module]))
-    method = Method(spaces, per_seat, read_settings(config), OwnModule.read(module) if module else None)
-    training = Training(
-        scenarios=loaded, learners=seats, out=out, seed=seed, self_play=self_play, resume=resume, method=method
-    )
-    progress, alone = training.progress, Workers(workers).count == 1
-    if not compiled:
-        click.echo(
-            "The engine is not compiled, so it trains slowly. `pip install .` with a C compiler builds it.", err=True
-        )
-    if progress.rounds:
-        click.echo(f"Resuming from {progress.decisions:,} decisions.", err=True)
-    with Workers(workers, address or (None if alone else LOCAL)) as pool, Progress(console=Console(stderr=True)) as bar:
-        task = bar.add_task("Scoring the scripts", total=1.0)
-        for used in training.run(minutes, pool, steps):
-            scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in seats[:3])
-            bar.update(task, completed=used, description=f"{progress.decisions:,} decisions; {scores}")
-    policy = training.policy_path
+    trained = training.train(loaded, [seat.strip() for seat in learn.split(",")], **options)
     if as_json:
-        common.print_json({"policy": str(policy), **progress.curve[-1], "scripts": progress.scripts})
+        common.print_json(trained.summary())
         return
-    best = {seat: max(scores.items(), key=lambda item: item[1]) for seat, scores in progress.scripts.items()}
-    rows = [(seat, progress.curve[-1][seat], *best[seat]) for seat in best]
-    common.print_table(("seat", "learner ($)", "best script", "its reward ($)"), rows)
-    click.echo(f"Policy: {policy}\nLearning curve: {out / 'learning_curve.png'}")
+    common.print_frame(trained.table())
+    click.echo(f"Policy: {trained.policy}\nLearning curve: {trained.policy.with_name('learning_curve.png')}")
 
 
 @click.command()
@@ -240,7 +198,7 @@ def explain(
     blocks = found.by_hour.groupby(found.by_hour.index * 6 // max(len(found.by_hour), 1))
     for table in (*tables.values(), blocks.agg(from_hour=("hour", "min"), gain=("gain", "sum")), found.bids):
         if len(table):
-            common.print_table(table.columns, table.itertuples(index=False))
+            common.print_frame(table)
 
 
 COMMANDS = (train, export, tune, evaluate, explain)

@@ -13,21 +13,16 @@ def _learn(scenario: Any, seat: str, minutes: float, seeds: int, path: Path, wor
     """Train the seat, and explain its gain over the seat's own script."""
     import tempfile
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from agents.analysis.explanation import explain
     from agents.catalogue import Recipe
+    from agents.learning.train import run_with_progress
     from agents.learning.training import Training
 
     with tempfile.TemporaryDirectory() as folder:
         training = Training(
             scenarios=[scenario], learners=[seat], out=Path(folder), seed=0, self_play=False, resume=False
         )
-        with Progress(console=Console(stderr=True)) as bar:
-            task = bar.add_task("Training", total=1.0)
-            for used in training.run(minutes, workers):
-                bar.update(task, completed=used)
+        run_with_progress(training, minutes, workers)
         training.learner.policy().save(path)
     spec = scenario.seats[seat]
     found = explain(path, Recipe(spec.strategy, spec.params), scenario, seat, range(seeds)).to_json()

@@ -123,7 +123,7 @@ def run(
     """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
     from agents.catalogue import blaming
     from agents.match import play
-    from agents.own_mechanism import under
+    from market_env.market.resolving import under
     from market_env.records.folder import RECORD_FOLDER
     from scenarios.files import to_csv
     from scenarios.outputs import check_file, check_folder, write_output
@@ -165,7 +165,6 @@ def run(
 @common.as_json
 def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str | None, as_json: bool) -> None:
     """Play a recorded episode again, and confirm the same result."""
-    from agents.own_mechanism import under
     from market_env.records.result import Result
 
     if out and out.resolve() == folder.resolve():
@@ -178,7 +177,7 @@ def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str |
         raise click.UsageError(f"{folder} holds a tournament; choose one of its episodes with --episode")
     else:
         result = Result.load(folder)
-        same = result.agrees_with(result.replay(mechanism and under(result.scenario, mechanism).own_mechanism.load()))
+        same = result.agrees_with(result.replay(mechanism))
     if not same:
         raise click.ClickException(f"{folder}: the replay differs from the record")
     if as_json:

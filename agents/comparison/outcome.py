@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from agents.twin.replaying import job_rows
-from market_env.jobs.replay import Replay
+from market_env.logs.clock import Replay
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
 

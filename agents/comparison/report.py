@@ -16,6 +16,7 @@ from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
 from scenarios.files import to_csv
 from scenarios.outputs import write_output
+from scenarios.units import HOUR_S
 
 # Heading: measure, and what to multiply it by.
 OVERALL = {
@@ -119,41 +120,59 @@ def _variations_table(study: Comparison) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _assumptions(study: Comparison, notes: list[str]) -> list[str]:
-    scenario, rules, assumed = study.scenario, study.scenario.job_rules, study.scenario.assumptions
+def _assumptions(study: Comparison) -> list[str]:
+    scenario, rules = study.scenario, study.scenario.job_rules
     cluster = ", ".join(f"{gpus:,} {pool}" for pool, gpus in scenario.pools.items())
-    markets = [name for name in study.mechanisms if study.game(name) == "halves its bids"]
-    specs = [scenario.seats[seat] for seat in study.teams]
-    said = {
+    sentences = list(study.notes)
+    if study.twin and study.twin.fitted:
+        sentences += twin_report.what_was_fitted(study.twin)
+    sentences += [
         f"The same jobs arrive at the same times on {cluster}, whatever the mechanism. Real teams would change what "
-        "they submit.": True,
-        "Only the jobs are played: the scenario's services, brokers, leases, failures and heat are left out.": any(
-            own.hosting or own.arrivals for own in scenario.seats.values()
-        ),
-        f"A late job still runs, and its value halves for each {assumed.late_half_life_s / 3600:g} hours that it "
-        "is late. Welfare is the value delivered.": True,
+        "they submit.",
+        f"A late job still runs, and its value halves for each {scenario.assumptions.late_half_life_s / HOUR_S:g} "
+        "hours that it is late. Welfare is the value delivered.",
         f"GPUs are handed out every {study.tick_s:g} s, which adds about half that to each wait. Every mechanism "
-        "places jobs on the first nodes with room.": True,
-        f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, and "
-        f"{rules.restart_s:g} s to restart.": bool(study.by_seed("waste_gpu_hours").any(axis=None)),
-        "Quotas, and shares of what a market takes in, match each team's share of the whole demand.": all(
-            own.quota is None for own in specs
-        ),
-        "Some jobs never run under some mechanisms, as the table shows. They deliver nothing, and count as waiting "
-        "until the last job ends.": bool(study.by_seed("never_ran").any(axis=None)),
-        f"A team without a budget of its own may spend {assumed.budget_share:.0%} of its GPU time at the median "
-        "value.": bool(markets) and any(own.budget >= NO_BUDGET for own in specs),
-        "In a market, teams know their jobs' values, pace their budgets and pay no reserve. What they spend is "
-        "paid back to them. All bid as the largest team does best to, when the others bid likewise: "
-        f"{'; '.join(f'under {name}, {study.bids(name)}' for name in markets)}.": bool(markets),
+        "places jobs on the first nodes with room.",
+    ]
+    if study.by_seed("waste_gpu_hours").any(axis=None):
+        sentences.append(
+            f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, and "
+            f"{rules.restart_s:g} s to restart."
+        )
+    if all(scenario.seats[seat].quota is None for seat in study.teams):
+        sentences.append("Quotas, and shares of what a market takes in, match each team's share of the whole demand.")
+    if study.by_seed("never_ran").any(axis=None):
+        sentences.append(
+            "Some jobs never run under some mechanisms, as the table shows. They deliver nothing, and count as "
+            "waiting until the last job ends."
+        )
+    if study.markets:
+        sentences += _about_markets(study)
+    sentences.append(
         f"Intervals are 95%, over {study.seeds} draws of what is assumed. The variations use {SIDE_SEEDS} draws "
-        "and the same bids, so read small differences in them as noise.": True,
-    }
-    fitted = twin_report.what_was_fitted(study.twin) if study.twin and study.twin.fitted else []
-    return [*notes, *fitted, *(sentence for sentence, true in said.items() if true)]
+        "and the same bids, so read small differences in them as noise."
+    )
+    return sentences
 
 
-def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
+def _about_markets(study: Comparison) -> list[str]:
+    scenario = study.scenario
+    bids = "; ".join(f"under {name}, {study.bids(name)}" for name in study.markets)
+    sentences = [
+        f"In a market, teams know their jobs' values and pace their budgets. The reserve is "
+        f"${scenario.market.reserve.mean:g} per GPU-hour, and what they spend is paid back to them. All bid as the "
+        f"largest team does best to, when the others bid likewise: {bids}."
+    ]
+    if any(scenario.seats[seat].budget >= NO_BUDGET for seat in study.teams):
+        sentences.append(
+            f"A team without a budget of its own may spend {scenario.assumptions.budget_share:.0%} of its GPU time at "
+            "the median value."
+        )
+    return sentences
+
+
+def write_report(study: Comparison, folder: Path) -> Path:
+    """Write replays.csv and report.html, and return the page's path."""
     labels, base, twin = study.teams, study.reference, study.twin
     write_output(
         folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
@@ -163,7 +182,7 @@ def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
         write_page(
             page,
             title,
-            {"": [study.verdict(), twin_report.waits_plot(twin), twin_report.waits_by(twin, "jobs"), notes]},
+            {"": [study.verdict(), twin_report.waits_plot(twin), twin_report.waits_by(twin, "jobs"), study.notes]},
         )
         return page
     change = study.best(priced=True) or study.best(priced=False) or base
@@ -187,7 +206,7 @@ def write_report(study: Comparison, notes: list[str], folder: Path) -> Path:
             "swaps its real ones in for those that are running.",
             _gaming_table(study),
         ],
-        "What is assumed": [_assumptions(study, notes)],
+        "What is assumed": [_assumptions(study)],
     }
     if twin:
         sections["The twin"] = [twin_report.verdict(twin), twin_report.waits_by(twin, "jobs")]

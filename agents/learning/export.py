@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from ray.rllib.core.rl_module.rl_module import RLModule
 
-from agents.learning.network import ACTIVATIONS, Weights, padding
-from agents.learning.policy import Policy
+from agents.policies.network import ACTIVATIONS, Weights, padding
+from agents.policies.policy import Policy
 from market_env.spaces.gym import action_space, observation_space
 from market_env.spaces.roles import SPACES
 from scenarios.errors import InputError, unknown

@@ -13,11 +13,11 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
-from agents.learning.network import FIXED, Weights, check_start, first_weights, logits, padding, values
 from agents.learning.own_module import ModulePolicy, OwnModule
-from agents.learning.policy import Policy
 from agents.learning.sampling import Batch
 from agents.learning.settings import PpoSettings
+from agents.policies.network import FIXED, Weights, check_start, first_weights, logits, padding, values
+from agents.policies.policy import Policy
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import action_space, observation_space
 from scenarios.errors import InputError

@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
-from agents.learning.network import Weights, padding
-from agents.learning.policy import Policy, by_network, noted_spaces, read_arrays, spaces_note, write_arrays
-from agents.strategy_file import describe_failure, read_code, run_code
+from agents.policies.network import Weights, padding
+from agents.policies.policy import Policy, by_network, noted_spaces, read_arrays, spaces_note, write_arrays
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import action_space, observation_space
+from market_env.user_code import describe_failure, read_code, run_code
 from scenarios.errors import InputError
 from scenarios.outputs import write_output
 from scenarios.schema.scenario import role_of

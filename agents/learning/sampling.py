@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.learning.policy import Policy, network_for
 from agents.learning.settings import PpoSettings
 from agents.match import Match, Seating
+from agents.policies.policy import Policy, network_for
+from market_env.orders import Order
 from market_env.spaces.gym import as_array
 from scenarios.schema.scenario import Scenario, role_of
-from scenarios.units import MICROS
 
 Batch = dict[str, NDArray[Any]]
 TWINS = 4  # episodes on each seed
@@ -42,25 +42,22 @@ def joined(batches: list[Batch]) -> Batch:
 
 def _in_step(task: Sampling) -> dict[str, Batch]:
     matches = [Match(task.scenario, seed, rivals, record=False) for seed, rivals in task.games for _ in range(TWINS)]
-    episodes, luck = [match._episode for match in matches], np.random.default_rng(task.games[0][0])
-    positions = {seat: list(task.scenario.seats).index(seat) for seat in task.learners}
-    acts: list[Any] = [
-        [None if seat in positions else own.act for seat, own in match._strategies.items()] for match in matches
-    ]
+    luck = np.random.default_rng(task.games[0][0])
     steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
     for _ in range(task.scenario.ticks):
-        orders = [episode.ask(own) for episode, own in zip(episodes, acts)]
-        for seat, at in positions.items():
-            spaces, views = task.policy.spaces.of(role_of(seat)), [episode.view(at) for episode in episodes]
+        orders: list[dict[str, list[Order]]] = [{} for _ in matches]
+        for seat in task.learners:
+            spaces = task.policy.spaces.of(role_of(seat))
+            views = [match.view(seat) for match in matches]
             observations = as_array(b"".join(map(spaces.encode, views))).reshape(len(views), -1)
-            scores = task.policy.scores(network_for(task.policy.by_role, seat), observations)
-            steps[seat].append({"obs": observations, **_choose(scores, luck)})
-            for given, view, action in zip(orders, views, steps[seat][-1]["actions"].tolist()):
-                given[at] = spaces.decode(view, action)
-        gains = np.array([episode.step(given) for episode, given in zip(episodes, orders)])
-        for seat, at in positions.items():
-            steps[seat][-1]["dollars"] = (gains[:, at] / MICROS).astype(np.float32)
-    return {seat: _with_advantages(own, task, seat) for seat, own in steps.items()}
+            chosen = _choose(task.policy.scores(network_for(task.policy.by_role, seat), observations), luck)
+            steps[seat].append({"obs": observations, **chosen})
+            for given, view, action in zip(orders, views, chosen["actions"].tolist()):
+                given[seat] = spaces.decode(view, action)
+        dollars = [match.step(given) for match, given in zip(matches, orders)]
+        for seat in task.learners:
+            steps[seat][-1]["dollars"] = np.array([by_seat[seat] for by_seat in dollars], np.float32)
+    return {seat: _with_advantages(steps[seat], task, seat) for seat in task.learners}
 
 
 def _choose(scores: NDArray[np.float32], luck: np.random.Generator) -> Batch:

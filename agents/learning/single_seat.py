@@ -1,4 +1,4 @@
-"""A Gymnasium environment for one seat among scripted rivals."""
+"""A Gymnasium environment for one seat among scripted rivals. It wraps the Parallel one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,18 +6,16 @@ from typing import Any
 import gymnasium
 
 from agents.analysis.evaluation import TRAINING_SEEDS
-from agents.match import Match, Seating
+from agents.environments import parallel_env
+from agents.match import Seating
 from market_env.game import ENV_VERSION
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.gym import Observation, action_list, action_space, as_array, observation_space
-from market_env.spaces.roles import spaces_named
-from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike, load
-from scenarios.schema.scenario import role_of
+from market_env.spaces.gym import Observation
+from scenarios.loading import ScenarioLike
 
 
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
-    """`seat` defaults to the scenario's first. `rivals` replaces the scenario's scripts in other seats."""
+    """`seat` defaults to the scenario's first. The other arguments are those of `agents.parallel_env`."""
 
     def __init__(
         self,
@@ -26,15 +24,13 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         rivals: Seating | None = None,
         overrides: Mapping[str, Any] | None = None,
         spaces: str | Spaces | None = None,
+        **options: Any,
     ) -> None:
-        self.scenario, self.rivals = load(scenario, overrides), rivals
-        self.seat = seat or next(iter(self.scenario.seats))
-        if self.seat not in self.scenario.seats:
-            raise InputError(f"{self.scenario.source}: {unknown('seat', seat, self.scenario.seats)}")
-        spaces = spaces_named(spaces or self.scenario.spaces)
-        self._own = spaces.of(role_of(self.seat))
-        self.observation_space = observation_space(role_of(self.seat), spaces)
-        self.action_space = action_space(role_of(self.seat), spaces)
+        self.parallel = parallel_env(scenario, seat, rivals, overrides=overrides, spaces=spaces, **options)
+        (self.seat,) = self.parallel.possible_agents
+        self.scenario = self.parallel.scenario
+        self.observation_space = self.parallel.observation_space(self.seat)
+        self.action_space = self.parallel.action_space(self.seat)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on with this episode, but draws its own later ones."""
@@ -43,17 +39,18 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        """Begin the episode of that seed, or without one, a drawn episode that no evaluation uses."""
         super().reset(seed=seed)
         episode_seed = int(self.np_random.integers(TRAINING_SEEDS, 2**62)) if seed is None else seed
-        self.match = Match(self.scenario, episode_seed, self.rivals, record=False)
-        return as_array(self._own.encode(self.match.view(self.seat))), {}
+        observations, infos = self.parallel.reset(episode_seed, options)
+        return observations[self.seat], infos[self.seat]
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        match, seat = self.match, self.seat
-        dollars = match.step({seat: self._own.decode(match.view(seat), action_list(action))})[seat]
-        observation, info = as_array(self._own.encode(match.view(seat))), {"breakdown": match.itemise(seat)}
-        return observation, dollars * self.scenario.reward_scale, match.done, False, info
+        """Play one tick."""
+        by_seat = self.parallel.step({self.seat: action})
+        observation, reward, terminated, truncated, info = (values[self.seat] for values in by_seat)
+        return observation, reward, terminated, truncated, info
 
 
-for _version in range(ENV_VERSION + 1):
+for _version in range(1, ENV_VERSION + 1):
     gymnasium.register(f"GpuMarket-v{_version}", f"{__name__}:SingleSeatEnv")

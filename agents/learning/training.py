@@ -17,10 +17,10 @@ from agents.analysis.evaluation import TRAINING_SEEDS, TUNING_SEEDS
 from agents.catalogue import StrategyLike, names_for
 from agents.learning.learner import Learner
 from agents.learning.own_module import OwnModule
-from agents.learning.policy import Policy, network_for, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.learning.sampling import TWINS, Batch, Sampling, joined, sample
 from agents.learning.settings import PpoSettings
 from agents.match import Match, Seating
+from agents.policies.policy import Policy, network_for, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding import HEADROOM, class_prices, live_jobs, paced_multiple, serve_and_work
 from market_env.orders import Order
-from market_env.plans.bidding import HEADROOM, class_prices, live_jobs, paced_multiple, serve_and_work
 from market_env.views.market import View
 
 USUAL_PRICE = 2.6  # dollars per GPU-hour, where there is no term reserve to go by

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding import class_prices, live_jobs, serve_at_rate, shaded
 from market_env.orders import Order
-from market_env.plans.bidding import class_prices, live_jobs, serve_at_rate, shaded
 from market_env.views.market import View
 
 SLOW_S = 600.0  # a replica that starts within a small part of a tick needs no spare beside it

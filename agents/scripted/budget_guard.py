@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding.finops import cut_idle_seats, route_within_budget
 from market_env.orders import Order
-from market_env.plans.finops import cut_idle_seats, route_within_budget
 from market_env.views.market import View
 
 

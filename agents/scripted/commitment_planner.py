@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding import bid_for_term, mean_price, shaded
+from market_env.bidding.finops import break_even_price, cut_idle_seats, host, route_within_budget
 from market_env.orders import Order
-from market_env.plans.bidding import bid_for_term, mean_price, shaded
-from market_env.plans.finops import break_even_price, cut_idle_seats, host, route_within_budget
 from market_env.views.market import View
 
 CUSHION = 0.02

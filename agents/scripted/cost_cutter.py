@@ -1,5 +1,5 @@
+from market_env.bidding.finops import cut_idle_seats, route
 from market_env.orders import Order
-from market_env.plans.finops import cut_idle_seats, route
 from market_env.views.market import View
 
 

@@ -2,8 +2,7 @@ import math
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.orders import Order
-from market_env.plans.bidding import (
+from market_env.bidding import (
     HEADROOM,
     bid_for_term,
     class_prices,
@@ -13,6 +12,7 @@ from market_env.plans.bidding import (
     serve_and_work,
     shaded,
 )
+from market_env.orders import Order
 from market_env.views.market import JobView, View
 
 

@@ -1,8 +1,7 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.orders import Order
-from market_env.plans.bidding import (
+from market_env.bidding import (
     HEADROOM,
     class_prices,
     hold_back,
@@ -12,8 +11,9 @@ from market_env.plans.bidding import (
     serve_only,
     shaded,
 )
-from market_env.plans.forwards import Forecast, known_need, lift_asks
-from market_env.plans.outside import bid_with_cloud, sublet, with_cloud_replicas
+from market_env.bidding.forwards import Forecast, known_need, lift_asks
+from market_env.bidding.outside import bid_with_cloud, sublet, with_cloud_replicas
+from market_env.orders import Order
 from market_env.views.market import View
 
 SWAP_TICKS = 2

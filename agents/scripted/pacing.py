@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding import bid_by_class, paced_multiple, shaded
 from market_env.orders import Order
-from market_env.plans.bidding import bid_by_class, paced_multiple, shaded
 from market_env.views.market import View
 
 

@@ -1,9 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.orders import Order, configure_service
-from market_env.plans.bidding import shaded
-from market_env.plans.finops import (
+from market_env.bidding import shaded
+from market_env.bidding.finops import (
     break_even_price,
     cut_idle_seats,
     host,
@@ -11,8 +10,9 @@ from market_env.plans.finops import (
     route_within_budget,
     top_up_allowances,
 )
-from market_env.plans.forwards import Forecast, buy_blocks, next_windows
-from market_env.plans.outside import with_cloud_replicas
+from market_env.bidding.forwards import Forecast, buy_blocks, next_windows
+from market_env.bidding.outside import with_cloud_replicas
+from market_env.orders import Order, configure_service
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView
 

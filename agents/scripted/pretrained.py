@@ -1,7 +1,7 @@
 from functools import cache
 from pathlib import Path
 
-from agents.learning.policy import Policy
+from agents.policies.policy import Policy
 from market_env.orders import Order
 from market_env.views.market import View
 

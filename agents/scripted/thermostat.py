@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding.operating import keep_cool
 from market_env.orders import Order
-from market_env.plans.operating import keep_cool
 from market_env.views.market import View
 
 

@@ -1,5 +1,5 @@
+from market_env.bidding import bid_by_class
 from market_env.orders import Order
-from market_env.plans.bidding import bid_by_class
 from market_env.views.market import View
 
 

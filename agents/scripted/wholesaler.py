@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
+from market_env.bidding import resell
+from market_env.bidding.forwards import Forecast, buy_blocks, next_windows, quote
 from market_env.orders import Order, inspect_market, set_swap_floor
-from market_env.plans.bidding import resell
-from market_env.plans.forwards import Forecast, buy_blocks, next_windows, quote
 from market_env.views.market import View
 
 QUOTE_EVERY_TICKS = 4

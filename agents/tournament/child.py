@@ -17,8 +17,8 @@ from typing import Any, NoReturn
 
 from agents.catalogue import Recipe
 from agents.strategy import NoAnswer
-from agents.strategy_file import describe_failure
 from market_env.orders import checked
+from market_env.user_code import describe_failure
 from scenarios.errors import InputError
 
 MEMORY_BYTES = 2 * 2**30
@@ -63,10 +63,8 @@ class _Child(io.TextIOBase):
             signal.setitimer(signal.ITIMER_REAL, 0)
             self.left_s -= time.monotonic() - start
 
-    def begin(self, seat: str, mechanism: str, seed: int) -> None:
-        self.strategy = Recipe(self.source, self.params).make(
-            seat, mechanism, seed, self.folder / Path(self.source).name
-        )
+    def begin(self, seat: str, tuning: str, seed: int) -> None:
+        self.strategy = Recipe(self.source, self.params).make(seat, tuning, seed, self.folder / Path(self.source).name)
 
     def lay_out(self) -> None:
         """It plays from a copy of exactly what is stored, made again if an episode has written there."""

@@ -16,11 +16,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from agents.catalogue import Recipe, recipe, tuned
+from agents.catalogue import Recipe, recipe
+from agents.companions import companions
 from agents.strategy import NoAnswer, Strategy
-from agents.strategy_file import companions, describe_failure, read_code
+from agents.tuned import tuned
 from market_env.core.frozen import from_json
 from market_env.orders import Order, checked
+from market_env.user_code import describe_failure, read_code
 from market_env.views.market import View
 from scenarios.errors import InputError
 
@@ -113,7 +115,7 @@ class Player:
         self._process: subprocess.Popen[bytes] | None = None
         self._strategy: Strategy | None = None
 
-    def begin(self, seat: str, mechanism: str, seed: int, stop_tick: int = -1) -> None:
+    def begin(self, seat: str, tuning: str, seed: int, stop_tick: int = -1) -> None:
         """`stop_tick` repeats a recorded fault, in a replay."""
         self.fault, self.fault_tick, self._stop_tick = "", -1, stop_tick
         self.unanswered = False  # the fault may pass, so the episode is played again on a resume
@@ -121,11 +123,11 @@ class Player:
             if self.entry.problem or stop_tick == 0:
                 raise _Fault(self.entry.problem or "recorded fault")
             if not self.entry.recipe.is_code_file:
-                self._strategy = self.entry.recipe.make(seat, mechanism, seed)
+                self._strategy = self.entry.recipe.make(seat, tuning, seed)
                 return
             if self._process is None:
                 self._start()
-            self._ask((seat, mechanism, seed), self.limit_s + GRACE_S)
+            self._ask((seat, tuning, seed), self.limit_s + GRACE_S)
         except (_Fault, InputError) as error:
             self.fault, self.fault_tick = _printable(str(error)), 0
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.match import Match
-from agents.own_mechanism import mechanism_of, tuned_as
 from agents.tournament.entries import Entry, Player
-from market_env.analysis.hindsight import hindsight_bound
-from market_env.market.registry import trait
+from agents.tuned import tuning_for
+from market_env.hindsight import hindsight_bound
 from scenarios.schema.scenario import Scenario, role_of
 
 BLOCK_SEEDS = 25
@@ -39,9 +38,8 @@ def seat_players(
     stop_ticks: Sequence[int] = (-1, -1),
     record: bool = False,
 ) -> Match:
-    mechanism = tuned_as(scenario.market.mechanism, trait(mechanism_of(scenario), "bid_sets_payment"), scenario.spaces)
     for (seat, player), stop_tick in zip(players.items(), stop_ticks):
-        player.begin(seat, mechanism, seed, stop_tick)
+        player.begin(seat, tuning_for(scenario), seed, stop_tick)
 
     def maker(player: Player) -> Any:
         def make() -> Player:

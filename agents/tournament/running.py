@@ -1,26 +1,26 @@
 """Plans a tournament, plays what is not yet played, and replays any of its episodes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from itertools import combinations_with_replacement
 from pathlib import Path
 
 from agents.catalogue import Recipe, names_for
-from agents.own_mechanism import under
 from agents.tournament.entries import Entry, Player, find_entries
-from agents.tournament.episodes import BLOCK_SEEDS, Block, Row, play_block, seat_players, seats_for
+from agents.tournament.episodes import BLOCK_SEEDS, Block, play_block, seat_players, seats_for
 from agents.tournament.standings import Standings
 from agents.tournament.store import Format, Settings, Store, stored
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
+from market_env.market.resolving import under
 from market_env.records.result import Result, older_rules
 from scenarios.errors import InputError
+from scenarios.progress import Track, untracked
 from scenarios.schema.scenario import ROLES, Scenario
 
 FINALISTS = 6  # in the field format, the leaders that also duel
 FINAL_SEEDS = 10
 MAX_EPISODES = 5_000_000
-Track = Callable[[Iterator[list[Row]], int], Iterable[list[Row]]]  # wraps so many blocks, as a progress bar does
 
 
 def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | None) -> str:
@@ -35,7 +35,7 @@ def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | 
     raise InputError(f"{misfit.name} does not play {seated[0]}; a tournament is for one role, set with --role")
 
 
-def run_tournament(
+def play_tournament(
     given: Sequence[str],
     scenarios: Sequence[Scenario],
     out: Path,
@@ -44,8 +44,9 @@ def run_tournament(
     seeds: int = 30,
     format: Format = "field",
     limit_s: float = 5.0,
-    track: Track = lambda blocks, _: blocks,
+    track: Track = untracked,
 ) -> Standings:
+    """Play whatever the folder does not hold yet, and return the standings."""
     entries = find_entries(given)
     role = _role(entries, scenarios, role)
     entries = entries or find_entries(names_for(role))

@@ -1,5 +1,6 @@
 """Waits against yearly cost, for owning, reserving or renting more or fewer nodes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,15 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from agents.progress import progress_bar
 from agents.twin.agreement import figures
-from agents.twin.fitting import Track, checked, has_waits
+from agents.twin.fitting import checked, has_waits
 from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
 from agents.workers import Workers
-from market_env.plots.page import write_page
+from market_env.logs.supported import check_supported, left_out
+from market_env.plots.page import notebook_html, write_page
 from market_env.plots.style import Picture, figure, side_legend
 from scenarios.errors import InputError
 from scenarios.files import to_csv
-from scenarios.outputs import write_output
+from scenarios.loading import ScenarioLike, load
+from scenarios.outputs import claimed_if_given, write_output
+from scenarios.progress import Track, untracked
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MILLI
 
@@ -51,7 +56,7 @@ def _row(packed: Packed, question: Question, task: tuple[str, float]) -> dict[st
         for way, price in (("own", question.own), ("reserve", question.reserve), ("rent", question.rent * busy)):
             costs[way] += YEAR_HOURS * float(sizes @ np.where(more, price, question.own))
     met = float(((jobs.wait_s <= question.within_hours * HOUR_S) & jobs.started_s.notna()).mean())
-    nodes = sum(own.count for own in scenario.nodes)
+    nodes = scenario.node_count
     return {"policy": task[0], "nodes": nodes, "gpus": gpus, "share_within": met, **figures(jobs.wait_s), **costs}
 
 
@@ -64,6 +69,13 @@ class Capacity:
     gpus: int
     rows: pd.DataFrame
     notes: list[str]
+    report: Path | None = None
+
+    def __repr__(self) -> str:
+        return self.answer()
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.answer(), self.plot(), self.table(), self.notes)
 
     def cheapest(self, policy: str) -> dict[str, Any] | None:
         """That meets the target."""
@@ -78,7 +90,8 @@ class Capacity:
     def answer(self) -> str:
         question, parts = self.question, []
         for policy in self.rows.policy.unique():
-            best, name = self.cheapest(policy), f"Under {policy}{' (today)' * (policy == self.today)}"
+            best = self.cheapest(policy)
+            name = f"Under {policy} (today)" if policy == self.today else f"Under {policy}"
             if best is None:
                 parts.append(f"{name}, no size up to {self.rows.gpus.max():,} GPUs meets it.")
                 continue
@@ -140,35 +153,66 @@ class Capacity:
         return folder / "report.html"
 
 
-def study(scenario: Scenario, question: Question, workers: Workers, track: Track = lambda items, *_: items) -> Capacity:
+def capacity(
+    scenario: ScenarioLike,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    track: Track = progress_bar,
+    **question: float,
+) -> Capacity:
+    """Replay a scenario's jobs on more and fewer nodes, and price owning, reserving and renting them.
+
+    `question` has the fields of `Question`, such as `share=0.9`. `out` is a folder for capacity.csv and report.html.
+    """
+    loaded = load(scenario, overrides)
+    check_supported(loaded, overrides or {})
+    with claimed_if_given(out, "capacity study", [loaded.source]) as folder, Workers(workers) as pool:
+        found = study(loaded, Question(**question), pool, track)
+        if folder:
+            found.report = found.write(folder)
+    return found
+
+
+def study(scenario: Scenario, question: Question, workers: Workers, track: Track = untracked) -> Capacity:
     """Today's policy at each size, and whichever other starts most jobs in time at today's."""
     if not plans_of(scenario, 0):
         raise InputError(f"{scenario.source}: it has no jobs")
+    today = scenario.market.mechanism
+    without_outages = changed(scenario, site=scenario.site.model_copy(update={"outages": ()}))
+    play = partial(_row, Packed.of(without_outages), question)
+    others = list(workers.map(play, [(name, 1.0) for name in OTHERS if name != today]))
+    best_other = max(others, key=lambda row: row["share_within"])["policy"]
+    tasks = [(policy, share) for policy in (today, best_other) for share in SHARES]
+    rows = list(track(workers.map(play, tasks), len(tasks), "Replaying"))
+
+    for policy in (today, best_other):  # narrow the gap between the last size that misses and the first that meets
+        meets = {row["nodes"]: row["share_within"] >= question.share for row in rows if row["policy"] == policy}
+        enough = min((nodes for nodes in meets if meets[nodes]), default=0)
+        too_few = max((nodes for nodes in meets if nodes < enough), default=enough)
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            rows.append(play((policy, middle / scenario.node_count)))
+            if rows[-1]["share_within"] >= question.share:
+                enough = middle
+            else:
+                too_few = middle
+    rows.sort(key=lambda row: (row["policy"] != today, row["gpus"]))
+    table = pd.DataFrame(rows).drop_duplicates(["policy", "gpus"]).reset_index(drop=True)
+    return Capacity(question, today, sum(scenario.pools.values()), table, _notes(scenario, question))
+
+
+def _notes(scenario: Scenario, question: Question) -> list[str]:
     reasons = (
         checked(scenario).agreement.reasons if has_waits(scenario) else ["It has no recorded waits to check it by."]
     )
-    notes = [f"This scenario is not known to match a real cluster. {' '.join(reasons)}"] * bool(reasons) + [
-        "The same jobs arrive whatever the size, outages are left out, and services are not counted.",
+    notes = left_out(scenario)
+    if reasons:
+        notes.append(f"This scenario is not known to match a real cluster. {' '.join(reasons)}")
+    return [
+        *notes,
+        "The same jobs arrive whatever the size, and outages are left out.",
         f"Today's nodes are owned, at ${question.own:g} per GPU-hour. More can be owned, reserved at "
         f"${question.reserve:g}, or rented at ${question.rent:g} for the hours in which any job is on them.",
     ]
-    today = scenario.market.mechanism
-    play = partial(_row, Packed.of(changed(scenario, site=scenario.site.model_copy(update={"outages": ()}))), question)
-    others = list(workers.map(play, [(name, 1.0) for name in OTHERS if name != today]))
-    other = max(others, key=lambda row: row["share_within"])["policy"]
-    tasks = [(policy, share) for policy in (today, other) for share in SHARES]
-    rows = pd.DataFrame(track(workers.map(play, tasks), len(tasks), "Replaying"))
-    nodes = sum(own.count for own in scenario.nodes)
-    for policy, own in rows.groupby(
-        "policy", sort=False
-    ):  # every count between the last that misses and the first that meets
-        meets = own.nodes[own.share_within >= question.share]
-        low, high = (own.nodes[own.nodes < meets.min()].max(), meets.min()) if len(meets) else (0, 0)
-        while high - low > 1:
-            middle = (low + high) // 2
-            rows.loc[len(rows)] = row = play((str(policy), middle / nodes))
-            low, high = (low, middle) if row["share_within"] >= question.share else (middle, high)
-    rows = rows.drop_duplicates(["policy", "gpus"]).sort_values(
-        ["policy", "gpus"], key=lambda own: own != today if own.name == "policy" else own
-    )
-    return Capacity(question, today, sum(scenario.pools.values()), rows.reset_index(drop=True), notes)

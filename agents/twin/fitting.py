@@ -1,7 +1,6 @@
 """Finds the policy, the capacity and the outages under which a log's waits come out as they were recorded."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, u
 from agents.workers import Workers
 from scenarios.errors import InputError
 from scenarios.from_data import pool_name
+from scenarios.progress import Track, untracked
 from scenarios.readers.slurm_site import SlurmSite
 from scenarios.schema.cluster import NodeGroup
 from scenarios.schema.scenario import Scenario
@@ -32,7 +32,6 @@ POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
     "fifo": ("fifo", {}),
     "multifactor": ("multifactor", {}),
 }
-Track = Callable[[Any, int, str], Iterable[Any]]
 
 
 @dataclass
@@ -128,63 +127,77 @@ def _with_node_size(scenario: Scenario, jobs: pd.DataFrame, gpus: float) -> Scen
     """Nodes are as large as the most that a job had on one, if the log says, and there are about so many GPUs."""
     per_node = (jobs.gpus / jobs.nodes)[jobs.nodes > 0]
     size = min(math.ceil(per_node.max()), 128) if len(per_node) and per_node.max() > 1 else 8
-    total = sum(scenario.pools.values())
-    nodes = [
-        NodeGroup(
-            gpu=pool,
-            gpus=size,
-            count=max(round(gpus * own / total / size), math.ceil(min(own, jobs.gpus.max()) / size)),
-        )
-        for pool, own in scenario.pools.items()
-    ]
+    total_gpus = sum(scenario.pools.values())
+    nodes = []
+    for pool, pool_gpus in scenario.pools.items():
+        by_share = round(gpus * pool_gpus / total_gpus / size)
+        for_largest_gang = math.ceil(min(pool_gpus, jobs.gpus.max()) / size)
+        nodes.append(NodeGroup(gpu=pool, gpus=size, count=max(by_share, for_largest_gang)))
     return changed(scenario, nodes=tuple(nodes))
 
 
-def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Track = lambda items, *_: items) -> Twin:
+def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Track = untracked) -> Twin:
     """Each policy gets the number of nodes that brings its mean wait nearest, unless the scenario is `sized`."""
     if not has_waits(scenario):
         return checked(scenario)
     jobs = _recorded(scenario)
     use = recorded_use(jobs)
-    peak = (
-        float(np.quantile(use.iloc[:-1], 0.99, weights=np.diff(use.index.to_numpy(float)), method="inverted_cdf"))
-        if len(use) > 1
-        else jobs.gpus.max()
-    )
-    outages = find_outages(jobs, use, peak)
-    scenario = changed(
-        scenario if sized else _with_node_size(scenario, jobs, peak),
-        site=scenario.site.model_copy(update={"outages": tuple(outages)}),
-    )
-    nodes, size = sum(own.count for own in scenario.nodes), scenario.nodes[0].gpus
-    fewest = next(
-        count
-        for count in range(1, 4 * nodes + 2)
-        if overfull_share(use, count * size) <= 2 * MOST_OVERFULL or count > 4 * nodes
-    )
-    bounds = dict.fromkeys(
-        POLICIES,
-        (nodes, nodes)
-        if sized
-        else (
-            min(fewest, nodes),
-            max(math.ceil(1.1 * nodes), math.ceil(use.max() / size) if len(jobs) < LONG_LOG_JOBS else 0),
-        ),
-    )
-    play = partial(_agreement, Packed.of(scenario), SEARCH_TICK_S if len(jobs) > LONG_LOG_JOBS else TICK_S)
-    tried: dict[tuple[str, int], Agreement] = {}
-    halvings = (bounds["fifo"][1] - bounds["fifo"][0] + 1).bit_length()
-    for _ in track(range(halvings), halvings, "Fitting"):
-        tasks = [(policy, (low + high) // 2) for policy, (low, high) in bounds.items() if low <= high]
-        for (policy, count), own in zip(tasks, workers.map(play, [(policy, count / nodes) for policy, count in tasks])):
-            tried[policy, count], (low, high) = own, bounds[policy]
-            too_slow = (
-                own.simulated["mean_wait_s"] > own.recorded["mean_wait_s"] + TICK_S or own.overfull > MOST_OVERFULL
-            )
-            bounds[policy] = (count + 1, high) if too_slow else (low, count - 1)
+    peak_gpus = _usual_peak(use, jobs)
+    outages = find_outages(jobs, use, peak_gpus)
+    if not sized:
+        scenario = _with_node_size(scenario, jobs, peak_gpus)
+    scenario = changed(scenario, site=scenario.site.model_copy(update={"outages": tuple(outages)}))
+
+    nodes = scenario.node_count
+    counts = range(nodes, nodes + 1) if sized else _plausible_counts(scenario, use, len(jobs))
+    tick_s = SEARCH_TICK_S if len(jobs) > LONG_LOG_JOBS else TICK_S
+    tried = _bisect_each_policy(scenario, counts, tick_s, workers, track)
+    # Among equally near ones, the plainest policy and the fewest nodes.
     policy, count = min(tried, key=lambda key: (round(tried[key].distance, 3), list(POLICIES).index(key[0]), key[1]))
+
     twin = checked(_candidate(scenario, policy, count / nodes))
-    twin.fitted = {"policy": policy, "outages_s": outages} | (
-        {} if sized else {"nodes": sum(own.count for own in twin.scenario.nodes), "gpus_per_node": size}
-    )
+    twin.fitted = {"policy": policy, "outages_s": outages}
+    if not sized:
+        twin.fitted |= {"nodes": twin.scenario.node_count, "gpus_per_node": scenario.nodes[0].gpus}
     return twin
+
+
+def _usual_peak(use: "pd.Series[float]", jobs: pd.DataFrame) -> float:
+    """The GPUs in use that are passed for only 1% of the time."""
+    if len(use) <= 1:
+        return float(jobs.gpus.max())
+    lasted_s = np.diff(use.index.to_numpy(float))
+    return float(np.quantile(use.iloc[:-1], 0.99, weights=lasted_s, method="inverted_cdf"))
+
+
+def _plausible_counts(scenario: Scenario, use: "pd.Series[float]", job_count: int) -> range:
+    """From the fewest nodes that could have held the recorded work, to a few more than its usual peak needs."""
+    nodes, node_gpus = scenario.node_count, scenario.nodes[0].gpus
+    fewest = 1
+    while fewest < nodes and overfull_share(use, fewest * node_gpus) > 2 * MOST_OVERFULL:
+        fewest += 1
+    most = math.ceil(1.1 * nodes)
+    if job_count < LONG_LOG_JOBS:  # a short log's very highest use may be its whole cluster
+        most = max(most, math.ceil(use.max() / node_gpus))
+    return range(fewest, most + 1)
+
+
+def _bisect_each_policy(
+    scenario: Scenario, counts: range, tick_s: float, workers: Workers, track: Track
+) -> dict[tuple[str, int], Agreement]:
+    """Every policy and count of nodes that was tried on the way to the recorded mean wait."""
+    play = partial(_agreement, Packed.of(scenario), tick_s)
+    untried = dict.fromkeys(POLICIES, counts)
+    tried: dict[tuple[str, int], Agreement] = {}
+    halvings = len(counts).bit_length()
+    for _ in track(range(halvings), halvings, "Fitting"):
+        middles = {policy: left[(len(left) - 1) // 2] for policy, left in untried.items() if left}
+        tasks = [(policy, count / scenario.node_count) for policy, count in middles.items()]
+        for (policy, count), agreement in zip(middles.items(), workers.map(play, tasks)):
+            tried[policy, count] = agreement
+            waits_too_long = agreement.simulated["mean_wait_s"] > agreement.recorded["mean_wait_s"] + TICK_S
+            if waits_too_long or agreement.overfull > MOST_OVERFULL:
+                untried[policy] = range(count + 1, untried[policy].stop)
+            else:
+                untried[policy] = range(untried[policy].start, count)
+    return tried

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agents.own_mechanism import mechanism_of
-from market_env.jobs.replay import Replay
-from market_env.jobs.standing import Bidding
-from market_env.market.registry import mechanism_named
+from market_env.logs.clock import Replay
+from market_env.logs.work import Bidding
+from market_env.market.resolving import MechanismLike, under
 from market_env.serving.batch import time_batch
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
@@ -25,31 +24,33 @@ Bids = Mapping[str, tuple[float, float]]  # by seat: its multiple of a job's val
 def changed(scenario: Scenario, **fields: Any) -> Scenario:
     """A copy with other parts, without checking its many jobs again."""
     copy = scenario.model_copy(update=fields)
-    for cached in ("pools", *["graph"] * ("jobs" in fields)):
-        vars(copy).pop(cached, None)
+    vars(copy).pop("pools", None)  # cached from the old parts
+    if "jobs" in fields:
+        vars(copy).pop("graph", None)
     return copy
 
 
-def under_mechanism(scenario: Scenario, name: str) -> Scenario:
-    if name == scenario.market.mechanism:
+def under_mechanism(scenario: Scenario, mechanism: MechanismLike) -> Scenario:
+    """As `under`, but the scenario's parameters stay with the mechanism that they were given for."""
+    if mechanism == scenario.market.mechanism:
         return scenario
-    mechanism_named(name)
-    copy = changed(scenario, market=scenario.market.model_copy(update={"mechanism": name, "params": {}}))
-    copy._own_mechanism = None
-    return copy
+    if scenario.market.params:
+        scenario = changed(scenario, market=scenario.market.model_copy(update={"params": {}}))
+    return under(scenario, mechanism)
 
 
 def with_sizes(scenario: Scenario, share: float) -> Scenario:
     """Each group has that share of its nodes, and no pool is smaller than its largest gang."""
-    groups = [own.model_copy(update={"count": max(round(own.count * share), 1)}) for own in scenario.nodes]
-    gangs = [(own.gpus, own.gpu_types) for own in scenario.jobs]
-    gangs += [(max(own.gangs), own.gpu_types) for seat in scenario.seats.values() for own in seat.arrivals]
-    for pool, today in scenario.pools.items():
-        largest = min(max((gpus for gpus, kinds in gangs if not kinds or pool in kinds), default=0), today)
-        at = next(at for at, own in enumerate(groups) if own.gpu == pool)
-        while sum(own.count * own.gpus for own in groups if own.gpu == pool) < largest:
-            groups[at] = groups[at].model_copy(update={"count": groups[at].count + 1})
-    return changed(scenario, nodes=tuple(groups))
+    counts = [max(round(group.count * share), 1) for group in scenario.nodes]
+    gangs = [(job.gpus, job.gpu_types) for job in scenario.jobs]
+    gangs += [(max(stream.gangs), stream.gpu_types) for seat in scenario.seats.values() for stream in seat.arrivals]
+    for pool, gpus_today in scenario.pools.items():
+        largest_gang = max((gpus for gpus, kinds in gangs if not kinds or pool in kinds), default=0)
+        groups = [index for index, group in enumerate(scenario.nodes) if group.gpu == pool]
+        while sum(counts[index] * scenario.nodes[index].gpus for index in groups) < min(largest_gang, gpus_today):
+            counts[groups[0]] += 1
+    nodes = [group.model_copy(update={"count": count}) for group, count in zip(scenario.nodes, counts)]
+    return changed(scenario, nodes=tuple(nodes))
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,12 @@ class Packed:
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Packed":
+        """Pack it."""
         return cls(pickle.dumps(scenario))
 
     @property
     def scenario(self) -> Scenario:
+        """Unpack it, unless this process already has."""
         return _unpacked(self.content)
 
 
@@ -75,6 +78,7 @@ def _unpacked(content: bytes) -> Scenario:
 
 
 def plans_of(scenario: Scenario, seed: int) -> list[JobPlan]:
+    """The scenario's jobs, with whatever it leaves open drawn from the seed."""
     plans = draw_jobs(scenario, seed)
     for plan in plans:
         if plan.batch is not None:
@@ -84,12 +88,14 @@ def plans_of(scenario: Scenario, seed: int) -> list[JobPlan]:
 
 def budgets(scenario: Scenario, plans: list[JobPlan]) -> dict[str, float]:
     """A seat's own, or else the assumed share of its GPU time at the median value."""
-    hours = pd.Series([plan.gpus * plan.duration_s / HOUR_S for plan in plans], [plan.seat for plan in plans], float)
-    rate = np.median([plan.value / own for plan, own in zip(plans, hours) if own] or [0.0])
-    assumed = hours.groupby(level=0).sum() * rate * scenario.assumptions.budget_share
+    gpu_hours = pd.Series(
+        [plan.gpus * plan.duration_s / HOUR_S for plan in plans], [plan.seat for plan in plans], float
+    )
+    median_value = np.median([plan.value / hours for plan, hours in zip(plans, gpu_hours) if hours] or [0.0])
+    assumed = gpu_hours.groupby(level=0).sum() * median_value * scenario.assumptions.budget_share
     return {
-        seat: own.budget if own.budget < NO_BUDGET else float(assumed.get(seat, 0))
-        for seat, own in scenario.seats.items()
+        seat: spec.budget if spec.budget < NO_BUDGET else float(assumed.get(seat, 0))
+        for seat, spec in scenario.seats.items()
     }
 
 
@@ -98,52 +104,41 @@ def replay(
     plans: list[JobPlan],
     tick_s: float,
     bids: Bids | None = None,
+    *,
+    seed: int = 0,
     budget_scale: float = 1.0,
     squatted_share: float = 0.0,
     counts_busy: bool = False,
 ) -> Replay:
-    """Under the scenario's mechanism. Seats without `bids` bid their jobs' values."""
-    horizon_s, limits = max([tick_s, *(plan.arrival_s + plan.duration_s for plan in plans)]), budgets(scenario, plans)
-    bidding = [
-        Bidding(*(bids or {}).get(seat, (1.0, 1.0)), budget_scale * own, horizon_s) for seat, own in limits.items()
-    ]
-    made = Replay(
-        scenario=scenario,
-        plans=plans,
-        mechanism=mechanism_of(scenario),
-        tick_s=tick_s,
-        bidding=bidding,
-        squatted_share=squatted_share,
-    )
-    for desk in made.desks:
+    """Play the jobs under the scenario's mechanism. Seats without `bids` bid their values. `seed` draws the lottery."""
+    horizon_s = max([tick_s, *(plan.arrival_s + plan.duration_s for plan in plans)])
+    bidding = []
+    for seat, budget in budgets(scenario, plans).items():
+        multiple, running = (bids or {}).get(seat, (1.0, 1.0))
+        bidding.append(Bidding(multiple, running, budget_scale * budget, horizon_s))
+    clock = Replay(scenario, plans, seed, tick_s, bidding, squatted_share)
+    for desk in clock.desks:
         desk.counts_busy = counts_busy
-    return made.run()
+    return clock.run()
 
 
 def job_rows(played: Replay) -> pd.DataFrame:
     """A job that never started has waited until the last one ended, and one that never ended has no `ended_s`."""
-    columns = [
-        "job",
-        "seat",
-        "gpus",
-        "duration_s",
-        "value",
-        "deadline_s",
-        "recorded_wait_s",
-        "ready_s",
-        "started_s",
-        "ended_s",
-        "held_s",
-        "wasted_s",
-    ]
-    rows = [
-        (
-            (plan := own.plan).name, plan.seat, plan.gpus, plan.duration_s, plan.value, plan.deadline_s,
-            plan.listed and plan.listed.recorded_wait_s, own.ready_s, own.started_s, own.ended_s, own.held_s,
-            own.wasted_s,
-        )
-        for own in played.works[: played.jobs]
-    ]  # fmt: skip
-    jobs = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[2:], float))
+    works = played.works[: played.jobs]
+    plans = [work.plan for work in works]
+    figures = {
+        "gpus": [plan.gpus for plan in plans],
+        "duration_s": [plan.duration_s for plan in plans],
+        "value": [plan.value for plan in plans],
+        "deadline_s": [plan.deadline_s for plan in plans],
+        "recorded_wait_s": [plan.listed and plan.listed.recorded_wait_s for plan in plans],
+        "ready_s": [work.ready_s for work in works],
+        "started_s": [work.started_s for work in works],
+        "ended_s": [work.ended_s for work in works],
+        "held_s": [work.held_s for work in works],
+        "wasted_s": [work.wasted_gpu_s / work.plan.gpus for work in works],
+    }
+    names = pd.DataFrame({"job": [plan.name for plan in plans], "seat": [plan.seat for plan in plans]})
+    jobs = names.join(pd.DataFrame(figures, dtype=float))
     jobs[["started_s", "ended_s"]] = jobs[["started_s", "ended_s"]].replace(-1.0, np.nan)
     return jobs.assign(wait_s=(jobs.started_s.fillna(played.now_s) - jobs.ready_s).clip(lower=0))

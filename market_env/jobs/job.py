@@ -1,12 +1,12 @@
-"""One job's state: its progress, checkpoints and place in its workflow."""
+"""One job's state: what it may bid, what it is worth and where it stands in its workflow."""
 
-import math
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Slot, gang_demand
 from market_env.core.seat import Seat
+from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
 from market_env.orders import bid_for_capacity
 from scenarios.units import HOUR_S, to_milli
@@ -25,15 +25,15 @@ NO_SLOTS: Final[list[Slot]] = []
 
 
 @mypyc_attr(serializable=True, acyclic=True)
-class Job:
-    """Owns one job's progress. Times are seconds from the episode's start, and work is seconds at speed 1."""
+class Job(Progress):
+    """One job in a game: its progress, its status, its nodes and its place in its workflow."""
 
     def __init__(self, index: int, plan: JobPlan, seat: Seat) -> None:
+        super().__init__(plan)
         self.index = index
-        self.plan = plan
         self.name = plan.name
         self.seat = seat
-        self.kind = "batch_inference" if plan.batch is not None else "deploy" if plan.deploy is not None else "compute"
+        self.kind = _kind_of(plan)
         self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
         self.milli = self.demand.milli
         self.speeds = tuple(plan.speeds)
@@ -51,28 +51,16 @@ class Job:
 
         self.status = PENDING
         self.arrived = False
-        self.done_s = 0.0
-        self.saved_s = 0.0  # checkpointed out of turn, by a migration
-        self.furthest_s = 0.0  # work redone earns the operator nothing
-        self.setup_s = 0.0  # of a restart, still to go
         self.pool = -1
         self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
         self.interruptible = False  # there
         self.slots = NO_SLOTS
-        self.node_speed = 1.0
-        self.pool_speed = 1.0  # its own in the pool where it runs
-        self.since_s = 0.0  # progress is booked up to here
         self.ticket: Ticket | None = None  # made when it is first bid for
         self.bid_tick = -1  # this and the next three: the last tick in which it happened
         self.delayed_tick = -1
         self.chosen_tick = -1
         self.ran_tick = -1
         self.delays = 0
-        self.preemptions = 0
-        self.wasted_gpu_s = 0.0  # lost work and restarts
-        self.ready_s = plan.arrival_s
-        self.started_s = -1.0
-        self.ended_s = -1.0
 
     def ready(self) -> bool:
         """Arrived, unfinished and waiting for no parent."""
@@ -98,10 +86,6 @@ class Job:
             job=self.ticket,
         )
 
-    def remaining_s(self) -> float:
-        """Work left, at speed 1."""
-        return self.plan.duration_s - self.done_s
-
     def needs_s(self, restart_s: float) -> float:
         """Wall time to finish at its best speed."""
         resuming = self.status == PAUSED and self.done_s > 0.0 and self.cloud_pool < 0
@@ -119,35 +103,18 @@ class Job:
             gpu_s += self.gpu_s_after
         return value * HOUR_S / gpu_s
 
-    def checkpointed_s(self, every_s: float) -> float:
-        """The work that would survive a preemption now."""
-        if every_s == 0.0:
-            return self.done_s
-        return min(max(math.floor(self.done_s / every_s + 1e-9) * every_s, self.saved_s), self.done_s)
-
     def stop(self, checkpoint_s: float, why: str) -> None:
         """Pause at the last checkpoint. `why` completes the event that its seat sees."""
-        kept_s = self.checkpointed_s(checkpoint_s)
-        self.wasted_gpu_s += (self.done_s - kept_s) * self.plan.gpus
-        self.status, self.done_s, self.setup_s, self.cloud_pool = PAUSED, kept_s, 0.0, -1
-        self.preemptions += 1
+        self.fall_back(checkpoint_s)
+        self.status = PAUSED
+        self.cloud_pool = -1
         self.seat.tell("job_stopped", f"{self.name} {why}")
 
-    def finish_s(self) -> float:
-        """When it ends if it keeps running as it is."""
-        return self.since_s + self.setup_s + self.remaining_s() / (self.node_speed * self.pool_speed)
 
-    def advance(self, now_s: float) -> float:
-        """Book progress up to now, and return the seconds at speed 1 that went into new work."""
-        elapsed_s, pool_speed = now_s - self.since_s, self.pool_speed
-        setup_s = min(elapsed_s, self.setup_s)
-        self.setup_s -= setup_s
-        self.wasted_gpu_s += setup_s * self.plan.gpus
-        self.done_s = min(self.done_s + (elapsed_s - setup_s) * self.node_speed * pool_speed, self.plan.duration_s)
-        self.since_s = now_s
-        new_s = max(self.done_s - self.furthest_s, 0.0)
-        self.furthest_s += new_s
-        return new_s / pool_speed
+def _kind_of(plan: JobPlan) -> str:
+    if plan.batch is not None:
+        return "batch_inference"
+    return "compute" if plan.deploy is None else "deploy"
 
 
 def ticket_for(index: int, plan: JobPlan) -> Ticket:

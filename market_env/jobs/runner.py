@@ -41,10 +41,9 @@ class Runner:
             return False
         if job.cloud_pool >= 0:
             job.stop(self.book.checkpoint_s, "came back from the cloud")
-        job.setup_s = self.book.restart_s if job.done_s > 0.0 else 0.0
-        job.status, job.pool, job.pool_speed, job.since_s = RUNNING, pool, job.speeds[pool], now_s
-        if job.started_s < 0.0:
-            job.started_s = now_s
+        job.status = RUNNING
+        job.pool = pool
+        job.begin_run(now_s, pool, self.book.restart_s)
         self.running[job.index] = job
         self._occupy(job, slots, now_s)
         return True

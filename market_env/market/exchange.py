@@ -6,10 +6,11 @@ from market_env.core.ledger import INSPECTION, RESALE, TERM, Ledger
 from market_env.core.seat import Seat
 from market_env.core.sorting import descending
 from market_env.market.auction import Step, Supply
+from market_env.market.auctioneer import Auctioneer
 from market_env.market.forwards import ForwardBook
 from market_env.market.pool import MOST_LEASES, Lease, Pool, find_pool
-from market_env.market.registry import CUSTOM, Auctioneer, MechanismLike, mechanism_named
 from market_env.market.resale import Resale
+from market_env.market.resolving import mechanism_of
 from market_env.market.spot import Bid, Return, clear_spot, grant, mean_price
 from market_env.orders import (
     accept_offer,
@@ -21,7 +22,6 @@ from market_env.orders import (
     return_to_spot,
     set_swap_floor,
 )
-from scenarios.errors import InputError
 from scenarios.luck import series
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS, MILLI, micros, to_milli
@@ -31,21 +31,15 @@ from scenarios.units import MICROS, MILLI, micros, to_milli
 class Exchange:
     """Owns the pools, their mechanisms and the tick's sealed orders, and writes the seats' holdings."""
 
-    def __init__(
-        self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger, mechanism: MechanismLike
-    ) -> None:
+    def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
         market, ticks, tick_s = scenario.market, scenario.ticks, scenario.tick_s
         self.seats = seats
         self.ledger = ledger
         self.ticks = ticks
-        if mechanism is None and scenario.own_mechanism is not None:
-            mechanism = scenario.own_mechanism.load()
-        self.mechanism_name = market.mechanism if mechanism is None else CUSTOM
-        try:
-            given = mechanism_named(market.mechanism) if mechanism is None else mechanism
-        except InputError as error:
-            raise InputError(f"market.mechanism: {error}") from None
-        self.auctioneers = [Auctioneer(given, market.params, scenario.site) for _ in scenario.pools]
+        mechanism = mechanism_of(scenario)
+        self.mechanism_name = mechanism.name
+        self.acts_as = mechanism.acts_as
+        self.auctioneers = [Auctioneer(mechanism, scenario) for _ in scenario.pools]
         self.priced = self.auctioneers[0].priced
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)

@@ -130,39 +130,52 @@ class Queue:
 
     def schedule(self) -> list[Entry]:
         """Start what can start now, and return it. A job over a limit waits, and holds nobody up."""
-        started: list[Entry] = []
         self.stopped = []
-        blocked: Entry | None = None
-        reservation: _Reservation | None = None
-        smallest_refused, looked, seen = NO_LIMIT, 0, 0
+        turn = _Pass()
+        passed = 0  # jobs at the front of the queue that this pass has come to
         for entry in self.waiting:
             can_preempt = self.preempting and entry.priority >= PREEMPTS_FIRST
-            if (self.map.free_milli == 0 and not can_preempt) or looked >= self.depth:
+            if (self.map.free_milli == 0 and not can_preempt) or turn.tried_behind >= self.depth:
                 break
-            seen += 1
+            passed += 1
             if self.accounted and not self._allowed(entry):
                 continue
-            looked += blocked is not None
-            single = len(entry.parts) == 1
-            no_room = entry.milli > self.map.free_milli or (single and entry.milli >= smallest_refused)
-            nodes = [] if no_room else self.map.find(entry, self.map.free)
-            if not nodes and can_preempt and self._make_room(entry):
-                nodes, reservation, smallest_refused = self.map.find(entry, self.map.free), None, NO_LIMIT
-            elif not nodes:
-                smallest_refused = min(smallest_refused, entry.milli) if single else smallest_refused
-            elif blocked is not None and self.reserves:
-                reservation = reservation or _Reservation(self, blocked)
-                nodes = reservation.admit(entry, nodes)
+            nodes = self._nodes_for(entry, can_preempt, turn)
             if nodes:
                 self.start(entry, nodes)
-                started.append(entry)
-            elif blocked is None:
-                blocked = entry
+                turn.started.append(entry)
+            elif turn.blocked is None:
+                turn.blocked = entry
                 if not self.backfills:
                     break
-        if started:
-            self.waiting[:seen] = [entry for entry in self.waiting[:seen] if not entry.nodes]
-        return started
+        if turn.started:
+            self.waiting[:passed] = [entry for entry in self.waiting[:passed] if not entry.nodes]
+        return turn.started
+
+    def _nodes_for(self, entry: Entry, can_preempt: bool, turn: "_Pass") -> list[int]:
+        """Where it can start now, or nothing."""
+        if turn.blocked is not None:
+            turn.tried_behind += 1
+        nodes = self._free_nodes_for(entry, turn)
+        if not nodes:
+            if can_preempt and self._make_room(entry):
+                turn.forget_room()
+                return self.map.find(entry, self.map.free)
+            return []
+        if turn.blocked is None or not self.reserves:
+            return nodes
+        if turn.reservation is None:
+            turn.reservation = _Reservation(self, turn.blocked)
+        return turn.reservation.admit(entry, nodes)
+
+    def _free_nodes_for(self, entry: Entry, turn: "_Pass") -> list[int]:
+        on_one_node = len(entry.parts) == 1
+        if entry.milli > self.map.free_milli or (on_one_node and entry.milli >= turn.smallest_refused_milli):
+            return []
+        nodes = self.map.find(entry, self.map.free)
+        if on_one_node and not nodes:
+            turn.smallest_refused_milli = entry.milli
+        return nodes
 
     def _make_room(self, entry: Entry) -> bool:
         """Stop jobs of the classes that it preempts: the lowest class first, and in it the latest to start."""
@@ -176,6 +189,22 @@ class Queue:
         return bool(victims)
 
 
+class _Pass:
+    """What one pass down the queue has found so far."""
+
+    def __init__(self) -> None:
+        self.started: list[Entry] = []
+        self.blocked: Entry | None = None  # the first job that could not start
+        self.tried_behind = 0  # jobs after that one
+        self.reservation: _Reservation | None = None  # for that one, made when it is first needed
+        self.smallest_refused_milli = NO_LIMIT  # no node has this much free, so larger jobs need no search
+
+    def forget_room(self) -> None:
+        """A preemption has freed nodes, so what was known of them is out of date."""
+        self.reservation = None
+        self.smallest_refused_milli = NO_LIMIT
+
+
 class _Reservation:
     """When and where the first blocked job will start, if every running job takes its whole time limit."""
 
@@ -184,13 +213,15 @@ class _Reservation:
         self.spare = list(queue.map.free)  # at that time, beside the blocked job
         self.start_s = FOREVER_S
         self.smallest_refused = NO_LIMIT
-        ending = sorted([(own.started_s + own.limit_s, own.id) for own in queue.running.values()])
-        enough = max(blocked.parts)
-        for position, (end_s, id) in enumerate(ending):
-            own = queue.running[id]
-            add(self.spare, own, own.nodes, 1)
-            enough = 0 if self.spare[own.nodes[0]] >= enough or len(own.nodes) > 1 or len(blocked.parts) > 1 else enough
-            if enough == 0 and (position + 1 == len(ending) or ending[position + 1][0] > end_s):
+        endings = sorted([(entry.started_s + entry.limit_s, entry.id) for entry in queue.running.values()])
+        could_fit = False  # searching the nodes is slow, so it waits until there is a chance
+        for position, (end_s, job_id) in enumerate(endings):
+            ended = queue.running[job_id]
+            add(self.spare, ended, ended.nodes, 1)
+            on_several_nodes = len(ended.nodes) > 1 or len(blocked.parts) > 1
+            could_fit = could_fit or on_several_nodes or self.spare[ended.nodes[0]] >= blocked.parts[0]
+            last_to_end_then = position + 1 == len(endings) or endings[position + 1][0] > end_s
+            if could_fit and last_to_end_then:
                 nodes = queue.map.find(blocked, self.spare)
                 if nodes:
                     add(self.spare, blocked, nodes, -1)

@@ -6,8 +6,8 @@ from market_env.core.ledger import RESALE, SPOT, Ledger
 from market_env.core.seat import Seat
 from market_env.core.sorting import descending
 from market_env.market.auction import Award, Step, Supply
+from market_env.market.auctioneer import Auctioneer
 from market_env.market.pool import Pool
-from market_env.market.registry import Auctioneer
 from market_env.orders import bid_for_capacity
 
 

@@ -11,7 +11,17 @@ from scenarios.outputs import write_output
 
 
 def write_page(path: Path, title: str, sections: Mapping[str, Sequence[Any]]) -> None:
+    """Each heading's parts are paragraphs, lists of them, DataFrames or pictures."""
+    write_output(path, _rendered("page.html.jinja", title=title, sections=sections))
+
+
+def notebook_html(*parts: Any) -> str:
+    """The same kinds of parts, for an object's `_repr_html_`."""
+    return _rendered("sections.html.jinja", sections={"": parts})
+
+
+def _rendered(template: str, **values: Any) -> str:
     jinja = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
     jinja.filters["cell"] = cell_text
     jinja.tests["words"] = is_words
-    write_output(path, jinja.get_template("page.html.jinja").render(title=title, sections=sections))
+    return jinja.get_template(template).render(**values)

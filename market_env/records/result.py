@@ -10,7 +10,8 @@ from pydantic import Field
 from market_env.core.frozen import from_json
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
-from market_env.market.registry import CUSTOM, MechanismLike
+from market_env.market.registry import CUSTOM
+from market_env.market.resolving import MechanismLike, under
 from market_env.orders import Order, checked
 from market_env.records import billing, focus
 from market_env.records.folder import RECORD, read_tables, write_record
@@ -153,13 +154,13 @@ class Result:
 
         Raises if it was recorded under older rules, and today's give another result.
         """
-        mechanism = mechanism or (self.scenario.own_mechanism and self.scenario.own_mechanism.load())
-        if self.summary.get("mechanism") == CUSTOM and mechanism is None:
+        scenario = under(self.scenario, mechanism)
+        if self.summary.get("mechanism") == CUSTOM and mechanism is None and scenario.own_mechanism is None:
             raise InputError("it was played under a custom mechanism; give that mechanism again")
         given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)
         for tick, seat, order in self.orders.itertuples(index=False):
             given[tick, seat].extend(checked(from_json(parse_json(order, "orders.parquet"))))
-        episode = Episode(Game(self.scenario, self.summary["seed"], mechanism, serving_backend))
+        episode = Episode(Game(scenario, self.summary["seed"], serving_backend))
         for tick in range(self.summary.get("ticks", 0)):
             episode.step([given[tick, seat] for seat in self.scenario.seats])
         again = summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))

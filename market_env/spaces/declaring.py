@@ -139,3 +139,9 @@ def log_ratio(value: float, reference: float) -> float:
 def flag(condition: bool) -> float:
     """1 or 0."""
     return 1.0 if condition else 0.0
+
+
+def reference_price(view: View) -> float:
+    """Prices are observed relative to this, so that a policy moves between scenarios."""
+    pool = view.pools[0]
+    return pool.term_reserve if pool.term_reserve > 0.0 else 2.6

@@ -11,7 +11,7 @@ from market_env.core.roles import role_named
 from market_env.game import Game
 from market_env.spaces.declaring import FLOAT_BYTES, LIMIT, SLOTS, Features, RoleSpaces, Spaces
 from market_env.spaces.roles import spaces_named
-from market_env.viewing import Viewer
+from market_env.viewing.viewer import Viewer
 from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario

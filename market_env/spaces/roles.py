@@ -2,57 +2,68 @@
 
 from typing import Final
 
-from market_env.spaces import broker, finops, graph, open_finops, open_operator, operator, tenant
-from market_env.spaces import open_bidders as bidders
-from market_env.spaces.common import SERVICE_HEADS
-from market_env.spaces.declaring import SLOTS, RoleSpaces, Spaces
+from market_env.spaces.assembling import Part, from_parts
+from market_env.spaces.declaring import RoleSpaces, Spaces
+from market_env.spaces.parts.ahead import Ahead
+from market_env.spaces.parts.blocks import Blocks
+from market_env.spaces.parts.clock import Clock
+from market_env.spaces.parts.cloud import Cloud, CloudBehindService
+from market_env.spaces.parts.dealing import Dealing
+from market_env.spaces.parts.hedge import Hedge
+from market_env.spaces.parts.job_classes import JobClasses
+from market_env.spaces.parts.job_graph import JobGraph
+from market_env.spaces.parts.job_slots import JobSlots
+from market_env.spaces.parts.market import Market
+from market_env.spaces.parts.node_groups import NodeGroups
+from market_env.spaces.parts.nodes import Nodes
+from market_env.spaces.parts.organisation import Organisation
+from market_env.spaces.parts.resale import Resale
+from market_env.spaces.parts.reserve import Reserve
+from market_env.spaces.parts.service import SERVICE_HEADS, Service
+from market_env.spaces.parts.service_state import ServiceState
+from market_env.spaces.parts.sublet import Sublet
+from market_env.spaces.parts.teams import Teams
+from market_env.spaces.parts.term import Term
 from scenarios.errors import InputError, unknown
+
+# Stored policies name these spaces, so their parts and the order of them must stay as they are.
+_COMMON: Final[list[Part]] = [Clock(), Market()]
+_TENANT: Final[list[Part]] = [*_COMMON, ServiceState(), JobClasses(), Term(), Service()]
+_OPEN_TENANT: Final[list[Part]] = [
+    *_COMMON,
+    ServiceState(),
+    Ahead(),
+    JobClasses(),
+    Cloud(),
+    Hedge(),
+    Sublet(),
+    Service(),
+]
+_OWNER: Final[list[Part]] = [*_COMMON, ServiceState(), Organisation(), Term()]
 
 FLAT: Final = Spaces(
     "flat",
     1,
     {
-        "tenant": RoleSpaces(tenant.encode, tenant.decode, tenant.HEADS, SLOTS, tenant.SLOT_FIELDS),
-        "broker": RoleSpaces(broker.encode, broker.decode, broker.HEADS),
-        "finops": RoleSpaces(finops.encode, finops.decode, finops.HEADS),
-        "operator": RoleSpaces(operator.encode, operator.decode, operator.HEADS, SLOTS, operator.SLOT_FIELDS),
+        "tenant": from_parts([*_TENANT, JobSlots()]),
+        "broker": from_parts([*_COMMON, Term(), Resale()]),
+        "finops": from_parts([*_OWNER, Service()]),
+        "operator": from_parts([Clock(), NodeGroups()]),
     },
 )
 OPEN: Final = Spaces(
     "open",
     1,
     {
-        "tenant": RoleSpaces(
-            bidders.encode_tenant, bidders.decode_tenant, bidders.TENANT_HEADS, SLOTS, tenant.SLOT_FIELDS
-        ),
-        "broker": RoleSpaces(bidders.encode_broker, bidders.decode_broker, bidders.BROKER_HEADS),
-        "finops": RoleSpaces(
-            open_finops.encode, open_finops.decode, open_finops.HEADS, open_finops.SLOTS, open_finops.SLOT_FIELDS
-        ),
-        "operator": RoleSpaces(
-            open_operator.encode,
-            open_operator.decode,
-            open_operator.HEADS,
-            open_operator.SLOTS,
-            open_operator.SLOT_FIELDS,
-        ),
+        "tenant": from_parts([*_OPEN_TENANT, JobSlots()]),
+        "broker": from_parts([*_COMMON, Ahead(), Blocks(), Dealing()]),
+        "finops": from_parts([*_OWNER, CloudBehindService(), Service(), Ahead(), Blocks(), Reserve(), Teams()]),
+        "operator": from_parts([Clock(), Nodes()]),
     },
 )
-GRAPH: Final = FLAT.replacing(
-    "graph",
-    1,
-    {
-        "tenant": RoleSpaces(
-            encoder=graph.encode,
-            decoder=graph.decode,
-            heads=graph.HEADS,
-            slots=graph.SLOTS,
-            slot_fields=graph.SLOT_FIELDS,
-            edges=graph.EDGES,
-        )
-    },
-)
-SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH]}
+GRAPH: Final = FLAT.replacing("graph", 1, {"tenant": from_parts([*_TENANT, JobGraph()])})
+OPEN_GRAPH: Final = OPEN.replacing("open_graph", 1, {"tenant": from_parts([*_OPEN_TENANT, JobGraph()])})
+SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH]}
 
 
 def register_spaces(spaces: Spaces) -> None:
@@ -70,7 +81,7 @@ def spaces_named(given: str | Spaces) -> Spaces:
     return SPACES[given]
 
 
-def live_heads(own: RoleSpaces, serving: bool) -> list[bool]:
+def live_heads(role_spaces: RoleSpaces, serving: bool) -> list[bool]:
     """The heads that can change anything for a seat with, or without, a service."""
     of_a_service = [head.name for head in SERVICE_HEADS]
-    return [serving or head.name not in of_a_service for head in own.heads]
+    return [serving or head.name not in of_a_service for head in role_spaces.heads]

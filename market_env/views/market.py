@@ -150,6 +150,7 @@ class Rules(Frozen):
         ticks: int,
         tick_s: float,
         mechanism: str,
+        acts_as: str,
         priced: bool,
         miss_penalty: float,
         restart_s: float,
@@ -163,6 +164,7 @@ class Rules(Frozen):
         self.ticks: Final = ticks  # in the episode
         self.tick_s: Final = tick_s
         self.mechanism: Final = mechanism  # its name, for people; go by its traits
+        self.acts_as: Final = acts_as  # the bundled mechanism that it clears just like, or empty
         self.priced: Final = priced  # false where GPUs are shared without prices
         self.miss_penalty: Final = miss_penalty  # share of a missed job's value
         self.restart_s: Final = restart_s  # to resume a preempted job

@@ -115,13 +115,13 @@ class Scenario(Model):
 
     @property
     def own_mechanism(self) -> Any:
-        """A user's code, with `load()` and `digest`. It travels with this object, and no file can name it."""
+        """A user's mechanism, once resolved. It travels with this object, and no scenario file can name it."""
         return self._own_mechanism
 
-    def under(self, mechanism: Any) -> Self:
-        """A copy that is played under a user's own mechanism."""
-        copy = self.model_copy(update={"market": self.market.model_copy(update={"mechanism": "custom"})})
-        copy._own_mechanism = mechanism
+    def under(self, name: str, own_mechanism: Any = None) -> Self:
+        """A copy that is played under another mechanism: a registered one, or a user's own."""
+        copy = self.model_copy(update={"market": self.market.model_copy(update={"mechanism": name})})
+        copy._own_mechanism = own_mechanism
         return copy
 
     @property
@@ -142,6 +142,11 @@ class Scenario(Model):
         for group in self.nodes:
             totals[group.gpu] = totals.get(group.gpu, 0) + group.count * group.gpus
         return ReadOnly(totals)
+
+    @property
+    def node_count(self) -> int:
+        """Over all pools."""
+        return sum(group.count for group in self.nodes)
 
     @cached_property
     def graph(self) -> JobGraph:

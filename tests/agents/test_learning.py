@@ -17,10 +17,10 @@ from safetensors.numpy import save_file
 from agents import Match, evaluate, parallel_env
 from agents.catalogue import Recipe
 from agents.learning import single_seat  # noqa: F401  (registers the environment)
-from agents.learning.network import first_weights, logits
-from agents.learning.policy import Policy
 from agents.learning.ray_start import loopback_environment, ray_session
 from agents.learning.training import VALIDATION_SEEDS
+from agents.policies.network import first_weights, logits
+from agents.policies.policy import Policy
 from market_env import observation_fields
 from market_env.spaces import graph
 from scenarios import load

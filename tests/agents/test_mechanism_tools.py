@@ -8,8 +8,8 @@ import pytest
 from agents import equilibrium, evaluate, play
 from agents.analysis.adversary import best_trick
 from agents.analysis.tricks import KINDS
-from agents.own_mechanism import under
 from agents.workers import Workers
+from market_env.market.resolving import under
 from market_env.orders import ORDER_KINDS, bid_for_capacity, return_to_spot
 from scenarios import InputError, load
 

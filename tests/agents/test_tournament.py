@@ -59,7 +59,7 @@ def test_two_copies_tie_in_both_formats_and_scores_run_from_0_to_1(cli, tmp_path
 def test_results_are_the_same_however_they_are_reached(cli, write, tmp_path):
     lucky = write(
         "lucky.py",
-        "import random\nfrom market_env.plans.bidding import *\n"
+        "import random\nfrom market_env.bidding import *\n"
         + ACT
         + "return bid_by_class(view, 1, 1, random.random())\n",
     )

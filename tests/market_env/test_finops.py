@@ -7,7 +7,7 @@ import pytest
 
 from agents import Match, play
 from market_env import orders as o
-from market_env.plans.finops import host, route
+from market_env.bidding.finops import host, route
 from scenarios import load
 
 SEAT = "finops_0"

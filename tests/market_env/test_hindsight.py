@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 from agents import Match
-from market_env.analysis.hindsight import hindsight_bound
+from market_env.hindsight import hindsight_bound
 from market_env.market.registry import MECHANISMS
 from scenarios import load
 

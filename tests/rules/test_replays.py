@@ -5,8 +5,8 @@ import math
 import pytest
 
 from agents.twin.replaying import job_rows, plans_of, replay
-from market_env.jobs.replay import Replay
-from market_env.jobs.standing import Bidding
+from market_env.logs.clock import Replay
+from market_env.logs.work import Bidding
 from market_env.market.mechanisms import Uniform
 from scenarios import load
 

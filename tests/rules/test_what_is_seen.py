@@ -9,7 +9,7 @@ from market_env import orders as o
 from market_env.core.sorting import descending
 from market_env.market.auction import check_awards
 from market_env.market.registry import MECHANISMS, description, pays_its_bid, register_mechanism, trait
-from market_env.viewing import Viewer
+from market_env.viewing.viewer import Viewer
 from scenarios import InputError, load
 
 bid = o.bid_for_capacity

@@ -29,6 +29,7 @@ DURATION = r"^(?:(?P<days>\d+)(?:-| days?,? ))?(?:(?P<hours>\d+):)?(?P<middle>\d
 LIKE_A_DATE = r"\d[-/:]|\d\.\d+\.\d{2}(?:\d\d)?\b|[A-DF-Za-df-z]"
 COMPACT_DATE = r"(?:199|20\d)\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){0,2})?"
 DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-]\d\d"
+NAMES_A_DAY = r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|^\d\d?[/-]\d\d?[ -]"
 HAS_A_YEAR = r"\d{4}|\d[./-]\w+[./-]\d"
 NAMED_OFFSET = r" ?(?:UTC|GMT) ?([+\u2212-])(\d\d?):?(\d\d)?(?: \(.*\))?$"  # UTC+1, or GMT-0500 (Eastern Time)
 STATES_ITS_ZONE = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: \d{4})?$"
@@ -150,7 +151,7 @@ class Table(NumberColumns):
 
     def _local_dates(self, name: str | None, cells: "pd.Series[str]") -> "pd.Series[Any]":
         lacks_year = ~cells.str.contains(HAS_A_YEAR)
-        names_a_day = cells.str.contains(r"[A-Za-z]{3}\.? +\d\d?\b|\b\d\d? [A-Za-z]{3}|^\d\d?[/-]\d\d?[ -]")
+        names_a_day = cells.str.contains(NAMES_A_DAY)
         self.refuse_any(name, lacks_year & names_a_day, "has no year; export dates with their year")
         self.refuse_any(name, lacks_year, "is not a date")
         abbreviated = cells.astype(object).str.contains(ZONE_ABBREVIATION)

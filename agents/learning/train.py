@@ -1,0 +1,121 @@
+"""`agents.train`: train some seats, and say how they compare with the scripts."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
+
+import market_env
+from agents.learning.ray_start import LOCAL, require_train_extra
+from agents.learning.ray_workers import workers_at
+from agents.learning.settings import PpoSettings, read_settings
+from agents.workers import Workers
+from market_env.market.resolving import MechanismLike, under
+from market_env.plots.learning import learning_curve
+from market_env.plots.page import notebook_html
+from market_env.plots.style import Picture
+from market_env.spaces.declaring import Spaces
+from scenarios.loading import ScenarioLike
+from scenarios.outputs import FOLDERS, claimed
+from scenarios.parsing import validate
+
+if TYPE_CHECKING:
+    from agents.learning.training import Training
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(repr=False)
+class Trained:
+    """A finished run. `policy` is its file, which plays wherever a strategy does."""
+
+    policy: Path
+    curve: list[dict[str, float]]  # the validation scores at each checkpoint
+    scripts: dict[str, dict[str, float]]  # by seat, each script's reward on the same seeds
+
+    def summary(self) -> dict[str, Any]:
+        """What `gpu-market train --json` prints."""
+        return {"policy": str(self.policy), **self.curve[-1], "scripts": self.scripts}
+
+    def table(self) -> pd.DataFrame:
+        """Each learner beside the best script in its seat."""
+        rows = []
+        for seat, rewards in self.scripts.items():
+            best = max(rewards, key=lambda script: rewards[script])
+            rows.append((seat, self.curve[-1][seat], best, rewards[best]))
+        return pd.DataFrame(rows, columns=["seat", "learner ($)", "best script", "its reward ($)"])
+
+    def plot(self) -> Picture:
+        """The learning curve."""
+        return learning_curve(self.curve, self.scripts)
+
+    def __repr__(self) -> str:
+        return f"{self.table().round().to_string(index=False)}\nPolicy: {self.policy}"
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.plot(), self.table())
+
+
+def train(
+    scenarios: ScenarioLike | Sequence[ScenarioLike] = "baseline",
+    learn: str | Sequence[str] = "tenant_0",
+    *,
+    out: str | Path,
+    minutes: float = 10.0,
+    steps: int | None = None,
+    seed: int = 0,
+    spaces: str | Spaces | None = None,
+    per_seat: bool = False,
+    config: str | Path | Mapping[str, Any] | None = None,
+    module: str | Path | None = None,
+    self_play: bool = False,
+    resume: bool = False,
+    mechanism: MechanismLike = None,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+) -> Trained:
+    """Train the seats in `learn` with RLlib's PPO, for so many `minutes`, or else `steps`.
+
+    The arguments are the options of `gpu-market train`. `config` is PPO's settings, or the path of a file of them.
+    """
+    require_train_extra()
+    from agents.learning.own_module import OwnModule
+    from agents.learning.training import Method, Training
+
+    listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
+    loaded = [under(scenario, mechanism, overrides) for scenario in listed]
+    seats = [learn] if isinstance(learn, str) else list(learn)
+    inputs = [module, *(scenario.source for scenario in loaded)]
+    if isinstance(config, Mapping):
+        ppo = validate(PpoSettings, config, "config")
+    else:
+        ppo = read_settings(Path(config) if config else None)
+        inputs.append(config)
+    if address is None and Workers(workers).count > 1:
+        address = LOCAL
+    with claimed(Path(out), FOLDERS["training run"], inputs):
+        method = Method(spaces, per_seat, ppo, OwnModule.read(Path(module)) if module else None)
+        training = Training(loaded, seats, Path(out), seed, self_play, resume, method)
+        if not market_env.compiled:
+            log.warning("The engine is not compiled, so it trains slowly. `pip install .` with a C compiler builds it.")
+        if training.progress.rounds:
+            log.warning("Resuming from %s decisions.", f"{training.progress.decisions:,}")
+        with workers_at(workers, address) as pool:
+            run_with_progress(training, minutes, pool, steps)
+    return Trained(training.policy_path, training.progress.curve, training.progress.scripts)
+
+
+def run_with_progress(training: "Training", minutes: float, workers: Workers, steps: int | None = None) -> None:
+    """Run it to its end, with a bar that shows the latest scores."""
+    progress = training.progress
+    with Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task("Scoring the scripts", total=1.0)
+        for share_done in training.run(minutes, workers, steps):
+            scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in training.learners[:3])
+            bar.update(task, completed=share_done, description=f"{progress.decisions:,} decisions; {scores}")

@@ -1,0 +1,146 @@
+"""A trained policy: one safetensors file, which plays without Ray or torch."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from agents.policies.network import Weights, logits, mlp_logits, values
+from market_env.game import ENV_VERSION
+from market_env.orders import Order
+from market_env.spaces.declaring import Spaces
+from market_env.spaces.gym import action_list, as_array, observation_fields
+from market_env.spaces.roles import SPACES, spaces_named
+from market_env.views.market import View
+from scenarios.errors import InputError
+from scenarios.outputs import write_output
+from scenarios.schema.scenario import ROLES, role_of
+
+MAX_BYTES = 100_000_000
+
+
+def write_arrays(path: Path, kind: str, arrays: Weights, notes: Mapping[str, str]) -> None:
+    metadata = {"format": f"gpu-market {kind}", "version": "2", "env_version": str(ENV_VERSION), **notes}
+    write_output(path, save(arrays, metadata))
+
+
+def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES / 1e6:g} MB")
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError, TypeError) as error:
+        raise InputError(f"{path}: not a readable {kind}: {error}") from None
+    if metadata.get("format") != f"gpu-market {kind}":
+        raise InputError(f"{path}: not a {kind}; use the {kind}.safetensors that `gpu-market train` writes")
+    if metadata.get("version") not in ("1", "2"):
+        raise InputError(f"{path}: format version {metadata.get('version')} is newer than this; upgrade gpu-market")
+    return arrays, metadata
+
+
+def by_network(arrays: Weights) -> dict[str, Weights]:
+    """From names of the form role/array or seat/array."""
+    by_key: dict[str, Weights] = {}
+    for name, array in sorted(arrays.items()):
+        by_key.setdefault(name.partition("/")[0], {})[name.partition("/")[2]] = array
+    return by_key
+
+
+def spaces_note(spaces: Spaces) -> dict[str, str]:
+    return {"spaces": spaces.name, "spaces_version": str(spaces.version)}
+
+
+def noted_spaces(notes: Mapping[str, str], path: Path) -> Spaces:
+    """Format 1 names none, and has the flat ones."""
+    name, version = notes.get("spaces", "flat"), notes.get("spaces_version", "1")
+    if name not in SPACES:
+        raise InputError(
+            f"{path}: it was trained on the spaces {name!r}; call market_env.register_spaces with them first"
+        )
+    if version != str(SPACES[name].version):
+        raise InputError(f"{path}: it was trained on version {version} of the spaces {name!r}; train it again")
+    return SPACES[name]
+
+
+def network_for(keys: Collection[str], seat: str) -> str:
+    """The seat's own network, else its role's, else that of the first seat in its role."""
+    role = role_of(seat)
+    return seat if seat in keys else role if role in keys else min(key for key in keys if role_of(key) == role)
+
+
+class Policy:
+    """Plays each head's likeliest choice. Observations come scaled, so it needs no normaliser."""
+
+    def __init__(self, by_role: Mapping[str, Weights], spaces: str | Spaces = "flat") -> None:
+        """A key of `by_role` may also be a seat."""
+        self.by_role = dict(by_role)
+        self.roles = tuple(dict.fromkeys(map(role_of, by_role)))
+        self.spaces = spaces_named(spaces)
+
+    def scores(self, key: str, observations: NDArray[np.float32]) -> Any:
+        """By observation, head and choice."""
+        weights = self.by_role[key]
+        if "policy.out.w" in weights:
+            return logits(weights, observations)
+        return mlp_logits(weights, observations, self.spaces.of(role_of(key)).sizes)
+
+    def values(self, key: str, observations: NDArray[np.float32]) -> Any:
+        """Only while it trains: a saved policy has no critic."""
+        return values(self.by_role[key], observations)
+
+    def act(self, view: View) -> list[Order]:
+        own = self.spaces.of(view.role)
+        scores = self.scores(network_for(self.by_role, view.seat), as_array(own.encode(view))[None])
+        return own.decode(view, scores[0].argmax(1).tolist())
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # it keeps nothing
+
+    def save(self, path: Path) -> None:
+        arrays = {f"{key}/{name}": array for key, own in self.by_role.items() for name, array in own.items()}
+        played = {name: array for name, array in arrays.items() if "/value." not in name}
+        write_arrays(path, "policy", played, spaces_note(self.spaces))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        arrays, notes = read_arrays(path, "policy")
+        by_key = by_network(arrays)
+        if not by_key or not set(map(role_of, by_key)) <= set(ROLES):
+            raise InputError(f"{path}: it holds no role's weights; export the policy again")
+        policy = cls(
+            dict(sorted(by_key.items(), key=lambda item: ROLES.index(role_of(item[0])))), noted_spaces(notes, path)
+        )
+        for key in (key for key in by_key if not policy._is_sound(key)):
+            raise InputError(f"{path}: the {key}'s weights are damaged; export the policy again")
+        return policy
+
+    def _is_sound(self, key: str) -> bool:
+        own, fields = self.spaces.of(role_of(key)), len(observation_fields(role_of(key), self.spaces))
+        try:
+            shape = self.scores(key, np.zeros((1, fields), np.float32)).shape
+        except (KeyError, ValueError, IndexError):
+            return False
+        finite = all(np.isfinite(array).all() for array in self.by_role[key].values())
+        return finite and shape == (1, len(own.sizes), max(own.sizes))
+
+
+@dataclass(frozen=True)
+class as_strategy:
+    """Makes a strategy of any callable from one observation to one action. `spaces` defaults to the scenario's."""
+
+    function: Callable[[NDArray[np.float32]], Any]
+    spaces: str | Spaces | None = None
+
+    def act(self, view: View) -> list[Order]:
+        own = spaces_named(self.spaces or view.rules.spaces).of(view.role)
+        return own.decode(view, action_list(self.function(as_array(own.encode(view)))))
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # a model can be large, and is not ours to copy

@@ -1,1 +1,0 @@
-"""What scripts and learners' actions share: turning an intention into well-formed orders."""

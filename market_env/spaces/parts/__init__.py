@@ -1,0 +1,1 @@
+"""The parts that spaces are made of, one to a file."""

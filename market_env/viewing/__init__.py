@@ -1,0 +1,1 @@
+"""Builds each seat's view of the game."""
