@@ -81,7 +81,8 @@ class Recipe:
         return file
 
     def _made(self, maker: Any, seat: str, tuning: str, seed: int) -> Strategy:
-        role, roles = role_of(seat), _roles_of(maker)
+        role = role_of(seat)
+        roles = _roles_of(maker)
         if role not in roles:
             raise InputError(f"{self.name} plays {' or '.join(roles)}, so give it such a seat, not {seat}")
         settings: dict[str, Any] = self.settings(role, tuning)

@@ -12,7 +12,7 @@ from market_env.orders import Order
 from market_env.records.result import Result
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.units import MICROS
 
 
@@ -58,7 +58,7 @@ class _AmongScripts(MarketBase):
         A list there is a population, from which each episode's seed draws. A reset without a seed takes the next of
         `seeds`, if they are given. The other options are those of `market_env.env`.
         """
-        loaded = under(scenario, options.pop("mechanism", None), options.pop("overrides", None))
+        loaded = under(load(scenario, options.pop("overrides", None)), options.pop("mechanism", None))
         if isinstance(learners, str):
             learners = [learners]
         self._learners = list(learners or list(loaded.seats)[:1])

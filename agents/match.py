@@ -18,7 +18,7 @@ from market_env.serving.backend import Backend
 from market_env.serving.caveats import caveats
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS
 
@@ -43,7 +43,7 @@ class Match:
         serving_backend: Callable[[], Backend] | None = None,
         record: bool = True,
     ) -> None:
-        self.scenario = under(scenario, mechanism, overrides)
+        self.scenario = under(load(scenario, overrides), mechanism)
         self.seed = int(seed)
         self._positions = {seat: position for position, seat in enumerate(self.scenario.seats)}
         recipes = {seat: recipe(given) for seat, given in (seats or {}).items()}

@@ -33,7 +33,8 @@ class FileStrategy:
     """
 
     def __init__(self, source: str, seed: int, path: Path | None = None) -> None:
-        self.source, self.path = source, (path or Path(source)).absolute()
+        self.source = source
+        self.path = (path or Path(source)).absolute()
         self.modules: dict[str, ModuleType] = {}
         self.luck: tuple[Any, Any] = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
         self.strategy: Any = None

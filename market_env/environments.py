@@ -26,7 +26,7 @@ from market_env.spaces.gym import (
 from market_env.spaces.roles import spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import role_of
 from scenarios.units import MICROS, MILLI
 
@@ -78,7 +78,7 @@ class MarketBase:
         """
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
-        self.scenario = under(scenario, mechanism, overrides)
+        self.scenario = under(load(scenario, overrides), mechanism)
         self.render_mode = render_mode
         self.possible_agents = self._playing()
         self.agents: list[str] = []
@@ -90,7 +90,7 @@ class MarketBase:
         self._role_spaces = {name: chosen.of(role_of(name)) for name in self.possible_agents}
         sizes = {role: len(observation_fields(role, chosen)) for role in chosen.by_role}
         self._shared_size = max(sizes.values()) if shared_spaces else 0
-        most_heads = max(len(own.heads) for own in chosen.by_role.values())
+        most_heads = max(len(role_spaces.heads) for role_spaces in chosen.by_role.values())
         self.observation_spaces: dict[str, Space[Any]] = {}
         self.action_spaces: dict[str, Space[Any]] = {}
         for name in self.possible_agents:
@@ -163,7 +163,8 @@ class MarketBase:
 
     def _from_box(self, agent: str, action: Any) -> list[int]:
         """Each head's choices divide [-1, 1] evenly."""
-        array, shape = np.asarray(action), self.action_spaces[agent].shape
+        array = np.asarray(action)
+        shape = self.action_spaces[agent].shape
         if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
             raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
         sizes = self._role_spaces[agent].sizes

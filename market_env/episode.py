@@ -42,7 +42,8 @@ class Episode:
 
     def itemise(self, index: int) -> dict[str, float]:
         """A seat's dollars by kind since this was last called. An owner's take in its teams'."""
-        seat, before = self.game.seats[index], self.itemised[index]
+        seat = self.game.seats[index]
+        before = self.itemised[index]
         items: dict[str, float] = {}
         for kind, total in enumerate(seat.account.by_kind):
             for team in seat.teams:

@@ -128,7 +128,10 @@ class Game:
         lottery = [self.seats[position] for position in self.lottery.draw(tick)]
         for seat in lottery:
             if seat.events or seat.refusals:
-                seat.events, seat.event_types, seat.refusals, seat.refusal_types = [], [], [], []
+                seat.events = []
+                seat.event_types = []
+                seat.refusals = []
+                seat.refusal_types = []
         for seat in lottery:
             take_orders(self.parts, seat, orders[seat.index])
         self.cluster.report_room(self.pools)
@@ -146,13 +149,15 @@ class Game:
             self._open_tick()
         for seat in self.seats:
             self.book.tidy(seat)
-        before, self.statements = self.statements, [seat.statement() for seat in self.seats]
+        before = self.statements
+        self.statements = [seat.statement() for seat in self.seats]
         return [now - then for now, then in zip(self.statements, before)]
 
     def _settle(self, tick: int) -> None:
         ledger = self.ledger
         for seat in self.seats:
-            service, owner = self.services[seat.index], self.owners[seat.index]
+            service = self.services[seat.index]
+            owner = self.owners[seat.index]
             if service is not None:
                 value = service.run(
                     self.cluster, self.runner.span_speed, tick, 0 if owner is None else owner.routed(tick)

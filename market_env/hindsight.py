@@ -85,11 +85,13 @@ def _add_work(lp: _Programme, plans: dict[int, JobPlan], game: Game, boost: floa
 def hindsight_bound(scenario: ScenarioLike, seed: int) -> float:
     """Dollars that no play can beat in `job_welfare`: job value delivered, less miss penalties."""
     game = Game(load(scenario), seed)
-    end_s, penalty = game.ticks * game.tick_s, game.book.miss_penalty
+    end_s = game.ticks * game.tick_s
+    penalty = game.book.miss_penalty
     plans = {j.index: j.plan for j in game.book.all if first_tick(j.plan.arrival_s, game.tick_s) < game.ticks}
     if not plans:
         return 0.0
-    lp, boost = _Programme(), max(CAP_SPEED) if game.cluster.operator else 1.0
+    lp = _Programme()
+    boost = max(CAP_SPEED) if game.cluster.operator else 1.0
     progress = _add_work(lp, plans, game, boost)
     work = {index: plan.gpus * plan.duration_s for index, plan in plans.items()}
     workflows: dict[int, list[int]] = {}
@@ -98,7 +100,8 @@ def hindsight_bound(scenario: ScenarioLike, seed: int) -> float:
     completed: dict[int, int] = {}
     alive: dict[int, int] = {}  # not missed
     for index, plan in plans.items():
-        completed[index], alive[index] = lp.variable(plan.value), lp.variable(penalty * plan.value)
+        completed[index] = lp.variable(plan.value)
+        alive[index] = lp.variable(penalty * plan.value)
         lp.at_most([(completed[index], 1.0), (progress[index], -1.0)])
         for parent in (parent for parent in plan.parents if parent in plans):
             lp.at_most([(completed[index], 1.0), (completed[parent], -1.0)])
@@ -109,7 +112,8 @@ def hindsight_bound(scenario: ScenarioLike, seed: int) -> float:
             lp.at_most([(alive[index], 1.0), (completed[index], -1.0)])
             continue
         # An unfinished job is paid by the progress of its workflow, which holds at least it and its ancestors.
-        credit, members = lp.variable(plan.value), workflows[plan.workflow]
+        credit = lp.variable(plan.value)
+        members = workflows[plan.workflow]
         lp.at_most([(credit, 1.0), (completed[index], 1.0), (alive[index], -1.0)])
         lineage = {index}
         for member in reversed(members):

@@ -41,7 +41,8 @@ SPARE_TICKS = 3  # longer ticks round arrivals, and so drawn deadlines, later
 def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
     """The jobs with a seat as their team, each seat's label, and what was assumed."""
     given = [name for name in OPTIONAL if name in log.jobs and log.jobs[name].replace("", np.nan).notna().any()]
-    jobs, notes = log.jobs[[*COLUMNS, "depends_on", *given]].copy(), []
+    jobs = log.jobs[[*COLUMNS, "depends_on", *given]].copy()
+    notes = []
     if "nodes" in jobs:  # one node is the usual case, and nodes that share the GPUs unevenly are left open
         jobs["nodes"] = jobs.nodes.where((jobs.nodes >= 1) & (jobs.nodes % 1 == 0) & (jobs.gpus % jobs.nodes == 0))
     jobs["team"] = jobs.team.fillna("")
@@ -93,12 +94,14 @@ def _nodes_by_type(jobs: pd.DataFrame, gpus: int, given: bool, notes: list[str])
         jobs["gpu_type"] = ""
         return list(nodes_of(gpus))
     if len(demand) < 2:
-        return [{"gpu": name, **own} for name in demand.index for own in nodes_of(gpus)] or list(nodes_of(gpus))
+        return [{"gpu": name, **node_group} for name in demand.index for node_group in nodes_of(gpus)] or list(
+            nodes_of(gpus)
+        )
     sizes = least.copy()
     while (left := gpus - sizes.sum()) > 0:
         sizes[(demand / sizes).idxmax()] += min(left, 8)
     notes.append(f"The GPUs are split by demand into {', '.join(f'{n} {name}' for name, n in sizes.items())}.")
-    return [{"gpu": name, **own} for name, size in sizes.items() for own in nodes_of(int(size))]
+    return [{"gpu": name, **node_group} for name, size in sizes.items() for node_group in nodes_of(int(size))]
 
 
 def _measured_window_s(jobs: pd.DataFrame, finish_s: "pd.Series[float]") -> float:
@@ -190,9 +193,12 @@ def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scen
 
 def row_count_note(contents: JobLog | Trace) -> str:
     dropped = ", ".join(f"{count:,} ({reason})" for reason, count in contents.dropped.items())
-    kept = f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows."
-    ignored = f" Ignored the columns {', '.join(contents.ignored)}." * bool(contents.ignored)
-    return kept + f" Dropped {dropped}." * bool(dropped) + ignored
+    note = f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows."
+    if dropped:
+        note += f" Dropped {dropped}."
+    if contents.ignored:
+        note += f" Ignored the columns {', '.join(contents.ignored)}."
+    return note
 
 
 def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
@@ -201,7 +207,7 @@ def trace_overrides(trace: Trace, scenario: Scenario) -> Fields:
     if seat is None:
         raise InputError(f"{scenario.source} has no service to send the requests to")
     ticks = int((trace.requests[-1][0] + 60) // scenario.tick_s) + 1  # a minute more lets the last ones finish
-    return {f"seats.{seat}.service.{key}": own for key, own in trace.service_fields.items()} | {"ticks": ticks}
+    return {f"seats.{seat}.service.{key}": value for key, value in trace.service_fields.items()} | {"ticks": ticks}
 
 
 def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str]:
@@ -217,7 +223,8 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
     elif isinstance(contents, Trace):
         table = pd.DataFrame(contents.requests, columns=["arrival_s", "prompt_tokens", "output_tokens"])
         ticks = trace_overrides(contents, load("static_workload"))["ticks"]
-        notes += ["Prefix blocks are not written; name the original as the trace to use them."] * bool(contents.blocks)
+        if contents.blocks:
+            notes.append("Prefix blocks are not written; name the original as the trace to use them.")
         seat = {"budget": 1e9, "service": {"trace": beside.name}}
         fields = {"version": 1, "extends": "static_workload", "description": "A request trace", "ticks": ticks}
         fields["seats"] = {"tenant_0": seat}
@@ -226,14 +233,16 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
         fields["market"] = {"reserve": contents.signal}
     else:
         raise InputError(f"a file of kind {contents.kind} holds nothing to play, so no scenario was written")
-    for taken in (target for target in (path, beside) if target.exists()):
-        raise InputError(f"{taken} exists and may hold your edits; remove it or choose another name")
+    for taken in (path, beside):
+        if taken.exists():
+            raise InputError(f"{taken} exists and may hold your edits; remove it or choose another name")
     _write(fields, table, path, beside)
     return notes
 
 
 def _write(fields: Fields, table: pd.DataFrame | None, path: Path, beside: Path) -> None:
-    writer, text = YAML(), io.StringIO()
+    writer = YAML()
+    text = io.StringIO()
     writer.default_flow_style = None
     writer.dump(fields, text)
     if table is not None:
@@ -248,10 +257,8 @@ def _job_table(jobs: pd.DataFrame) -> pd.DataFrame:
 
 def write_log_scenario(scenario: Scenario, path: Path) -> None:
     """One that was made from a log, with its jobs in a CSV beside it."""
-    beside, fields = (
-        path.with_suffix(".jobs.csv"),
-        scenario.model_dump(mode="json", exclude_defaults=True, exclude={"jobs"}),
-    )
+    beside = path.with_suffix(".jobs.csv")
+    fields = scenario.model_dump(mode="json", exclude_defaults=True, exclude={"jobs"})
     jobs = pd.DataFrame([vars(job) | {"gpu_type": "".join(job.gpu_types[:1])} for job in scenario.jobs])
     table = _job_table(jobs[[*(name.replace("team", "seat") for name in COLUMNS), "depends_on", *OPTIONAL]])
     _write({"version": 1, **fields, "jobs": beside.name}, table, path, beside)

@@ -42,7 +42,9 @@ def weighted(luck: Random, weights: list[float], total: float) -> int:
 def poisson(luck: Random, mean: float) -> int:
     if mean > 200.0:
         return max(0, int(mean + math.sqrt(mean) * normal(luck) + 0.5))
-    count, floor, product = 0, math.exp(-mean), luck.random()
+    count = 0
+    floor = math.exp(-mean)
+    product = luck.random()
     while product > floor:
         count += 1
         product *= luck.random()
@@ -51,14 +53,20 @@ def poisson(luck: Random, mean: float) -> int:
 
 def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float) -> list[float]:
     """The signal's value in each tick."""
-    level, swing, noise, steps = signal.mean, signal.swing, signal.noise, signal.steps
+    level = signal.mean
+    swing = signal.swing
+    noise = signal.noise
+    steps = signal.steps
     if not (swing or noise or steps or signal.spread):
         return [level] * ticks
     luck = stream(seed, name)
     scale = uniform(luck, 1.0 - signal.spread, 1.0 + signal.spread)
     delay_s = uniform(luck, 0.0, signal.jitter_s)
     wander = noise * normal(luck)
-    mean, period_s, peak_s, repeat_s = level, signal.period_s, signal.peak_s, signal.repeat_s
+    mean = level
+    period_s = signal.period_s
+    peak_s = signal.peak_s
+    repeat_s = signal.repeat_s
     # A tick gets the cycle's average over it, so that long ticks do not alias.
     half_angle = math.pi * tick_s / period_s
     swing *= math.sin(half_angle) / half_angle

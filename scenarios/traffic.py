@@ -92,8 +92,9 @@ class Traffic:
             requests.append(Request(arrival_s, prompt, integer(luck, kind.output_tokens[0], kind.output_tokens[1])))
         for request in requests:
             request.priority = luck.random() < self.priority_share
-        for request in requests if source.hosting.prefix_share else []:
-            request.prefix = integer(luck, 0, source.hosting.prefixes - 1)
+        if source.hosting.prefix_share:
+            for request in requests:
+                request.prefix = integer(luck, 0, source.hosting.prefixes - 1)
         requests.sort(key=lambda request: request.arrival_s)
         return requests
 

@@ -42,9 +42,11 @@ def first_tick(arrival_s: float, tick_s: float) -> int:
 
 def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
     """(first tick, end tick, load) for each, in order. They do not overlap."""
-    spec, shocks = scenario.shocks, list[tuple[int, int, float]]()
+    spec = scenario.shocks
+    shocks = list[tuple[int, int, float]]()
     if spec is not None:
-        luck, tick_s = stream(seed, "shocks"), scenario.tick_s
+        luck = stream(seed, "shocks")
+        tick_s = scenario.tick_s
         tick = math.ceil(exponential(luck) * spec.every_s / tick_s)
         while tick < scenario.ticks:
             end_tick = tick + math.ceil(uniform(luck, spec.duration_s[0], spec.duration_s[1]) / tick_s)
@@ -68,7 +70,10 @@ def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
 
 
 def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
-    jobs, graph, assumed, tick_s = scenario.jobs, scenario.graph, scenario.assumptions, scenario.tick_s
+    jobs = scenario.jobs
+    graph = scenario.graph
+    assumed = scenario.assumptions
+    tick_s = scenario.tick_s
     seen_s = [first_tick(job.arrival_s, tick_s) * tick_s for job in jobs]
     finish_s = graph.earliest_finish_s(seen_s, [job.duration_s or 0.0 for job in jobs])
     opens_s: dict[int, float] = {}
@@ -92,17 +97,22 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     pools = list(scenario.pools)
     plans: list[JobPlan] = []
     for index in graph.order:
-        job, workflow = jobs[index], graph.workflow[index]
+        job = jobs[index]
+        workflow = graph.workflow[index]
         plan = JobPlan(job.name, job.seat, job.gpus, job.duration_s or 0.0, position[workflow])
         drawn_value = rates[workflow] * team_rate[job.seat] * plan.gpus * plan.duration_s / 3600.0
         plan.value = drawn_value if job.value is None else job.value
         plan.deadline_s = deadlines_s[workflow] if job.deadline_s is None else job.deadline_s
         plan.arrival_s, plan.priority = job.arrival_s, job.priority
-        plan.cpus, plan.ram_gb, plan.vram_gb = job.cpus, job.ram_gb, job.vram_gb
+        plan.cpus = job.cpus
+        plan.ram_gb = job.ram_gb
+        plan.vram_gb = job.vram_gb
         plan.parents = [position[parent] for parent in graph.parents[index]]
         usable = scenario.usable_pools(job, job.gpus)
         plan.speeds = [job.speedups.get(pool, 1.0) if fits else 0.0 for pool, fits in zip(pools, usable)]
-        plan.listed, plan.batch, plan.deploy = job, job.batch, job.deploy
+        plan.listed = job
+        plan.batch = job.batch
+        plan.deploy = job.deploy
         plans.append(plan)
     return plans
 
@@ -168,8 +178,10 @@ class _Stream:
                 name = f"{self.prefix}w{self.drawn}.{index}"
                 plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
                 plan.parents = [position[parent] for parent in parents[index] if position[parent] >= 0]
-                own = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
-                plan.speeds = self.last_speeds = self.last_speeds if own == self.last_speeds else own
+                usable_speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
+                plan.speeds = self.last_speeds = (
+                    self.last_speeds if usable_speeds == self.last_speeds else usable_speeds
+                )
                 gpu_hours += plan.gpus * plan.duration_s / 3600.0
                 plans.append(plan)
         allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (finish_s[-1] - arrival_s)
@@ -178,6 +190,8 @@ class _Stream:
         for index in range(kept):
             plan = plans[workflow + index]
             plan.value = rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
-            plan.arrival_s, plan.deadline_s = max(arrival_s, 0.0), arrival_s + allowed_s
-            plan.cpus, plan.ram_gb = self.cpus_per_gpu * plan.gpus, self.ram_gb_per_gpu * plan.gpus
+            plan.arrival_s = max(arrival_s, 0.0)
+            plan.deadline_s = arrival_s + allowed_s
+            plan.cpus = self.cpus_per_gpu * plan.gpus
+            plan.ram_gb = self.ram_gb_per_gpu * plan.gpus
             plan.priority, plan.vram_gb = self.priority, self.vram_gb

@@ -38,9 +38,14 @@ def _log_uniform(luck: Random, low: float, high: float) -> float:
 
 class _Breeder:
     def __init__(self, scenario: Scenario, seat: str) -> None:
-        self.luck, self.scenario = Random(seat), scenario
+        self.luck = Random(seat)
+        self.scenario = scenario
         self.kinds = [kind for kind in KINDS if role_of(seat) in HANDLERS[getattr(orders, kind)].roles]
-        lacking = ("_forward", "_block") * (not scenario.market.forwards) + ("_cloud",) * (not scenario.cloud)
+        lacking: tuple[str, ...] = ()
+        if not scenario.market.forwards:
+            lacking += ("_forward", "_block")
+        if not scenario.cloud:
+            lacking += ("_cloud",)
         self.kinds = [kind for kind in self.kinds if not kind.endswith(lacking)]
         # Half of all draws are bids, where there can be any, since they have by far the most forms.
         self.kinds += ["bid_for_capacity"] * len(self.kinds) * ("bid_for_capacity" in self.kinds)
@@ -61,7 +66,8 @@ class _Breeder:
         return Candidate(control.base, self.luck.choice([control.level, self.luck.choice(LEVELS)]), moves)
 
     def child(self, parent: Candidate) -> Candidate:
-        luck, moves = self.luck, list(parent.moves)
+        luck = self.luck
+        moves = list(parent.moves)
         change = luck.choice(["add", "add", "drop", "level", "gpus", "price", "ticks"])
         if change == "level":
             return replace(parent, level=luck.choice(LEVELS))
@@ -110,12 +116,22 @@ def best_trick(
         used += count
         unique = list(dict.fromkeys(candidates))
         means = list(workers.map(partial(_mean, scenario, seat, range(used - count, used)), unique))
-        return sorted(unique, key=lambda own: (-round(means[unique.index(own)], 6), len(own.moves), own.level != 1))
+        return sorted(
+            unique,
+            key=lambda contender: (
+                -round(means[unique.index(contender)], 6),
+                len(contender.moves),
+                contender.level != 1,
+            ),
+        )
 
-    spec, breeder = scenario.seats[seat], _Breeder(scenario, seat)
-    base, final_seeds = Recipe(spec.strategy, spec.params).name, max(round(40 * min(effort, 1)), 2)
+    spec = scenario.seats[seat]
+    breeder = _Breeder(scenario, seat)
+    base = Recipe(spec.strategy, spec.params).name
+    final_seeds = max(round(40 * min(effort, 1)), 2)
     control = ranked((Candidate(base, level) for level in LEVELS), final_seeds)[0]
-    leaders, count = list[Candidate](), max(round(CANDIDATES * effort), 8)
+    leaders = list[Candidate]()
+    count = max(round(CANDIDATES * effort), 8)
     for _ in track(range(GENERATIONS), GENERATIONS):
         children = [breeder.child(breeder.luck.choice(leaders)) for _ in range(count * 2 // 3 * bool(leaders))]
         field = children + [breeder.fresh(control) for _ in range(count - len(children))]
@@ -125,10 +141,12 @@ def best_trick(
         leaders = field[:4]
     first = leaders[0]
     simpler = [replace(first, moves=first.moves[:at] + first.moves[at + 1 :]) for at in range(len(first.moves))]
-    best = ranked([own for own in leaders + simpler if own.moves] or leaders, final_seeds)[0]
-    before, after = (list(workers.map(partial(_scores, scenario, seat, own), range(seeds))) for own in (control, best))
+    best = ranked([contender for contender in leaders + simpler if contender.moves] or leaders, final_seeds)[0]
+    before, after = (
+        list(workers.map(partial(_scores, scenario, seat, contender), range(seeds))) for contender in (control, best)
+    )
     changes = {name: np.array([b[name] - a[name] for a, b in zip(before, after)]) for name in before[0]}
-    means = {name: float(own.mean()) for name, own in changes.items()}
+    means = {name: float(by_seed.mean()) for name, by_seed in changes.items()}
     found: dict[str, Any] = {
         "seat": seat,
         "base": base,
@@ -145,8 +163,10 @@ def best_trick(
 
 def _sentence(best: Candidate, found: dict[str, Any]) -> str:
     trick = ", and ".join(map(str, best.moves)) or "no order"
-    trick += f", with its own bids times {best.level:g}" * (best.level != 1)
-    gain, (low, high) = found["gain"], found["gain_ci95"]
+    if best.level != 1:
+        trick += f", with its own bids times {best.level:g}"
+    gain = found["gain"]
+    (low, high) = found["gain_ci95"]
     size = f"${gain:z,.0f} ± {(high - low) / 2:,.0f} on ${found['reward_without']:,.0f}"
     if low <= 0:
         return f"No trick clearly pays for {found['seat']}: the best found adds {trick}, and gains {size}."

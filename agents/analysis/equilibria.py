@@ -16,7 +16,7 @@ from agents.scripted.adaptive import Adaptive
 from agents.workers import Workers
 from market_env.market.resolving import MechanismLike, mechanism_of, under
 from scenarios.errors import InputError
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.progress import Track, untracked
 from scenarios.schema.scenario import Scenario, role_of
 
@@ -33,7 +33,7 @@ UNLIMITED = 1e9  # a budget, or a cap
 
 
 def episode_scores(scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
-    seating = {seat: Recipe(Adaptive, asdict(own)) for seat, own in profile.items()}
+    seating = {seat: Recipe(Adaptive, asdict(bidder)) for seat, bidder in profile.items()}
     return Match(scenario, seed, seating, record=False).run().scores()
 
 
@@ -43,7 +43,8 @@ def _block(play: Play, scenario: Scenario, task: tuple[Profile, range]) -> list[
 
 def _parameters(scenario: Scenario, seat: str) -> list[str]:
     """Those that can matter to this seat."""
-    spec, lasting = scenario.seats[seat], scenario.ticks > 1
+    spec = scenario.seats[seat]
+    lasting = scenario.ticks > 1
     wanted = {"multiple": True, "running": lasting, "cap": lasting, "service": spec.service is not None}
     return [name for name, matters in (wanted | {"pacing": lasting and spec.budget < UNLIMITED}).items() if matters]
 
@@ -60,7 +61,7 @@ class Responder:
 
     def table(self, profiles: Sequence[Profile], seeds: range, figure: str) -> NDArray[np.float64]:
         """By profile and seed."""
-        return np.array([[scores[figure] for scores in own] for own in self.scores(profiles, seeds)])
+        return np.array([[scores[figure] for scores in episodes] for episodes in self.scores(profiles, seeds)])
 
     def scores(self, profiles: Sequence[Profile], seeds: range) -> list[list[Mapping[str, float]]]:
         halves = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
@@ -98,14 +99,15 @@ def _best_power(earned: NDArray[np.float64]) -> float | None:
     bend, slope, _ = np.polyfit(POWERS, mean_gains, 2)
     if bend >= 0:
         return POWERS[best]
-    lowest, highest = max(POWERS[best] - 1, POWERS[0]), min(POWERS[best] + 1, POWERS[-1])
+    lowest = max(POWERS[best] - 1, POWERS[0])
+    highest = min(POWERS[best] + 1, POWERS[-1])
     return float(np.clip(-slope / (2 * bend), lowest, highest))
 
 
 def opening_bidder(scenario: Scenario) -> Adaptive:
     """Truthful, unless a bid sets its own payment. There a truthful bidder goes bankrupt whatever else it changes."""
-    own = Adaptive(multiple=0.5, cap=2.0) if mechanism_of(scenario).traits.bid_sets_payment else Adaptive()
-    return own if scenario.ticks > 1 else replace(own, cap=UNLIMITED)  # only a job that nears its end needs a cap
+    bidder = Adaptive(multiple=0.5, cap=2.0) if mechanism_of(scenario).traits.bid_sets_payment else Adaptive()
+    return bidder if scenario.ticks > 1 else replace(bidder, cap=UNLIMITED)  # only a job that nears its end needs a cap
 
 
 def equilibrium(
@@ -122,7 +124,7 @@ def equilibrium(
     Returns `welfare` and `mean_price` with their intervals, each seat's strategy under `seats`, `settled`, and
     `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over its reward.
     """
-    loaded = under(scenario, mechanism)
+    loaded = under(load(scenario), mechanism)
     profile = {seat: opening_bidder(loaded) for seat in loaded.seats if role_of(seat) == "tenant"}
     if not profile:
         raise InputError(f"{loaded.source} has no tenant to bid")
@@ -133,18 +135,20 @@ def equilibrium(
         profile[seat] = responder.respond(profile, seat, step, _parameters(loaded, seat))
     fresh = range(max(4 * seeds, 60))
     (scores,), seats = responder.scores([profile], fresh), dict[str, dict[str, Any]]()
-    for seat, own in profile.items():
+    for seat, bidder in profile.items():
         better = responder.respond(profile, seat, math.sqrt(WIDEST_STEP), _parameters(loaded, seat))
         earned = np.array([score[seat] for score in scores])
-        gains = 0 * earned if better == own else responder.table([profile | {seat: better}], fresh, seat)[0] - earned
+        gains = 0 * earned if better == bidder else responder.table([profile | {seat: better}], fresh, seat)[0] - earned
         seats[seat] = {
-            "strategy": Recipe("adaptive", asdict(own)).name,
-            "params": asdict(own),
+            "strategy": Recipe("adaptive", asdict(bidder)).name,
+            "params": asdict(bidder),
             "reward": float(earned.mean()),
             "regret": max(float(gains.mean()), 0.0),
             "regret_ci95": interval(gains),
         }
-    regret = max(own["regret"] / max(abs(own["reward"]), 1e-9) for own in seats.values())
+    regret = max(
+        figures_of_seat["regret"] / max(abs(figures_of_seat["reward"]), 1e-9) for figures_of_seat in seats.values()
+    )
     figures: dict[str, Any] = {"scenario": loaded.name, "mechanism": loaded.market.mechanism, "episodes": len(fresh)}
     for name in ("welfare", "mean_price"):
         values = [score[name] for score in scores]

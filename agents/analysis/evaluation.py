@@ -51,12 +51,13 @@ def evaluate(
     against: StrategyLike | None = None,
 ) -> dict[str, Any]:
     """`mean` and `ci95` in dollars, and with `against` the paired `gain` and `gain_ci95`."""
-    loaded, own = load(scenario), recipe(strategy)
-    seat = seat or usual_seat(loaded, own.roles)
-    rivals = [own] if against is None else [own, recipe(against)]
+    loaded = load(scenario)
+    entrant = recipe(strategy)
+    seat = seat or usual_seat(loaded, entrant.roles)
+    rivals = [entrant] if against is None else [entrant, recipe(against)]
     table = np.array([[rewards(rival, loaded, seat, [seed])[0] for rival in rivals] for seed in seeds])
     scores = table.reshape(-1, len(rivals))[:, 0]
-    figures = {"strategy": own.name, "scenario": loaded.name, "seat": seat, "episodes": len(scores)}
+    figures = {"strategy": entrant.name, "scenario": loaded.name, "seat": seat, "episodes": len(scores)}
     figures |= {"ci95": interval(scores), "mean": float(scores.mean())}
     if against is not None:
         gains = scores - table[:, 1]
@@ -77,12 +78,14 @@ def sweep(
     """
     import pandas as pd
 
-    seeds, rows = list(seeds), []
+    seeds = list(seeds)
+    rows = []
     path = parameter.split(".")
     for value in values:
         seating = dict(seats or {})
         if len(path) == 4 and path[1] in seating and path[2] == "params":
-            seating[path[1]], varied = recipe(seating[path[1]]).with_params({path[3]: value}), load(scenario)
+            seating[path[1]] = recipe(seating[path[1]]).with_params({path[3]: value})
+            varied = load(scenario)
         else:
             varied = load(scenario, {parameter: value})
         for seed in seeds:

@@ -61,10 +61,10 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         """With the twenty jobs that differ most."""
-        own = vars(self) | {"by_job": self.by_job[:20], "sentence": str(self)}
+        fields = vars(self) | {"by_job": self.by_job[:20], "sentence": str(self)}
         return {
             name: json.loads(x.to_json(orient="records")) if isinstance(x, pd.DataFrame) else x
-            for name, x in own.items()
+            for name, x in fields.items()
         }
 
     def plot(self) -> Picture:
@@ -78,8 +78,8 @@ class Explanation:
             panels[2].bar([f"{gpus:g}" for gpus in self.by_gang.gpus], self.by_gang.gain)
             panels[2].set(title="Job value and penalties", xlabel="GPUs in the gang", ylabel="$")
             for panel, (name, label) in zip(panels[3:], ANSWERS.items()):
-                for strategy, own in self.bids[self.bids.answers == name].groupby("strategy", sort=False):
-                    panel.plot(own["at"], own.bid_over_value, ".-", label=f" {strategy}")
+                for strategy, answers in self.bids[self.bids.answers == name].groupby("strategy", sort=False):
+                    panel.plot(answers["at"], answers.bid_over_value, ".-", label=f" {strategy}")
                 panel.set(xlabel=label, ylabel="median bid over value", ylim=0, visible=bool(len(self.bids)))
             if len(self.bids):
                 panels[3].legend()
@@ -87,7 +87,8 @@ class Explanation:
 
 
 def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict[str, Any]:
-    match, views = Match(scenario, seed, {seat: strategy}), []
+    match = Match(scenario, seed, {seat: strategy})
+    views = []
     while not match.done:
         views.append(match.view(seat))
         match.step()
@@ -100,7 +101,8 @@ def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict
     jobs = result.jobs[result.jobs.seat.isin(members)].set_index("job")[["gpus", "value", "status"]]
     bids = []
     for tick, text in result.orders[result.orders.seat == seat][["tick", "order"]].values:
-        order, view = json.loads(text), views[tick]
+        order = json.loads(text)
+        view = views[tick]
         for job in (job for job in view.jobs if order["type"] == "bid_for_capacity" and job.name == order["job"]):
             pace = view.budget / max(view.rules.starting_budget, 1e-9) / (view.ticks_left / view.rules.ticks)
             share = order["price"] / job.value_per_gpu_hour if job.value_per_gpu_hour else np.nan
@@ -116,9 +118,14 @@ def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict
 
 def _answers(name: str, bids: pd.DataFrame) -> list[dict[str, Any]]:
     return [
-        {"strategy": name, "answers": column, "at": own[column].median(), "bid_over_value": own.bid_over_value.median()}
+        {
+            "strategy": name,
+            "answers": column,
+            "at": band[column].median(),
+            "bid_over_value": band.bid_over_value.median(),
+        }
         for column in (ANSWERS if len(bids) else ())
-        for _, own in bids.groupby(np.ceil(bids[column].rank(pct=True) * BINS))
+        for _, band in bids.groupby(np.ceil(bids[column].rank(pct=True) * BINS))
     ]
 
 
@@ -130,11 +137,12 @@ def explain(
     seeds: Iterable[int] = range(40),
 ) -> Explanation:
     """Plays both on the same seeds. A gain that welfare does not share, and that one party pays, deserves a look."""
-    loaded, pair = load(scenario), (recipe(strategy), recipe(against))
+    loaded = load(scenario)
+    pair = (recipe(strategy), recipe(against))
     seat = seat or usual_seat(loaded, [role for role in pair[0].roles if role in pair[1].roles] or pair[0].roles)
-    played = [[_episode(loaded, seat, own, seed) for own in pair] for seed in seeds]
+    played = [[_episode(loaded, seat, player, seed) for player in pair] for seed in seeds]
     changes = pd.DataFrame([first["scores"] for first, _ in played]) - pd.DataFrame(
-        [own["scores"] for _, own in played]
+        [bid_table["scores"] for _, bid_table in played]
     )
     gain_ci95 = interval(changes[seat])
     kinds, hours = (
@@ -160,7 +168,7 @@ def explain(
         by_job=jobs[jobs.gain != 0].sort_values("gain", key=abs, ascending=False),
         by_gang=(jobs.groupby("gpus").gain.sum() / len(played)).reset_index(),
         bids=pd.DataFrame(
-            [row for own, table in zip(pair, bids) for row in _answers(own.name, table)],
+            [row for player, table in zip(pair, bids) for row in _answers(player.name, table)],
             columns=["strategy", "answers", "at", "bid_over_value"],
         ),
     )

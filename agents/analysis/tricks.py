@@ -71,7 +71,7 @@ def _route(move: Move, view: View, pool: PoolView) -> list[o.Order]:
 
 
 def _window(move: Move, view: View) -> list[int]:
-    return move.choose(sorted({own.window for own in view.forwards.windows}) if view.forwards else [])
+    return move.choose(sorted({open_window.window for open_window in view.forwards.windows}) if view.forwards else [])
 
 
 def _part(view: View, name: str) -> Any:
@@ -83,7 +83,9 @@ SETTINGS: list[dict[str, Any]] = [
     {"quantization_tier": "INT8"}, {"quantization_tier": "INT4"}, {"prefill_decode_split": True},
     {"priority_routing": True},
 ]  # fmt: skip
-SIZED, PRICED, PICKED = "of {gpus:g} GPUs", "of {gpus:g} GPUs at {price:g} x the reserve", "(choice {pick:g} of 1)"
+SIZED = "of {gpus:g} GPUs"
+PRICED = "of {gpus:g} GPUs at {price:g} x the reserve"
+PICKED = "(choice {pick:g} of 1)"
 LASTING = PRICED + " for {ticks} ticks"
 # For each order: how a move makes it, and how that reads.
 KINDS: dict[str, tuple[Callable[[Move, View, PoolView], Sequence[o.Order]], str]] = {
@@ -112,12 +114,12 @@ KINDS: dict[str, tuple[Callable[[Move, View, PoolView], Sequence[o.Order]], str]
     "rent_cloud": (
         lambda m, v, _: (
             [o.rent_cloud(job.name, 0, m.ticks > 1) for job in m.choose(v.jobs)]
-            + [o.rent_cloud(None, math.ceil(m.gpus), m.ticks > 1)] * (v.service is not None)
+            + ([o.rent_cloud(None, math.ceil(m.gpus), m.ticks > 1)] if v.service else [])
         ),
         PICKED,
     ),
     "schedule_job": (lambda m, v, _: [o.schedule_job(job.name) for job in m.choose(v.jobs)], PICKED),
-    "configure_service": (lambda m, *_: [o.configure_service(**own) for own in m.choose(SETTINGS)], PICKED),
+    "configure_service": (lambda m, *_: [o.configure_service(**setting) for setting in m.choose(SETTINGS)], PICKED),
     "cover_teams": (lambda m, _, p: [o.cover_teams(m.gpus, p.name)], SIZED),
     "set_allowance": (
         lambda m, v, _: [o.set_allowance(team.name, m.price) for team in m.choose(_part(v, "teams"))],
@@ -151,14 +153,14 @@ class Trick:
         if self._base is None:
             mechanism = f"{tuned_as(view.rules.acts_as, view.rules.bid_sets_payment)}/{view.rules.spaces}"
             self._base = recipe(self.base).make(view.seat, mechanism, 0)
-        own = [self._levelled(order, view) for order in self._base.act(view) or ()]
+        base_orders = [self._levelled(order, view) for order in self._base.act(view) or ()]
         added = [
             order
             for move in (self.moves if self.trick else ())
             for order in KINDS[move.kind][0](move, view, view.pools[move.pool % len(view.pools)])
         ]
         # Bids are paid for in the order given, while of two settings the later holds.
-        return added + own if view.role in ("tenant", "broker") else own + added
+        return added + base_orders if view.role in ("tenant", "broker") else base_orders + added
 
     def _levelled(self, order: o.Order, view: View) -> o.Order:
         if self.level == 1 or not isinstance(order, o.bid_for_capacity) or order.duration > 1:
@@ -178,7 +180,9 @@ class Candidate:
 
     def __call__(self) -> Trick:
         made = Trick()
-        made.base, made.level, made.moves = self.base, self.level, self.moves
+        made.base = self.base
+        made.level = self.level
+        made.moves = self.moves
         return made
 
     @property

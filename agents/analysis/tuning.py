@@ -38,19 +38,20 @@ def search(
     options = {"bounds": [0, 1], "seed": 1, "verbose": -9, "popsize": 6 + len(bounds)}
     optimiser = cma.CMAEvolutionStrategy([*first, 0.5][: max(len(bounds), 2)], 0.2, options)
     for index in rounds:
-        points, at = optimiser.ask(), TUNING_SEEDS + (4 + index) * seeds
+        points = optimiser.ask()
+        at = TUNING_SEEDS + (4 + index) * seeds
         optimiser.tell(points, [-mean for mean in score([params(point) for point in points], range(at, at + seeds))])
     finalists = [params(optimiser.result.xfavorite), {name: start[name] for name in bounds}]
     return finalists[int(np.argmax(score(finalists, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))))]
 
 
-def _best_action(score: Score, own: RoleSpaces, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
+def _best_action(score: Score, role_spaces: RoleSpaces, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
     """Tries every choice of one head at a time, and of the slot heads together, until none improves."""
-    heads = [head for head, live in zip(own.heads, live_heads(own, serving)) if live]
-    moves = ([heads[-own.slots :]] if own.slots else []) + [[head] for head in heads]
+    heads = [head for head, live in zip(role_spaces.heads, live_heads(role_spaces, serving)) if live]
+    moves = ([heads[-role_spaces.slots :]] if role_spaces.slots else []) + [[head] for head in heads]
     best: Params = {head.name: head.default for head in heads}
-    if own.slots > 8:  # so many heads would only fit the noise
-        moves = moves[: -own.slots]
+    if role_spaces.slots > 8:  # so many heads would only fit the noise
+        moves = moves[: -role_spaces.slots]
     known: dict[tuple[float, ...], float] = {}
     for _ in rounds:
         before = best
@@ -89,8 +90,10 @@ def tune(
         return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
 
     if strategy.source == "best_constant":
-        own = spaces_named(scenario.spaces).of(role_of(seat))
-        return strategy.with_params(_best_action(score, own, scenario.seats[seat].hosting is not None, seeds, rounds))
+        role_spaces = spaces_named(scenario.spaces).of(role_of(seat))
+        return strategy.with_params(
+            _best_action(score, role_spaces, scenario.seats[seat].hosting is not None, seeds, rounds)
+        )
     bounds = {name: pair for name, pair in bounds_of(strategy).items() if not hold or name not in strategy.params}
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")

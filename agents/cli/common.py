@@ -20,8 +20,9 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    for text in (text for text in given if "=" not in text):
-        raise click.BadParameter(f"expected {option.metavar}, got {text!r}")
+    for text in given:
+        if "=" not in text:
+            raise click.BadParameter(f"expected {option.metavar}, got {text!r}")
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
 
 
@@ -95,8 +96,9 @@ def scenario_from(
     """With `scripted`, it warns of a mechanism that the scripts were not tuned for."""
     from agents.tuned import untuned_notes
     from market_env.market.resolving import mechanism_of, under
+    from scenarios.loading import load
 
-    scenario = under(name, mechanism, overrides(given))
+    scenario = under(load(name, overrides(given)), mechanism)
     if scripted:
         for note in untuned_notes(mechanism_of(scenario)):
             click.echo(note, err=True)
@@ -120,7 +122,8 @@ def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> N
 
     from market_env.plots.numbers import cell_text, is_words
 
-    cells, table = [list(row) for row in rows], Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    cells = [list(row) for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
         table.add_column(str(name), justify="left" if cells and is_words(cells[0][index]) else "right", overflow="fold")
     for row in cells:

@@ -79,8 +79,9 @@ def check(file: str, role: str | None, limit_s: float) -> None:
     from agents.catalogue import recipe
     from agents.tournament import conformance, entries
 
-    own = recipe(file)
-    entry, failed = entries.entry_from(own, own.name), 0
+    entrant = recipe(file)
+    entry = entries.entry_from(entrant, entrant.name)
+    failed = 0
     for finding in conformance.check(entry, role or conformance.first_role(entry, limit_s), limit_s):
         click.echo(f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}")
         failed += not finding.passed

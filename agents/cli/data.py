@@ -27,7 +27,8 @@ def import_(file: Path, out: Path | None, gpus: int | None, as_json: bool, **rea
     if as_json:
         common.print_json(read)
         return
-    notes, dropped = read.pop("notes"), read.pop("dropped")
+    notes = read.pop("notes")
+    dropped = read.pop("dropped")
     read["ignored_columns"] = ", ".join(read["ignored_columns"]) or "none"
     figures = [*read.items()][:3] + [(f"dropped: {why}", count) for why, count in dropped.items()] + [*read.items()][3:]
     common.print_table((file.name, ""), [(name, cell_text(value)) for name, value in figures])

@@ -17,20 +17,23 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
     from agents import catalogue
     from agents.llm import order_json, tasks
 
-    own, seeds = tasks.task_named(task_id), range(seed, seed + episodes)
+    chosen_task = tasks.task_named(task_id)
+    seeds = range(seed, seed + episodes)
     if strategy is None:
         episode = tasks.TaskEpisode(task_id, seed)
         schema = order_json.order_schema(order_json.open_orders(episode.view))
         common.print_json({"text": episode.text, "schema": schema}) if as_json else click.echo(episode.text)
         return
     with catalogue.blaming([strategy]):
-        outcomes = [tasks.played(own, at, strategy) for at in progress_bar(seeds, episodes)]
-    scores = [tasks.score(own, at, outcome) for at, outcome in zip(seeds, outcomes)]
+        outcomes = [tasks.played(chosen_task, at, strategy) for at in progress_bar(seeds, episodes)]
+    scores = [tasks.score(chosen_task, at, outcome) for at, outcome in zip(seeds, outcomes)]
     if as_json:
         common.print_json({"task": task_id, "score": sum(scores) / episodes, "scores": scores})
     else:
         click.echo(
-            f"Mean score {sum(scores) / episodes:.2f}." if episodes > 1 else tasks.feedback(own, seed, *outcomes)
+            f"Mean score {sum(scores) / episodes:.2f}."
+            if episodes > 1
+            else tasks.feedback(chosen_task, seed, *outcomes)
         )
 
 

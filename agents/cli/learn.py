@@ -74,13 +74,14 @@ def tune(
     from agents.analysis import evaluation, tuning
     from agents.workers import Workers
 
-    loaded, own = common.scenario_from(scenario, changes, mechanism), catalogue.recipe(strategy)
-    seat = seat or evaluation.usual_seat(loaded, own.roles)
+    loaded = common.scenario_from(scenario, changes, mechanism)
+    entrant = catalogue.recipe(strategy)
+    seat = seat or evaluation.usual_seat(loaded, entrant.roles)
     with catalogue.blaming([strategy]), Workers(workers) as pool:
-        evaluation.rewards(own, loaded, seat, [0])  # a wrong seat fails here, at once
-        best = tuning.tune(own, loaded, seat, seeds, progress_bar(range(rounds), rounds, "Tuning"), pool)
-        figures = evaluation.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), own)
-    written = f"{own.source}:{','.join(f'{key}={value:g}' for key, value in best.params.items())}"
+        evaluation.rewards(entrant, loaded, seat, [0])  # a wrong seat fails here, at once
+        best = tuning.tune(entrant, loaded, seat, seeds, progress_bar(range(rounds), rounds, "Tuning"), pool)
+        figures = evaluation.evaluate(best, loaded, seat, range(max(5 * seeds, 2)), entrant)
+    written = f"{entrant.source}:{','.join(f'{key}={value:g}' for key, value in best.params.items())}"
     if as_json:
         common.print_json(figures | {"strategy": written, "params": dict(best.params)})
     else:

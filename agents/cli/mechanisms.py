@@ -140,7 +140,9 @@ def equilibrium(
     if as_json:
         common.print_json(found)
         return
-    rows = [(seat, own["strategy"], own["reward"], own["regret"]) for seat, own in found["seats"].items()]
+    rows = [
+        (seat, outcome["strategy"], outcome["reward"], outcome["regret"]) for seat, outcome in found["seats"].items()
+    ]
     common.print_table(("seat", "strategy", "reward ($)", "could still gain ($)"), rows)
     welfare, price = (with_interval(found[name], found[f"{name}_ci95"]) for name in ("welfare", "mean_price"))
     click.echo(f"Welfare ${welfare}, mean price ${price}. One seat could still gain {found['regret_share']:.1%}.")

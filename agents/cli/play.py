@@ -30,11 +30,14 @@ def _scenario(
         from scenarios.readers.any_file import read_job_log
 
         return log_scenario(read_job_log(jobs, **reading), gpus, changes)
-    scenario, notes = load(name or ("static_workload" if requests else "baseline"), changes), []
+    scenario = load(name or ("static_workload" if requests else "baseline"), changes)
+    notes = []
     if gpus is not None:
         if len(scenario.pools) > 1:
             raise click.UsageError("--gpus suits one GPU type; use --set nodes.0.count=N")
-        scenario = load(scenario, {"nodes": [scenario.nodes[0].model_dump() | own for own in nodes_of(gpus)]})
+        scenario = load(
+            scenario, {"nodes": [scenario.nodes[0].model_dump() | node_group for node_group in nodes_of(gpus)]}
+        )
     if requests is not None:
         from scenarios.from_data import row_count_note, trace_overrides
         from scenarios.readers.formats.requests import read_requests
@@ -49,24 +52,25 @@ def _scenario(
 
 def _show(result: "Result", notes: list[str]) -> None:
     click.echo(repr(result))
-    seats, specs = result.summary["seats"], result.scenario.seats
+    seats = result.summary["seats"]
+    specs = result.scenario.seats
     common.print_table(
         ("seat", "team", "strategy", "reward ($)", "spent ($)", "GPU-hours", ""),
         [
             (
                 name,
                 specs[name].label,
-                own["strategy"],
-                own["reward"],
-                own["spent"],
-                own["gpu_hours"],
-                "bankrupt" * own["bankrupt"],
+                outcome["strategy"],
+                outcome["reward"],
+                outcome["spent"],
+                outcome["gpu_hours"],
+                "bankrupt" * outcome["bankrupt"],
             )
-            for name, own in seats.items()
+            for name, outcome in seats.items()
         ],
     )
-    for name, own in seats.items():
-        if served := own.get("requests"):
+    for name, outcome in seats.items():
+        if served := outcome.get("requests"):
             counts = ", ".join(f"{served[key]:,} {key}" for key in ("arrived", "served", "dropped", "waiting"))
             click.echo(f"{name}'s requests: {counts}; {served['slo_compliance']:.1%} within the SLO")
     for note in notes:
@@ -201,8 +205,8 @@ def list_(as_json: bool) -> None:
     listing = {
         "scenarios": {name: scenarios.load(name).description for name in scenarios.names()},
         "strategies": {
-            name: f"({own.roles[0] if len(own.roles) == 1 else 'any'}) {own.maker.__doc__.splitlines()[0]}"
-            for name, own in recipes.items()
+            name: f"({bundled.roles[0] if len(bundled.roles) == 1 else 'any'}) {bundled.maker.__doc__.splitlines()[0]}"
+            for name, bundled in recipes.items()
         },
         "mechanisms": {name: description(name) for name in MECHANISMS},
     }

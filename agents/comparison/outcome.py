@@ -17,7 +17,7 @@ def team_rows(scenario: Scenario, played: Replay) -> pd.DataFrame:
     jobs = job_rows(played)
     late_s = (jobs.ended_s - jobs.deadline_s).clip(lower=0)
     took_s = jobs.ended_s.fillna(played.now_s) - jobs.ready_s
-    each = pd.DataFrame({
+    means = pd.DataFrame({
         "wait_h": jobs.wait_s / HOUR_S,
         "recorded_wait_h": jobs.recorded_wait_s / HOUR_S,
         "deadlines_met": late_s <= 1e-6,
@@ -27,17 +27,17 @@ def team_rows(scenario: Scenario, played: Replay) -> pd.DataFrame:
         "waste_gpu_hours": jobs.wasted_s * jobs.gpus / HOUR_S,
         "gpu_hours": jobs.held_s * jobs.gpus / HOUR_S,
         "welfare": (jobs.value * 0.5 ** (late_s / scenario.assumptions.late_half_life_s)).fillna(0.0),
-        "total_wait_h": each.wait_h,
+        "total_wait_h": means.wait_h,
         "never_ran": jobs.ended_s.isna(),
     })  # fmt: skip
-    table = pd.concat([each.groupby(jobs.seat).mean(), sums.groupby(jobs.seat).sum()], axis=1)
+    table = pd.concat([means.groupby(jobs.seat).mean(), sums.groupby(jobs.seat).sum()], axis=1)
     seats = list(scenario.seats)
-    table["spend"] = pd.Series([own.spent for own in played.desks[0].bidding], seats)
+    table["spend"] = pd.Series([bidder.spent for bidder in played.desks[0].bidding], seats)
     shares = pd.Series(sum(np.array(desk.shares) * desk.map.total_milli for desk in played.desks), seats)[table.index]
     # The money is internal, so what the market takes in goes back to the teams by their shares.
     table["net"] = table.welfare - table.spend + table.spend.sum() * shares / (shares.sum() or 1)
     overall = table.sum()
-    overall[each.columns] = each.mean()
+    overall[means.columns] = means.mean()
     table.loc[ALL] = overall
     window_s = (scenario.measured_ticks or scenario.ticks) * scenario.tick_s
     within = ((window_s - jobs.started_s) / (jobs.ended_s - jobs.started_s).clip(lower=1e-9)).clip(0, 1).fillna(0)

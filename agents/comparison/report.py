@@ -45,7 +45,8 @@ def _table(study: Comparison, team: str, measures: Mapping[str, tuple[str, float
     for heading, (measure, scale) in measures.items():
         values = study.by_seed(measure, team)
         if "$k" in heading and study.by_seed("welfare").abs().max().max() < 1e4:
-            heading, scale = heading.replace("$k", "$"), 1
+            heading = heading.replace("$k", "$")
+            scale = 1
         columns[heading] = [_cell(scale * values[name]) for name in study.mechanisms]
         recorded = study.by_seed("recorded_wait_h", team).mean()
         if measure == "wait_h" and recorded.notna().any():
@@ -65,7 +66,8 @@ def welfare_plot(study: Comparison) -> Picture:
 
 def gains_table(study: Comparison) -> pd.DataFrame:
     """Each team's dollars after spend and rebate, less what it has under the reference."""
-    rows, base = [], study.reference
+    rows = []
+    base = study.reference
     for seat, label in study.teams.items():
         net = study.by_seed("net", seat)
         rows.append({"team": label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}})
@@ -73,7 +75,8 @@ def gains_table(study: Comparison) -> pd.DataFrame:
 
 
 def _winners_table(study: Comparison, change: str) -> pd.DataFrame:
-    rows, base = [], study.reference
+    rows = []
+    base = study.reference
     for seat, label in (study.teams | {ALL: ALL}).items():
         waits, hours, net = (study.by_seed(measure, seat) for measure in ("wait_h", "total_wait_h", "net"))
         rows.append(
@@ -90,14 +93,23 @@ def _winners_table(study: Comparison, change: str) -> pd.DataFrame:
 
 
 def _gaming_table(study: Comparison) -> pd.DataFrame:
-    rows, first = [], next(iter(study.teams))
+    rows = []
+    first = next(iter(study.teams))
     for name in study.mechanisms:
 
         def change(measure: str, team: str, name: str = name) -> float:
             return float((study.by_seed(measure, team, study.game(name)) - study.by_seed(measure, team))[name].mean())
 
-        own = change("net", first), change("total_wait_h", first)
-        rows.append((name, study.game(name), *own, change("net", ALL) - own[0], change("total_wait_h", ALL) - own[1]))
+        changes_by_team = change("net", first), change("total_wait_h", first)
+        rows.append(
+            (
+                name,
+                study.game(name),
+                *changes_by_team,
+                change("net", ALL) - changes_by_team[0],
+                change("total_wait_h", ALL) - changes_by_team[1],
+            )
+        )
     columns = [
         "mechanism",
         "the team",
@@ -110,13 +122,22 @@ def _gaming_table(study: Comparison) -> pd.DataFrame:
 
 
 def _variations_table(study: Comparison) -> pd.DataFrame:
-    market, other, rows = study.best(priced=True), study.best(priced=False), []
+    market = study.best(priced=True)
+    other = study.best(priced=False)
+    rows = []
     for name in study.variants:
         waits = study.by_seed("wait_h", variant=name)[:SIDE_SEEDS].mean()
         row: dict[str, object] = {"with": name}
         if market and other:
             row[f"{market} over {other} (%)"] = study.market_lead(name)[:SIDE_SEEDS].mean()
-        rows.append(row | {f"mean wait, {own} (h)": waits[own] for own in (study.reference, market) if own})
+        rows.append(
+            row
+            | {
+                f"mean wait, {mechanism_name} (h)": waits[mechanism_name]
+                for mechanism_name in (study.reference, market)
+                if mechanism_name
+            }
+        )
     return pd.DataFrame(rows)
 
 
@@ -173,11 +194,14 @@ def _about_markets(study: Comparison) -> list[str]:
 
 def write_report(study: Comparison, folder: Path) -> Path:
     """Write replays.csv and report.html, and return the page's path."""
-    labels, base, twin = study.teams, study.reference, study.twin
+    labels = study.teams
+    base = study.reference
+    twin = study.twin
     write_output(
         folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
     )
-    title, page = f"Would a market do better for {study.scenario.name}?", folder / "report.html"
+    title = f"Would a market do better for {study.scenario.name}?"
+    page = folder / "report.html"
     if twin and twin.agreement.reasons:
         write_page(
             page,

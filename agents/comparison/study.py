@@ -72,7 +72,7 @@ def _under(scenario: Scenario, mechanism: ResolvedMechanism) -> Scenario:
 
 
 def _earnings(tick_s: float, scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
-    bids = {seat: (own.multiple, own.running) for seat, own in profile.items()}
+    bids = {seat: (bidder.multiple, bidder.running) for seat, bidder in profile.items()}
     table = team_rows(scenario, replay(scenario, plans_of(scenario, seed), tick_s, bids, seed=seed))
     return {seat: float((table.welfare - table.spend).get(seat, 0.0)) for seat in profile}
 
@@ -210,7 +210,7 @@ class Comparison:
     @property
     def teams(self) -> dict[str, str]:
         """Each seat that has jobs, and its label."""
-        return {seat: own.label or seat for seat, own in self.scenario.seats.items() if seat in set(self.rows.team)}
+        return {seat: spec.label or seat for seat, spec in self.scenario.seats.items() if seat in set(self.rows.team)}
 
     def lead(self, mechanism: str | None, over: str | None, variant: str = AS_ASSUMED) -> "pd.Series[float]":
         """By seed, one mechanism's welfare over another's, as a percentage of the latter's."""
@@ -243,7 +243,8 @@ class Comparison:
 
     def verdict(self) -> str:
         """The answer, and what it turns on, in a few sentences."""
-        market, other = self.best(priced=True), self.best(priced=False)
+        market = self.best(priced=True)
+        other = self.best(priced=False)
         if self.twin and self.has_no_verdict:
             return f"There is no verdict, because the twin does not fit. {' '.join(self.twin.agreement.reasons)}"
         if market is None or other is None:
@@ -298,8 +299,8 @@ class Comparison:
 
         teams = {label: figures(seat) for seat, label in self.teams.items()}
         mechanisms = {
-            name: own | {"bids": self.bids(name), "teams": {team: teams[team][name] for team in teams}}
-            for name, own in figures(ALL).items()
+            name: overall | {"bids": self.bids(name), "teams": {team: teams[team][name] for team in teams}}
+            for name, overall in figures(ALL).items()
         }
         about = {"today": self.today, "fits": self.twin and not self.twin.agreement.reasons}
         return {

@@ -28,7 +28,8 @@ class Variant:
             "grace_s": self.grace_s or assumed.grace_s,
             "late_half_life_s": assumed.late_half_life_s * self.lateness_scale,
         }
-        graph, varied = scenario.graph, changed(scenario, assumptions=assumed.model_copy(update=changes))
+        graph = scenario.graph
+        varied = changed(scenario, assumptions=assumed.model_copy(update=changes))
         vars(varied)["graph"] = graph
         return varied if self.size_share == 1 else with_sizes(varied, self.size_share)
 
@@ -59,11 +60,13 @@ VARIANTS = {
 
 def variants_for(scenario: Scenario) -> dict[str, Variant]:
     """What the jobs themselves give is no assumption: its variations are left out, or shown without a say."""
-    own = dict(VARIANTS)
+    variants = dict(VARIANTS)
     if all(job.deadline_s is not None for job in scenario.jobs):
-        own = {name: variant for name, variant in own.items() if variant.about != GRACE}
+        variants = {name: variant for name, variant in variants.items() if variant.about != GRACE}
     if scenario.jobs and all(job.value is not None for job in scenario.jobs):
-        own |= {
-            name: Variant(value_power=variant.value_power) for name, variant in own.items() if variant.about == SPREAD
+        variants |= {
+            name: Variant(value_power=variant.value_power)
+            for name, variant in variants.items()
+            if variant.about == SPREAD
         }
-    return own
+    return variants

@@ -50,7 +50,9 @@ def _fits(module: Any) -> dict[str, str]:
 def export(checkpoint: Path, only: str | None = None) -> Policy:
     """A checkpoint is made of pickles, which run code, so give it only your own. `only` picks one module by its id."""
     found = [path.parent for path in sorted(checkpoint.rglob("module_state.p*"))]
-    folders = {own.name: own for own in found if all(own != other.parent for other in found)}  # not their container
+    folders = {
+        module_id.name: module_id for module_id in found if all(module_id != other.parent for other in found)
+    }  # not their container
     if not folders:
         raise InputError(f"{checkpoint}: found no RLlib module there; give the folder that save_to_path() wrote")
     if only is not None and only not in folders:

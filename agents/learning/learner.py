@@ -54,12 +54,12 @@ class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
     """Our network, or a user's module with its logits laid out as ours are."""
 
     def setup(self) -> None:
-        role, seed, spaces, own = (self.model_config[name] for name in ("role", "seed", "spaces", "own"))
+        role, seed, spaces, user_module = (self.model_config[name] for name in ("role", "seed", "spaces", "own"))
         self.action_dist_cls = _Heads if self.model_config["rewards_entropy"] else _UnrewardedHeads
         self.inner = None
-        if own is not None:
+        if user_module is not None:
             torch.manual_seed(seed)
-            self.inner = own.build(role, spaces)
+            self.inner = user_module.build(role, spaces)
             self.arrays = dict(self.inner.state_dict(keep_vars=True))
             self.positions, self.illegal = map(torch.from_numpy, padding(spaces.of(role).sizes))
             return
@@ -86,14 +86,16 @@ class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
 class Learner:
     """One module for each key, which is a role or a seat."""
 
-    def __init__(self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, own: OwnModule | None) -> None:
+    def __init__(
+        self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, user_module: OwnModule | None
+    ) -> None:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
-        if own and (ppo.start or ppo.hold):
+        if user_module and (ppo.start or ppo.hold):
             raise InputError("start and hold are for the bundled network, and not for a module of your own")
         check_start(ppo.start, ppo.hold, [spaces.of(role_of(key)) for key in keys])
         shared = {
             "spaces": spaces,
-            "own": own,
+            "own": user_module,
             "start": (ppo.start, ppo.hold),
             "rewards_entropy": ppo.entropy_coeff > 0,
         }
@@ -109,7 +111,10 @@ class Learner:
         config = PPOConfig().multi_agent(policies=set(keys), policy_mapping_fn=lambda *_: keys[0])
         theirs = ppo.model_dump(include={"lr", "clip_param", "grad_clip", "entropy_coeff", "vf_loss_coeff"})
         config.training(use_kl_loss=False, vf_clip_param=1e9, **theirs)
-        self.keys, self.spaces, self.ppo, self.own = keys, spaces, ppo, own
+        self.keys = keys
+        self.spaces = spaces
+        self.ppo = ppo
+        self.own = user_module
         # RLlib warns of its own use of RLModuleConfig.
         logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
         self.rllib = config.learner_class(config=config, module_spec=MultiRLModuleSpec(rl_module_specs=specs))
@@ -125,7 +130,8 @@ class Learner:
 
     def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
         """PPO epochs at a share of the full learning rate. Returns figures to log."""
-        figures, luck = {}, np.random.default_rng(seed)
+        figures = {}
+        luck = np.random.default_rng(seed)
         torch.manual_seed(seed)
         for key, batch in batches.items():
             size = len(batch["obs"])
@@ -137,7 +143,9 @@ class Learner:
                 self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
                 order = luck.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
                 results = self.rllib.update(
-                    batch=MultiAgentBatch({key: SampleBatch({name: own[order] for name, own in arrays.items()})}, size),
+                    batch=MultiAgentBatch(
+                        {key: SampleBatch({name: array[order] for name, array in arrays.items()})}, size
+                    ),
                     minibatch_size=min(self.ppo.minibatch_size, size),
                 )
             for name in ("entropy", "vf_explained_var", "policy_loss", "vf_loss"):

@@ -50,7 +50,8 @@ class OwnModule:
 
     def build(self, role: str, spaces: Spaces) -> Any:
         """A new one, tried on an observation."""
-        observations, actions = observation_space(role, spaces), action_space(role, spaces)
+        observations = observation_space(role, spaces)
+        actions = action_space(role, spaces)
         try:
             module = _class_in(self)(observation_space=observations, action_space=actions, model_config={})
             batch = {"obs": torch.zeros(2, *observations.shape)}
@@ -67,20 +68,21 @@ class OwnModule:
 
 
 @cache
-def _class_in(own: OwnModule) -> Any:
-    kinds = [kind for kind in vars(run_code(own.code, own.source)).values() if isinstance(kind, type)]
+def _class_in(user_module: OwnModule) -> Any:
+    kinds = [kind for kind in vars(run_code(user_module.code, user_module.source)).values() if isinstance(kind, type)]
     found = [kind for kind in kinds if issubclass(kind, TorchRLModule) and not kind.__module__.startswith("ray.")]
     if not found:
-        raise InputError(f"{own.source}: define a subclass of TorchRLModule and ValueFunctionAPI")
+        raise InputError(f"{user_module.source}: define a subclass of TorchRLModule and ValueFunctionAPI")
     return found[-1]
 
 
 class ModulePolicy(Policy):
     """Plays a user's modules, with torch."""
 
-    def __init__(self, by_key: dict[str, Weights], spaces: Spaces, own: OwnModule) -> None:
+    def __init__(self, by_key: dict[str, Weights], spaces: Spaces, user_module: OwnModule) -> None:
         super().__init__(by_key, spaces)
-        self.own, self._built = own, dict[str, Any]()
+        self.own = user_module
+        self._built = dict[str, Any]()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_built": {}}
@@ -105,7 +107,7 @@ class ModulePolicy(Policy):
 
     def save(self, path: Path) -> None:
         """As a strategy's file, beside its weights and a copy of its code."""
-        arrays = {f"{key}/{name}": array for key, own in self.by_role.items() for name, array in own.items()}
+        arrays = {f"{key}/{name}": array for key, weights in self.by_role.items() for name, array in weights.items()}
         write_output(path.with_name("trained_module.py"), self.own.code)
         write_arrays(path.with_name("weights.safetensors"), "module", arrays, spaces_note(self.spaces))
         write_output(path.with_suffix(".py"), STRATEGY)

@@ -20,7 +20,7 @@ from market_env.plots.learning import learning_curve
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
 from market_env.spaces.declaring import Spaces
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.outputs import FOLDERS, claimed
 from scenarios.parsing import validate
 
@@ -89,7 +89,7 @@ def train(
     from agents.learning.training import Method, Training
 
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
-    loaded = [under(scenario, mechanism, overrides) for scenario in listed]
+    loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]
     seats = [learn] if isinstance(learn, str) else list(learn)
     inputs = [module, *(scenario.source for scenario in loaded)]
     if isinstance(config, Mapping):

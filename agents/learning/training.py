@@ -94,8 +94,12 @@ class Training:
             for seat in learners:
                 if seat not in scenario.seats:
                     raise InputError(f"{scenario.source}: {unknown('seat', seat, scenario.seats)}")
-        self.scenarios, self.learners, self.out = scenarios, tuple(dict.fromkeys(learners)), out
-        self.seed, self.self_play, self.method = seed, self_play, method or Method()
+        self.scenarios = scenarios
+        self.learners = tuple(dict.fromkeys(learners))
+        self.out = out
+        self.seed = seed
+        self.self_play = self_play
+        self.method = method or Method()
         spaces = spaces_named(self.method.spaces or scenarios[0].spaces)
         settings = self.method.noted() | {
             "scenarios": [scenario.fingerprint for scenario in scenarios],
@@ -118,11 +122,13 @@ class Training:
         arrays, notes = read_arrays(self.checkpoint, "checkpoint")
         self.progress = Progress(**json.loads(notes["progress"]))
         if notes["env_version"] != str(ENV_VERSION):  # bundled scenarios and scores change with the rules
-            self.progress.settings["scenarios"], self.progress.scripts = settings["scenarios"], {}
+            self.progress.settings["scenarios"] = settings["scenarios"]
+            self.progress.scripts = {}
         before = self.progress.settings | {"spaces": noted_spaces(notes, self.checkpoint).name}
         now = settings | {"spaces": self.learner.spaces.name}
-        for key in (key for key in now | before if now.get(key) != before.get(key)):
-            raise InputError(f"{self.out}: that run had other {key}; resume it with the command that began it")
+        for key in now | before:
+            if now.get(key) != before.get(key):
+                raise InputError(f"{self.out}: that run had other {key}; resume it with the command that began it")
         self.learner.restore(arrays)
 
     def run(self, minutes: float, workers: Workers, steps: int | None = None) -> Iterator[float]:
@@ -132,14 +138,16 @@ class Training:
         """
         progress = self.progress
         if progress.finished:
-            progress.leg_from_s, progress.finished = progress.seconds, steps is not None and progress.decisions >= steps
+            progress.leg_from_s = progress.seconds
+            progress.finished = steps is not None and progress.decisions >= steps
         started = time.monotonic() - progress.seconds
         if not progress.scripts:
             self._score_scripts(workers)
             self._save()
         elif progress.finished:  # a kill may have come between the last checkpoint and its policy
             self._publish(self.learner.policy())
-        saved_s, end_s = progress.seconds, progress.leg_from_s + 60 * minutes
+        saved_s = progress.seconds
+        end_s = progress.leg_from_s + 60 * minutes
         gc.freeze()  # or every full collection would walk through all of torch and Ray
         with SummaryWriter(str(self.out / "tensorboard"), purge_step=progress.decisions + 1) as board:
             while not progress.finished:
@@ -149,7 +157,8 @@ class Training:
                 figures = self.round(workers, max(1 - done, 0.02), PARTS if steps else max(PARTS, workers.count))
                 progress.seconds = time.monotonic() - started
                 if steps:
-                    progress.finished, due = progress.decisions >= steps, progress.rounds % CHECKPOINT_ROUNDS == 0
+                    progress.finished = progress.decisions >= steps
+                    due = progress.rounds % CHECKPOINT_ROUNDS == 0
                 else:
                     progress.finished = 2 * progress.seconds - before_s >= end_s
                     due = progress.seconds - saved_s >= min(CHECKPOINT_S, 6 * minutes)
@@ -162,7 +171,8 @@ class Training:
                 yield 1.0 if progress.finished else done
 
     def _score_scripts(self, workers: Workers) -> None:
-        scenario, progress = self.scenarios[0], self.progress
+        scenario = self.scenarios[0]
+        progress = self.progress
         for seat in self.learners:
             scripts = _scripts_for(seat)
             scores = workers.map(partial(_validate, scenario), [{seat: name} for name in scripts])
@@ -174,8 +184,12 @@ class Training:
 
     def round(self, workers: Workers, rate_share: float, parts: int = PARTS) -> dict[str, float]:
         """One batch and one update."""
-        progress, policy, ppo = self.progress, self.learner.policy(), self.method.ppo
-        luck, parts, tasks = Random(f"{self.seed}/{progress.rounds}"), max(parts, len(self.scenarios)), []
+        progress = self.progress
+        policy = self.learner.policy()
+        ppo = self.method.ppo
+        luck = Random(f"{self.seed}/{progress.rounds}")
+        parts = max(parts, len(self.scenarios))
+        tasks = []
         for part in range(parts):
             scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
             count = max(ppo.train_batch_size // (parts * TWINS * scenario.ticks), 1)
@@ -203,14 +217,17 @@ class Training:
     def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
         """In self-play, each other seat of a learning role keeps its script, or gets another or a past policy."""
         rivals: dict[str, StrategyLike] = {}
-        for seat in scenario.seats if self.self_play else ():
+        if not self.self_play:
+            return rivals
+        for seat in scenario.seats:
             if seat not in self.learners and role_of(seat) in map(role_of, self.learners) and luck.random() < 2 / 3:
                 past = self.pool and luck.random() < 0.5
                 rivals[seat] = luck.choice(self.pool) if past else luck.choice(_scripts_for(seat))
         return rivals
 
     def _save(self) -> dict[str, float]:
-        progress, policy = self.progress, self.learner.policy()
+        progress = self.progress
+        policy = self.learner.policy()
         scores = _validate(self.scenarios[0], dict.fromkeys(self.learners, policy))
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
         if self.self_play:

@@ -28,7 +28,8 @@ LATER = {
 
 
 def _rules(view: View) -> list[str]:
-    rules, orders = view.rules, open_orders(view)
+    rules = view.rules
+    orders = open_orders(view)
     lines = [f"There are {rules.ticks} ticks of {rules.tick_s:g} seconds. You cannot commit more than your budget."]
     if "bid_for_capacity" in orders:
         how = f" {description(rules.mechanism)}" if rules.mechanism in MECHANISMS else ""
@@ -41,16 +42,16 @@ def _rules(view: View) -> list[str]:
             "A job needs all its GPUs at once, and pays only on completion. If it is stopped it loses some work. "
             f"If it is late it is lost, with all that depend on it, and costs {rules.miss_penalty:.0%} of its value."
         )
-    return lines + ["Settings stay until you change them."] * (
-        view.role in ("operator", "finops") or bool(view.service)
-    )
+    if view.role in ("operator", "finops") or view.service:
+        lines.append("Settings stay until you change them.")
+    return lines
 
 
 def briefing(view: View, shape: str = SHAPE) -> str:
     """For the seat whose first view this is. `shape` says how to give orders."""
     orders = open_orders(view)
     later = {name for order, names in LATER.items() if order in orders for name in names}
-    legends = [f"- {name}: {own.legend}." for name, own in TABLES.items() if name in later or own.rows(view)]
+    legends = [f"- {name}: {table.legend}." for name, table in TABLES.items() if name in later or table.rows(view)]
     parts = [
         f"You are {view.seat} in a simulated market for GPUs. Earn the most dollars: {GOALS[view.role]}.",
         " ".join(_rules(view)),

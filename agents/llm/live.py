@@ -39,7 +39,10 @@ class Server:
 
     async def _time(self, endpoint: Any, request: Request) -> Timing:
         words = " ".join(Random().choices(WORDS, k=request.prompt_tokens))  # never the same, so never cached
-        sent_s, times_s, finished, usage = time.perf_counter(), [], False, None
+        sent_s = time.perf_counter()
+        times_s = []
+        finished = False
+        usage = None
         try:
             async with asyncio.timeout(self.timeout_s):
                 stream = await endpoint.chat.completions.create(
@@ -54,7 +57,8 @@ class Server:
                     usage = chunk.usage or usage
                     for choice in chunk.choices:
                         said = choice.delta.model_dump(include={"content", "reasoning", "reasoning_content"})
-                        times_s += [time.perf_counter()] * any(said.values())
+                        if any(said.values()):
+                            times_s.append(time.perf_counter())
                         finished |= choice.finish_reason in ("stop", "length")
         except Exception as error:
             return Timing(failure(error))
@@ -77,8 +81,11 @@ class Server:
         async def every() -> tuple[list[Timing], float]:
             async with endpoint:
                 _ = endpoint.chat.completions  # its import is slow, and no request's time
-                places, started_s = asyncio.Semaphore(clients), time.perf_counter()
-                return await asyncio.gather(*(one(own, places) for own in requests)), time.perf_counter() - started_s
+                places = asyncio.Semaphore(clients)
+                started_s = time.perf_counter()
+                return await asyncio.gather(
+                    *(one(request, places) for request in requests)
+                ), time.perf_counter() - started_s
 
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs a loop
             return thread.submit(asyncio.run, every()).result()
@@ -87,16 +94,16 @@ class Server:
 def measure(server: Server, clients: int, count: int, prompt_tokens: int, output_tokens: int) -> dict[str, Any]:
     """One closed-loop run, as a row for `calibrate`. After a failure it has no timings, which would be too good."""
     timings, seconds = server.send([Request(0.0, prompt_tokens, output_tokens)] * count, clients)
-    faults = [own.fault for own in timings if own.fault]
+    faults = [timing.fault for timing in timings if timing.fault]
     row = {"load": "closed_loop", "concurrency": clients, "num_requests": count, "failures": len(faults)}
     if faults:
         return row | {"input_tokens": prompt_tokens, "output_tokens": output_tokens, "cause": faults[0]}
     return row | {
-        "input_tokens": fmean(own.prompt_tokens for own in timings),
-        "output_tokens": fmean(own.output_tokens for own in timings),
-        "ttft_ms": 1e3 * fmean(own.ttft_s for own in timings),
-        "tpot_ms": 1e3 * fmean(own.tpot_s for own in timings) or None,
-        "output_tok_s": sum(own.output_tokens for own in timings) / seconds,
+        "input_tokens": fmean(timing.prompt_tokens for timing in timings),
+        "output_tokens": fmean(timing.output_tokens for timing in timings),
+        "ttft_ms": 1e3 * fmean(timing.ttft_s for timing in timings),
+        "tpot_ms": 1e3 * fmean(timing.tpot_s for timing in timings) or None,
+        "output_tok_s": sum(timing.output_tokens for timing in timings) / seconds,
     }
 
 
@@ -108,7 +115,9 @@ class Live:
     """
 
     def __init__(self, server: Server, most_tokens: int = 100_000, window_s: float = 2.0, scale: float = 1.0) -> None:
-        self.server, self.window_s, self.scale = server, window_s, scale
+        self.server = server
+        self.window_s = window_s
+        self.scale = scale
         self.tokens_left, self.ran_out = most_tokens, False
 
     def __call__(self) -> "LiveBackend":
@@ -117,14 +126,14 @@ class Live:
     def sample(self, requests: list[Request]) -> list[Timing]:
         scaled = [
             Request(
-                own.arrival_s - requests[0].arrival_s,
-                max(round(own.prompt_tokens * self.scale), 1),
-                max(round(own.output_tokens * self.scale), 2),
+                request.arrival_s - requests[0].arrival_s,
+                max(round(request.prompt_tokens * self.scale), 1),
+                max(round(request.output_tokens * self.scale), 2),
             )
-            for own in requests[:MOST_SAMPLED]
-            if own.arrival_s - requests[0].arrival_s <= self.window_s
+            for request in requests[:MOST_SAMPLED]
+            if request.arrival_s - requests[0].arrival_s <= self.window_s
         ]
-        tokens = sum(own.prompt_tokens + own.output_tokens + TEMPLATE_TOKENS for own in scaled)
+        tokens = sum(request.prompt_tokens + request.output_tokens + TEMPLATE_TOKENS for request in scaled)
         if tokens > self.tokens_left:  # a part of a sample would be a lighter load
             if not self.ran_out:
                 print(
@@ -140,36 +149,41 @@ class Live:
 
 class LiveBackend:
     def __init__(self, live: Live) -> None:
-        self.live, self.timings = live, [Timing("not measured")]
+        self.live = live
+        self.timings = [Timing("not measured")]
 
     def submit(self, traffic: Traffic) -> None:
-        self.requests, self.now_s, self.tally = traffic.requests(), traffic.tick * traffic.seconds, Report()
+        self.requests = traffic.requests()
+        self.now_s = traffic.tick * traffic.seconds
+        self.tally = Report()
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
         self.now_s += seconds
-        due = [own for own in self.requests if own.arrival_s < self.now_s + 1e-6]
-        self.requests, tally = self.requests[len(due) :], self.tally
+        due = [request for request in self.requests if request.arrival_s < self.now_s + 1e-6]
+        self.requests = self.requests[len(due) :]
+        tally = self.tally
         if not (replicas and due):
             tally.dropped += len(due)
             return
         self.timings = self.live.sample(due[::replicas]) or self.timings
-        good = [own for own in self.timings if not own.fault]
-        met = sum(own.ttft_s <= replica.slo_ttft_s and own.tpot_s <= replica.slo_tpot_s for own in good) / len(
+        good = [timing for timing in self.timings if not timing.fault]
+        met = sum(timing.ttft_s <= replica.slo_ttft_s and timing.tpot_s <= replica.slo_tpot_s for timing in good) / len(
             self.timings
         )
         served = round(len(due) * len(good) / len(self.timings))
-        tally.served, tally.dropped = tally.served + served, tally.dropped + len(due) - served
+        tally.served = tally.served + served
+        tally.dropped = tally.dropped + len(due) - served
         tally.compliant += min(met * len(due), served)
-        for own in due:
-            tally.output_tokens += own.output_tokens * served / len(due)
-            tally.compliant_tokens += met * (own.prompt_tokens + own.output_tokens)
-            tally.compliant_priority_tokens += met * (own.prompt_tokens + own.output_tokens) * own.priority
+        for request in due:
+            tally.output_tokens += request.output_tokens * served / len(due)
+            tally.compliant_tokens += met * (request.prompt_tokens + request.output_tokens)
+            tally.compliant_priority_tokens += met * (request.prompt_tokens + request.output_tokens) * request.priority
         if good:
-            ttfts_s = sorted(own.ttft_s for own in good)
+            ttfts_s = sorted(timing.ttft_s for timing in good)
             tally.ttft_p50_s, tally.ttft_p95_s, tally.ttft_p99_s = (
                 ttfts_s[int(q * len(good))] for q in (0.5, 0.95, 0.99)
             )
-            tally.itl_p50_s = sorted(own.tpot_s for own in good)[len(good) // 2]
+            tally.itl_p50_s = sorted(timing.tpot_s for timing in good)[len(good) // 2]
 
     def report(self) -> Report:
         return self.tally

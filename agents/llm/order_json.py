@@ -45,15 +45,17 @@ NEEDS = {
 @cache
 def parameters(name: str) -> Mapping[str, inspect.Parameter]:
     found = inspect.signature(KINDS[name]).parameters
-    return {key: own for key, own in found.items() if own.kind is own.POSITIONAL_OR_KEYWORD}
+    return {key: parameter for key, parameter in found.items() if parameter.kind is parameter.POSITIONAL_OR_KEYWORD}
 
 
 def usage(name: str) -> str:
     """Such as `allocate(power=low|normal|high, node?)`, where ? marks what may be left out."""
-    words = [
-        key + "?" * (own.default is not own.empty) + (f"={'|'.join(CHOICES[key])}" if key in CHOICES else "")
-        for key, own in parameters(name).items()
-    ]
+    words = []
+    for key, parameter in parameters(name).items():
+        word = key if parameter.default is parameter.empty else f"{key}?"
+        if key in CHOICES:
+            word += f"={'|'.join(CHOICES[key])}"
+        words.append(word)
     return f"{name}({', '.join(words)})"
 
 
@@ -101,7 +103,8 @@ def _schema_of(name: str, strict: bool) -> dict[str, Any]:
 def _order(given: Any) -> o.Order:
     if not isinstance(given, dict) or not isinstance(given.get("type"), str):
         raise InputError('write it as an object with a "type", such as {"type": "inspect_market"}')
-    name, fields = given["type"], {key: value for key, value in given.items() if key != "type" and value is not None}
+    name = given["type"]
+    fields = {key: value for key, value in given.items() if key != "type" and value is not None}
     if name not in KINDS:
         raise InputError(unknown("type", name[:40], KINDS))
     try:
@@ -112,8 +115,9 @@ def _order(given: Any) -> o.Order:
                 raise InputError(f"{key} must be a JSON {_field(key)['type']}")
             if key in TYPES["integer"] and isinstance(value, float) and value.is_integer():
                 fields[key] = int(value)
-        for key in (key for key, own in parameters(name).items() if own.default is own.empty and key not in fields):
-            raise InputError(f"add {key}")
+        for key, parameter in parameters(name).items():
+            if parameter.default is parameter.empty and key not in fields:
+                raise InputError(f"add {key}")
         order: o.Order = KINDS[name](**fields)
     except (InputError, OverflowError) as error:
         raise InputError(f"{error!s:.160}; the form is {usage(name)}") from None
@@ -139,10 +143,11 @@ def read_orders(given: Any, shape: str = SHAPE) -> tuple[list[o.Order], list[str
         return [], [f"That was not a list of orders. {shape}"]
     if len(listed) > MOST_ORDERS:
         return [], [f"That was {len(listed):,} orders, so none was taken. Give at most {MOST_ORDERS}."]
-    orders, mends = [], []
-    for number, own in enumerate(listed, 1):
+    orders = []
+    mends = []
+    for number, written in enumerate(listed, 1):
         try:
-            orders.append(_order(own))
+            orders.append(_order(written))
         except InputError as error:
             mends.append(f"Order {number} was skipped: {error}.")
     return orders, mends[:MOST_MENDS]

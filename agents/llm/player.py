@@ -76,7 +76,8 @@ class Llm:
     def _open(self, view: View) -> None:
         self._briefing = briefing(view)
         settings = digest(self.model, self._briefing, self.seed, self.max_tokens, self.temperature, self.schema)
-        folder, stem = Path(self.transcripts), f"{view.seat}-{settings}"
+        folder = Path(self.transcripts)
+        stem = f"{view.seat}-{settings}"
         if self.url:
             self._transcript = Transcript.of_endpoint(folder, stem, address_of(self.url))
         else:

@@ -80,7 +80,7 @@ def scale(task_id: str, seed: int) -> tuple[Outcome, Outcome]:
     """What scores 0 on this seed, and what scores 1."""
     task = TASKS[task_id]
     outcomes = [played(task, seed, name) for name in ("noop", *task.references)]
-    return outcomes[0], max(outcomes, key=lambda own: own.dollars)
+    return outcomes[0], max(outcomes, key=lambda outcome: outcome.dollars)
 
 
 def score(task: Task, seed: int, outcome: Outcome) -> float:
@@ -114,7 +114,8 @@ class TaskEpisode:
     def __init__(self, task_id: str, seed: int = 0, shape: str = SHAPE) -> None:
         if not hasattr(seed, "__index__") or not 0 <= seed < 2**63:
             raise InputError(f"the seed must be a whole number from 0, got {seed!r:.40}")
-        self.task, self.seed = task_named(task_id), operator.index(seed)
+        self.task = task_named(task_id)
+        self.seed = operator.index(seed)
         self._match = Match(self.task.scenario, self.seed, record=False)
         self.score: float | None = None  # until the end
         self.text = f"{briefing(self.view, shape)}\n\n{text_view(self.view)}"

@@ -42,7 +42,9 @@ def _part(name: str, inner: str = "") -> Callable[[View], Sequence[Any]]:
     def rows(view: View) -> Sequence[Any]:
         part = getattr(view, name)
         part = getattr(part, inner) if inner and part else part
-        return part if isinstance(part, tuple) else [part] * (part is not None)
+        if part is None:
+            return []
+        return part if isinstance(part, tuple) else [part]
 
     return rows
 
@@ -59,16 +61,21 @@ def _cloud(view: View) -> Sequence[Any]:
 def _windows(view: View) -> Sequence[Any]:
     rows = [
         SimpleNamespace(
-            **own.fields(), bid=own.bids[0][0] if own.bids else 0, ask=own.asks[0][0] if own.asks else 0, held=held
+            **window.fields(),
+            bid=window.bids[0][0] if window.bids else 0,
+            ask=window.asks[0][0] if window.asks else 0,
+            held=held,
         )
-        for own, held in (zip(view.forwards.windows, view.forwards.positions) if view.forwards and _pools(view) else ())
+        for window, held in (
+            zip(view.forwards.windows, view.forwards.positions) if view.forwards and _pools(view) else ()
+        )
     ]
-    return sorted(rows, key=lambda own: own.window)
+    return sorted(rows, key=lambda window: window.window)
 
 
 def _rivals(view: View) -> Sequence[Any]:
     return sorted(
-        (own for own in _pools(view) and view.rivals if own.last_bid_gpus), key=lambda own: -own.last_bid_gpus
+        (rival for rival in _pools(view) and view.rivals if rival.last_bid_gpus), key=lambda rival: -rival.last_bid_gpus
     )
 
 
@@ -115,7 +122,7 @@ TABLES = {
     "nodes": Table(
         "above 85 C a node slows down; cooling and power cost energy",
         "index pool failed gpu_utilization temperature_c ambient_c cooling power spanning_gpus",
-        lambda view: [own for own in _part("cluster", "nodes")(view) if not own.absent], 4,
+        lambda view: [node for node in _part("cluster", "nodes")(view) if not node.absent], 4,
     ),
     "leases": Table("GPUs that you hold, or have sold on", "pool gpus price ticks_left sold", _part("leases")),
     "offers": Table("leases for sale", "id pool gpus price ticks", lambda view: _pools(view) and view.offers),
@@ -153,16 +160,18 @@ def count_tokens(text: str) -> int:
 
 
 def _first(lines: list[str], most: int) -> list[str]:
-    return lines[:most] + [f"... and {len(lines) - most} more"] * (len(lines) > most)
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"... and {len(lines) - most} more"]
 
 
 def text_view(view: View, mends: Sequence[str] = ()) -> str:
     """At most 1,000 tokens: the least important rows make room. `mends` are those of the last reply."""
     opening = f"{view.seat}, tick {view.tick}, {view.ticks_left} left. Budget ${view.budget:.2f}."
-    notes = [f"malformed: {quoted(own)}" for own in mends]
+    notes = [f"malformed: {quoted(mend)}" for mend in mends]
     refused = dict.fromkeys(zip(view.refusal_types, view.refusals))
-    notes += [f"refused, {kind}: {quoted(own)}; {MENDS[kind]}" for kind, own in refused]
-    events = [f"event, {kind}: {quoted(own)}" for kind, own in zip(view.event_types, view.events)]
+    notes += [f"refused, {kind}: {quoted(message)}; {MENDS[kind]}" for kind, message in refused]
+    events = [f"event, {kind}: {quoted(message)}" for kind, message in zip(view.event_types, view.events)]
     tables = [
         (name, table, [" ".join(_cell(getattr(row, key)) for key in table.columns.split()) for row in rows])
         for name, table in TABLES.items()

@@ -146,7 +146,8 @@ def _gates(spaces: RoleSpaces, fields: list[str]) -> NDArray[np.float64]:
 
 def padding(sizes: list[int]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """To lay RLlib's one row of logits out by head and choice: where each comes from, and what to add to it."""
-    choices, counts = np.arange(max(sizes)), np.array(sizes)[:, None]
+    choices = np.arange(max(sizes))
+    counts = np.array(sizes)[:, None]
     return counts.cumsum(0) - counts + np.minimum(choices, counts - 1), np.float32(ILLEGAL) * (choices >= counts)
 
 
@@ -159,7 +160,8 @@ def _pass_messages(weights: Mapping[str, Any], slots: Any, edge_fields: Any, xp:
     slot_numbers = edge_fields[:, :, None]
     is_edge = slot_numbers.clip(0, EDGE_STEP) / EDGE_STEP  # 0 for padding; it also makes the next line's result floats
     ends = (slot_numbers == weights[f"{FIXED}slot_numbers"]) * is_edge  # by observation, end of an edge and slot
-    parents, children = ends[:, ::2], ends[:, 1::2]
+    parents = ends[:, ::2]
+    children = ends[:, 1::2]
     parent_to_child = parents.swapaxes(1, 2) @ children
     for hop in range(HOPS):
         # Sums, not means, so that a job can tell how many others its child also waits for.

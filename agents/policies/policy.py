@@ -59,7 +59,8 @@ def spaces_note(spaces: Spaces) -> dict[str, str]:
 
 def noted_spaces(notes: Mapping[str, str], path: Path) -> Spaces:
     """Format 1 names none, and has the flat ones."""
-    name, version = notes.get("spaces", "flat"), notes.get("spaces_version", "1")
+    name = notes.get("spaces", "flat")
+    version = notes.get("spaces_version", "1")
     if name not in SPACES:
         raise InputError(
             f"{path}: it was trained on the spaces {name!r}; call market_env.register_spaces with them first"
@@ -72,7 +73,11 @@ def noted_spaces(notes: Mapping[str, str], path: Path) -> Spaces:
 def network_for(keys: Collection[str], seat: str) -> str:
     """The seat's own network, else its role's, else that of the first seat in its role."""
     role = role_of(seat)
-    return seat if seat in keys else role if role in keys else min(key for key in keys if role_of(key) == role)
+    if seat in keys:
+        return seat
+    if role in keys:
+        return role
+    return min(key for key in keys if role_of(key) == role)
 
 
 class Policy:
@@ -96,15 +101,15 @@ class Policy:
         return values(self.by_role[key], observations)
 
     def act(self, view: View) -> list[Order]:
-        own = self.spaces.of(view.role)
-        scores = self.scores(network_for(self.by_role, view.seat), as_array(own.encode(view))[None])
-        return own.decode(view, scores[0].argmax(1).tolist())
+        role_spaces = self.spaces.of(view.role)
+        scores = self.scores(network_for(self.by_role, view.seat), as_array(role_spaces.encode(view))[None])
+        return role_spaces.decode(view, scores[0].argmax(1).tolist())
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # it keeps nothing
 
     def save(self, path: Path) -> None:
-        arrays = {f"{key}/{name}": array for key, own in self.by_role.items() for name, array in own.items()}
+        arrays = {f"{key}/{name}": array for key, weights in self.by_role.items() for name, array in weights.items()}
         played = {name: array for name, array in arrays.items() if "/value." not in name}
         write_arrays(path, "policy", played, spaces_note(self.spaces))
 
@@ -117,18 +122,20 @@ class Policy:
         policy = cls(
             dict(sorted(by_key.items(), key=lambda item: ROLES.index(role_of(item[0])))), noted_spaces(notes, path)
         )
-        for key in (key for key in by_key if not policy._is_sound(key)):
-            raise InputError(f"{path}: the {key}'s weights are damaged; export the policy again")
+        for key in by_key:
+            if not policy._is_sound(key):
+                raise InputError(f"{path}: the {key}'s weights are damaged; export the policy again")
         return policy
 
     def _is_sound(self, key: str) -> bool:
-        own, fields = self.spaces.of(role_of(key)), len(observation_fields(role_of(key), self.spaces))
+        role_spaces = self.spaces.of(role_of(key))
+        fields = len(observation_fields(role_of(key), self.spaces))
         try:
             shape = self.scores(key, np.zeros((1, fields), np.float32)).shape
         except (KeyError, ValueError, IndexError):
             return False
         finite = all(np.isfinite(array).all() for array in self.by_role[key].values())
-        return finite and shape == (1, len(own.sizes), max(own.sizes))
+        return finite and shape == (1, len(role_spaces.sizes), max(role_spaces.sizes))
 
 
 @dataclass(frozen=True)
@@ -139,8 +146,8 @@ class as_strategy:
     spaces: str | Spaces | None = None
 
     def act(self, view: View) -> list[Order]:
-        own = spaces_named(self.spaces or view.rules.spaces).of(view.role)
-        return own.decode(view, action_list(self.function(as_array(own.encode(view)))))
+        role_spaces = spaces_named(self.spaces or view.rules.spaces).of(view.role)
+        return role_spaces.decode(view, action_list(self.function(as_array(role_spaces.encode(view)))))
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # a model can be large, and is not ours to copy

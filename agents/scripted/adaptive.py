@@ -27,7 +27,8 @@ class Adaptive:
     service: float = tunable(1.0, 0.2, 4.0)
 
     def act(self, view: View) -> list[Order]:
-        jobs, multiple = live_jobs(view), paced_multiple(view, self.multiple, self.pacing, 1.0, self.multiple)
+        jobs = live_jobs(view)
+        multiple = paced_multiple(view, self.multiple, self.pacing, 1.0, self.multiple)
         prices = class_prices(view, jobs, multiple * self.running, multiple, multiple)
         if view.rules.priced:
             most = self.cap * (view.pools[0].term_reserve or USUAL_PRICE)

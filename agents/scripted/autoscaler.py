@@ -32,7 +32,8 @@ class Autoscaler:
         self.peak_per_s = 0.0
 
     def act(self, view: View) -> list[Order]:
-        tick_s, jobs = view.rules.tick_s, live_jobs(view)
+        tick_s = view.rules.tick_s
+        jobs = live_jobs(view)
         if view.service is not None:
             self.peak_per_s = max(view.service.arrival_rate, self.peak_per_s * 0.5 ** (tick_s / self.hold_s))
         multiple = self.multiple

@@ -15,11 +15,15 @@ class BestConstant:
         self.action: list[int] = []
 
     def act(self, view: View) -> list[Order]:
-        own = spaces_named(view.rules.spaces).of(view.role)
+        role_spaces = spaces_named(view.rules.spaces).of(view.role)
         if not self.action:
-            roles = [own, *(spaces.by_role[view.role] for spaces in SPACES.values() if view.role in spaces.by_role)]
+            roles = [
+                role_spaces,
+                *(spaces.by_role[view.role] for spaces in SPACES.values() if view.role in spaces.by_role),
+            ]
             known = [head.name for role in roles for head in role.heads]  # it may have been tuned on other spaces
-            for name in self.choices.keys() - known:
-                raise InputError(f"best_constant: {unknown('head', name, known)}")
-            self.action = [int(self.choices.get(head.name, head.default)) for head in own.heads]
-        return own.decode(view, self.action)
+            for name in self.choices:
+                if name not in known:
+                    raise InputError(f"best_constant: {unknown('head', name, known)}")
+            self.action = [int(self.choices.get(head.name, head.default)) for head in role_spaces.heads]
+        return role_spaces.decode(view, self.action)

@@ -40,7 +40,8 @@ class Forecaster:
     margin: float = tunable(1.3, 0.8, 2.5)
 
     def act(self, view: View) -> list[Order]:
-        pool, jobs = view.pools[0], live_jobs(view)
+        pool = view.pools[0]
+        jobs = live_jobs(view)
         multiple = paced_multiple(view, self.start, self.gain, 1.0, self.ceiling)
         prices = class_prices(view, jobs, multiple * self.running, multiple * self.urgency, multiple)
         prices = [price * self._discount(view, job) for job, price in zip(jobs, prices)]

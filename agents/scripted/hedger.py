@@ -50,7 +50,8 @@ class Hedger:
         self.forecast = Forecast()
 
     def act(self, view: View) -> list[Order]:
-        jobs, multiple = live_jobs(view), paced_multiple(view, self.start, self.gain, 1.0, self.ceiling)
+        jobs = live_jobs(view)
+        multiple = paced_multiple(view, self.start, self.gain, 1.0, self.ceiling)
         prices = class_prices(view, jobs, multiple * self.running, multiple * self.urgency, multiple)
         orders, worth = serve_only(view, HEADROOM, 2.0)
         orders = with_cloud_replicas(view, orders, worth)

@@ -28,7 +28,8 @@ class Momentum:
     def act(self, view: View) -> list[Order]:
         orders = resell(view, 0.0, 0.0)
         for pool in view.pools:
-            recent, slow = mean_price(pool), self.slow.get(pool.name, pool.term_reserve)
+            recent = mean_price(pool)
+            slow = self.slow.get(pool.name, pool.term_reserve)
             self.slow[pool.name] = self.memory * slow + (1 - self.memory) * pool.price
             worth = (recent + self.lead * (recent - slow)) / self.margin
             if recent > slow and worth >= pool.term_reserve:

@@ -12,5 +12,5 @@ class RandomActions:
         self.draw = Random(seed).random
 
     def act(self, view: View) -> list[Order]:
-        own = spaces_named(view.rules.spaces).of(view.role)
-        return own.decode(view, [int(self.draw() * size) for size in own.sizes])
+        role_spaces = spaces_named(view.rules.spaces).of(view.role)
+        return role_spaces.decode(view, [int(self.draw() * size) for size in role_spaces.sizes])

@@ -35,7 +35,9 @@ class Wholesaler:
         self.forecast = Forecast()
 
     def act(self, view: View) -> list[Order]:
-        book, forecast, orders = view.forwards, self.forecast, resell(view, self.floor, self.offer)
+        book = view.forwards
+        forecast = self.forecast
+        orders = resell(view, self.floor, self.offer)
         forecast.update(view)
         if orders:
             orders.append(set_swap_floor(self.swap * view.pools[0].price))

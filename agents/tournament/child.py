@@ -31,11 +31,14 @@ class _Child(io.TextIOBase):
     """Also stands in for stdout, to count what is printed."""
 
     def __init__(self) -> None:
-        self.inbox, self.outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+        self.inbox = os.fdopen(os.dup(0), "rb")
+        self.outbox = os.fdopen(os.dup(1), "w")
         for descriptor in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         self.source, self.files, self.folder, self.params, self.limit_s = pickle.load(self.inbox)
-        self.printed, self.left_s, self.orders_left = 0, 0.0, 0
+        self.printed = 0
+        self.left_s = 0.0
+        self.orders_left = 0
         self.laid_out: list[tuple[Path, int]] = []
         self.strategy: Any = None
 
@@ -81,7 +84,9 @@ class _Child(io.TextIOBase):
 
     def answer(self, message: Any) -> list[dict[str, Any]]:
         if isinstance(message, tuple):
-            self.printed, self.left_s, self.orders_left = 0, self.limit_s, ORDERS_AT_FIRST
+            self.printed = 0
+            self.left_s = self.limit_s
+            self.orders_left = ORDERS_AT_FIRST
             self.lay_out()
             self.timed(self.begin, *message)
             self.left_s = self.limit_s

@@ -73,9 +73,9 @@ def check(entry: Entry, role: str, limit_s: float = 5.0) -> Iterator[Finding]:
         same = play(name, seat, mechanism).summary == first.summary
         advice = "it used the clock or unseeded luck; take `seed` in __init__ and draw from random.Random(seed)"
         yield Finding("plays the same on the same seed", same, "" if same else advice)
-    own = first.messages[(first.messages.seat == seat) & (first.messages.kind == "refusal")]
-    common = Counter(own.text).most_common(1)
-    refused = f"; {len(own)} orders were refused, such as {common[0][0]!r}" if common else ""
+    refusals = first.messages[(first.messages.seat == seat) & (first.messages.kind == "refusal")]
+    common = Counter(refusals.text).most_common(1)
+    refused = f"; {len(refusals)} orders were refused, such as {common[0][0]!r}" if common else ""
     idle = rewards("noop", first.scenario, seat, [0])[0]
     earned = first.summary["seats"][seat]["reward"]
     yield Finding("finishes the usual game", True, f"it earned ${earned:,.2f}, and doing nothing ${idle:,.2f}{refused}")

@@ -46,7 +46,7 @@ class Entry:
         source = self.recipe.source
         settings = json.dumps([dict(self.recipe.params), tuned().get(source) if isinstance(source, str) else None])
         settings += "".join(
-            f"{name!a}{hashlib.sha256(own).hexdigest()}" for name, own in sorted(self.companions.items())
+            f"{name!a}{hashlib.sha256(companion).hexdigest()}" for name, companion in sorted(self.companions.items())
         )
         return hashlib.sha256(self.content + settings.encode()).hexdigest()[:16]
 
@@ -70,7 +70,7 @@ def entry_from(given: Recipe, name: str) -> Entry:
 def _without_helpers(files: list[Path]) -> list[Path]:
     """A module that an entry imports, and that has no strategy of its own, is no entry."""
     entries = [entry_from(Recipe(str(path)), "") for path in files if path.suffix == ".py"]
-    taken = {name: own for entry in entries for name, own in entry.companions.items()}
+    taken = {name: companion for entry in entries for name, companion in entry.companions.items()}
     return [path for path in files if path.name not in taken or b"class Entry" in taken[path.name]]
 
 
@@ -87,16 +87,16 @@ def find_entries(given: Iterable[str]) -> list[Entry]:
             raise InputError(f"{text}: the folder has no .py or .safetensors files")
         recipes += [Recipe(str(path)) for path in _without_helpers(files)]
     entries: dict[str, Entry] = {}
-    for own in recipes:
-        stem = _printable(own.name)
+    for entrant in recipes:
+        stem = _printable(entrant.name)
         name = next(n for n in (stem, *(f"{stem}#{i}" for i in range(2, len(recipes) + 2))) if n not in entries)
-        entries[name] = entry_from(own, name)
+        entries[name] = entry_from(entrant, name)
     return list(entries.values())
 
 
 def _printable(text: str) -> str:
     """Text from an entry can hold anything, and must not break a file or a terminal."""
-    return "".join(own if own.isprintable() else "?" for own in text[:500])
+    return "".join(character if character.isprintable() else "?" for character in text[:500])
 
 
 class _Fault(Exception):
@@ -111,13 +111,16 @@ class Player:
 
     def __init__(self, entry: Entry, limit_s: float) -> None:
         self.entry, self.limit_s = entry, limit_s
-        self.fault, self.fault_tick = "", -1
+        self.fault = ""
+        self.fault_tick = -1
         self._process: subprocess.Popen[bytes] | None = None
         self._strategy: Strategy | None = None
 
     def begin(self, seat: str, tuning: str, seed: int, stop_tick: int = -1) -> None:
         """`stop_tick` repeats a recorded fault, in a replay."""
-        self.fault, self.fault_tick, self._stop_tick = "", -1, stop_tick
+        self.fault = ""
+        self.fault_tick = -1
+        self._stop_tick = stop_tick
         self.unanswered = False  # the fault may pass, so the episode is played again on a resume
         try:
             if self.entry.problem or stop_tick == 0:
@@ -129,7 +132,8 @@ class Player:
                 self._start()
             self._ask((seat, tuning, seed), self.limit_s + GRACE_S)
         except (_Fault, InputError) as error:
-            self.fault, self.fault_tick = _printable(str(error)), 0
+            self.fault = _printable(str(error))
+            self.fault_tick = 0
 
     def act(self, view: View) -> Sequence[Order]:
         if self.fault or 0 <= self._stop_tick <= view.tick:
@@ -152,9 +156,10 @@ class Player:
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, env=variables, process_group=0)
-        own, folder = self.entry.recipe, Path(self._scratch.name, "entry")
-        files = {**self.entry.companions, Path(str(own.source)).name: self.entry.content}
-        self._ask((own.source, files, folder, dict(own.params), self.limit_s), START_S)
+        entrant = self.entry.recipe
+        folder = Path(self._scratch.name, "entry")
+        files = {**self.entry.companions, Path(str(entrant.source)).name: self.entry.content}
+        self._ask((entrant.source, files, folder, dict(entrant.params), self.limit_s), START_S)
 
     def _ask(self, message: Any, within_s: float) -> list[Order]:
         try:
@@ -176,8 +181,11 @@ class Player:
 
     def _exchange(self, message: Any, within_s: float) -> bytes:
         assert self._process and self._process.stdin and self._process.stdout
-        line, until, pipe = b"", time.monotonic() + within_s, self._process.stdout.fileno()
-        unsent, inlet = memoryview(pickle.dumps(message)), self._process.stdin.fileno()
+        line = b""
+        until = time.monotonic() + within_s
+        pipe = self._process.stdout.fileno()
+        unsent = memoryview(pickle.dumps(message))
+        inlet = self._process.stdin.fileno()
         os.set_blocking(inlet, False)  # or an entry that has stopped reading would stop the tournament
         while unsent:
             if not select.select([], [inlet], [], max(until - time.monotonic(), 0))[1]:

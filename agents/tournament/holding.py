@@ -17,7 +17,7 @@ from market_env.market.resolving import MechanismLike, under
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
 from scenarios.errors import InputError
-from scenarios.loading import ScenarioLike
+from scenarios.loading import ScenarioLike, load
 from scenarios.outputs import FOLDERS, claimed
 from scenarios.progress import Track
 
@@ -79,7 +79,7 @@ def run_tournament(
         raise InputError("a tournament needs at least two seeds, and its format is field or duel")
     given = [str(entries)] if isinstance(entries, str | Path) else [str(entry) for entry in entries]
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
-    loaded = [under(scenario, mechanism, overrides) for scenario in listed]
+    loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]
     folder = Path(out)
     with claimed(folder, FOLDERS["tournament"], [*given, *(scenario.source for scenario in loaded)]):
         with workers_at(workers, address) as pool:

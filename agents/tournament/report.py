@@ -52,16 +52,17 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
     """Streams them to CSV, and returns each entry's worst."""
     settings, names = standings.settings, standings.names
     lines = (
-        (row["episode"], settings.scenarios[row["scenario"]].name, row["seed"], names[own], seat,
+        (row["episode"], settings.scenarios[row["scenario"]].name, row["seed"], names[entry_index], seat,
          names[other] if len(row["entries"]) == 2 else "", reward, fault)
         for row in store.rows() if "episode" in row
-        for own, other, seat, reward, fault in zip(
+        for entry_index, other, seat, reward, fault in zip(
             row["entries"], row["entries"][::-1], seats_for(settings.scenarios[row["scenario"]], settings.role),
             row["rewards"], row["faults"],
         )
-        if own in standings.ranked
+        if entry_index in standings.ranked
     )  # fmt: skip
-    columns, worst = ["episode", "scenario", "seed", "entry", "seat", "against", "reward", "fault"], None
+    columns = ["episode", "scenario", "seed", "entry", "seat", "against", "reward", "fault"]
+    worst = None
     with output_file(store.folder / "episodes.csv") as file:
         while chunk := list(islice(lines, 5000)):
             table = pd.DataFrame(chunk, columns=columns)
@@ -74,10 +75,13 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
 
 
 def write_report(standings: Standings, folder: Path) -> Path:
-    settings, rows = standings.settings, standings.leaderboard()
+    settings = standings.settings
+    rows = standings.leaderboard()
     board = pd.DataFrame(rows)
     board[["ci95_low", "ci95_high"]] = board.pop("ci95").tolist()
-    wins, payoffs, evolution = standings.head_to_head(), standings.payoffs(), standings.evolution()
+    wins = standings.head_to_head()
+    payoffs = standings.payoffs()
+    evolution = standings.evolution()
     square = {"head_to_head": wins, "payoffs": payoffs}
     tables = {name: table.rename_axis("entry").reset_index(allow_duplicates=True) for name, table in square.items()}
     for name, table in (tables | {"leaderboard": board, "evolution": evolution}).items():

@@ -88,7 +88,8 @@ def play_tournament(
             for at, scenario in enumerate(scenarios)
             for first in range(0, count, BLOCK_SEEDS)
         ]
-        left, played = blocks[played:], max(played - len(blocks), 0)
+        left = blocks[played:]
+        played = max(played - len(blocks), 0)
         for rows in track(workers.map(play_block, left), len(left)):
             store.append(rows)
 

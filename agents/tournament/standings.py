@@ -21,7 +21,8 @@ class Standings:
             np.zeros(shape) for _ in range(5)
         )
         self.bounds = np.zeros(shape[1:])
-        self.payoff_sums, self.payoff_counts = np.zeros((count, count)), np.zeros((count, count))
+        self.payoff_sums = np.zeros((count, count))
+        self.payoff_counts = np.zeros((count, count))
         self.faults: list[Counter[str]] = [Counter() for _ in self.names]
         for row in store.rows():
             self._add(row)
@@ -32,17 +33,20 @@ class Standings:
             self.bounds[at] = row["bound"]
             return
         entries = row["entries"]
-        for own, other, reward, fault in zip(entries, entries[::-1], row["rewards"], row["faults"]):
+        for entry_index, other, reward, fault in zip(entries, entries[::-1], row["rewards"], row["faults"]):
             if fault:  # a few causes are enough to show
-                self.faults[own][fault if fault in self.faults[own] or len(self.faults[own]) < 5 else "others"] += 1
+                self.faults[entry_index][
+                    fault if fault in self.faults[entry_index] or len(self.faults[entry_index]) < 5 else "others"
+                ] += 1
             if len(entries) == 1:
-                self.field[own, *at], self.others[own, *at] = reward, row["others"]
-                self.job_welfare[own, *at] = row["job_welfare"]
+                self.field[entry_index, *at] = reward
+                self.others[entry_index, *at] = row["others"]
+                self.job_welfare[entry_index, *at] = row["job_welfare"]
             else:
-                self.payoff_sums[own, other] += reward
-                self.payoff_counts[own, other] += 1
-                self.duel_sums[own, *at] += reward
-                self.duel_counts[own, *at] += 1
+                self.payoff_sums[entry_index, other] += reward
+                self.payoff_counts[entry_index, other] += 1
+                self.duel_sums[entry_index, *at] += reward
+                self.duel_counts[entry_index, *at] += 1
 
     def rewards(self) -> Floats:
         """By ranked entry and seed, averaged over the scenarios."""
@@ -66,8 +70,11 @@ class Standings:
         return scores
 
     def leaderboard(self) -> list[dict[str, Any]]:
-        rewards, scores, bound = self.rewards(), self.scores(), self.bounds.mean()
-        ranking, idle = rank(rewards), self.others[self._script("noop")].mean()
+        rewards = self.rewards()
+        scores = self.scores()
+        bound = self.bounds.mean()
+        ranking = rank(rewards)
+        idle = self.others[self._script("noop")].mean()
         rows = [
             {
                 "rank": ranking.ranks[place],
@@ -89,13 +96,14 @@ class Standings:
         rewards = self.rewards()
         order = np.argsort(-rewards.mean(1), kind="stable")
         names = [self.names[self.ranked[place]] for place in order]
-        wins = [(np.sign(own - rewards[order]).mean(1) + 1) / 2 for own in rewards[order]]
+        wins = [(np.sign(entry_rewards - rewards[order]).mean(1) + 1) / 2 for entry_rewards in rewards[order]]
         return pd.DataFrame(wins, index=names, columns=names)
 
     def payoffs(self) -> pd.DataFrame:
         """What the row earns against the column, over both seats, among the entries that duelled."""
         duelled = np.flatnonzero(self.payoff_counts.diagonal())
-        names, cells = [self.names[index] for index in duelled], np.ix_(duelled, duelled)
+        names = [self.names[index] for index in duelled]
+        cells = np.ix_(duelled, duelled)
         return pd.DataFrame(self.payoff_sums[cells] / self.payoff_counts[cells], index=names, columns=names)
 
     def evolution(self) -> pd.DataFrame:

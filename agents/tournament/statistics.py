@@ -33,8 +33,8 @@ def rank(rewards: Floats) -> Ranking:
 
 def _student(rewards: Floats) -> tuple[Floats, Floats]:
     """Each entry's interval, and the low end of the interval of its lead over each other."""
-    least_leads = np.array([[interval(own - other)[0] for other in rewards] for own in rewards])
-    return np.array([interval(own) for own in rewards]), least_leads
+    least_leads = np.array([[interval(by_entry - other)[0] for other in rewards] for by_entry in rewards])
+    return np.array([interval(by_entry) for by_entry in rewards]), least_leads
 
 
 def _bootstrap(rewards: Floats) -> tuple[Floats, Floats]:
@@ -45,7 +45,7 @@ def _bootstrap(rewards: Floats) -> tuple[Floats, Floats]:
     luck = np.random.default_rng(0)
     even = np.full(seeds, 1 / seeds)
     means = np.hstack([rewards @ luck.multinomial(seeds, even, 100).T / seeds for _ in range(RESAMPLES // 100)])
-    least_leads = np.stack([np.quantile(own - means, tail, axis=1) for own in means])
+    least_leads = np.stack([np.quantile(by_entry - means, tail, axis=1) for by_entry in means])
     return np.quantile(means, [tail, 1 - tail], axis=1).T, least_leads
 
 
@@ -73,7 +73,8 @@ def replicator(payoffs: Floats, start: Floats | None = None, time: float = 200.0
 
 def alpha_rank(payoffs: Floats, intensity: float = 100.0, population: int = 50) -> Floats:
     """The share of time that a population spends on each strategy (Omidshafiei et al., 2019), with one population."""
-    scaled, count = _scaled(payoffs), len(payoffs)
+    scaled = _scaled(payoffs)
+    count = len(payoffs)
     # [r, m]: the chance that a mutant m takes over from residents r.
     advantage = intensity * (scaled.T - scaled)
     fixation = np.exp(-special.logsumexp(-advantage[:, :, None] * np.arange(population), axis=2))

@@ -42,12 +42,12 @@ class Settings(Model):
 
 
 def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
-    own = entry.recipe
-    suffix = ".py" if own.is_code_file else ".safetensors"
-    source = f"entries/{index}{suffix}" if entry.is_file else str(own.source)
+    entrant = entry.recipe
+    suffix = ".py" if entrant.is_code_file else ".safetensors"
+    source = f"entries/{index}{suffix}" if entry.is_file else str(entrant.source)
     if entry.companions:
-        source = f"entries/{index}/{Path(str(own.source)).name}"
-    return StoredEntry(name=entry.name, source=source, params=dict(own.params), digest=entry.digest, ranked=ranked)
+        source = f"entries/{index}/{Path(str(entrant.source)).name}"
+    return StoredEntry(name=entry.name, source=source, params=dict(entrant.params), digest=entry.digest, ranked=ranked)
 
 
 class Store:
@@ -62,11 +62,11 @@ class Store:
     def open(self, settings: Settings, entries: list[Entry]) -> int:
         """Begin, or check that it is the same tournament. Returns how many blocks are already played."""
         if not (self.folder / SETTINGS).exists():
-            for own, entry in zip(settings.entries, entries):
-                if "/" in own.source:
-                    write_output(self.folder / own.source, entry.content)
+            for stored_entry, entry in zip(settings.entries, entries):
+                if "/" in stored_entry.source:
+                    write_output(self.folder / stored_entry.source, entry.content)
                 for name, content in entry.companions.items():
-                    write_output((self.folder / own.source).parent / name, content)
+                    write_output((self.folder / stored_entry.source).parent / name, content)
             write_output(self.blocks, "")
             write_output(self.folder / SETTINGS, settings.model_dump_json(indent=1))
             return 0
@@ -94,9 +94,15 @@ class Store:
         if not (self.folder / SETTINGS).exists() or (kept := self.settings()).env_version == ENV_VERSION:
             return False
 
-        def outline(own: Settings) -> object:
-            ranked = [entry.name for entry in own.entries if entry.ranked]
-            return own.format, own.role, own.seeds, ranked, [scenario.name for scenario in own.scenarios]
+        def outline(settings: Settings) -> object:
+            ranked = [entry.name for entry in settings.entries if entry.ranked]
+            return (
+                settings.format,
+                settings.role,
+                settings.seeds,
+                ranked,
+                [scenario.name for scenario in settings.scenarios],
+            )
 
         if outline(kept) != outline(given) or not (self.folder / "leaderboard.csv").exists():
             raise InputError(
@@ -106,7 +112,8 @@ class Store:
 
     def _check_same(self, given: Settings) -> None:
         kept = self.settings()
-        before, now = kept.model_dump(), given.model_dump()
+        before = kept.model_dump()
+        now = given.model_dump()
         changed = [key for key in now if now[key] != before[key]]
         if not changed:
             return
@@ -129,11 +136,17 @@ class Store:
         episode = 0
         with self.blocks.open() as file:
             for number, line in enumerate(file, 1):
-                for row in parse_json(line, f"{self.blocks}: line {number}") if line.endswith("\n") else []:
+                if not line.endswith("\n"):  # a kill cut it short
+                    continue
+                for row in parse_json(line, f"{self.blocks}: line {number}"):
                     yield row if "bound" in row else row | {"episode": episode}
                     episode += "bound" not in row
 
-    def entry(self, own: StoredEntry) -> Entry:
+    def entry(self, stored_entry: StoredEntry) -> Entry:
         return entry_from(
-            Recipe(str(self.folder / own.source) if "/" in own.source else own.source, own.params), own.name
+            Recipe(
+                str(self.folder / stored_entry.source) if "/" in stored_entry.source else stored_entry.source,
+                stored_entry.params,
+            ),
+            stored_entry.name,
         )

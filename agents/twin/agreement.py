@@ -73,7 +73,8 @@ class Agreement:
     @property
     def mean_error(self) -> float:
         """Like the next, 1 is the most that still fits."""
-        recorded, simulated = self.recorded["mean_wait_s"], self.simulated["mean_wait_s"]
+        recorded = self.recorded["mean_wait_s"]
+        simulated = self.simulated["mean_wait_s"]
         return abs(simulated - recorded) / max(MEAN_WITHIN * recorded, MEAN_WITHIN_S)
 
     @property
@@ -84,9 +85,9 @@ class Agreement:
     def distance(self) -> float:
         """What a fit makes least."""
         unlike = [
-            (1 - own) / (1 - LEAST_CORRELATION)
-            for own in (self.weekly_correlation, self.stretch_correlation)
-            if own is not None
+            (1 - correlation) / (1 - LEAST_CORRELATION)
+            for correlation in (self.weekly_correlation, self.stretch_correlation)
+            if correlation is not None
         ]
         return float(
             np.square([self.mean_error, self.share_error, *unlike]).sum() + 100 * (self.overfull > MOST_OVERFULL)
@@ -95,7 +96,9 @@ class Agreement:
     @property
     def reasons(self) -> list[str]:
         """Why it does not fit, each with what to supply. Empty if it does."""
-        recorded, simulated, found = self.recorded, self.simulated, []
+        recorded = self.recorded
+        simulated = self.simulated
+        found = []
         if self.overfull > MOST_OVERFULL:
             found.append(
                 f"The rows cannot all have run on {self.gpus:,} GPUs: {self.overfull:.0%} of their GPU time lies above "
@@ -107,7 +110,7 @@ class Agreement:
             )
         unexplained = []
         if self.mean_error > 1:
-            hours = [own["mean_wait_s"] / HOUR_S for own in (simulated, recorded)]
+            hours = [waits["mean_wait_s"] / HOUR_S for waits in (simulated, recorded)]
             unexplained.append(f"the mean wait is {hours[0]:.2f} h against {hours[1]:.2f} recorded")
         if self.share_error > 1:
             unexplained.append(

@@ -47,11 +47,13 @@ def _row(packed: Packed, question: Question, task: tuple[str, float]) -> dict[st
     today = packed.scenario
     scenario = under_mechanism(with_sizes(today, task[1]), task[0])
     played = replay(scenario, plans_of(scenario, 0), TICK_S, counts_busy=True)
-    jobs, gpus = job_rows(played), sum(scenario.pools.values())
+    jobs = job_rows(played)
+    gpus = sum(scenario.pools.values())
     span_s = max((jobs.ready_s + jobs.duration_s).quantile(0.99), jobs.ready_s.max(), TICK_S)
     costs = dict.fromkeys(WAYS, 0.0)
     for desk, owned_gpus in zip(played.desks, today.pools.values()):
-        sizes, busy = np.array(desk.map.sizes) / MILLI, (np.array(desk.node_busy_s) / span_s).clip(0, 1)
+        sizes = np.array(desk.map.sizes) / MILLI
+        busy = (np.array(desk.node_busy_s) / span_s).clip(0, 1)
         more = sizes.cumsum() > owned_gpus  # first fit leaves the last nodes idlest
         for way, price in (("own", question.own), ("reserve", question.reserve), ("rent", question.rent * busy)):
             costs[way] += YEAR_HOURS * float(sizes @ np.where(more, price, question.own))
@@ -84,11 +86,12 @@ class Capacity:
         return (
             None
             if ways.empty
-            else {str(k): own for k, own in ways.nsmallest(1, "yearly_cost").to_dict("records")[0].items()}
+            else {str(k): value for k, value in ways.nsmallest(1, "yearly_cost").to_dict("records")[0].items()}
         )
 
     def answer(self) -> str:
-        question, parts = self.question, []
+        question = self.question
+        parts = []
         for policy in self.rows.policy.unique():
             best = self.cheapest(policy)
             name = f"Under {policy} (today)" if policy == self.today else f"Under {policy}"
@@ -108,7 +111,7 @@ class Capacity:
 
     def summary(self) -> dict[str, Any]:
         options = {policy: self.cheapest(policy) for policy in self.rows.policy.unique()}
-        best = min(filter(None, options.values()), key=lambda own: own["yearly_cost"], default=None)
+        best = min(filter(None, options.values()), key=lambda option: option["yearly_cost"], default=None)
         return {
             "answer": self.answer(),
             "today": self.today,
@@ -120,11 +123,11 @@ class Capacity:
 
     def plot(self) -> Picture:
         with figure() as (picture, (panel,)):
-            for colour, (policy, own) in enumerate(self.rows.groupby("policy", sort=False)):
+            for colour, (policy, policy_rows) in enumerate(self.rows.groupby("policy", sort=False)):
                 for way, style in zip(WAYS, ("o-", "s--", "^:")):
                     panel.plot(
-                        own[way] / 1e6,
-                        100 * own.share_within,
+                        policy_rows[way] / 1e6,
+                        100 * policy_rows.share_within,
                         style,
                         color=f"C{colour}",
                         ms=3,
@@ -138,11 +141,11 @@ class Capacity:
         return picture
 
     def table(self) -> pd.DataFrame:
-        own = self.rows
-        return own[["policy", "nodes", "gpus"]].assign(**{
-            "start in time (%)": 100 * own.share_within,
-            "mean wait (h)": own.mean_wait_s / HOUR_S,
-            **{f"{way} ($k a year)": (own[way] / 1e3).round().astype(int) for way in WAYS},
+        rows = self.rows
+        return rows[["policy", "nodes", "gpus"]].assign(**{
+            "start in time (%)": 100 * rows.share_within,
+            "mean wait (h)": rows.mean_wait_s / HOUR_S,
+            **{f"{way} ($k a year)": (rows[way] / 1e3).round().astype(int) for way in WAYS},
         })  # fmt: skip
 
     def write(self, folder: Path) -> Path:

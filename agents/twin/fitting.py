@@ -52,15 +52,15 @@ class Twin:
         return f"{name} without reservations (first fit)" if not self.scenario.site.reserves else name
 
     def summary(self) -> dict[str, Any]:
-        own = self.agreement
+        agreement = self.agreement
         return {
             "policy": self.scenario.market.mechanism,
-            "gpus": own.gpus,
-            "fits": not own.reasons,
-            "reasons": own.reasons,
-            "recorded": own.recorded,
-            "simulated": own.simulated,
-            "weekly_correlation": own.weekly_correlation,
+            "gpus": agreement.gpus,
+            "fits": not agreement.reasons,
+            "reasons": agreement.reasons,
+            "recorded": agreement.recorded,
+            "simulated": agreement.simulated,
+            "weekly_correlation": agreement.weekly_correlation,
             "fitted": self.fitted,
             "not_modelled": self.not_modelled,
             "notes": self.notes,
@@ -83,7 +83,7 @@ def from_slurm(scenario: Scenario, slurm: SlurmSite) -> Twin:
     """With the site's own nodes and policy. Nothing is fitted."""
     usual = next(iter(scenario.pools))
     nodes = tuple(NodeGroup(gpu=pool_name(kind) or usual, count=count, gpus=gpus) for kind, count, gpus in slurm.nodes)
-    pools = {own.gpu for own in nodes}
+    pools = {group.gpu for group in nodes}
     jobs = tuple(
         job if pools.issuperset(job.gpu_types) else job.model_copy(update={"gpu_types": ()}) for job in scenario.jobs
     )
@@ -102,15 +102,17 @@ def _recorded(scenario: Scenario) -> pd.DataFrame:
 def find_outages(jobs: pd.DataFrame, use: "pd.Series[float]", peak: float) -> list[tuple[float, float]]:
     """The longest spells in which no job started, although several waited and most of the cluster fell idle."""
     starts_s = (jobs.ready_s + jobs.recorded_wait_s).to_numpy()
-    order, found = np.sort(starts_s), list[tuple[float, float]]()
+    order = np.sort(starts_s)
+    found = list[tuple[float, float]]()
     for at in np.flatnonzero(np.diff(order) >= OUTAGE_S):
-        first_s, end_s = order[at], order[at + 1]
+        first_s = order[at]
+        end_s = order[at + 1]
         idle = use[(use.index >= first_s) & (use.index < end_s)]
         waiting = jobs[(jobs.ready_s < end_s - OUTAGE_S / 2) & (starts_s >= end_s)]
         if len(waiting) > 1 and idle.min() + waiting.gpus.min() <= OUTAGE_LOAD * peak:
             goes_on = found and first_s - found[-1][1] < OUTAGE_S  # a few starts, such as tests, do not end one
             found.append((found.pop()[0] if goes_on else float(first_s) + TICK_S, float(end_s)))
-    return sorted(sorted(found, key=lambda own: own[0] - own[1])[:MOST_OUTAGES])
+    return sorted(sorted(found, key=lambda outage: outage[0] - outage[1])[:MOST_OUTAGES])
 
 
 def _candidate(scenario: Scenario, policy: str, share: float) -> Scenario:

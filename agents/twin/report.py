@@ -20,7 +20,7 @@ MOST_TEAMS = 12  # in the picture
 def waits_by(twin: Twin, grouping: str) -> pd.DataFrame:
     """Mean waits by week, team or job size, or overall."""
     jobs = twin.jobs.dropna(subset="recorded_wait_s")
-    labels = {seat: own.label or seat for seat, own in twin.scenario.seats.items()}
+    labels = {seat: spec.label or seat for seat, spec in twin.scenario.seats.items()}
     groups = {
         "jobs": pd.Series("all", jobs.index),
         "week": (jobs.ready_s // WEEK_S + 1).astype(int),
@@ -49,7 +49,7 @@ def waits_plot(twin: Twin) -> Picture:
             for offset, side in zip((-0.2, 0.2), SIDES):
                 panel.bar(table.index + offset, table[f"{side} (h)"], 0.4)
             step = len(table) // 20 + 1
-            panel.set_xticks(table.index[::step], [str(own)[:10] for own in table[grouping][::step]])
+            panel.set_xticks(table.index[::step], [str(label)[:10] for label in table[grouping][::step]])
             panel.tick_params(axis="x", rotation=60 * (grouping == "team"))
             panel.set(
                 title=f"Mean wait by {grouping.replace('GPUs, up to', 'job size')}", xlabel=grouping, ylabel="hours"
@@ -58,11 +58,15 @@ def waits_plot(twin: Twin) -> Picture:
 
 
 def verdict(twin: Twin) -> str:
-    own = twin.agreement
-    what = f"{twin.policy} on {own.gpus:,} GPUs"
-    if own.reasons:
-        return f"The twin does not fit, even as {what}. {' '.join(own.reasons)}"
-    weekly = "" if own.weekly_correlation is None else f" Weekly mean waits correlate at {own.weekly_correlation:.2f}."
+    agreement = twin.agreement
+    what = f"{twin.policy} on {agreement.gpus:,} GPUs"
+    if agreement.reasons:
+        return f"The twin does not fit, even as {what}. {' '.join(agreement.reasons)}"
+    weekly = (
+        ""
+        if agreement.weekly_correlation is None
+        else f" Weekly mean waits correlate at {agreement.weekly_correlation:.2f}."
+    )
     return f"The twin fits: {what} gives the waits that were recorded.{weekly}"
 
 
@@ -75,7 +79,9 @@ def what_was_fitted(twin: Twin) -> list[str]:
     lines = [
         f"Fitted to the log: the policy{size}, and outages ({outages or 'none'})." if fitted else "Nothing was fitted."
     ]
-    return lines + [f"Not modelled: {', '.join(twin.not_modelled)}."] * bool(twin.not_modelled) + twin.notes
+    if twin.not_modelled:
+        lines.append(f"Not modelled: {', '.join(twin.not_modelled)}.")
+    return lines + twin.notes
 
 
 def write_report(twin: Twin, folder: Path) -> Path:

@@ -76,7 +76,9 @@ def measured(runs: Sequence[Run]) -> Floats:
 
 def _pull(group: str) -> float:
     """Of a group's log factors towards 0. Narrow groups have thin data, and are held closest."""
-    return 0.1 if group == "all" else 0.5 if "/" in group else 0.18
+    if group == "all":
+        return 0.1
+    return 0.5 if "/" in group else 0.18
 
 
 def fit(runs: Sequence[Run], start: Profile) -> Profile:

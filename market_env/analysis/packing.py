@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from market_env.cluster.fragmentation import Fragmentation
-from market_env.cluster.node import Demand, Node
+from market_env.cluster.node import Demand, Node, Slot
 from market_env.cluster.placement import Placer
 from scenarios.errors import InputError
 from scenarios.readers.formats.nodes import read_nodes, read_pod_shapes
@@ -27,7 +27,8 @@ def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str,
     limit = capacity * DEMAND_PCT / 100
     if limit / fmean(pod.milli for pod in listed) * len(nodes) > MAX_TRIES:
         raise InputError(f"{pods_path}: pods times nodes would be past the limit of {MAX_TRIES:g}")
-    pods, demand = luck.sample(listed, len(listed)), sum(pod.milli for pod in listed)
+    pods = luck.sample(listed, len(listed))
+    demand = sum(pod.milli for pod in listed)
     while demand < limit and demand + (extra := luck.choice(listed)).share <= limit:
         pods.append(extra)
         demand += extra.milli
@@ -39,12 +40,12 @@ def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str,
     at_the_end = []
     for pod in pods:
         # As published, a pod fits on one node or is dropped.
-        slots = (
-            placer.place(pod, policy) if policy == "split" else [s] if (s := placer.on_one_node(pod, policy)) else []
-        )
+        slots = _slots_for(placer, pod, policy)
         for slot in slots:
             slot.take()
-        arrived, allocated, placed = (arrived + pod.milli, allocated + pod.milli * bool(slots), placed + bool(slots))
+        arrived = arrived + pod.milli
+        allocated = allocated + pod.milli * bool(slots)
+        placed = placed + bool(slots)
         if round(100 * arrived / capacity) == DEMAND_PCT:
             at_the_end.append(allocated)
     return {
@@ -56,3 +57,11 @@ def pack(nodes_path: Path, pods_path: Path, policy: str, seed: int) -> dict[str,
         "allocation_pct": 100 * fmean(at_the_end or [allocated]) / capacity,
         "fragmentation": placer.fragmentation.score(nodes),
     }
+
+
+def _slots_for(placer: Placer, pod: Demand, policy: str) -> list[Slot]:
+    """Only `split` lets a pod span nodes."""
+    if policy == "split":
+        return placer.place(pod, policy)
+    slot = placer.on_one_node(pod, policy)
+    return [] if slot is None else [slot]

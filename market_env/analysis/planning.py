@@ -156,7 +156,8 @@ class Search:
 
     def obstacle(self) -> str:
         """Which limit is in the way, when nothing meets the target."""
-        service, needed_tokens = self.service, self._tokens_to_take()
+        service = self.service
+        needed_tokens = self._tokens_to_take()
         if 0 < self.model.context_tokens < needed_tokens:
             rejected = sum(tokens > self.model.context_tokens for tokens in self.request_tokens)
             return (

@@ -43,12 +43,15 @@ def is_urgent(view: View, job: JobView) -> bool:
     return 0.0 <= job.slack_s + 1e-6 < URGENT_TICKS * view.rules.tick_s
 
 
+def _class_multiple(view: View, job: JobView, running: float, urgent: float, other: float) -> float:
+    if job.status == "running":
+        return running
+    return urgent if is_urgent(view, job) else other
+
+
 def class_prices(view: View, jobs: list[JobView], running: float, urgent: float, other: float) -> list[float]:
     """For each job, its value per GPU-hour times the multiple for its class."""
-    return [
-        job.value_per_gpu_hour * (running if job.status == "running" else urgent if is_urgent(view, job) else other)
-        for job in jobs
-    ]
+    return [job.value_per_gpu_hour * _class_multiple(view, job, running, urgent, other) for job in jobs]
 
 
 def bid_by_class(view: View, running: float, urgent: float, other: float) -> list[Order]:
@@ -94,7 +97,8 @@ def shaded(view: View, orders: list[Order]) -> list[Order]:
     for order in orders:
         if isinstance(order, bid_for_capacity) and order.duration == 1:
             pool = view.pool(order.pool)
-            room, above = 2.0 * pool.term_reserve - pool.reserve, order.price - pool.reserve
+            room = 2.0 * pool.term_reserve - pool.reserve
+            above = order.price - pool.reserve
             price = pool.reserve + (room * above / (2.0 * room + above) if above > 0.0 else 0.0)
             kept.append(bid_for_capacity(order.gpus, price, 1, order.job, order.pool))
         else:
@@ -140,7 +144,8 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     for position in descending(prices):
         job = jobs[position]
         index = _best_pool(view, job, prices[position]) if room is None else _pool_with_room(view, job, room)
-        pool, price = view.pools[index], prices[position] * job.speeds[index]
+        pool = view.pools[index]
+        price = prices[position] * job.speeds[index]
         if price <= 0.0 or price < pool.reserve:
             continue
         if job.gpus <= owned[index] and price >= pool.price:
@@ -152,13 +157,14 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
         if owned[index] >= 0.001:
             orders.append(return_to_spot(owned[index], 0.0, pool.name))
     ceiling = _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
-    for own in wanted:
-        orders.append(bid_for_capacity(own.job.gpus, min(own.price, ceiling), 1, own.job.name, own.pool.name))
+    for step in wanted:
+        orders.append(bid_for_capacity(step.job.gpus, min(step.price, ceiling), 1, step.job.name, step.pool.name))
     return orders
 
 
 def _best_pool(view: View, job: JobView, price: float) -> int:
-    best, best_gain = 0, -1e18
+    best = 0
+    best_gain = -1e18
     if len(view.pools) > 1:
         for index, pool in enumerate(view.pools):
             speed = job.speeds[index]
@@ -208,14 +214,14 @@ def _trim_to_budget(wanted: list[_Wanted], per_hour: float) -> float:
     """The price ceiling at which the steps fit a budget. Drops the cheapest while it would be too low to win."""
     while wanted:
         gpus, cost = 0.0, 0.0
-        for own in wanted:
-            cost += own.job.gpus * own.price
+        for step in wanted:
+            cost += step.job.gpus * step.price
         if cost <= per_hour:
             return 1e9
         ceiling = 0.0
-        for own in wanted:
-            gpus += own.job.gpus
-            cost -= own.job.gpus * own.price
+        for step in wanted:
+            gpus += step.job.gpus
+            cost -= step.job.gpus * step.price
             ceiling = max(ceiling, (per_hour - cost) / gpus * (1.0 - 1e-9))
         last_pool, last_price = wanted[-1].pool, wanted[-1].price
         if ceiling >= last_pool.reserve and (len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)):

@@ -87,7 +87,8 @@ def route_within_budget(view: View, finops: FinOpsView, hosted_share: float, cus
     if not paid_tiers(finops):
         return []
     fixed = finops.weekly_burn - _weekly_cost(finops, [tier.weekly_requests for tier in finops.tiers])
-    remaining, weeks = finops.remaining, view.ticks_left * view.rules.tick_s / WEEK_S
+    remaining = finops.remaining
+    weeks = view.ticks_left * view.rules.tick_s / WEEK_S
     for team in finops.teams:  # their allowances bound them better than their last tick does
         fixed -= team.last_spend * WEEK_S / view.rules.tick_s
         remaining -= team.allowance
@@ -112,7 +113,8 @@ def hosted_rate(finops: FinOpsView, share: float) -> float:
 
 def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
     """Bid for the self-hosted tier. Leased GPUs that it does not need cover the teams, and the rest are resold."""
-    service, orders = view.service, list[Order]()
+    service = view.service
+    orders = list[Order]()
     if service is not None:
         rate = hosted_rate(finops, share)
         replicas = replicas_for(service, rate, headroom)
@@ -130,7 +132,8 @@ def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple
 
 def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
     """The GPU price below which self-hosting everything beats the best paid tier."""
-    service, rate = view.service, hosted_rate(finops, 1.0)
+    service = view.service
+    rate = hosted_rate(finops, 1.0)
     if service is None or rate == 0.0:
         return 0.0
     replicas = replicas_for(service, rate, headroom)
@@ -154,7 +157,8 @@ def reserve_for_teams(view: View, finops: FinOpsView, share: float, limits: list
 
 def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]:
     """Keep some dollars back, and share out the rest by what each team has spent."""
-    free, spent = view.budget - keep, 1e-6
+    free = view.budget - keep
+    spent = 1e-6
     for team in finops.teams:
         free += team.allowance
         spent += max(team.spent, 0.0) + 1.0
@@ -164,7 +168,8 @@ def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]
 
 def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep: float) -> list[Order]:
     """Bring each team's allowance to its amount, or all to less alike if that would not leave some dollars."""
-    free, asked = view.budget - keep, 1e-9
+    free = view.budget - keep
+    asked = 1e-9
     for team, amount in zip(finops.teams, amounts):
         free += team.allowance
         asked += amount

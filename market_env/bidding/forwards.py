@@ -60,11 +60,13 @@ class Forecast:
 
     def block_return(self, view: View, book: ForwardView, first: int) -> float:
         """The expected spot price over the block price, for one more node from the window at this position."""
-        own = [at for at in book.windows[first : first + book.block_windows] if at.pool == book.windows[first].pool]
+        block_windows = [
+            at for at in book.windows[first : first + book.block_windows] if at.pool == book.windows[first].pool
+        ]
         total = 0.0
-        for window in own:
+        for window in block_windows:
             total += self.window_price(view, book, window, 1)
-        return total / len(own) / max(own[0].block_price, 1e-9)
+        return total / len(block_windows) / max(block_windows[0].block_price, 1e-9)
 
 
 def pool_index(view: View, name: str) -> int:
@@ -91,7 +93,9 @@ def block_cost(view: View, book: ForwardView, window: WindowView) -> float:
 
 def buy_blocks(view: View, wanted: list[int], keep: float = 0.0) -> list[Order]:
     """A node from each window at these positions, while one is for sale and `keep` dollars would be left."""
-    book, orders, left = view.forwards, list[Order](), view.budget - keep
+    book = view.forwards
+    orders = list[Order]()
+    left = view.budget - keep
     if book is not None:
         for position in wanted:
             window = book.windows[position]
@@ -116,10 +120,10 @@ def lift_asks(view: View, book: ForwardView, gpus: list[float], limits: list[flo
     for position, window in enumerate(book.windows):
         if window.asks and window.asks[0][0] <= limits[position]:
             price, offered = window.asks[0]
-            each = max(price, 1e-9) * book.window_ticks * view.tick_hours
-            count = min(min(int(gpus[position]) - book.positions[position], offered), int(dollars / each))
+            dollars_per_gpu = max(price, 1e-9) * book.window_ticks * view.tick_hours
+            count = min(min(int(gpus[position]) - book.positions[position], offered), int(dollars / dollars_per_gpu))
             if count > 0:
-                dollars -= count * each
+                dollars -= count * dollars_per_gpu
                 orders.append(buy_forward(window.window, count, price, window.pool, 1))
     return orders
 
@@ -129,14 +133,15 @@ def known_need(view: View, book: ForwardView, least_value: float) -> list[float]
 
     Work worth less than `least_value` per GPU-hour is left out. Announced work counts in the first pool.
     """
-    tick_s, length = view.rules.tick_s, float(book.window_ticks)
+    tick_s = view.rules.tick_s
+    length = float(book.window_ticks)
     need = [0.0] * len(book.windows)
     for job in view.jobs:
         if job.value_per_gpu_hour >= least_value and not job.cloud_pool:
             _add_span(need, book, job.pool or view.pools[0].name, (view.tick, job.remaining_s / tick_s, job.gpus))
-    for own in view.announced:
-        if own.value * HOUR_S >= least_value * own.gpus * own.duration_s:
-            _add_span(need, book, view.pools[0].name, (own.tick, own.duration_s / tick_s, own.gpus))
+    for work in view.announced:
+        if work.value * HOUR_S >= least_value * work.gpus * work.duration_s:
+            _add_span(need, book, view.pools[0].name, (work.tick, work.duration_s / tick_s, work.gpus))
     return [gpu_ticks / length for gpu_ticks in need]
 
 

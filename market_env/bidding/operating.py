@@ -21,9 +21,13 @@ def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_loa
     for node in cluster.nodes:
         if node.absent:
             continue
-        gpu, load = GPUS[node.pool], max(node.gpu_utilization, least_load)
-        fee, full_kw = cluster.work_fee * float(gpu.work_rate), float(gpu.tdp_w) / 1000.0
-        best_cap, best_cooling, best_gain = 0, 0, -1e18
+        gpu = GPUS[node.pool]
+        load = max(node.gpu_utilization, least_load)
+        fee = cluster.work_fee * float(gpu.work_rate)
+        full_kw = float(gpu.tdp_w) / 1000.0
+        best_cap = 0
+        best_cooling = 0
+        best_gain = -1e18
         for cap in range(len(POWER_LEVELS)):
             cooling = least_cooling(node.ambient_c, load, cap, limit_c)
             speed = CAP_SPEED[cap] * throttle(settles_at_c(node.ambient_c, load, cap, cooling))
@@ -31,7 +35,9 @@ def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_loa
             kw = full_kw * (power_share(load, cap) + COOLING_POWER[cooling])
             gain = load * pay - thrift * cluster.electricity_per_kwh * kw
             if gain > best_gain:
-                best_cap, best_cooling, best_gain = cap, cooling, gain
+                best_cap = cap
+                best_cooling = cooling
+                best_gain = gain
         _set(orders, node, best_cap, best_cooling)
     return orders
 

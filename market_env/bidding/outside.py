@@ -13,7 +13,8 @@ LEAST_SHARE_OF_SPELL: Final = 0.75  # of an interruptible job's billed time is a
 
 def _cheapest(view: View, cloud: CloudView, job: JobView, prices: tuple[float, ...]) -> tuple[int, float]:
     """The pool where it can finish in time outside for least, and that cost per GPU-hour of work. -1 if none."""
-    best, best_cost = -1, 1e18
+    best = -1
+    best_cost = 1e18
     setup_s = cloud.startup_s + (view.rules.restart_s if job.pool else 0.0)
     for index, price in enumerate(prices):
         speed = job.speeds[index]
@@ -78,7 +79,8 @@ def sublet(view: View, discount: float, swap_ticks: int) -> list[Order]:
     orders: list[Order] = []
     brokers = [seat.name for seat in view.seats if seat.role == "broker"]
     for pool in view.pools:
-        need, limit = -pool.owned_gpus, discount * min(pool.price, 1.3 * mean_price(pool))
+        need = -pool.owned_gpus
+        limit = discount * min(pool.price, 1.3 * mean_price(pool))
         for job in view.jobs:
             need += job.gpus if job.pool == pool.name and job.remaining_s >= swap_ticks * view.rules.tick_s else 0.0
         if need < 1.0 or need * limit * swap_ticks * view.tick_hours > view.budget / 4.0 - most_spent(view, orders):

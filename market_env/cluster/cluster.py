@@ -30,7 +30,9 @@ class Cluster:
     """Owns the nodes' failures, heat and energy, the placement rule, and the operator's side of the books."""
 
     def __init__(self, scenario: Scenario, seed: int, operator: Seat | None) -> None:
-        facility, ticks, tick_s = scenario.facility, scenario.ticks, scenario.tick_s
+        facility = scenario.facility
+        ticks = scenario.ticks
+        tick_s = scenario.tick_s
         self.operator = operator
         self.seed = seed
         self.tick_s = tick_s
@@ -164,16 +166,15 @@ class Cluster:
     def settle(self, ledger: Ledger, tick: int) -> None:
         """Run the nodes' heat through the tick, and post energy, upkeep and the operator's pay."""
         operator = self.operator
-        ambient_c, price = self.ambient_c[tick], self.electricity[tick]
+        ambient_c = self.ambient_c[tick]
+        price = self.electricity[tick]
         kwh, upkeep = 0.0, 0.0
         for machine in self.machines:
             if operator is None or operator.bankrupt:
                 load = machine.node.busy_milli_s / (machine.node.gpus * MILLI * self.tick_s)
                 machine.cooling = least_cooling(ambient_c, load, machine.cap)
-            used, kept = (
-                machine.run(ambient_c),
-                0.0 if machine.absent else machine.upkeep_per_hour * self.tick_s / HOUR_S,
-            )
+            used = machine.run(ambient_c)
+            kept = 0.0 if machine.absent else machine.upkeep_per_hour * self.tick_s / HOUR_S
             machine.cost = used * price + kept
             kwh += used
             upkeep += kept

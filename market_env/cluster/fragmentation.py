@@ -61,7 +61,8 @@ class Fragmentation:
         known = self.known.get(state)
         if known is not None:
             return known
-        all_free, total = sum(free), 0
+        all_free = sum(free)
+        total = 0
         for demand, count in self.typical:
             roomy, too_small = 0, 0
             if demand.milli and demand.cpu_milli <= cpu_milli and (not demand.models or model in demand.models):

@@ -76,7 +76,8 @@ class Placer:
         return Slot(node, demand, [roomy[integer(self.luck, 0, len(roomy) - 1)]])
 
     def _best_fit(self, fitting: list[Node], demand: Demand) -> Node:
-        best, best_score = fitting[0], -1
+        best = fitting[0]
+        best_score = -1
         for node in fitting:
             cpu_left = (node.free_cpu_milli - demand.cpu_milli) / max(self.most_cpu_milli, 1)
             gpu_left = (node.free_milli - demand.milli) / max(self.most_gpus * MILLI, 1)
@@ -87,11 +88,15 @@ class Placer:
 
     def _fgd(self, fitting: list[Node], demand: Demand) -> Slot:
         shape_id = self.fragmentation.shape_id(demand)
-        best, best_score, best_gpu = fitting[0], -1, -1
+        best = fitting[0]
+        best_score = -1
+        best_gpu = -1
         for node in fitting:
             score, gpu = self.fragmentation.gradient_score(node, demand, shape_id)
             if score > best_score:
-                best, best_score, best_gpu = node, score, gpu
+                best = node
+                best_score = score
+                best_gpu = gpu
         return Slot(best, demand, [best_gpu] if best_gpu >= 0 else best.fullest_gpus(demand))
 
     def _span(self, demand: Demand) -> list[Slot]:

@@ -10,7 +10,8 @@ def _refuse(self: object, name: str, *_: object) -> None:
 
 def _sealed(kind: Any) -> Any:
     """Its constructor fills in a plain object, whose attributes are then taken over. That is the quickest way."""
-    construct, draft_kind = kind.__init__, type("Draft", (), {})
+    construct = kind.__init__
+    draft_kind = type("Draft", (), {})
 
     @wraps(construct)
     def __init__(self: object, *arguments: Any, **keywords: Any) -> None:

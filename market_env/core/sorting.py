@@ -12,9 +12,11 @@ def descending(keys: list[float]) -> list[int]:
     if count > 64:
         return sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
     # Compiled, an insertion sort of unboxed numbers is several times as quick as calling `sorted`.
-    ranked, order = vec[float]([0.0] * count), vec[i64]([0] * count)
+    ranked = vec[float]([0.0] * count)
+    order = vec[i64]([0] * count)
     for position in range(count):
-        key, place = keys[position], position
+        key = keys[position]
+        place = position
         while place and ranked[place - 1] < key:
             ranked[place] = ranked[place - 1]
             order[place] = order[place - 1]

@@ -88,11 +88,9 @@ class BudgetOwner:
         """The same draws are made whatever the seat has done."""
         for event in self.spec.events:
             chance = event.weekly_chance * self.tick_weeks
-            happens, size, pick = (
-                self.luck.random() < chance,
-                integer(self.luck, event.size[0], event.size[1]),
-                self.luck.random(),
-            )
+            happens = self.luck.random() < chance
+            size = integer(self.luck, event.size[0], event.size[1])
+            pick = self.luck.random()
             if not happens:
                 continue
             tools = list(self.tools.values())
@@ -109,7 +107,8 @@ class BudgetOwner:
 
     def route(self, order: route_traffic) -> None:
         """Move traffic between tiers, from this tick on."""
-        source, target = self.tiers.get(order.source), self.tiers.get(order.target)
+        source = self.tiers.get(order.source)
+        target = self.tiers.get(order.target)
         if source is None or target is None:
             self.seat.refuse(
                 order, "unknown_name", unknown("tier", order.source if source is None else order.target, self.tiers)
@@ -155,7 +154,8 @@ class BudgetOwner:
 
     def settle(self, tick: int) -> None:
         """Post the tick's bills and the value of its paid traffic."""
-        weeks, traffic = self.tick_weeks, self.traffic[tick]
+        weeks = self.tick_weeks
+        traffic = self.traffic[tick]
         self._pay(OVERHEAD, self.overhead * weeks, "overhead", weeks)
         for tool in self.tools.values():
             self._pay(SAAS, tool.weekly_cost(tool.seats) * weeks, tool.name, tool.seats * weeks)
@@ -163,7 +163,8 @@ class BudgetOwner:
         for index, member in enumerate([self.seat, *self.seat.teams]):
             kinds = member.account.by_kind
             spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE] + kinds[CLOUD] + kinds[CLOUD_SPOT])
-            self.last_gpu_spend[index], self.gpu_spend[index] = spend - self.gpu_spend[index], spend
+            self.last_gpu_spend[index] = spend - self.gpu_spend[index]
+            self.gpu_spend[index] = spend
         self.savings -= self.last_gpu_spend[0] / MICROS
         if self.seat.bankrupt:
             self._go_unserved(traffic * weeks)
@@ -177,17 +178,17 @@ class BudgetOwner:
             )
             self.savings += (tier.unmanaged_requests * traffic * weeks - requests) * tier.price
         if self.own_tier is not None and self.service is not None:
-            self.own_tier.p95_ms, self.own_tier.value = (
-                self.service.report.ttft_p95_s * MS,
-                self.service.value_per_request(),
-            )
+            self.own_tier.p95_ms = self.service.report.ttft_p95_s * MS
+            self.own_tier.value = self.service.value_per_request()
         for tier in self.tiers.values():
             if tier.breached():
                 self._pay(BREACH, self.spec.breach_per_week * weeks, tier.name)
 
     def note_use(self, pool: Pool, on_demand_price: float) -> None:
         """Add the tick's use of a pool. Its use counts against its leases first, as a cloud's discounts do."""
-        inside, leased, outside = 0.0, 0.0, 0.0
+        inside = 0.0
+        leased = 0.0
+        outside = 0.0
         for member in [self.seat, *self.seat.teams]:
             holding = member.holdings[pool.index]
             inside += holding.held * pool.tick_s - max(holding.idle_milli_s, 0.0)
@@ -215,13 +216,15 @@ class BudgetOwner:
         """As the tick opens."""
         traffic = self.traffic[min(tick, self.ticks - 1)]
         gpu_spend = sum(spend for spend in self.gpu_spend)  # compiled, summing a generator is a plain loop
-        burn, breaches = self.overhead + sum(spend for spend in self.last_gpu_spend) / MICROS / self.tick_weeks, 0
+        burn = self.overhead + sum(spend for spend in self.last_gpu_spend) / MICROS / self.tick_weeks
+        breaches = 0
         for tool in self.tools.values():
             burn += tool.weekly_cost(tool.seats)
         for tier in self.tiers.values():
             burn += tier.weekly_requests * traffic * tier.price
             breaches += 1 if tier.breached() else 0
-        budget, spent = self.seat.budget / MICROS, self.spent() / MICROS
+        budget = self.seat.budget / MICROS
+        spent = self.spent() / MICROS
         tiers = [
             TierView(
                 name=t.name,

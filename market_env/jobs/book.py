@@ -83,7 +83,9 @@ class JobBook:
 
     def complete(self, job: Job, now_s: float) -> None:
         """Pay its value, and release its children."""
-        job.status, job.ended_s, job.done_s = COMPLETED, now_s, job.plan.duration_s
+        job.status = COMPLETED
+        job.ended_s = now_s
+        job.done_s = job.plan.duration_s
         job.seat.tell("job_completed", f"{job.name} completed")
         self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, micros(job.plan.value), job.name)
         for index in job.children:

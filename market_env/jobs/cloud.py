@@ -20,8 +20,10 @@ NO_NODE: Final = -1  # in the table of runs
 def _spells(spec: CloudSpec, seed: int, pool: str, ticks: int, tick_s: float) -> list[bool]:
     """Whether interruptible capacity is there in each tick: a chain of two states."""
     luck = stream(seed, f"cloud/{pool}")
-    up, spells = luck.random() < spec.up_s / (spec.up_s + spec.down_s), list[bool]()
-    leaves, returns = tick_s / spec.up_s, tick_s / spec.down_s
+    up = luck.random() < spec.up_s / (spec.up_s + spec.down_s)
+    spells = list[bool]()
+    leaves = tick_s / spec.up_s
+    returns = tick_s / spec.down_s
     for _ in range(ticks):
         spells.append(up)
         up = up != (luck.random() < (leaves if up else returns))
@@ -38,8 +40,8 @@ class Cloud:
         self.tick_s = scheduler.tick_s
         self.startup_s = float(spec.startup_s)
         listed = [spec.prices.get(pool.name) for pool in scheduler.pools]
-        self.on_demand = [0.0 if own is None else float(own.on_demand) for own in listed]  # by pool; 0 is none
-        self.interruptible = [0.0 if own is None else float(own.interruptible or 0.0) for own in listed]
+        self.on_demand = [0.0 if prices is None else float(prices.on_demand) for prices in listed]  # by pool; 0 is none
+        self.interruptible = [0.0 if prices is None else float(prices.interruptible or 0.0) for prices in listed]
         self.up = [_spells(spec, seed, pool.name, ticks, self.tick_s) for pool in scheduler.pools]
         self.ordered: list[tuple[Seat, rent_cloud, Job | None, Pool]] = []
         self.running: list[Job] = []
@@ -52,7 +54,9 @@ class Cloud:
 
     def take(self, seat: Seat, order: rent_cloud, tick: int) -> None:
         """Note an order for after the auctions, or refuse it."""
-        scheduler, job, pool = self.scheduler, None, None
+        scheduler = self.scheduler
+        job = None
+        pool = None
         service = scheduler.services[seat.index]
         if order.job is not None:
             job = self.book.ready_job(seat, order.job, order)
@@ -76,7 +80,8 @@ class Cloud:
         for seat in seats:
             for holding in seat.holdings:
                 holding.cloud_milli_s = 0.0
-        before, self.running = self.running, []
+        before = self.running
+        self.running = []
         served: set[int] = set()
         for seat, order, job, pool in self.ordered:
             if job is not None:
@@ -100,7 +105,8 @@ class Cloud:
                 order, "over_budget", f"it costs ${bill / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left"
             )
             return False
-        ledger, hours = self.book.ledger, milli * seconds / (MILLI * HOUR_S)
+        ledger = self.book.ledger
+        hours = milli * seconds / (MILLI * HOUR_S)
         ledger.post(seat.account, ledger.outside, CLOUD_SPOT if order.interruptible else CLOUD, bill, pool.name, hours)
         seat.holdings[pool.index].cloud_milli_s += milli * seconds
         seat.gpu_hours += hours
@@ -118,7 +124,9 @@ class Cloud:
         service.keep_outside(count, tick * self.tick_s + self.startup_s + service.hosting.startup_s)
 
     def _run_job(self, job: Job, order: rent_cloud, pool: Pool, tick: int) -> None:
-        book, now_s, speed = self.book, tick * self.tick_s, job.speeds[pool.index]
+        book = self.book
+        now_s = tick * self.tick_s
+        speed = job.speeds[pool.index]
         if job.cloud_pool >= 0 and (job.cloud_pool != pool.index or job.interruptible != order.interruptible):
             job.stop(book.checkpoint_s, "moved to other machines in the cloud")
         setup_s = job.setup_s if job.cloud_pool >= 0 else self.startup_s + (book.restart_s if job.done_s > 0.0 else 0.0)
@@ -126,7 +134,10 @@ class Cloud:
         seconds = min(needed_s, self.tick_s)
         if not self._paid(job.seat, order, pool, job.milli, seconds, tick):
             return
-        job.status, job.cloud_pool, job.interruptible, job.ran_tick = PAUSED, pool.index, order.interruptible, tick
+        job.status = PAUSED
+        job.cloud_pool = pool.index
+        job.interruptible = order.interruptible
+        job.ran_tick = tick
         job.started_s = now_s if job.started_s < 0.0 else job.started_s
         job.setup_s = max(setup_s - seconds, 0.0)
         job.wasted_gpu_s += (setup_s - job.setup_s) * job.plan.gpus

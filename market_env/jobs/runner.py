@@ -68,7 +68,8 @@ class Runner:
     def remove(self, job: Job, now_s: float) -> None:
         """Take it off its nodes. The caller sets its status."""
         self._vacate(job, now_s)
-        job.slots, job.pool = NO_SLOTS, -1
+        job.slots = NO_SLOTS
+        job.pool = -1
         del self.running[job.index]
 
     def clear_missed(self) -> None:

@@ -50,8 +50,11 @@ class Scheduler:
     def run(self, lottery: list[Seat], tick: int) -> None:
         """Choose each seat's work, preempt the rest, place it, and run to the tick's end."""
         runner = self.runner
-        now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
-        self.tick, runner.tick_start_s, runner.tick_end_s = tick, now_s, end_s
+        now_s = tick * self.tick_s
+        end_s = (tick + 1) * self.tick_s
+        self.tick = tick
+        runner.tick_start_s = now_s
+        runner.tick_end_s = end_s
         starts: list[tuple[Job, int]] = []
         for seat in lottery:
             self._choose(seat, starts, now_s)
@@ -131,13 +134,15 @@ class Scheduler:
 
     def _roomy_pool(self, job: Job, name: str | None) -> int:
         """Among the seat's pools with room: where the job is running, else where it is fastest. Else -1."""
-        best, best_speed = -1, 0.0
+        best = -1
+        best_speed = 0.0
         for pool, holding in enumerate(job.seat.holdings):
             if holding.free >= job.milli and (name is None or name == self.pools[pool].name):
                 if pool == job.pool:
                     return pool
                 if job.plan.speeds[pool] > best_speed:
-                    best, best_speed = pool, job.plan.speeds[pool]
+                    best = pool
+                    best_speed = job.plan.speeds[pool]
         return best
 
     def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
@@ -183,7 +188,9 @@ class Scheduler:
     def _hand_on(self, seat: Seat, now_s: float) -> list[Job]:
         """Start waiting jobs on GPUs that have come free within the tick."""
         started: list[Job] = []
-        for job in self._waiting(seat, now_s) if self.hands_on else []:
+        if not self.hands_on:
+            return started
+        for job in self._waiting(seat, now_s):
             pool = self._roomy_pool(job, None)
             if pool >= 0 and self.runner.start(job, pool, now_s):
                 self._use(job, pool, -1, now_s)

@@ -110,7 +110,8 @@ class Desk:
         self.map.cut(work.entry)
         self._bid(work)
         waiting = self.waiting[work.seat]
-        low, high = 0, len(waiting)
+        low = 0
+        high = len(waiting)
         while low < high:  # to the place behind every bid that is as high
             middle = (low + high) // 2
             if waiting[middle].step.price >= work.step.price:

@@ -32,7 +32,9 @@ class Exchange:
     """Owns the pools, their mechanisms and the tick's sealed orders, and writes the seats' holdings."""
 
     def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
-        market, ticks, tick_s = scenario.market, scenario.ticks, scenario.tick_s
+        market = scenario.market
+        ticks = scenario.ticks
+        tick_s = scenario.tick_s
         self.seats = seats
         self.ledger = ledger
         self.ticks = ticks
@@ -57,8 +59,8 @@ class Exchange:
                 reserves=reserves,
                 term_reserves=term_reserves,
                 tick_s=tick_s,
-                wholesale_nodes=sum([own.count for own in scenario.nodes if own.wholesale and own.gpu == name]),
-                node_gpus=max([own.gpus if own.wholesale and own.gpu == name else 0 for own in scenario.nodes]),
+                wholesale_nodes=sum([group.count for group in scenario.nodes if group.wholesale and group.gpu == name]),
+                node_gpus=max([group.gpus if group.wholesale and group.gpu == name else 0 for group in scenario.nodes]),
             )
             for index, (name, gpus) in enumerate(scenario.pools.items())
         ]
@@ -78,7 +80,8 @@ class Exchange:
 
     def bid_untagged(self, seat: Seat, order: bid_for_capacity, pool: Pool, tick: int) -> None:
         """Take a step that names no job. It counts as running as far as the seat won such GPUs in the last tick."""
-        milli, holding = to_milli(order.gpus), seat.holdings[pool.index]
+        milli = to_milli(order.gpus)
+        holding = seat.holdings[pool.index]
         running = order.duration == 1 and milli <= holding.untagged_spot
         if running:
             holding.untagged_spot -= milli
@@ -119,8 +122,14 @@ class Exchange:
             self._inspect(seat, inspection)
         for seat, floor in self.floors:
             seat.swap_floor = floor.price
-        self.bids, self.trades, self.covers, self.returns = [], [], [], []
-        self.term_bids, self.offers, self.inspections, self.floors = [], [], [], []
+        self.bids = []
+        self.trades = []
+        self.covers = []
+        self.returns = []
+        self.term_bids = []
+        self.offers = []
+        self.inspections = []
+        self.floors = []
 
     def _clear_term(self, term: list[Bid], lottery: list[Seat], tick: int) -> None:
         self.curtailed_milli = 0
@@ -151,10 +160,14 @@ class Exchange:
         if not self.priced:
             return bids
         kept: list[Bid] = []
-        seat_index, left, leases = -1, 0, 0
+        seat_index = -1
+        left = 0
+        leases = 0
         for bid in bids:
             if bid.seat.index != seat_index:
-                seat_index, left, leases = bid.seat.index, bid.seat.available(), bid.seat.leases
+                seat_index = bid.seat.index
+                left = bid.seat.available()
+                leases = bid.seat.leases
             cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.order.duration, self.ticks - tick)
             if bid.order.duration > 1 and leases >= MOST_LEASES:
                 bid.seat.refuse(bid.order, "over_limit", f"a seat holds at most {MOST_LEASES} leases")
@@ -209,7 +222,8 @@ class Exchange:
         for seat in lottery:
             holding = seat.holdings[pool.index]
             due = 0 if seat.bankrupt else holding.term
-            holding.held, holding.untagged_spot = min(due, left), 0
+            holding.held = min(due, left)
+            holding.untagged_spot = 0
             holding.leased = holding.held
             holding.won_jobs.clear()
             left -= holding.held
@@ -234,7 +248,8 @@ class Exchange:
         pool = find_pool(self.pools, order.pool, owner, order)
         if pool is None:
             return bids
-        holding, room = owner.holdings[pool.index], to_milli(order.gpus)
+        holding = owner.holdings[pool.index]
+        room = to_milli(order.gpus)
         if room > holding.held:
             owner.refuse(order, "not_held", f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
             return bids
@@ -282,7 +297,9 @@ class Exchange:
 
     def _note_bids(self, bids: list[Bid]) -> None:
         for seat in self.seats:
-            seat.bid_milli, seat.bid_price, seat.inspecting = 0, 0.0, False
+            seat.bid_milli = 0
+            seat.bid_price = 0.0
+            seat.inspecting = False
             seat.eagerness *= 0.75
         for bid in bids:
             seat = bid.seat

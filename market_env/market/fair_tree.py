@@ -44,16 +44,16 @@ class FairTree:
 
     def __init__(self, site: Site) -> None:
         self.decay_per_s = math.log(2.0) / site.half_life_s if site.half_life_s else 0.0
-        self.specs = {(own.account, own.user): own for own in site.associations}
+        self.specs = {(association.account, association.user): association for association in site.associations}
         self.root = Member(None, self.specs.get(("root", "")), False)
         self.accounts = {"root": self.root}
         self.users: dict[tuple[str, str], Member] = {}
         self.rank, self.left, self.tied = 0, 0, False  # of the ranking in progress
-        for own in site.associations:
-            if own.user:
-                self.user(own.account, own.user)
+        for association in site.associations:
+            if association.user:
+                self.user(association.account, association.user)
             else:
-                self._account(own.account)
+                self._account(association.account)
 
     def _account(self, name: str) -> Member:
         if name not in self.accounts:
@@ -88,7 +88,8 @@ class FairTree:
             member = member.parent
 
     def _accrue(self, user: Member, now_s: float) -> None:
-        seconds, rate = now_s - user.usage_s, self.decay_per_s
+        seconds = now_s - user.usage_s
+        rate = self.decay_per_s
         kept = math.exp(-rate * seconds)
         user.usage = user.usage * kept + user.running_milli * ((1.0 - kept) / rate if rate else seconds)
         user.usage_s = now_s
@@ -96,7 +97,8 @@ class FairTree:
     def update(self, now_s: float) -> None:
         """Rank the users by their use up to a time at or after every change so far."""
         self._total(self.root, now_s)
-        self.left, self.tied = len(self.users), False
+        self.left = len(self.users)
+        self.tied = False
         self._visit(self.root.children)
 
     def _total(self, member: Member, now_s: float) -> float:
@@ -110,17 +112,22 @@ class FairTree:
         for child in member.children:
             share = child.shares / shares if shares else 0.0
             # Rounded, so that siblings with the same history tie whatever the order of the sums.
-            child.level = round(share * member.usage / child.usage, 9) if child.usage else math.inf if share else 0.0
+            if child.usage:
+                child.level = round(share * member.usage / child.usage, 9)
+            else:
+                child.level = math.inf if share else 0.0
         return member.usage
 
     def _visit(self, siblings: list[Member]) -> None:
         """Depth first, the highest level first. Equal users share a rank, and equal accounts pool their children."""
         for level in sorted({member.level for member in siblings}, reverse=True):
-            left_before, children = self.left, list[Member]()
+            left_before = self.left
+            children = list[Member]()
             for member in siblings:
                 if member.level == level and member.is_user:
                     self.rank = self.rank if self.tied else self.left
-                    member.factor, self.tied = self.rank / len(self.users), True
+                    member.factor = self.rank / len(self.users)
+                    self.tied = True
                     self.left -= 1
                 elif member.level == level:
                     children += member.children

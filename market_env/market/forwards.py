@@ -52,27 +52,29 @@ class Window:
     def unoffered_gpus(self, seat: Seat) -> int:
         """What it may still sell."""
         gpus = self.positions.get(seat.index, 0)
-        for own in self.resting:
-            gpus -= own.gpus if own.seat is seat and not own.buys else 0
+        for resting in self.resting:
+            gpus -= resting.gpus if resting.seat is seat and not resting.buys else 0
         return gpus
 
-    def rest(self, own: Resting) -> None:
+    def rest(self, resting: Resting) -> None:
         """A buyer's money is set aside at its limit."""
-        self.resting.append(own)
-        own.seat.committed += self.cost(own.price, own.gpus) if own.buys else 0
-        own.seat.resting += 1
+        self.resting.append(resting)
+        resting.seat.committed += self.cost(resting.price, resting.gpus) if resting.buys else 0
+        resting.seat.resting += 1
         self.changed = True
         self.revision += 1
 
-    def reduce(self, own: Resting, gpus: int) -> None:
+    def reduce(self, resting: Resting, gpus: int) -> None:
         """Take GPUs off an order, and free the money that was set aside for them."""
-        if own.buys:
-            own.seat.committed -= self.cost(own.price, own.gpus) - self.cost(own.price, own.gpus - gpus)
-        own.gpus -= gpus
+        if resting.buys:
+            resting.seat.committed -= self.cost(resting.price, resting.gpus) - self.cost(
+                resting.price, resting.gpus - gpus
+            )
+        resting.gpus -= gpus
         self.revision += 1
-        if own.gpus == 0:
-            self.resting.remove(own)
-            own.seat.resting -= 1
+        if resting.gpus == 0:
+            self.resting.remove(resting)
+            resting.seat.resting -= 1
 
     def contract(self, buyer: Seat, seller: Seat | None, gpus: int, price: float) -> None:
         """A firm sale, by the house if there is no seller."""
@@ -91,23 +93,29 @@ class Window:
     def side(self, buys: bool) -> list[Resting]:
         """Best price first, then oldest."""
         sign = -1.0 if buys else 1.0
-        return sorted([own for own in self.resting if own.buys == buys], key=lambda own: sign * own.price)
+        return sorted(
+            [resting for resting in self.resting if resting.buys == buys], key=lambda resting: sign * resting.price
+        )
 
     def clear(self) -> None:
         """Trade all that crosses, at one price: the middle of those at which nothing more would trade."""
         self.changed = False
-        bids, asks = self.side(True), self.side(False)
+        bids = self.side(True)
+        asks = self.side(False)
         matches: list[tuple[Seat, Seat, int]] = []
         low, high = 0.0, 0.0
         while bids and asks and bids[0].price >= asks[0].price:
-            gpus, low, high = min(bids[0].gpus, asks[0].gpus), asks[0].price, bids[0].price
+            gpus = min(bids[0].gpus, asks[0].gpus)
+            low = asks[0].price
+            high = bids[0].price
             matches.append((bids[0].seat, asks[0].seat, gpus))
             for side in (bids, asks):
                 self.reduce(side[0], gpus)
                 if side[0].gpus == 0:
                     side.pop(0)
         if matches:
-            low, high = max(low, bids[0].price) if bids else low, min(high, asks[0].price) if asks else high
+            low = max(low, bids[0].price) if bids else low
+            high = min(high, asks[0].price) if asks else high
             self.price = (low + high) / 2.0
         for buyer, seller, gpus in matches:
             self.contract(buyer, seller, gpus, self.price)
@@ -118,8 +126,8 @@ class Window:
 
     def deliver(self) -> None:
         """Orders lapse, and contracts become leases."""
-        for own in list(self.resting):
-            self.reduce(own, own.gpus)
+        for resting in list(self.resting):
+            self.reduce(resting, resting.gpus)
         for lease in self.contracts:
             lease.holder.committed -= self.cost(lease.price, lease.milli // MILLI)
             lease.holder.holdings[self.pool.index].forward -= lease.milli
@@ -152,7 +160,7 @@ class ForwardBook:
         if number not in self.windows:
             first = number * self.window_ticks
             end_tick = min(first + self.window_ticks, self.ticks)
-            self.windows[number] = [Window(own, number, first, end_tick) for own in self.pools]
+            self.windows[number] = [Window(any_pool, number, first, end_tick) for any_pool in self.pools]
         return self.windows[number][pool.index]
 
     def open_tick(self, tick: int) -> None:
@@ -181,10 +189,11 @@ class ForwardBook:
 
     def place(self, seat: Seat, order: buy_forward | sell_forward, tick: int) -> None:
         """Rest an order that the seat can pay for or deliver, and that could not trade with one of its own."""
-        window, buys = self._named(seat, order, order.window, order.pool), isinstance(order, buy_forward)
+        window = self._named(seat, order, order.window, order.pool)
+        buys = isinstance(order, buy_forward)
         if window is None:
             return
-        opposite = [own.price for own in window.resting if own.seat is seat and own.buys != buys]
+        opposite = [resting.price for resting in window.resting if resting.seat is seat and resting.buys != buys]
         if seat.resting >= MOST_RESTING:
             seat.refuse(order, "over_limit", f"a seat has at most {MOST_RESTING} resting orders")
         elif opposite and (order.price >= min(opposite) if buys else order.price <= max(opposite)):
@@ -208,8 +217,12 @@ class ForwardBook:
         """It takes effect before this tick's clearing."""
         before = seat.resting
         for window in self.open:
-            for own in [own for own in window.resting if own.seat is seat and (order.id is None or order.id == own.id)]:
-                window.reduce(own, own.gpus)
+            for resting in [
+                resting
+                for resting in window.resting
+                if resting.seat is seat and (order.id is None or order.id == resting.id)
+            ]:
+                window.reduce(resting, resting.gpus)
         if order.id is not None and seat.resting == before:
             seat.refuse(order, "unknown_name", f"you have no resting order {order.id}")
 
@@ -227,7 +240,8 @@ class ForwardBook:
         first = self._named(seat, order, order.window, order.pool)
         if first is None:
             return
-        gpus, price = order.nodes * first.pool.node_gpus, self.block_prices[first.pool.index]
+        gpus = order.nodes * first.pool.node_gpus
+        price = self.block_prices[first.pool.index]
         cost = sum([window.cost(price, gpus) for window in self.block(first)])
         if order.nodes > self.nodes_for_sale(first):
             seat.refuse(order, "unavailable", f"{self.nodes_for_sale(first)} nodes are for sale from that window")
@@ -248,12 +262,12 @@ class ForwardBook:
         for window in self.open:
             window.traded_gpus = 0
             if window.resting:
-                for own in [own for own in window.resting if own.seat.bankrupt]:
-                    window.reduce(own, own.gpus)
+                for resting in [resting for resting in window.resting if resting.seat.bankrupt]:
+                    window.reduce(resting, resting.gpus)
                 if window.changed:
                     window.clear()
-                for own in [own for own in window.resting if own.expiry_tick <= tick + 1]:
-                    window.reduce(own, own.gpus)
+                for resting in [resting for resting in window.resting if resting.expiry_tick <= tick + 1]:
+                    window.reduce(resting, resting.gpus)
 
     def pay_for_nodes(self, ledger: Ledger) -> None:
         """The house passes a block's price on to the node's owner, so it is a real cost."""

@@ -108,7 +108,8 @@ def _by_highest_average(steps: list[Step], room: int) -> list[int]:
     queues: dict[int, list[int]] = {}
     for index in reversed(by_price(steps)):
         queues.setdefault(steps[index].seat, []).append(index)
-    filled, had = [0] * len(steps), dict.fromkeys(queues, 0)
+    filled = [0] * len(steps)
+    had = dict.fromkeys(queues, 0)
     turns = [_turn(steps, queue[-1], filled, 0) for queue in queues.values()]
     heapify(turns)
     while turns and room > 0:

@@ -45,7 +45,10 @@ class NodeMap:
             if self.find(entry, self.sizes):
                 return
         entry.parts = []
-        for size in sorted(self.sizes, reverse=True) if milli > self.largest else [milli]:
+        if 0 < milli <= self.largest:
+            entry.parts.append(milli)
+            return
+        for size in sorted(self.sizes, reverse=True):
             if milli > 0:
                 entry.parts.append(min(size, milli))
                 milli -= size
@@ -55,7 +58,8 @@ class NodeMap:
     def find(self, entry: Entry, free: list[int]) -> list[int]:
         """A node for each part, or nothing."""
         nodes: list[int] = []
-        node, last_part = 0, -1
+        node = 0
+        last_part = -1
         for part in entry.parts:
             node = node + 1 if part == last_part else 0
 

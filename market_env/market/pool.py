@@ -129,7 +129,8 @@ class Pool:
     def charge_leases(self, ledger: Ledger, tick: int) -> None:
         """Collect this tick's rent, used or idle, and end the leases that are up."""
         for lease in self.leases:
-            rent, hours = self.rent(lease.price, lease.milli), self.gpu_hours(lease.milli)
+            rent = self.rent(lease.price, lease.milli)
+            hours = self.gpu_hours(lease.milli)
             lease.holder.committed -= rent
             if lease.landlord is None:
                 ledger.post(lease.holder.account, ledger.house, TERM, rent, self.name, hours)

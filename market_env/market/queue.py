@@ -39,8 +39,8 @@ class Queue:
     def __init__(self, site: Site, node_sizes: list[int], backfills: bool, prioritises: bool) -> None:
         self.map = NodeMap(node_sizes, site.whole_nodes)
         self.tree = FairTree(site)
-        highest = max([0.0] + [own.priority for own in site.qos.values()])
-        self.classes = {name: _Class(own, highest) for name, own in site.qos.items()}
+        highest = max([0.0] + [spec.priority for spec in site.qos.values()])
+        self.classes = {name: _Class(spec, highest) for name, spec in site.qos.items()}
         self.no_class = _Class(Qos(), 0.0)
         self.backfills = backfills
         self.prioritises = prioritises
@@ -54,7 +54,7 @@ class Queue:
         )
         self.max_age_s = float(site.max_age_s)
         self.period_s = float(site.period_s)
-        self.preempting = any(own.preempts for own in site.qos.values())
+        self.preempting = any(spec.preempts for spec in site.qos.values())
         self.accounted = prioritises or bool(site.associations) or bool(site.qos)
         self.waiting: list[Entry] = []  # in turn
         self.running: dict[int, Entry] = {}
@@ -117,16 +117,21 @@ class Queue:
 
     def _count(self, entry: Entry, milli: int) -> None:
         if self.accounted:
-            own = self._class(entry)
+            job_class = self._class(entry)
             self.tree.change(self._user(entry), milli, self.now_s)
-            own.running_milli += milli
-            own.by_user[entry.ticket.user] = own.by_user.get(entry.ticket.user, 0) + milli
+            job_class.running_milli += milli
+            job_class.by_user[entry.ticket.user] = job_class.by_user.get(entry.ticket.user, 0) + milli
 
     def _allowed(self, entry: Entry) -> bool:
-        own = self._class(entry)
-        if own.max_user_milli != NO_LIMIT and own.by_user.get(entry.ticket.user, 0) + entry.milli > own.max_user_milli:
+        job_class = self._class(entry)
+        if (
+            job_class.max_user_milli != NO_LIMIT
+            and job_class.by_user.get(entry.ticket.user, 0) + entry.milli > job_class.max_user_milli
+        ):
             return False
-        return own.running_milli + entry.milli <= own.max_milli and self.tree.allows(self._user(entry), entry.milli)
+        return job_class.running_milli + entry.milli <= job_class.max_milli and self.tree.allows(
+            self._user(entry), entry.milli
+        )
 
     def schedule(self) -> list[Entry]:
         """Start what can start now, and return it. A job over a limit waits, and holds nobody up."""
@@ -180,8 +185,10 @@ class Queue:
     def _make_room(self, entry: Entry) -> bool:
         """Stop jobs of the classes that it preempts: the lowest class first, and in it the latest to start."""
         names = self._class(entry).preempts
-        candidates = [own for own in self.running.values() if own.ticket.qos in names and own.started_s < self.now_s]
-        candidates.sort(key=lambda own: (self._class(own).factor, -own.started_s, -own.id))
+        candidates = [
+            other for other in self.running.values() if other.ticket.qos in names and other.started_s < self.now_s
+        ]
+        candidates.sort(key=lambda other: (self._class(other).factor, -other.started_s, -other.id))
         victims = self.map.victims(entry, candidates)
         for victim in victims:
             self.finish(victim)

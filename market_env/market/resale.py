@@ -38,11 +38,12 @@ class Resale:
         pool = find_pool(self.pools, order.pool, seller, order)
         if pool is None:
             return
-        milli, end_tick = to_milli(order.gpus), min(tick + 1 + order.duration, self.ticks)
+        milli = to_milli(order.gpus)
+        end_tick = min(tick + 1 + order.duration, self.ticks)
         spare = pool.held_throughout(seller, tick + 1, end_tick)
-        own = [offer.milli for offer in self.offers.values() if offer.seller is seller and offer.pool is pool]
-        spare -= sum(own)
-        if len(own) >= MOST_LEASES:
+        offered_milli = [offer.milli for offer in self.offers.values() if offer.seller is seller and offer.pool is pool]
+        spare -= sum(offered_milli)
+        if len(offered_milli) >= MOST_LEASES:
             seller.refuse(order, "over_limit", f"a seat has at most {MOST_LEASES} open offers in a pool")
             return
         if milli > spare:
@@ -88,7 +89,8 @@ class Resale:
         give_pool = find_pool(self.pools, order.give_pool, proposer, order)
         if pool is None or give_pool is None:
             return
-        end_tick, give_milli = min(tick + order.duration, self.ticks), to_milli(order.give_gpus)
+        end_tick = min(tick + order.duration, self.ticks)
+        give_milli = to_milli(order.give_gpus)
         lease = Lease(
             holder=proposer, landlord=holder, milli=to_milli(order.gpus), price=order.price, end_tick=end_tick, job=None
         )

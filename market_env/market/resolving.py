@@ -15,7 +15,6 @@ from market_env.market.registry import BUNDLED, CUSTOM, mechanism_named
 from market_env.market.schedulers import Fifo
 from market_env.user_code import describe_failure, lines_in, read_code, run_code
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import Site
 
@@ -103,22 +102,20 @@ def resolve(given: MechanismLike, params: Mapping[str, float] | None = None) -> 
         return _probed(ResolvedMechanism(CUSTOM, Traits.declared_by(given), given=given), params or {})
     if Path(given).suffix != ".py":
         return _registered(str(given), mechanism_named(str(given)), tuple((params or {}).items()))
-    source, code = str(given), read_code(Path(given))
+    source = str(given)
+    code = read_code(Path(given))
     traits = Traits.declared_by(_in_file(code, source))
     return _probed(ResolvedMechanism(CUSTOM, traits, source=source, code=code), params or {})
 
 
-def under(
-    scenario: ScenarioLike, mechanism: MechanismLike = None, overrides: Mapping[str, Any] | None = None
-) -> Scenario:
-    """The scenario with these overrides, under this mechanism. None keeps the scenario's own."""
-    loaded = load(scenario, overrides)
+def under(scenario: Scenario, mechanism: MechanismLike) -> Scenario:
+    """The scenario under this mechanism. None keeps the scenario's own."""
     if mechanism is None:
-        return loaded
-    resolved = resolve(mechanism, loaded.market.params)
+        return scenario
+    resolved = resolve(mechanism, scenario.market.params)
     if resolved.name == CUSTOM:
-        return loaded.under(CUSTOM, resolved)
-    return loaded.under(resolved.name)
+        return scenario.under(CUSTOM, resolved)
+    return scenario.under(resolved.name)
 
 
 def mechanism_of(scenario: Scenario) -> ResolvedMechanism:

@@ -44,7 +44,8 @@ class Fifo(Mechanism):
         self._follow(queue, steps, supply)
         if not in_outage(self.site, supply.now_s):
             queue.schedule()
-        filled, room = [0] * len(steps), supply.milli_gpus
+        filled = [0] * len(steps)
+        room = supply.milli_gpus
         for index in running_first(steps, sorted(range(len(steps)), key=lambda at: steps[at].job is None)):
             job = steps[index].job
             if job is None or job.id in queue.running:

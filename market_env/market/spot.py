@@ -35,12 +35,16 @@ class Return:
 
 def mean_price(awards: list[Award], steps: int, otherwise: float) -> float:
     """The mean price of the awards to the first `steps` steps."""
-    milli, paid, lowest, highest = 0, 0.0, 1e18, 0.0
+    milli = 0
+    paid = 0.0
+    lowest = 1e18
+    highest = 0.0
     for award in awards:
         if award.step < steps:
             milli += award.milli_gpus
             paid += award.milli_gpus * award.price
-            lowest, highest = min(lowest, award.price), max(highest, award.price)
+            lowest = min(lowest, award.price)
+            highest = max(highest, award.price)
     # Clamped so that rounding cannot move the mean of equal prices.
     return min(max(paid / milli, lowest), highest) if milli else otherwise
 
@@ -64,7 +68,7 @@ def clear_spot(
     while True:
         steps, supply = _with_returns([bid.step for bid in bids], returns, house)
         awards = auctioneer.run(steps, supply)
-        if not returns or _sell(returns, [own for own in awards if own.step < len(bids)], house.milli_gpus, pool):
+        if not returns or _sell(returns, [won for won in awards if won.step < len(bids)], house.milli_gpus, pool):
             break
         returns.pop()  # some mechanisms can clear below an ask; that seller keeps its GPUs
     collected, highest = 0, house.reserve
@@ -72,7 +76,8 @@ def clear_spot(
     for award in awards:
         highest = max(highest, award.price)
         if award.step < len(bids):
-            bid, rent = bids[award.step], pool.rent(award.price, award.milli_gpus)
+            bid = bids[award.step]
+            rent = pool.rent(award.price, award.milli_gpus)
             grant(bid, award.milli_gpus)
             ledger.post(bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus))
             collected += rent
@@ -83,7 +88,9 @@ def clear_spot(
         item.seat.holdings[pool.index].held -= item.sold
         pool.unsold_milli += item.sold
         ledger.post(ledger.house, item.seat.account, RESALE, proceeds, pool.name, pool.gpu_hours(item.sold))
-    pool.steps, pool.awards, pool.supply_milli = steps, awards, supply.milli_gpus
+    pool.steps = steps
+    pool.awards = awards
+    pool.supply_milli = supply.milli_gpus
     pool.sellers = [item.seat.index for item in returns]
     pool.set_price(highest if auctioneer.one_price else mean_price(awards, len(bids), house.reserve))
 
@@ -92,7 +99,8 @@ def _with_returns(steps: list[Step], returns: list[Return], house: Supply) -> tu
     """Nobody pays for a buy-back, so each bids as a seat of its own and lends no weight to its owner's other steps."""
     if not returns:
         return steps, house
-    first, offered = len(house.shares), house.milli_gpus
+    first = len(house.shares)
+    offered = house.milli_gpus
     for position, item in enumerate(returns):
         steps.append(Step(first + position, item.milli, item.ask))
         offered += item.milli

@@ -8,12 +8,12 @@ def vcg(steps: list[Step], supply: Supply) -> list[Award]:
     order = by_price(steps)
     filled = _best(steps, order, supply)
     total = _surplus(steps, filled, supply.reserve)
-    own: dict[int, float] = {}
+    best_by_size: dict[int, float] = {}
     for index, step in enumerate(steps):
         if filled[index]:
-            own[step.seat] = own.get(step.seat, 0.0) + filled[index] * (step.price - supply.reserve)
+            best_by_size[step.seat] = best_by_size.get(step.seat, 0.0) + filled[index] * (step.price - supply.reserve)
     share_paid: dict[int, float] = {}
-    for seat, surplus in own.items():
+    for seat, surplus in best_by_size.items():
         without = _best(steps, [index for index in order if steps[index].seat != seat], supply)
         harm = _surplus(steps, without, supply.reserve) - (total - surplus)
         share_paid[seat] = min(max(harm / surplus, 0.0), 1.0) if surplus > 0.0 else 0.0
@@ -40,7 +40,9 @@ def _best(steps: list[Step], order: list[int], supply: Supply) -> list[int]:
     """The best fill of the steps in `order`, which runs from the highest price down."""
     greedy = fill(steps, order, supply.milli_gpus)
     greedy_surplus = _surplus(steps, greedy, supply.reserve)
-    room, bound, marginal_price = supply.milli_gpus, 0.0, supply.reserve
+    room = supply.milli_gpus
+    bound = 0.0
+    marginal_price = supply.reserve
     for index in order:
         step = steps[index]
         bound += min(step.milli_gpus, room) * (step.price - supply.reserve)
@@ -89,10 +91,12 @@ def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: i
     for bit, index in enumerate(whole):
         step = steps[index]
         for used, (surplus, taken) in list(best.items()):
-            more, gain = used + step.milli_gpus, surplus + step.milli_gpus * (step.price - reserve)
+            more = used + step.milli_gpus
+            gain = surplus + step.milli_gpus * (step.price - reserve)
             if more <= room and (more not in best or gain > best[more][0]):
                 best[more] = (gain, taken | (1 << bit))
-    top_surplus, top_taken = -1.0, 0
+    top_surplus = -1.0
+    top_taken = 0
     for used, (surplus, taken) in best.items():
         left = room - used
         for index in divisible:

@@ -40,13 +40,20 @@ def auction(tables: Tables, tick: int | None = None, pool: str | None = None) ->
         "price", ascending=False, kind="stable"
     )
     cleared = tables.market[(tables.market.tick == tick) & (tables.market.pool == pool)].iloc[0]
-    starts, top = steps.gpus.cumsum() - steps.gpus, max(steps.price.max(), cleared.reserve, 0.01)
+    starts = steps.gpus.cumsum() - steps.gpus
+    top = max(steps.price.max(), cleared.reserve, 0.01)
     ceiling = min(top, 5 * max(cleared.price, steps.price.median()) or top) * 1.08
     with figure() as (picture, (panel,)):
         for won, label, colour in ((True, "bids that won", "C0"), (False, "bids that lost", "#c4c4c4")):
-            own = (steps.won_gpus > 0) == won
+            chosen = (steps.won_gpus > 0) == won
             panel.bar(
-                starts[own], steps.price[own], steps.gpus[own], align="edge", color=colour, ec="white", label=label
+                starts[chosen],
+                steps.price[chosen],
+                steps.gpus[chosen],
+                align="edge",
+                color=colour,
+                ec="white",
+                label=label,
             )
         supply = [0, cleared.supply_gpus, cleared.supply_gpus], [cleared.reserve, cleared.reserve, ceiling]
         panel.plot(*supply, color="C1", label="supply, from the reserve")
@@ -102,7 +109,7 @@ def heat(tables: Tables) -> Picture:
 
 def budget(tables: Tables) -> Picture:
     spent = _needed(tables.holdings, "ticks").pivot(index="tick", columns="seat", values="spent")
-    limits = {name: own.budget for name, own in tables.scenario.seats.items() if 0 < own.budget < 1e9}
+    limits = {name: spec.budget for name, spec in tables.scenario.seats.items() if 0 < spec.budget < 1e9}
     if not limits:
         raise InputError("no seat has a budget to plot")
     unit, times = _times(tables, [-1, *spent.index])
@@ -117,7 +124,8 @@ def budget(tables: Tables) -> Picture:
 
 def money(tables: Tables, seat: str | None = None) -> Picture:
     """A waterfall from income to what is left."""
-    seat, seats = seat or next(iter(tables.scenario.seats)), tables.seats
+    seat = seat or next(iter(tables.scenario.seats))
+    seats = tables.seats
     if seat not in tables.scenario.seats:
         raise InputError(unknown("seat", seat, tables.scenario.seats))
     kinds = seats[(seats.seat == seat) | (seats.owner == seat)][list(KINDS)].sum()

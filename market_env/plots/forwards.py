@@ -35,14 +35,15 @@ def forward_curve(tables: Tables, pool: str | None = None) -> Picture:
     last = rows.dropna(subset="price").groupby("window", as_index=False).price.last()
     unit, starts, ends = _window_edges(tables, last.window)
     tick_length = tables.scenario.tick_s / clock(tables.scenario.ticks * tables.scenario.tick_s)[1]
-    spot, quoted = tables.market[tables.market.pool == pool].price, rows.dropna(subset="ask")
+    spot = tables.market[tables.market.pool == pool].price
+    quoted = rows.dropna(subset="ask")
     with figure() as (picture, (panel,)):
         panel.stairs(spot, np.arange(len(spot) + 1) * tick_length, baseline=None, color="#aaaaaa", label="spot")
         panel.hlines(last.price, starts, ends, color="#222222", lw=2.5, label="last forward trade")
         for tick in quoted.tick.quantile(np.linspace(0.1, 0.9, CURVES), "nearest").dropna().unique():
-            own = quoted[quoted.tick == tick]
-            _, starts, ends = _window_edges(tables, own.window)
-            panel.plot((starts + ends) / 2, own.ask, ".--", label=f"asks at {tick * tick_length:g} {unit}")
+            at_tick = quoted[quoted.tick == tick]
+            _, starts, ends = _window_edges(tables, at_tick.window)
+            panel.plot((starts + ends) / 2, at_tick.ask, ".--", label=f"asks at {tick * tick_length:g} {unit}")
         panel.set(title=f"The forward curve for {pool}", xlabel=f"delivery, {unit}", ylabel="$ per GPU-hour", ylim=0)
         side_legend(panel)
     return picture
@@ -53,16 +54,26 @@ def depth(tables: Tables, tick: int | None = None, pool: str | None = None) -> P
     rows, pool = _book(tables, pool)
     tick = (rows.bid_gpus + rows.ask_gpus).groupby(rows.tick).sum().nlargest(1).index[0] if tick is None else tick
     rows = rows[rows.tick == tick]
-    orders = [(window, *own) for window, text in zip(rows.window, rows["depth"]) for own in json.loads(text)]
+    orders = [(window, *level) for window, text in zip(rows.window, rows["depth"]) for level in json.loads(text)]
     levels = (
         pd.DataFrame(orders, columns=["window", "price", "gpus"]).groupby(["window", "price"], as_index=False).sum()
     )
     if levels.empty:
         raise InputError(f"no order was resting for {pool} in tick {tick}")
     with figure() as (picture, (panel,)):
-        for own, label, colour in ((levels[levels.gpus > 0], "bids", "C2"), (levels[levels.gpus < 0], "asks", "C5")):
-            widths = 0.8 * own.gpus.abs() / levels.gpus.abs().max()
-            panel.hlines(own.price, own.window - widths / 2, own.window + widths / 2, color=colour, lw=4, label=label)
+        for side_levels, label, colour in (
+            (levels[levels.gpus > 0], "bids", "C2"),
+            (levels[levels.gpus < 0], "asks", "C5"),
+        ):
+            widths = 0.8 * side_levels.gpus.abs() / levels.gpus.abs().max()
+            panel.hlines(
+                side_levels.price,
+                side_levels.window - widths / 2,
+                side_levels.window + widths / 2,
+                color=colour,
+                lw=4,
+                label=label,
+            )
         for window, price, gpus in zip(levels.window, levels.price, levels.gpus):
             panel.annotate(
                 f"{abs(gpus):g} GPUs", (window, price), (0, 4), textcoords="offset points", ha="center", size=7

@@ -42,7 +42,7 @@ def market_picture(
 
 
 def frame(scenario: Scenario, history: Sequence[tuple[float, list[float]]]) -> NDArray[np.uint8]:
-    held = np.array([own for _, own in history]).reshape(len(history), len(scenario.seats))
+    held = np.array([held_by_seat for _, held_by_seat in history]).reshape(len(history), len(scenario.seats))
     canvas = FigureCanvasAgg(market_picture(scenario, {next(iter(scenario.pools)): [p for p, _ in history]}, held))
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.array(canvas.buffer_rgba())[:, :, :3]  # type: ignore[no-untyped-call]

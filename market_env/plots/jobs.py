@@ -23,7 +23,9 @@ def _first_jobs(tables: Tables, seat: str | None) -> tuple["nx.DiGraph[str]", st
     if not graph:
         raise InputError(f"{seat or tables.scenario.name} has no jobs to plot")
     shown = list(graph)[:MOST_JOBS]
-    title = f"{seat}'s jobs" + f" (the first {MOST_JOBS} of {len(graph):,})" * (len(graph) > MOST_JOBS)
+    title = f"{seat}'s jobs"
+    if len(graph) > MOST_JOBS:
+        title += f" (the first {MOST_JOBS} of {len(graph):,})"
     graph.remove_nodes_from(list(graph)[len(shown) :])
     return graph, title
 
@@ -35,15 +37,17 @@ def _status_legend(panel: "Axes", *more: object) -> None:
 
 def gantt(tables: Tables, seat: str | None = None) -> Picture:
     graph, title = _first_jobs(tables, seat)
-    jobs, end_s = [graph.nodes[name] for name in graph], tables.summary["ticks"] * tables.scenario.tick_s
+    jobs = [graph.nodes[name] for name in graph]
+    end_s = tables.summary["ticks"] * tables.scenario.tick_s
     end_s = min(end_s, 1.03 * max(job["deadline_s"] for job in jobs)) or tables.scenario.tick_s
     unit, unit_s = clock(end_s)
     runs = tables.runs[tables.runs.job.isin(list(graph))]
     with figure(size=(9, max(1.2 + 0.13 * len(jobs), 2.2))) as (picture, (panel,)):
         for row, job in enumerate(jobs):
-            own, colour = runs[runs.job == job["job"]], STATUS_COLOURS[job["status"]]
+            job_runs = runs[runs.job == job["job"]]
+            colour = STATUS_COLOURS[job["status"]]
             panel.hlines(row, job["arrival_s"] / unit_s, job["deadline_s"] / unit_s, color=colour, lw=0.7)
-            spans = list(zip(own.from_s / unit_s, (own.to_s - own.from_s) / unit_s))
+            spans = list(zip(job_runs.from_s / unit_s, (job_runs.to_s - job_runs.from_s) / unit_s))
             panel.broken_barh(spans, (row - 0.35, 0.7), color=colour, lw=0.3)
         deadlines = [job["deadline_s"] / unit_s for job in jobs]
         marks = panel.plot(deadlines, range(len(jobs)), "|", color="#333333", label="deadline")
@@ -58,15 +62,20 @@ def graph(tables: Tables, seat: str | None = None) -> Picture:
     """Workflows run left to right, and are laid out like words on a page."""
     jobs, title = _first_jobs(tables, seat)
     places: dict[str, tuple[float, float]] = {}
-    x, y, line_height = 0, 0.0, 0.0
+    x = 0
+    y = 0.0
+    line_height = 0.0
     for members in nx.weakly_connected_components(jobs):
         layers = [sorted(layer) for layer in nx.topological_generations(jobs.subgraph(members))]
         height = max(map(len, layers))
         if x and x + len(layers) > 12:
-            x, y, line_height = 0, y + line_height, 0
+            x = 0
+            y = y + line_height
+            line_height = 0
         for depth, layer in enumerate(layers):
             places |= {name: (x + depth, y + (height - len(layer)) / 2 + i) for i, name in enumerate(layer)}
-        x, line_height = x + len(layers), max(line_height, height)
+        x = x + len(layers)
+        line_height = max(line_height, height)
     with figure(size=(9, min(max(0.8 + 0.5 * (y + line_height), 2), 14))) as (picture, (panel,)):
         colours = [STATUS_COLOURS[jobs.nodes[name]["status"]] for name in jobs]
         sizes = [30 + 25 * min(jobs.nodes[name]["gpus"], 16) for name in jobs]

@@ -10,13 +10,20 @@ class Figures(str):
 
 def cell_text(cell: Any) -> str:
     if isinstance(cell, float):
-        return "" if cell != cell else f"{cell:z,.0f}" if abs(cell) >= 1e4 else f"{cell:z,.2f}"
+        if cell != cell:  # NaN
+            return ""
+        return f"{cell:z,.0f}" if abs(cell) >= 1e4 else f"{cell:z,.2f}"
     return "" if cell is None else str(cell)
 
 
 def with_interval(mean: float, interval: Sequence[float]) -> Figures:
     half = (interval[1] - interval[0]) / 2
-    places = 0 if max(abs(mean), half) >= 100 else 1 if max(abs(mean), half) >= 10 else 2
+    largest = max(abs(mean), half)
+    places = 2
+    if largest >= 100:
+        places = 0
+    elif largest >= 10:
+        places = 1
     return Figures(f"{mean:z,.{places}f} ± {half:z,.{places}f}")
 
 

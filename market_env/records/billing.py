@@ -24,9 +24,9 @@ SHOWBACK = (
 def showback_rows(seats: Iterable[Mapping[str, Any]]) -> list[tuple[object, ...]]:
     """A row of SHOWBACK for each tenant and budget owner. Cloud spend is the part of GPU spend that went outside."""
     rows: list[tuple[object, ...]] = []
-    for own in seats:
-        if own["role"] in ("tenant", "finops"):
-            rent, cloud, net = (sum(own[kind] for kind in kinds) for kinds in (RENT, CLOUD_BILLS, KINDS))
-            money = -rent, own["spent"] + rent, own["job_value"] + own["request_value"], -own["miss_penalty"]
-            rows.append((own["seat"], own["label"], own["owner"], own["gpu_hours"], *money, net, -cloud))
+    for seat in seats:
+        if seat["role"] in ("tenant", "finops"):
+            rent, cloud, net = (sum(seat[kind] for kind in kinds) for kinds in (RENT, CLOUD_BILLS, KINDS))
+            money = -rent, seat["spent"] + rent, seat["job_value"] + seat["request_value"], -seat["miss_penalty"]
+            rows.append((seat["seat"], seat["label"], seat["owner"], seat["gpu_hours"], *money, net, -cloud))
     return rows

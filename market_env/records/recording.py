@@ -44,15 +44,20 @@ MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many tick
 def _window_row(tick: int, window: Window) -> tuple[Any, ...]:
     """The best bid and ask, with all the GPUs on that side. `depth` has every level, with asks as negative GPUs."""
     sides = [window.side(buys) for buys in (True, False)]
-    best = [figure for side in sides for figure in (side[0].price if side else NAN, sum(own.gpus for own in side))]
-    depth = json.dumps([(own.price, own.gpus if own.buys else -own.gpus) for side in sides for own in side])
+    best = [
+        figure for side in sides for figure in (side[0].price if side else NAN, sum(resting.gpus for resting in side))
+    ]
+    depth = json.dumps(
+        [(resting.price, resting.gpus if resting.buys else -resting.gpus) for side in sides for resting in side]
+    )
     return tick, window.pool.name, window.number, window.price or NAN, window.traded_gpus, *best, depth
 
 
 def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: list[int]) -> None:
     """Add the tick that has just been played."""
     game = episode.game
-    tick, cluster = game.tick - 1, game.cluster
+    tick = game.tick - 1
+    cluster = game.cluster
     for pool in game.pools:
         offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
         prices = pool.price, pool.term_price, pool.reserves[tick]
@@ -66,13 +71,14 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
     if game.exchange.forwards is not None:
         rows["forwards"] += [_window_row(tick, window) for window in game.exchange.forwards.cleared]
     for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
-        name, held = seat.name, sum(holding.held for holding in seat.holdings) / MILLI
+        name = seat.name
+        held = sum(holding.held for holding in seat.holdings) / MILLI
         spent = owner.spent() if owner else seat.account.spent
         money = gain / MICROS, spent / MICROS, (seat.budget - spent) / MICROS
         rows["holdings"].append((tick, name, held, *money, seat.swap_floor))
-        for pool, own in zip(game.pools, seat.holdings):
-            idle_milli = max(own.idle_milli_s, 0.0) / game.tick_s
-            millis = own.held, own.leased, idle_milli, own.forward, own.cloud_milli_s / game.tick_s
+        for pool, in_pool in zip(game.pools, seat.holdings):
+            idle_milli = max(in_pool.idle_milli_s, 0.0) / game.tick_s
+            millis = in_pool.held, in_pool.leased, idle_milli, in_pool.forward, in_pool.cloud_milli_s / game.tick_s
             if any(millis):
                 rows["positions"].append((tick, name, pool.name, *(milli / MILLI for milli in millis)))
         rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
@@ -157,7 +163,7 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
         "warnings": [service.warning() for service in game.services if service and service.too_long],
     }
     for seat, service, owner in zip(game.seats, game.services, game.owners):
-        own = summary["seats"][seat.name] = {
+        outcome = summary["seats"][seat.name] = {
             "strategy": strategies[seat.name],
             "reward": seat.statement() / MICROS,
             "spent": (owner.spent() if owner else seat.account.spent) / MICROS,
@@ -165,9 +171,9 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
             "bankrupt": seat.bankrupt,
         }
         if service is not None:
-            own["requests"] = service.totals()
+            outcome["requests"] = service.totals()
         if owner is not None:
             view = owner.view(game.tick)
-            own |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
-            own |= {name: getattr(view, name) for name in ("coverage", "commitment_use", "effective_savings")}
+            outcome |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
+            outcome |= {name: getattr(view, name) for name in ("coverage", "commitment_use", "effective_savings")}
     return summary

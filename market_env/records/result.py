@@ -76,7 +76,8 @@ class Result:
         return [*super().__dir__(), *COLUMNS]
 
     def __repr__(self) -> str:
-        summary, jobs = self.summary, self.summary["jobs"]
+        summary = self.summary
+        jobs = self.summary["jobs"]
         return (
             f"{summary['scenario']}, seed {summary['seed']}, {summary['mechanism']}: "
             f"welfare ${summary['welfare']:,.2f}, mean price ${summary['mean_price']:.2f}, "
@@ -139,12 +140,16 @@ class Result:
         path = Path(folder) / RECORD
         record = validate(_Record, parse_json(read_text(path), path), str(path))
         result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
-        result._env_version, result._tables = record.env_version, read_tables(Path(folder), record.digests)
+        result._env_version = record.env_version
+        result._tables = read_tables(Path(folder), record.digests)
         # Format 1 has no digests, but its tables must at least add up to its summary.
-        for table in () if record.digests else ("seats", "holdings"):
-            for seat, reward in getattr(result, table).groupby("seat").reward.sum().items():
-                if abs(record.summary.get("seats", {}).get(seat, {}).get("reward", reward) - reward) > 1e-3:
-                    raise InputError(f"{path.with_name(f'{table}.parquet')}: it is of another episode than {RECORD}")
+        if not record.digests:
+            for table in ("seats", "holdings"):
+                for seat, reward in getattr(result, table).groupby("seat").reward.sum().items():
+                    if abs(record.summary.get("seats", {}).get(seat, {}).get("reward", reward) - reward) > 1e-3:
+                        raise InputError(
+                            f"{path.with_name(f'{table}.parquet')}: it is of another episode than {RECORD}"
+                        )
         return result
 
     def replay(
@@ -171,5 +176,7 @@ class Result:
     def agrees_with(self, summary: Mapping[str, Any]) -> bool:
         """Whether another summary has this one's outcome. It may hold more figures, from a later release."""
         seats = self.summary.get("seats", {})
-        same_seats = all(summary["seats"][seat].get(key) == own[key] for seat, own in seats.items() for key in own)
+        same_seats = all(
+            summary["seats"][seat].get(key) == outcome[key] for seat, outcome in seats.items() for key in outcome
+        )
         return same_seats and all(summary[key] == self.summary.get(key) for key in ("welfare", "mean_price", "jobs"))

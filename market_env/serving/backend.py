@@ -50,7 +50,8 @@ class Replica:
     def prefill_s(self, batch: float, mix: Mix) -> float:
         """What one mean prompt adds, beside a batch that is decoding."""
         cached = mix.cached_share
-        tokens, squared = mix.prompt_tokens * (1.0 - cached), mix.prompt_squared * (1.0 - cached * cached)
+        tokens = mix.prompt_tokens * (1.0 - cached)
+        squared = mix.prompt_squared * (1.0 - cached * cached)
         return self.cost.prefill_s(tokens, squared, self.chunk_tokens, batch * (self.depth + 1))
 
     def most_requests(self, mix: Mix) -> float:
@@ -70,7 +71,8 @@ class Replica:
 
     def sustainable_per_s(self, mix: Mix) -> float:
         """The highest rate at which tokens still come within the inter-token target."""
-        low, high = 0.0, self.full_batch(mix)
+        low = 0.0
+        high = self.full_batch(mix)
         for _ in range(12):
             batch = (low + high) / 2.0
             if batch / self.requests_per_s(batch, mix) <= self.slo_tpot_s * mix.output_tokens:

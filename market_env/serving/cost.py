@@ -25,7 +25,8 @@ class StepCost:
 
     def __init__(self, deployment: Deployment, fitted: dict[str, float], typical_tokens: float = 1.0) -> None:
         self.deployment = deployment
-        gpu, model = GPUS[deployment.gpu_name], deployment.model
+        gpu = GPUS[deployment.gpu_name]
+        model = deployment.model
         tp, weight_bits = deployment.tp, deployment.weight_bits
         layers = float(model.layers)
         bytes_per_s = gpu.bandwidth_gb_s * 1e9 * tp

@@ -62,8 +62,13 @@ def _chance_of_waiting(load: float, servers: float) -> float:
 
 def _share_below(start: float, end: float, limit: float) -> float:
     """Of a straight line from start to end."""
-    low, high = min(start, end), max(start, end)
-    return 1.0 if high <= limit else 0.0 if low >= limit else (limit - low) / (high - low)
+    low = min(start, end)
+    high = max(start, end)
+    if high <= limit:
+        return 1.0
+    if low >= limit:
+        return 0.0
+    return (limit - low) / (high - low)
 
 
 @mypyc_attr(serializable=True)
@@ -111,19 +116,24 @@ class PerTick:
     def _cached_share(self, replica: Replica, replicas: int, seconds: float) -> float:
         """Of the prompts that arrive in this stretch."""
         kept = replicas if self.kv_tokens == replica.kv_tokens else 0  # a reload empties them
-        self.kv_tokens, self.seen, self.caches = replica.kv_tokens, self.seen[:kept], self.caches[:kept]
+        self.kv_tokens = replica.kv_tokens
+        self.seen = self.seen[:kept]
+        self.caches = self.caches[:kept]
         while len(self.seen) < replicas:
             self.seen.append(0.0)
             self.caches.append(PrefixCache())
         found, asked = 0.0, 0.0
         while self.with_blocks and self.with_blocks[-1].arrival_s < self.now_s:
-            request, self.turn = self.with_blocks.pop(), self.turn + 1
+            request = self.with_blocks.pop()
+            self.turn = self.turn + 1
             found += self.caches[self.turn % replicas].take(request, replica) if replicas else 0
             asked += request.prompt_tokens
         for at in range(replicas if self.rate and not asked else 0):
-            mix, coming = self.mix, self.rate * seconds / replicas
+            mix = self.mix
+            coming = self.rate * seconds / replicas
             chance = stated_hit_chance(replica, mix.prompt_tokens, mix.output_tokens, self.seen[at], coming)
-            found, asked = found + chance * replica.prefix_share, asked + 1.0
+            found = found + chance * replica.prefix_share
+            asked = asked + 1.0
             self.seen[at] += coming
         return min(found / asked, 1.0 - 1.0 / max(self.mix.prompt_tokens, 1.0)) if asked else 0.0
 
@@ -153,7 +163,10 @@ class PerTick:
 
     def _stand_still(self, replica: Replica, seconds: float) -> None:
         self.queue += self.active + self.rate * seconds
-        self.active, self.good, self.good_tokens, self.good_priority_tokens = 0.0, 0.0, 0.0, 0.0
+        self.active = 0.0
+        self.good = 0.0
+        self.good_tokens = 0.0
+        self.good_priority_tokens = 0.0
         self._time_out(replica, seconds)
         tally = self.tally
         tally.ttft_p50_s = tally.ttft_p95_s = tally.ttft_p99_s = replica.timeout_s
@@ -208,7 +221,8 @@ class PerTick:
 
         With the step time taken as linear around the batch size, that is a quadratic, and this its positive root.
         """
-        batch, turnover = piece.batch, piece.seconds * decode_share * piece.speed / piece.steps
+        batch = piece.batch
+        turnover = piece.seconds * decode_share * piece.speed / piece.steps
         for _ in range(2):
             step_s = replica.decode_s(batch, self.mix)
             slope = replica.decode_s(batch + 1.0, self.mix) - step_s
@@ -220,7 +234,8 @@ class PerTick:
 
     def _set_wait(self, piece: _Piece, intake: float, batch: float, base_s: float) -> None:
         """A prompt waits for other prompts, or if that is likelier, for a place in the batch."""
-        mix, prompt_s = self.mix, piece.prefill_s + piece.chunks * base_s
+        mix = self.mix
+        prompt_s = piece.prefill_s + piece.chunks * base_s
         load = min(intake * prompt_s / piece.prefillers, MOST_PREFILL_LOAD)
         spread = mix.prompt_squared / (mix.prompt_tokens * mix.prompt_tokens)
         self.wait_chance = _chance_of_waiting(load, piece.prefillers)
@@ -233,44 +248,57 @@ class PerTick:
             place_chance = max(place_chance, math.pow(min(intake / piece.drain, 1.0), max(places / WANDER, 1.0)))
         if place_chance > self.wait_chance:
             place_wait_s = 0.5 / (piece.drain * max(1.0 - intake / piece.drain, LEAST_SLACK))
-            self.wait_chance, self.wait_s = place_chance, max(self.wait_s, place_wait_s)
+            self.wait_chance = place_chance
+            self.wait_s = max(self.wait_s, place_wait_s)
 
     def _judge(self, replica: Replica, piece: _Piece, floor_s: float, base_s: float, tpot_s: float) -> None:
-        """Work out which of this piece's arrivals will meet the SLO, and the TTFT that they will see."""
-        seconds, room, prefill_s = piece.seconds, piece.room, piece.prefill_s
+        """Work out which of this piece's arrivals will meet the SLO, and the TTFT that they will see.
+
+        Every first token takes `floor_s`, and `base_s` more for each chunk of its prompt.
+        """
         mix, share = self.mix, self.priority_share
-        first = share if replica.priority_routing else 0.0
-        backlog_s = self.queue / room
-        next_backlog_s = backlog_s + (self.rate / room - 1.0) * seconds
-        first_backlog_s = self.priority_queue / room
-        next_first_backlog_s = first_backlog_s + (self.rate * first / room - 1.0) * seconds
-        first_wait_s = (prefill_s + base_s) / 2.0
-        arrivals = self.rate * seconds / (1.0 + math.pow(min(tpot_s / replica.slo_tpot_s, 10.0), TPOT_SHARPNESS))
-        below, median_s, longest_s = 0.0, 0.0, 0.0
+        jumping_share = share if replica.priority_routing else 0.0  # of the arrivals, that go ahead of the rest
+        # The time to clear the queue as the piece opens and as it closes: for all, and for those that jump it.
+        backlog_s = self.queue / piece.room
+        next_backlog_s = backlog_s + (self.rate / piece.room - 1.0) * piece.seconds
+        priority_backlog_s = self.priority_queue / piece.room
+        next_priority_backlog_s = priority_backlog_s + (self.rate * jumping_share / piece.room - 1.0) * piece.seconds
+        priority_wait_s = min((piece.prefill_s + base_s) / 2.0, self.wait_s)  # for the step that is under way
+        slowness = min(tpot_s / replica.slo_tpot_s, 10.0)
+        fast_enough = self.rate * piece.seconds / (1.0 + math.pow(slowness, TPOT_SHARPNESS))  # in their later tokens
+
+        shorter_share = 0.0
+        median_s = 0.0
+        longest_s = 0.0
         for prompt, output, weight in mix.points:
             chunks = math.ceil(prompt * (1.0 - mix.cached_share) / replica.chunk_tokens)
-            own_s = floor_s + chunks * base_s + prefill_s * prompt / mix.prompt_tokens
-            median_s = own_s if below < 0.5 else median_s
-            longest_s = own_s if below < 0.99 else longest_s
-            below += weight
-            margin_s = min(replica.slo_ttft_s - own_s, replica.timeout_s)
+            unqueued_s = floor_s + chunks * base_s + piece.prefill_s * prompt / mix.prompt_tokens
+            if shorter_share < 0.5:
+                median_s = unqueued_s
+            if shorter_share < 0.99:
+                longest_s = unqueued_s
+            shorter_share += weight
+            margin_s = min(replica.slo_ttft_s - unqueued_s, replica.timeout_s)
             if margin_s <= 0.0:
                 continue
-            ordinary = _share_below(backlog_s, next_backlog_s, margin_s) * (
-                1.0 - self.wait_chance * math.exp(-margin_s / self.wait_s)
-            )
-            ahead = ordinary
-            if first:
-                on_time = 1.0 - self.wait_chance * math.exp(-margin_s / min(first_wait_s, self.wait_s))
-                ahead = _share_below(first_backlog_s, next_first_backlog_s, margin_s) * on_time
-            good = arrivals * weight * (share * ahead + (1.0 - share) * ordinary)
+            ordinary_on_time = self._on_time(margin_s, backlog_s, next_backlog_s, self.wait_s)
+            priority_on_time = ordinary_on_time
+            if jumping_share:
+                priority_on_time = self._on_time(margin_s, priority_backlog_s, next_priority_backlog_s, priority_wait_s)
+            good = fast_enough * weight * (share * priority_on_time + (1.0 - share) * ordinary_on_time)
             self.good += good
             self.good_tokens += good * (prompt + output)
-            self.good_priority_tokens += arrivals * weight * share * ahead * (prompt + output)
+            self.good_priority_tokens += fast_enough * weight * share * priority_on_time * (prompt + output)
+
         queued_s = min(max(next_backlog_s, 0.0), replica.timeout_s)
         self.tally.ttft_p50_s = median_s + queued_s + self._wait_exceeded_s(0.5, replica)
         self.tally.ttft_p95_s = longest_s + queued_s + self._wait_exceeded_s(0.05, replica)
         self.tally.ttft_p99_s = longest_s + queued_s + self._wait_exceeded_s(0.01, replica)
+
+    def _on_time(self, margin_s: float, backlog_s: float, next_backlog_s: float, mean_wait_s: float) -> float:
+        """The share of arrivals for which neither the backlog nor a chance wait takes up the margin."""
+        unlucky_share = self.wait_chance * math.exp(-margin_s / mean_wait_s)
+        return _share_below(backlog_s, next_backlog_s, margin_s) * (1.0 - unlucky_share)
 
     def _wait_exceeded_s(self, share: float, replica: Replica) -> float:
         if self.wait_chance <= share:
@@ -290,7 +318,8 @@ class PerTick:
         self.good_priority_tokens *= 1.0 - share
 
     def report(self) -> Report:
-        report, self.tally = self.tally, Report()
+        report = self.tally
+        self.tally = Report()
         report.served = min(max(int(self.served + 0.5), 0), self.open)
         report.dropped = min(max(int(self.dropped + 0.5), 0), self.open - report.served)
         report.evictions = int(self.evictions)

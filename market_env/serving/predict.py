@@ -136,7 +136,9 @@ def _closed(setup: Setup, clients: float, wave: float, constants: dict[str, floa
     if not setup.shares_prefill:
         return _closed_with_split(setup, clients, wave)
     batch = min(clients, setup.most)
-    step_s, prefill_s, cycle_s = setup.decode_s(batch), setup.prefill_s(batch), setup.cycle_s(batch)
+    step_s = setup.decode_s(batch)
+    prefill_s = setup.prefill_s(batch)
+    cycle_s = setup.cycle_s(batch)
     # Prompts ahead of a client's: half the batch in a wave, and otherwise those that finished in the same step.
     # With equal lengths, those that start together end together, time after time. Others do so by chance.
     together = (constants["clump"] if setup.same_lengths else 1.0) * (batch - 1.0) / (batch + 1.0)
@@ -159,7 +161,8 @@ def _closed_with_split(setup: Setup, clients: float, wave: float) -> tuple[float
     """Each client is either decoding, or waiting on the prefill replicas, which are an M/D/1 queue."""
     chunks = math.ceil(setup.prompt / setup.chunk)
     prefill_s = setup.prefill_s(0.0) + chunks * setup.decode_s(0.0)
-    too_few, too_many = 0.0, min(clients, setup.most)
+    too_few = 0.0
+    too_many = min(clients, setup.most)
     for _ in range(40):  # the batch at which the two add up to all the clients, by bisection
         batch = (too_few + too_many) / 2.0
         per_s = batch / setup.cycle_s(batch)
@@ -186,7 +189,8 @@ def _open(setup: Setup, rate: float, requests: float) -> tuple[float, float, flo
         else:
             high = batch
     batch = min(high + 1.0, full)
-    prefill_s, step_s = setup.prefill_s(batch), setup.decode_s(batch)
+    prefill_s = setup.prefill_s(batch)
+    step_s = setup.decode_s(batch)
     busy = min(min(rate, capacity) * prefill_s, 0.95)
     wait_s = prefill_s * busy / (2.0 * (1.0 - busy))  # M/D/1
     if rate > capacity:  # the first batch waits for prefill alone, and the rest for a place

@@ -40,7 +40,8 @@ class PrefixCache:
         """Admit a request, and return the tokens that need no prefill. The last always does."""
         blocks, size = request.blocks, replica.block_tokens
         if not blocks and request.prefix >= 0:  # a stated prefix is one block
-            blocks, size = (-1 - 2 * request.prefix,), int(replica.prefix_share * request.prompt_tokens)
+            blocks = (-1 - 2 * request.prefix,)
+            size = int(replica.prefix_share * request.prompt_tokens)
         if not blocks or not replica.prefix_caching:
             return 0
         found = self.hits(blocks) * size
@@ -54,14 +55,17 @@ def stated_hit_chance(
     replica: Replica, prompt_tokens: float, output_tokens: float, seen: float, coming: float
 ) -> float:
     """The mean over the `coming` requests of a replica that has `seen` some, by Che's approximation."""
-    prefixes, shared = float(replica.prefixes), replica.prefix_share * prompt_tokens
-    low, high = 0.0, replica.kv_tokens / max(prompt_tokens - shared + output_tokens, 1.0)
+    prefixes = float(replica.prefixes)
+    shared = replica.prefix_share * prompt_tokens
+    low = 0.0
+    high = replica.kv_tokens / max(prompt_tokens - shared + output_tokens, 1.0)
     for _ in range(24):  # the requests that the cache remembers
         count = (low + high) / 2.0
         held = count * (prompt_tokens - shared + output_tokens) + shared * prefixes * (
             1.0 - math.exp(-count / prefixes)
         )
         low, high = (count, high) if held < replica.kv_tokens else (low, count)
-    first, last = min(seen, low), min(seen + coming, low)
+    first = min(seen, low)
+    last = min(seen + coming, low)
     misses = prefixes * (math.exp(-first / prefixes) - math.exp(-last / prefixes))
     return 1.0 - (misses + (coming - (last - first)) * math.exp(-low / prefixes)) / coming

@@ -73,8 +73,9 @@ class RequestLevel:
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
         end_s = self.now_s + seconds
-        for worker in self.workers if self.kv_tokens != replica.kv_tokens else []:  # a reload
-            worker.cache = PrefixCache()
+        if self.kv_tokens != replica.kv_tokens:  # a reload
+            for worker in self.workers:
+                worker.cache = PrefixCache()
         self.kv_tokens = replica.kv_tokens
         self._resize(0 if replica.split and replicas < 2 else replicas)
         self.prefill_workers = replica.prefill_replicas(replicas, self.mix) if replica.split and self.workers else 0
@@ -235,7 +236,8 @@ class RequestLevel:
 
     def _requeue(self, sequence: Sequence) -> None:
         """Its cache is lost, so its prompt and its output so far are prefilled again."""
-        sequence.prefilled, sequence.to_prefill = 0, sequence.request.prompt_tokens + int(sequence.generated)
+        sequence.prefilled = 0
+        sequence.to_prefill = sequence.request.prompt_tokens + int(sequence.generated)
         sequence.ready_s = max(sequence.ready_s, self.now_s)
         self.queue.appendleft(sequence)
 
@@ -263,13 +265,13 @@ class RequestLevel:
             )
         # With no first token to show, the longest wait so far stands in.
         ttfts_s = sorted(self.ttfts_s) or ([self.now_s - self.queue[0].request.arrival_s] if self.queue else [])
-        report.ttft_p50_s, report.ttft_p95_s, report.ttft_p99_s = (
-            _quantile(ttfts_s, 0.5),
-            _quantile(ttfts_s, 0.95),
-            _quantile(ttfts_s, 0.99),
-        )
+        report.ttft_p50_s = _quantile(ttfts_s, 0.5)
+        report.ttft_p95_s = _quantile(ttfts_s, 0.95)
+        report.ttft_p99_s = _quantile(ttfts_s, 0.99)
         report.itl_p50_s = _quantile(sorted([tpot_s(sequence) for sequence in self.finished]), 0.5)
-        self.tally, self.finished, self.ttfts_s = Report(), [], []
+        self.tally = Report()
+        self.finished = []
+        self.ttfts_s = []
         return report
 
 

@@ -198,10 +198,12 @@ class Service:
             self.seat.tell(
                 "requests_dropped", f"{len(refused)} requests of up to {longest:,} tokens were too long to take"
             )
-        self.arrived, self.mean_prompt_tokens = traffic.count + len(refused), traffic.mix.prompt_tokens
+        self.arrived = traffic.count + len(refused)
+        self.mean_prompt_tokens = traffic.mix.prompt_tokens
         self.backend.submit(traffic)
         speed = self._mean_speed(cluster, span_speed)
-        now_s, end_s = tick * self.tick_s, (tick + 1) * self.tick_s
+        now_s = tick * self.tick_s
+        end_s = (tick + 1) * self.tick_s
         while now_s < end_s:
             ready, until_s = 0, end_s
             for ready_s in self.ready_s + self.outside_ready_s:

@@ -85,6 +85,7 @@ def from_parts(parts: Sequence[Part]) -> RoleSpaces:
     """Spaces whose fields and heads are those of the parts, in their order."""
     if not parts or any(part.slots for part in parts[:-1]):
         raise InputError("spaces need at least one part, and only the last may have slots")
-    assembly, last = _Assembly(parts), parts[-1]
+    assembly = _Assembly(parts)
+    last = parts[-1]
     heads = [head for part in parts for head in part.heads]
     return RoleSpaces(assembly.encode, assembly.decode, heads, last.slots, last.slot_fields, last.edges)

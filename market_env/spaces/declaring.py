@@ -115,14 +115,14 @@ class Spaces:
     def __init__(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> None:
         self.name = name
         self.version = version
-        self.by_role = {role_named(role).name: own for role, own in by_role.items()}
+        self.by_role = {role_named(role).name: role_spaces for role, role_spaces in by_role.items()}
 
     def of(self, role: str) -> RoleSpaces:
         """Raises for a role that they do not cover."""
-        own = self.by_role.get(role)
-        if own is None:
+        role_spaces = self.by_role.get(role)
+        if role_spaces is None:
             raise InputError(f"the spaces {self.name!r} have nothing for a {role_named(role).name}")
-        return own
+        return role_spaces
 
     def replacing(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> "Spaces":
         """New spaces that differ from these in some roles."""

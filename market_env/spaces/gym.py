@@ -41,9 +41,9 @@ def _view_with_every_part(role: str) -> View:
 
 
 @lru_cache(maxsize=64)
-def _fields(role: str, own: RoleSpaces) -> tuple[tuple[str, str], ...]:
+def _fields(role: str, role_spaces: RoleSpaces) -> tuple[tuple[str, str], ...]:
     features = Features(describing=True)
-    own.encoder(features, _view_with_every_part(role))
+    role_spaces.encoder(features, _view_with_every_part(role))
     return tuple(features.fields)
 
 

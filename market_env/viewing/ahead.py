@@ -14,8 +14,8 @@ DEPTH_LEVELS: Final = 8
 
 def _levels(window: Window, buys: bool) -> Levels:
     gpus: dict[float, int] = {}
-    for own in window.side(buys):
-        gpus[own.price] = gpus.get(own.price, 0) + own.gpus
+    for resting in window.side(buys):
+        gpus[resting.price] = gpus.get(resting.price, 0) + resting.gpus
     return tuple(list(gpus.items())[:DEPTH_LEVELS])
 
 
@@ -53,7 +53,9 @@ class Lookout:
 
     def refresh(self) -> None:
         """Once in each tick, before any view."""
-        game, cloud, book = self.game, self.game.cloud, self.game.exchange.forwards
+        game = self.game
+        cloud = self.game.cloud
+        book = self.game.exchange.forwards
         if cloud is not None:
             tick = min(game.tick, game.ticks - 1)
             interruptible = tuple([cloud.price(pool.index, True, tick) for pool in game.pools])
@@ -63,13 +65,14 @@ class Lookout:
         changed = len(book.open) != len(self.kept)
         kept: dict[Window, tuple[int, WindowView]] = {}
         for window in book.open:
-            own = self.kept.get(window)
-            if own is None or own[0] != window.revision:
-                own, changed = (window.revision, self._window(book, window)), True
-            kept[window] = own
+            cached = self.kept.get(window)
+            if cached is None or cached[0] != window.revision:
+                cached = (window.revision, self._window(book, window))
+                changed = True
+            kept[window] = cached
         self.kept = kept
         if changed:
-            self.windows = tuple([own[1] for own in kept.values()])
+            self.windows = tuple([cached[1] for cached in kept.values()])
             self.forwards = [None] * len(game.seats)
 
     def _window(self, book: ForwardBook, window: Window) -> WindowView:
@@ -92,11 +95,16 @@ class Lookout:
         if book is not None and self.forwards[seat.index] is None:
             resting = [
                 RestingView(
-                    id=own.id, pool=at.pool.name, window=at.number, buys=own.buys, gpus=own.gpus, price=own.price
+                    id=resting.id,
+                    pool=at.pool.name,
+                    window=at.number,
+                    buys=resting.buys,
+                    gpus=resting.gpus,
+                    price=resting.price,
                 )
                 for at in (book.open if seat.resting else [])
-                for own in at.resting
-                if own.seat is seat
+                for resting in at.resting
+                if resting.seat is seat
             ]
             self.forwards[seat.index] = ForwardView(
                 window_ticks=book.window_ticks,
@@ -113,17 +121,22 @@ class Lookout:
         notice_s = max(seat.notice_s, self.inspection_notice_s if seat.inspecting else 0.0)
         if not self.all_shocks or notice_s == 0.0:
             return ()
-        tick, last_tick = self.game.tick, self.game.tick + int(notice_s / self.game.tick_s)
-        return tuple([own for own in self.all_shocks if own.end_tick > tick and own.first_tick <= last_tick])
+        tick = self.game.tick
+        last_tick = self.game.tick + int(notice_s / self.game.tick_s)
+        return tuple([shock for shock in self.all_shocks if shock.end_tick > tick and shock.first_tick <= last_tick])
 
     def announced(self, seat: Seat) -> tuple[AnnouncedView, ...]:
         """The work that arrives after this tick, and within the seat's notice."""
-        coming, first, tick = self.coming[seat.index], self.arrived[seat.index], self.game.tick
+        coming = self.coming[seat.index]
+        first = self.arrived[seat.index]
+        tick = self.game.tick
         if not coming:
             return ()
         while first < len(coming) and coming[first].tick <= tick:
             first += 1
-        self.arrived[seat.index], end, last_tick = first, first, tick + int(seat.notice_s / self.game.tick_s)
+        self.arrived[seat.index] = first
+        end = first
+        last_tick = tick + int(seat.notice_s / self.game.tick_s)
         while end < len(coming) and coming[end].tick <= last_tick:
             end += 1
         return tuple(coming[first:end])

@@ -52,7 +52,9 @@ class Viewer:
         game = self.game
         if self.tick != game.tick:
             self._refresh()
-        seat, service, owner = game.seats[index], game.services[index], game.owners[index]
+        seat = game.seats[index]
+        service = game.services[index]
+        owner = game.owners[index]
         leases = self.leases.get(index) if self.leases else None
         return View(
             seat=seat.name,
@@ -105,7 +107,8 @@ class Viewer:
         self.leases = {}
         for pool in game.pools:
             for lease in pool.leases:
-                gpus, left = lease.milli / MILLI, lease.end_tick - tick
+                gpus = lease.milli / MILLI
+                left = lease.end_tick - tick
                 self.leases.setdefault(lease.holder.index, []).append(
                     LeaseView(pool.name, gpus, lease.price, left, False)
                 )
@@ -115,9 +118,9 @@ class Viewer:
                     )
 
     def _rival(self, seat: Seat) -> RivalView:
-        behaviour = "aggressive" if seat.eagerness > 2.5 else "steady" if seat.eagerness > 1.0 else "opportunistic"
+        behaviour = _graded(seat.eagerness, "opportunistic", "steady", "aggressive")
         share = seat.bid_milli * len(self.game.seats) / self.total_milli  # 1 is an equal share of the cluster
-        pressure = "high" if share > 2.5 else "medium" if share > 1.0 else "low"
+        pressure = _graded(share, "low", "medium", "high")
         return RivalView(
             name=seat.name,
             role=seat.role,
@@ -128,7 +131,8 @@ class Viewer:
         )
 
     def _pool(self, pool: Pool, seat: Seat) -> PoolView:
-        holding, tick = seat.holdings[pool.index], min(self.tick, self.game.ticks - 1)
+        holding = seat.holdings[pool.index]
+        tick = min(self.tick, self.game.ticks - 1)
         return PoolView(
             name=pool.name,
             total_gpus=pool.total_milli / MILLI,
@@ -147,8 +151,10 @@ class Viewer:
 
     def _job(self, job: Job) -> JobView:
         game, plan = self.game, job.plan
-        now_s, book = game.tick * game.tick_s, game.book
-        running, outside = job.status == RUNNING, job.cloud_pool >= 0
+        now_s = game.tick * game.tick_s
+        book = game.book
+        running = job.status == RUNNING
+        outside = job.cloud_pool >= 0
         return JobView(
             name=job.name,
             kind=job.kind,
@@ -181,9 +187,12 @@ class Viewer:
 
     def cluster(self, cluster: Cluster) -> ClusterView:
         """The operator's part of a view."""
-        game, count = self.game, len(cluster.nodes)
+        game = self.game
+        count = len(cluster.nodes)
         tick = min(game.tick, game.ticks - 1)
-        vram_gb, spanning_gpus, spanning_s = [0.0] * count, [0.0] * count, [0.0] * count
+        vram_gb = [0.0] * count
+        spanning_gpus = [0.0] * count
+        spanning_s = [0.0] * count
         for job in game.runner.running.values():
             spans = game.runner.spans(job)
             if spans or job.plan.vram_gb:
@@ -240,3 +249,10 @@ class Viewer:
             undelivered_gpus=cluster.undelivered_gpu_s / game.tick_s,
             last_cost=cluster.last_cost,
         )
+
+
+def _graded(ratio: float, low: str, middle: str, high: str) -> str:
+    """One of three words, which is all that a rival learns of the number."""
+    if ratio > 2.5:
+        return high
+    return middle if ratio > 1.0 else low

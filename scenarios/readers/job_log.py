@@ -115,15 +115,18 @@ def _figures(ran: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any]:
 
 def _link(log: JobLog, rows: pd.DataFrame) -> None:
     """Check the graph. A job whose parent was dropped waits for that parent's parents instead."""
-    names, kept = rows["name"].tolist(), set(log.jobs["name"])
+    names = rows["name"].tolist()
+    kept = set(log.jobs["name"])
     try:
         graph = analyse(list(zip(names, rows.depends_on)))
     except InputError as error:
         raise InputError(f"{log.path}: {error}") from None
     parents: dict[str, list[str]] = {}
     for index in graph.order:
-        own = (names[parent] for parent in graph.parents[index])
-        parents[names[index]] = sorted({n for name in own for n in ([name] if name in kept else parents[name])})
+        parent_names = (names[parent] for parent in graph.parents[index])
+        parents[names[index]] = sorted(
+            {n for name in parent_names for n in ([name] if name in kept else parents[name])}
+        )
     log.jobs["depends_on"] = [parents[name] for name in log.jobs["name"]]
     durations_s = rows.duration_s.where(rows["name"].isin(kept), 0.0).tolist()
     log.figures |= {

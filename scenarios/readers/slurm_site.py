@@ -49,7 +49,7 @@ def _host_count(hosts: str, where: str) -> int:
     def size(ranges: str) -> int:
         if not re.fullmatch(r"\d+(-\d+)?(,\d+(-\d+)?)*", ranges):
             raise InputError(f"{where}: [{ranges}] is not a range of nodes")
-        return sum(int(own.rpartition("-")[2]) - int(own.partition("-")[0]) + 1 for own in ranges.split(","))
+        return sum(int(span.rpartition("-")[2]) - int(span.partition("-")[0]) + 1 for span in ranges.split(","))
 
     names = re.findall(r"(?:[^,\[]|\[[^\]]*\])+", hosts)
     return sum(math.prod(map(size, re.findall(r"\[([^\]]*)\]", name))) for name in names)
@@ -57,24 +57,29 @@ def _host_count(hosts: str, where: str) -> int:
 
 def _read_conf(path: Path) -> tuple[dict[str, str], list[tuple[str, int, int]], list[str]]:
     """Its settings by lower-case name, its GPU nodes, and the names of all that is not modelled."""
-    settings, nodes, unused, usual = dict[str, str](), list[tuple[str, int, int]](), list[str](), dict[str, str]()
+    settings = dict[str, str]()
+    nodes = list[tuple[str, int, int]]()
+    unused = list[str]()
+    usual = dict[str, str]()
     for number, line in enumerate(re.sub(r"\\\s*\n", " ", re.sub(r"#.*", "", read_text(path))).split("\n"), 1):
-        pairs, where = re.findall(r'(\w+)\s*=\s*("[^"]*"|\S*)', line), f"{path}: line {number}"
-        own = {name.lower(): value.strip('"') for name, value in pairs}
+        pairs = re.findall(r'(\w+)\s*=\s*("[^"]*"|\S*)', line)
+        where = f"{path}: line {number}"
+        stated = {name.lower(): value.strip('"') for name, value in pairs}
         if not pairs:
-            unused += [line.strip()] * bool(line.strip())
-        elif own.get("nodename", "").upper() == "DEFAULT":
-            usual |= own
-        elif "nodename" in own:
-            gres = (usual | own).get("gres", "")
+            if line.strip():
+                unused.append(line.strip())
+        elif stated.get("nodename", "").upper() == "DEFAULT":
+            usual |= stated
+        elif "nodename" in stated:
+            gres = (usual | stated).get("gres", "")
             if gpus := round(gpus_in(gres)):
                 kind = re.search(r"gpu:([^:,]+):", gres)
-                nodes.append((kind[1] if kind else "", _host_count(own["nodename"], where), gpus))
+                nodes.append((kind[1] if kind else "", _host_count(stated["nodename"], where), gpus))
             unused += [f"NodeName {name}" for name, _ in pairs if name.lower() not in ("nodename", "gres")]
-        elif "partitionname" in own:
-            unused += [f"PartitionName={own['partitionname']} {name}" for name, _ in pairs[1:]]
+        elif "partitionname" in stated:
+            unused += [f"PartitionName={stated['partitionname']} {name}" for name, _ in pairs[1:]]
         else:
-            settings |= {name: value.lower() for name, value in own.items()}
+            settings |= {name: value.lower() for name, value in stated.items()}
             special = ("preempttype", "preemptmode", "schedulerparameters")
             unused += [name for name, _ in pairs if name.lower() not in {*MODELLED, *special}]
     if not nodes:
@@ -86,20 +91,22 @@ def _limit(table: Table, column: str, unused: list[str]) -> list[float | None]:
     """The GPUs in a column of TRES limits."""
     limits: list[float | None] = []
     for cell in table.raw(column):
-        own = dict(item.strip().lower().partition("=")[::2] for item in cell.split(",") if item.strip())
-        gpus = own.pop("gres/gpu", "-1")
+        amounts = dict(item.strip().lower().partition("=")[::2] for item in cell.split(",") if item.strip())
+        gpus = amounts.pop("gres/gpu", "-1")
         if not re.fullmatch(r"-?\d+", gpus):
             raise InputError(f"{table.path}: {column}: {cell!r} has no whole number of GPUs")
         limits.append(float(gpus) if int(gpus) >= 0 else None)
-        unused += [f"{column} {name}" for name in own]
+        unused += [f"{column} {name}" for name in amounts]
     return limits
 
 
 def _associations(path: Path, unused: list[str]) -> list[dict[str, Any]]:
     table = read_table(path, ("Account", "User"))
     shares = table.raw(table.first("Share", "FairShare"))
-    unused += ["Share=parent"] * bool((shares.str.lower() == "parent").any())
-    unused += ["the QOS that an association may use"] * bool(table.raw("QOS").any())
+    if (shares.str.lower() == "parent").any():
+        unused.append("Share=parent")
+    if table.raw("QOS").any():
+        unused.append("the QOS that an association may use")
     rows = zip(
         table.raw("Account"), table.raw("User"), table.raw(table.first("ParentName", "Par Name")), shares,
         _limit(table, "GrpTRES", unused), _limit(table, "MaxTRES", unused),
@@ -129,7 +136,7 @@ def _classes(path: Path, settings: dict[str, str], unused: list[str]) -> dict[st
     found = {
         name: {
             "priority": priority,
-            "preempts": [own for own in victims.split(",") if by_qos and modes.get(own) in ENDINGS],
+            "preempts": [victim for victim in victims.split(",") if by_qos and modes.get(victim) in ENDINGS],
             "cancelled": modes[name] == "cancel",
             "max_gpus": most,
             "max_user_gpus": most_each,
@@ -151,7 +158,8 @@ def read_slurm_site(folder: Path) -> SlurmSite:
     for option in filter(None, settings.get("schedulerparameters", "").split(",")):
         name, _, value = option.partition("=")
         fields |= {"depth": value} if name == "bf_max_job_test" else {}
-        unused += [f"SchedulerParameters {name}"] * (name != "bf_max_job_test")
+        if name != "bf_max_job_test":
+            unused.append(f"SchedulerParameters {name}")
     if settings.get("preempttype", "preempt/none") not in ("preempt/none", "preempt/qos"):
         unused.append(f"PreemptType={settings['preempttype']}")
     missing = [name for name in ("associations.txt", "qos.txt") if not (folder / name).exists()]
@@ -160,9 +168,9 @@ def read_slurm_site(folder: Path) -> SlurmSite:
     fields["qos"] = {} if "qos.txt" in missing else _classes(folder / "qos.txt", settings, unused)
     enforced = settings.get("accountingstorageenforce")
     limited = [
-        own
-        for own in [*fields["associations"], *fields["qos"].values()]
-        if any(own[at] is not None for at in own if at.startswith("max_"))
+        limits
+        for limits in [*fields["associations"], *fields["qos"].values()]
+        if any(limits[at] is not None for at in limits if at.startswith("max_"))
     ]
     if limited and enforced is None:
         notes.append(
@@ -170,11 +178,14 @@ def read_slurm_site(folder: Path) -> SlurmSite:
         )
     elif limited and not re.search("limits|safe|all", enforced or ""):
         notes.append("AccountingStorageEnforce leaves limits out, so they are ignored.")
-        for own in limited:
-            own |= {name: None for name in own if name.startswith("max_")}
+        for limits in limited:
+            limits |= {name: None for name in limits if name.startswith("max_")}
     fields["backfills"] = settings.get("schedulertype", "sched/backfill") == "sched/backfill"
     weighted = (
-        settings.get("prioritytype", "priority/multifactor" * bool(settings.keys() & WEIGHTS)) == "priority/multifactor"
+        settings.get("prioritytype", "priority/multifactor" if settings.keys() & WEIGHTS else "")
+        == "priority/multifactor"
     )
-    mechanism = "multifactor" if weighted else "backfill" if fields["backfills"] else "fifo"
+    mechanism = "backfill" if fields["backfills"] else "fifo"
+    if weighted:
+        mechanism = "multifactor"
     return SlurmSite(mechanism, validate(Site, fields, str(folder)), nodes, list(dict.fromkeys(unused)), notes)

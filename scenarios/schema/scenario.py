@@ -155,7 +155,8 @@ class Scenario(Model):
     @property
     def drawn_notes(self) -> list[str]:
         """What is assumed about listed jobs, in plain words."""
-        assumed, notes = self.assumptions, []
+        assumed = self.assumptions
+        notes = []
         if count := sum(job.value is None for job in self.jobs):
             notes.append(
                 f"{count:,} jobs have no value, so one is drawn from the seed: a median of "
@@ -183,20 +184,22 @@ class Scenario(Model):
     @classmethod
     def _own_gpus_first(cls, given: Any) -> Any:
         listed = given.get("datasheets") if isinstance(given, dict) else None
-        for own in listed[:32] if isinstance(listed, list | tuple) else ():
-            Datasheet.model_validate(own).register()
+        if isinstance(listed, list | tuple):
+            for datasheet in listed[:32]:
+                Datasheet.model_validate(datasheet).register()
         return given
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """In another process, its GPUs are new."""
         super().__setstate__(state)
-        for own in self.datasheets:
-            own.register()
+        for datasheet in self.datasheets:
+            datasheet.register()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for pool in self.pools.keys() - {*BUNDLED_GPUS, *(own.name for own in self.datasheets)}:
-            raise ValueError(f"nodes: {pool} is not bundled, so list it under datasheets")
+        for pool in self.pools:
+            if pool not in BUNDLED_GPUS and all(datasheet.name != pool for datasheet in self.datasheets):
+                raise ValueError(f"nodes: {pool} is not bundled, so list it under datasheets")
         total = sum(self.pools.values())
         if total > MAX_GPUS:
             raise ValueError(f"nodes: {total:,} GPUs are past the limit of {MAX_GPUS:,}")
@@ -213,8 +216,10 @@ class Scenario(Model):
             raise ValueError("nodes: wholesale nodes are sold as blocks, so they need market.forwards")
         if len(sizes) > len(dict(sizes)):
             raise ValueError("nodes: a pool's wholesale nodes must all have the same number of GPUs")
-        for pool in (pool for pool in (self.cloud.prices if self.cloud else ()) if pool not in self.pools):
-            raise ValueError(f"cloud.prices: {unknown('pool', pool, self.pools)}")
+        cloud_pools = list(self.cloud.prices) if self.cloud else []
+        for pool in cloud_pools:
+            if pool not in self.pools:
+                raise ValueError(f"cloud.prices: {unknown('pool', pool, self.pools)}")
 
     def _check_seat(self, name: str, seat: Seat) -> None:
         role = role_of(name)

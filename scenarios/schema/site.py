@@ -49,11 +49,16 @@ class Site(Model):
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
-        parents = {own.account: own.parent for own in self.associations if not own.user and own.account != "root"}
+        parents = {
+            association.account: association.parent
+            for association in self.associations
+            if not association.user and association.account != "root"
+        }
         for account in parents:
             above, steps = account, 0
             while above in parents:
-                above, steps = parents[above], steps + 1
+                above = parents[above]
+                steps = steps + 1
                 if steps > 50:
                     raise ValueError(f"associations: the accounts above {account!r} form a circle, or pass 50 levels")
         return self

@@ -47,15 +47,26 @@ class Ahead(Part):
 
 
 def _encode_pool(features: Features, view: View, index: int) -> None:
-    pool, book, cloud = view.pools[index], view.forwards, view.cloud
-    reference, held, ask, for_sale, sold, cost, block_price = pool.term_reserve, 0.0, 0.0, 0, 0, 0.0, 0.0
+    pool = view.pools[index]
+    book = view.forwards
+    cloud = view.cloud
+    reference = pool.term_reserve
+    held = 0.0
+    ask = 0.0
+    for_sale = 0
+    sold = 0
+    cost = 0.0
+    block_price = 0.0
     if book is not None:
         for position, window in enumerate(book.windows):
             if window.pool == pool.name:
                 held += book.positions[position] / len(book.windows) * len(view.pools)
                 if block_price == 0.0:
-                    for_sale, sold, block_price = window.nodes_for_sale, window.nodes_sold, window.block_price
-                    cost, ask = block_cost(view, book, window), window.asks[0][0] if window.asks else 0.0
+                    for_sale = window.nodes_for_sale
+                    sold = window.nodes_sold
+                    block_price = window.block_price
+                    cost = block_cost(view, book, window)
+                    ask = window.asks[0][0] if window.asks else 0.0
     features.enter("pool", index)
     features.put("price", "Log last spot price", log_ratio(pool.price, reference))
     features.put("price_mean", "Log mean of 8 ticks", log_ratio(mean_price(pool), reference))

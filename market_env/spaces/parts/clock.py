@@ -15,7 +15,8 @@ class Clock(Part):
 
     def observe(self, features: Features, view: View) -> None:
         """The clock and the budget's pace."""
-        rules, left = view.rules, view.ticks_left / view.rules.ticks
+        rules = view.rules
+        left = view.ticks_left / view.rules.ticks
         features.enter("time")
         features.put("left", "Share of the episode left", left)
         features.put("ending", "Rises from 0 to 1 over the last 16 ticks", max(1.0 - view.ticks_left / 16.0, 0.0))

@@ -25,7 +25,8 @@ class Hedge(Part):
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
         """Lift cheap asks, with at most a third of the budget."""
-        book, share = view.forwards, SHARES[choices[0]]
+        book = view.forwards
+        share = SHARES[choices[0]]
         if book is not None and share and reviews(view, 1):
             need = [share * gpus for gpus in known_need(view, book, 2.0 * view.pools[0].term_reserve)]
             draft.orders += lift_asks(view, book, need, term_reserves(view, 1.0), view.budget / 3.0)

@@ -68,8 +68,14 @@ def bid_by_slot(view: View, choices: list[int], draft: Draft) -> None:
 
 def encode_backlog(features: Features, view: View, jobs: list[JobView]) -> None:
     """Totals over the live jobs, and over all that can be on time."""
-    tick_s, quarter, reference = view.rules.tick_s, view.pools[0].total_gpus / 4.0, reference_price(view)
-    running, waiting, work_s, good_s, value = 0.0, 0.0, 0.0, 0.0, 0.0
+    tick_s = view.rules.tick_s
+    quarter = view.pools[0].total_gpus / 4.0
+    reference = reference_price(view)
+    running = 0.0
+    waiting = 0.0
+    work_s = 0.0
+    good_s = 0.0
+    value = 0.0
     for job in jobs:
         if job.status == "running":
             running += job.gpus
@@ -101,8 +107,11 @@ def encode_backlog(features: Features, view: View, jobs: list[JobView]) -> None:
 
 def encode_job(features: Features, view: View, job: JobView) -> None:
     """One slot."""
-    pool, tick_s = view.pools[0], view.rules.tick_s
-    quarter, reference, price = pool.total_gpus / 4.0, reference_price(view), mean_price(pool)
+    pool = view.pools[0]
+    tick_s = view.rules.tick_s
+    quarter = pool.total_gpus / 4.0
+    reference = reference_price(view)
+    price = mean_price(pool)
     remaining_ticks = job.remaining_s / tick_s
     features.put("present", "1 if a job is in this slot; all of it is 0 otherwise", 1.0)
     features.put("running", "1 if running", flag(job.status == "running"))

@@ -27,7 +27,8 @@ class Market(Part):
 
     def observe(self, features: Features, view: View) -> None:
         """The first pool, rivals' bids and the cheapest offer."""
-        pool, reference = view.pools[0], reference_price(view)
+        pool = view.pools[0]
+        reference = reference_price(view)
         recent, total = pool.recent_prices, pool.total_gpus
         hours_left = max(view.ticks_left, 1) * view.tick_hours
         features.put(
@@ -57,7 +58,9 @@ class Market(Part):
         features.put(
             "lease_left", "Longest lease held, over the longest allowed", ticks_left / view.rules.term_max_ticks
         )
-        gpus, spend, aggressive = 0.0, 0.0, 0.0
+        gpus = 0.0
+        spend = 0.0
+        aggressive = 0.0
         for rival in view.seats:
             if rival.name != view.seat:
                 gpus += rival.last_bid_gpus

@@ -46,7 +46,8 @@ class NodeGroups(Part):
     def observe(self, features: Features, view: View) -> None:
         """The cluster, and each group of nodes."""
         cluster = _cluster(view)
-        nodes, count = cluster.nodes, len(cluster.nodes)
+        nodes = cluster.nodes
+        count = len(cluster.nodes)
         gpus, failed = 0.0, 0.0
         for node in nodes:
             gpus += node.gpus

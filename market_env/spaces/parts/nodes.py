@@ -57,7 +57,9 @@ class Nodes(Part):
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
         """Orders only for the settings that change."""
-        cluster, orders, payback = view.cluster, draft.orders, PAYBACKS[choices[1]]
+        cluster = view.cluster
+        orders = draft.orders
+        payback = PAYBACKS[choices[1]]
         assert cluster is not None
         if cluster.placement != PLACEMENT_RULES[choices[0]]:
             orders.append(set_placement(PLACEMENT_RULES[choices[0]]))

@@ -40,12 +40,15 @@ class Organisation(Part):
     def observe(self, features: Features, view: View) -> None:
         """The budget, the burn and the teams, in all."""
         finops = finops_of(view)
-        budget, burn, total = (
-            max(finops.budget, 1e-6),
-            max(finops.weekly_burn, 1e-6),
-            max(weekly_requests(finops), 1e-6),
-        )
-        idle, api, paid, strain, allowances, team_gpus = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        budget = max(finops.budget, 1e-6)
+        burn = max(finops.weekly_burn, 1e-6)
+        total = max(weekly_requests(finops), 1e-6)
+        idle = 0.0
+        api = 0.0
+        paid = 0.0
+        strain = 0.0
+        allowances = 0.0
+        team_gpus = 0.0
         for tool in finops.tools:
             idle += tool.inactive * tool.price_per_month / WEEKS_PER_MONTH
         for tier in paid_tiers(finops):

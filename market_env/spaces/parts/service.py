@@ -49,7 +49,8 @@ class Service(Part):
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
         """A bid for replicas, with the cloud behind it if an earlier part allowed that, and any new settings."""
-        headroom, multiple = HEADROOMS[choices[0]], SERVICE_MULTIPLES[choices[1]]
+        headroom = HEADROOMS[choices[0]]
+        multiple = SERVICE_MULTIPLES[choices[1]]
         if view.finops is None:
             bids, worth = serve_only(view, headroom, multiple)
         else:

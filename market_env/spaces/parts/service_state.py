@@ -27,7 +27,8 @@ class ServiceState(Part):
             features.blank(SERVICE_FIELDS)
             return
         capacity, settings = service.replica_requests_per_s, service.settings
-        most, reference = capacity * service.max_replicas, reference_price(view)
+        most = capacity * service.max_replicas
+        reference = reference_price(view)
         features.enter("service")
         features.put(
             "deployed", "1 if the seat has a running service; all of this part is 0 without one", flag(service.deployed)

@@ -33,7 +33,8 @@ class Teams(Part):
     def observe(self, features: Features, view: View) -> None:
         """A slot for each team."""
         finops = finops_of(view)
-        tenth, left = finops.budget / 10.0, max(view.ticks_left, 1) / view.rules.ticks
+        tenth = finops.budget / 10.0
+        left = max(view.ticks_left, 1) / view.rules.ticks
         for slot, team in enumerate(finops.teams):
             features.enter("team", slot)
             features.put("present", "1 if a team is in this slot; all of it is 0 otherwise", 1.0)

@@ -16,7 +16,8 @@ def read(source: Source) -> JobLog | None:
     if not (table := source.table(has(*POD_COLUMNS))):
         return None
     gpus = table.required("num_gpu") * table.required("gpu_milli") / 1000
-    created_s, scheduled_s = table.numbers("creation_time"), table.numbers("scheduled_time")
+    created_s = table.numbers("creation_time")
+    scheduled_s = table.numbers("scheduled_time")
     rows = pd.DataFrame({
         "name": table.text("name"),
         "team": "",

@@ -69,7 +69,8 @@ def _nodes(table: Table) -> pd.DataFrame:
 
 def read_pod_shapes(path: Path) -> pd.DataFrame:
     table = read_table(path, POD_COLUMNS)
-    count, share = _whole(table, "num_gpu"), _whole(table, "gpu_milli", 1000)
+    count = _whole(table, "num_gpu")
+    share = _whole(table, "gpu_milli", 1000)
     if (wrong := share[(count > 1) & (share < 1000)]).size:
         table.refuse("gpu_milli", wrong, "is a fraction, which only a pod of one GPU can have")
     if not (count * share).sum():

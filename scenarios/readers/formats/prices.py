@@ -57,12 +57,14 @@ def read_prices(path: Path) -> Prices:
     written = table.raw("ProductDescription").str.normalize("NFKC").str.removesuffix(" (Amazon VPC)")
     products = written.map(key)
     product = "linuxunix" if (products == "linuxunix").any() or products.empty else products.mode()[0]
-    chosen, notes = rows[products == product], []
+    chosen = rows[products == product]
+    notes = []
     if product not in ("", "linuxunix"):
         notes.append(f"It has no Linux/UNIX prices, so those of {written[products == product].iloc[0]} are used.")
     if document.get("NextToken"):
         notes.append("This is one page of a longer history (it has a NextToken); fetch it without --max-items.")
-    kept, types = chosen.dropna(), sorted(set(table.raw("InstanceType")))
+    kept = chosen.dropna()
+    types = sorted(set(table.raw("InstanceType")))
     if kept.empty or len(types) > 1:
         raise InputError(f"{path}: expected prices of one instance type, and found {', '.join(types[:8]) or 'none'}")
     gpus = next((count for pattern, count in INSTANCE_GPUS.items() if re.fullmatch(pattern, types[0])), None)

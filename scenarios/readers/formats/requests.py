@@ -124,7 +124,9 @@ def _is_header(names: dict[str, tuple[str, ...]], keys: set[str], is_json: bool)
 
 def _kind_and_unit(table: Table, time: str | None, is_json: bool) -> tuple[str, float | None, list[str]]:
     """Two published formats share their column names and differ in their unit, so those names alone settle nothing."""
-    keys, stated_s, cells = set(table.keys), table.unit_s(time), table.present(time)
+    keys = set(table.keys)
+    stated_s = table.unit_s(time)
+    cells = table.present(time)
     is_whole = cells.str.fullmatch(r"\d+(\.0+)?").all()
     is_as_published = is_json or "hashids" in keys
     if is_as_published and {"chatid", "parentchatid"} <= keys:

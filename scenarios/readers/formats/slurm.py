@@ -48,7 +48,9 @@ def read(source: Source) -> JobLog | None:
 
 def _find(source: Source) -> Table | None:
     """With a header, in bars or fixed widths; or without one, in our field order or Open XDMoD's."""
-    text, path, lines = source.text, source.path, source.text[:1_000_000].split("\n", 60)[:60]
+    text = source.text
+    path = source.path
+    lines = source.text[:1_000_000].split("\n", 60)[:60]
     if rule := next((line for line in lines[1:] if re.fullmatch(r"-{2,}( -+)+ *", line)), None):
         spans = [found.span() for found in re.finditer("-+", rule)]
         cut = ("" if row == rule else "\t".join(row[a:b].strip() for a, b in spans) for row in text.split("\n"))
@@ -75,10 +77,11 @@ def _from_json(jobs: list[Any], source: Source) -> Table:
         return str((value[0] if isinstance(value, list) and value else value) or "")
 
     def row(job: dict[str, Any]) -> dict[str, str]:
-        times, het = job["time"], job.get("het") or {}
+        times = job["time"]
+        het = job.get("het") or {}
         tres = [
-            f"{own['type']}{'/' * bool(own.get('name'))}{own.get('name') or ''}={own['count']}"
-            for own in job["tres"]["allocated"]
+            f"{resource['type']}/{resource.get('name') or ''}".rstrip("/") + f"={resource['count']}"
+            for resource in job["tres"]["allocated"]
         ]
         part = f"{het['job_id']}+{plain(het.get('job_offset')) or 0}" if het.get("job_id") else ""
         named = {
@@ -91,22 +94,26 @@ def _from_json(jobs: list[Any], source: Source) -> Table:
             "End": "end",
             "TimelimitRaw": "limit",
         }
-        own = {"JobID": part or str(job["job_id"]), "ElapsedRaw": str(times["elapsed"]), "AllocTRES": ",".join(tres)}
-        return own | named | {ours: plain(times.get(theirs)) for ours, theirs in timed.items()}
+        identity = {
+            "JobID": part or str(job["job_id"]),
+            "ElapsedRaw": str(times["elapsed"]),
+            "AllocTRES": ",".join(tres),
+        }
+        return identity | named | {ours: plain(times.get(theirs)) for ours, theirs in timed.items()}
 
     try:
         rows = [row(job) for job in jobs]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{source.path}: a job lacks {error}, so this is not `sacct --json`; {EXPORT}") from None
     header = list(rows[0]) if rows else FIELDS.split(",")
-    return Table(source.path, header, {n: list(own.values()) for n, own in enumerate(rows, 1)}, ",", "job")
+    return Table(source.path, header, {n: list(cells.values()) for n, cells in enumerate(rows, 1)}, ",", "job")
 
 
 def _gpu_items(resources: str) -> list[tuple[str, float]]:
     """(type, count) for each. A field that ends in + was cut short, and its last item is not whole."""
     items = resources.lower().split(",")[: -1 if resources.endswith("+") else None]
     found = (GPU.fullmatch(item.strip()) for item in items)
-    return [(own["type"] or "", float(own["count"] or 1)) for own in found if own]
+    return [(matched["type"] or "", float(matched["count"] or 1)) for matched in found if matched]
 
 
 def _share(gpu_type: str) -> float:
@@ -120,7 +127,8 @@ def _share(gpu_type: str) -> float:
 def gpus_in(resources: str) -> float:
     """NaN if the field was cut short before it gave the count."""
     items = _gpu_items(resources)
-    typed, total = [own for own in items if own[0]], [count for kind, count in items if not kind]
+    typed = [item for item in items if item[0]]
+    total = [count for kind, count in items if not kind]
     if total:
         return total[0] - sum(count * (1 - _share(kind)) for kind, count in typed)
     # TRES are listed in alphabetical order, so GPUs would have come before these.
@@ -143,11 +151,13 @@ def _resources(table: Table) -> pd.DataFrame:
     tres = table.raw("AllocTRES").where(table.raw("AllocTRES") != "", table.raw("ReqTRES"))
     nodes = table.raw(table.first("NNodes", "AllocNodes", "ReqNodes")).str.extract(r"^(\d+)$")[0].astype(float)
     nodes = nodes.fillna(tres.str.extract(r"(?:^|,)node=(\d+)(?:,|$)")[0].astype(float))
-    gpus, kinds = _each(tres, gpus_in).astype(float), _each(tres, _gpu_type)
+    gpus = _each(tres, gpus_in).astype(float)
+    kinds = _each(tres, _gpu_type)
     tracked = (gpus > 0).any()
-    for column, each in (("AllocGRES", 1), ("ReqGRES", nodes.fillna(1))):  # a request is for each node
-        gres, lacking = table.raw(column), (gpus == 0) & ((tres == "") | (column == "AllocGRES") | (not tracked))
-        gpus = gpus.where(~lacking, _each(gres, gpus_in).astype(float) * each)
+    for column, multiplier in (("AllocGRES", 1), ("ReqGRES", nodes.fillna(1))):  # a request is for each node
+        gres = table.raw(column)
+        lacking = (gpus == 0) & ((tres == "") | (column == "AllocGRES") | (not tracked))
+        gpus = gpus.where(~lacking, _each(gres, gpus_in).astype(float) * multiplier)
         kinds = kinds.where(kinds != "", _each(gres, _gpu_type))
     shared = (tres + table.raw("AllocGRES") + table.raw("ReqGRES")).str.contains(r"(?:^|[,/])(?:shard|mps)[=:]")
     return pd.DataFrame({"gpus": gpus, "gpu_type": kinds, "nodes": nodes, "shared": shared & (gpus == 0)})
@@ -164,19 +174,25 @@ def _join_parts(rows: pd.DataFrame, usable: "pd.Series[bool]") -> "pd.Series[boo
     """The parts of a heterogeneous job start together, so the first takes them all. Returns the others."""
     parts = rows[usable & rows["name"].str.fullmatch(r"\d+\+\d+") & (rows.gpus > 0)]
     joined = pd.Series(False, rows.index)
-    for (name, _), own in parts.groupby([parts["name"].str.split("+").str[0], parts.start_s.fillna(0)]):
-        gpus, kind = own.gpus.sum(), own.gpu_type.iloc[0] if own.gpu_type.nunique() == 1 else ""
-        whole: dict[str, Any] = {"name": name, "gpus": gpus, "duration_s": (own.gpus * own.duration_s).sum() / gpus}
+    for (name, _), job_parts in parts.groupby([parts["name"].str.split("+").str[0], parts.start_s.fillna(0)]):
+        gpus = job_parts.gpus.sum()
+        kind = job_parts.gpu_type.iloc[0] if job_parts.gpu_type.nunique() == 1 else ""
+        whole: dict[str, Any] = {
+            "name": name,
+            "gpus": gpus,
+            "duration_s": (job_parts.gpus * job_parts.duration_s).sum() / gpus,
+        }
         for column, value in (whole | {"gpu_type": kind, "nodes": np.nan}).items():
-            rows.loc[own.index[0], column] = value
-        joined[own.index[1:]] = True
+            rows.loc[job_parts.index[0], column] = value
+        joined[job_parts.index[1:]] = True
     return joined
 
 
 def _open_window(rows: pd.DataFrame, usable: "pd.Series[bool]") -> list[str]:
     """`--starttime` also returns older jobs that were still there. They arrive when the window opens."""
     jobs = rows[usable & rows.arrival_s.notna()].sort_values("arrival_s")
-    gaps_s, first_end_s = jobs.arrival_s.diff(), (jobs.start_s + jobs.duration_s).min()
+    gaps_s = jobs.arrival_s.diff()
+    first_end_s = (jobs.start_s + jobs.duration_s).min()
     later_s = gaps_s[jobs.arrival_s > first_end_s]
     silent = (jobs.arrival_s <= first_end_s) & (gaps_s > max(QUIET_GAPS * later_s.quantile(0.95), 86400))
     if len(later_s) < 10 or not silent.any():
@@ -228,7 +244,8 @@ def read_sacct(table: Table, team_column: str | None) -> JobLog:
     notes = _open_window(rows, usable)
     rows["recorded_wait_s"] = (start_s - rows.arrival_s).clip(lower=0).where(arrival_s.notna())
     log = job_log(table.path, "sacct", rows, unusable, not_jobs)
-    log.ignored, log.notes = table.ignored(), log.notes + notes + table.clock_notes(log.jobs.arrival_s.max())
+    log.ignored = table.ignored()
+    log.notes = log.notes + notes + table.clock_notes(log.jobs.arrival_s.max())
     if log.dropped["resources cut short with +"]:
         log.notes.append(f"Some fields were cut short; {EXPORT}.")
     if log.dropped["no GPUs"] and log.jobs.empty:

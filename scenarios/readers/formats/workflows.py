@@ -68,7 +68,8 @@ def _graph_log(path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]]
     log = read_job_table(Table(path, ["name", "depends_on", "gpus", *extra.values()], rows, ",", "node"), extra)
     read_keys = {key(name) for name in ("id", found["gpus"] or "", *extra.values())}
     log.ignored = sorted({str(name) for _, fields in nodes for name in fields if key(str(name)) not in read_keys})
-    log.kind, log.notes = kind, ["A task that names no GPUs is assumed to take one."]
+    log.kind = kind
+    log.notes = ["A task that names no GPUs is assumed to take one."]
     if len(log.jobs):
         log.figures = {"edges": 0, "critical_path_s": float(log.jobs.duration_s.max())} | log.figures
     return log
@@ -111,10 +112,10 @@ def read_dax(text: str, path: Path) -> JobLog:
     except ParseError as error:
         raise InputError(f"{path}: not valid Pegasus DAX: {error}") from None
     nodes: list[tuple[Any, Mapping[str, Any]]] = [
-        (job.get("id"), {own.get("key", ""): own.text for own in job.findall("{*}profile")} | job.attrib)
+        (job.get("id"), {profile.get("key", ""): profile.text for profile in job.findall("{*}profile")} | job.attrib)
         for job in root.findall("{*}job")
     ]
-    edges = [(own.get("ref"), child.get("ref")) for child in root.findall("{*}child") for own in child]
+    edges = [(parent.get("ref"), child.get("ref")) for child in root.findall("{*}child") for parent in child]
     return _graph_log(path, "pegasus_dax", nodes, edges)
 
 
@@ -123,13 +124,14 @@ def read_node_link(document: Any, path: Path) -> JobLog:
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     edges = [(edge["source"], edge["target"]) for edge in document.get("edges", document.get("links", []))]
     edges += [
-        (node["id"], own["id"])
+        (node["id"], successor["id"])
         for node, after in zip(document["nodes"], document.get("adjacency", []))
-        for own in after
+        for successor in after
     ]
     known = {"nodes", "graph", "edges", "links", "adjacency"}
-    for name in (name for name, own in document.items() if name not in known and isinstance(own, list) and not edges):
-        raise InputError(f"{path}: found no edges; if {name!r} holds them, name it edges")
+    for name, value in document.items():
+        if name not in known and isinstance(value, list) and not edges:
+            raise InputError(f"{path}: found no edges; if {name!r} holds them, name it edges")
     return _graph_log(path, "node_link", [(node["id"], node) for node in document["nodes"]], edges)
 
 
@@ -141,4 +143,6 @@ def read_graphml(text: str, path: Path) -> JobLog:
     if not graph.is_directed():
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     defaults = graph.graph.get("node_default", {})
-    return _graph_log(path, "graphml", [(name, defaults | own) for name, own in graph.nodes(data=True)], graph.edges)
+    return _graph_log(
+        path, "graphml", [(name, defaults | attributes) for name, attributes in graph.nodes(data=True)], graph.edges
+    )

@@ -80,7 +80,8 @@ def _single_block(config: Config, kind: str) -> Layer:
 
 def _searched_block(config: Config, block: dict[str, dict[str, Any]]) -> Layer:
     """A layer that an architecture search shaped on its own, as in Llama-Nemotron."""
-    attention, mlp = block.get("attention", {}), block.get("ffn", {})
+    attention = block.get("attention", {})
+    mlp = block.get("ffn", {})
     if attention.get("replace_with_linear") or mlp.get("replace_with_linear") or attention.get("window_length"):
         raise InputError("block_configs with linear stand-ins or windows of their own are not modelled")
     layer = Layer(NONE)

@@ -113,7 +113,8 @@ def _format_bits(name: str) -> float:
 
 def _group_bits(group: dict[str, Any]) -> float:
     weights = group["weights"]
-    bits, group_size = float(weights["num_bits"]), int(weights.get("group_size") or 0)
+    bits = float(weights["num_bits"])
+    group_size = int(weights.get("group_size") or 0)
     if group_size <= 0:
         return bits
     scale_bits = 8 if weights.get("type") == "float" else 16
