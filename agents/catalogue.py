@@ -32,6 +32,7 @@ class Recipe:
 
     @property
     def name(self) -> str:
+        """For tables: its stem, and any parameters that were given."""
         source = self.source
         base = Path(source).stem if isinstance(source, str) else getattr(source, "__name__", "custom")
         given = ",".join(f"{key}={value:g}" for key, value in self.params.items())
@@ -39,10 +40,12 @@ class Recipe:
 
     @property
     def is_code_file(self) -> bool:
+        """Whether it is a user's Python file."""
         return isinstance(self.source, str) and self.source.endswith(".py")
 
     @property
     def maker(self) -> Any:
+        """The class or function that makes the strategy. Raises InputError if there is none."""
         source = self.source
         if not isinstance(source, str):
             return source
@@ -61,9 +64,11 @@ class Recipe:
 
     @property
     def roles(self) -> tuple[str, ...]:
+        """The roles that it plays."""
         return _roles_of(self.maker)
 
     def with_params(self, params: Mapping[str, float]) -> "Recipe":
+        """A copy with these parameters over its own."""
         return replace(self, params={**self.params, **params})
 
     def settings(self, role: str, tuning: str) -> dict[str, float]:
@@ -142,6 +147,7 @@ def names() -> tuple[str, ...]:
 
 
 def names_for(role: str) -> list[str]:
+    """The bundled strategies that play a role."""
     return [name for name in names() if role in Recipe(name).roles]
 
 

@@ -19,7 +19,8 @@ class NoAnswer(InputError):
 class Strategy(Protocol):
     """Made anew for each episode. It may list the `roles` that it plays, and take a `seed` for its own luck."""
 
-    def act(self, view: View) -> Sequence[Order] | None: ...
+    def act(self, view: View) -> Sequence[Order] | None:
+        """This tick's orders, or None for none."""
 
 
 def tunable(default: float, low: float, high: float) -> float:

@@ -10,6 +10,7 @@ from market_env.environments import ParallelMarketEnv as parallel_env
 from market_env.market.auction import Award, Mechanism, Step, Supply
 from market_env.market.registry import register_mechanism
 from market_env.records.result import Result
+from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import Features, Head, RoleSpaces, Spaces
 from market_env.spaces.gym import observation_fields
 from market_env.spaces.roles import FLAT, register_spaces
@@ -21,6 +22,7 @@ __all__ = [
     "Features",
     "Head",
     "Mechanism",
+    "Part",
     "Result",
     "RoleSpaces",
     "Spaces",
@@ -30,6 +32,7 @@ __all__ = [
     "compiled",
     "env",
     "from_json",
+    "from_parts",
     "observation_fields",
     "orders",
     "parallel_env",

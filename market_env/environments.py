@@ -118,9 +118,11 @@ class MarketBase:
         return vars(self) | {"_luck": np_random()[0]}
 
     def observation_space(self, agent: str) -> Space[Any]:
+        """That seat's, which is the same object on every call."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Space[Any]:
+        """That seat's, which is the same object on every call."""
         return self.action_spaces[agent]
 
     @cached_property
@@ -143,6 +145,7 @@ class MarketBase:
         return self._episode.view(self._positions[agent])
 
     def observe(self, agent: str) -> Observation:
+        """That seat's observation in this tick, as a new array."""
         return as_array(self._role_spaces[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
 
     def state(self) -> Observation:
@@ -180,6 +183,7 @@ class MarketBase:
         return rewards, {name: {"breakdown": episode.itemise(index)} for name, index in self._index.items()}
 
     def render(self) -> Any:
+        """Text under `ansi`, a picture under `rgb_array`, and otherwise None."""
         if self.render_mode == "rgb_array":
             from market_env.plots.frame import frame
 
@@ -210,6 +214,7 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
     """Seats act in turn. Orders stay sealed until the last seat has acted, and then the tick is played."""
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Begin the episode of that seed, or without one, a drawn episode."""
         self._start(seed)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict(self.rewards)
@@ -251,10 +256,12 @@ class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        """Begin the episode of that seed, or a drawn one. Returns the observations and the infos."""
         self._start(seed)
         return {name: self.observe(name) for name in self.agents}, {name: {} for name in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        """Play a tick. Each action is one of the seat's space, or orders."""
         names = self._seats
         strangers = actions.keys() - self._index
         if strangers:

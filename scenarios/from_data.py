@@ -192,6 +192,7 @@ def log_scenario(log: JobLog, gpus: int | None, overrides: Fields) -> tuple[Scen
 
 
 def row_count_note(contents: JobLog | Trace) -> str:
+    """A sentence on the rows that were kept and dropped, and the columns that were ignored."""
     dropped = ", ".join(f"{count:,} ({reason})" for reason, count in contents.dropped.items())
     note = f"Kept {contents.rows - contents.dropped.total():,} of {contents.rows:,} rows."
     if dropped:

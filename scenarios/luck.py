@@ -9,6 +9,7 @@ NOISE_MEMORY = 0.9  # correlation of a signal's noise from one tick to the next
 
 
 def stream(seed: int, name: str) -> Random:
+    """A generator of its own for one named kind of luck."""
     return Random(f"{seed}/{name}")
 
 

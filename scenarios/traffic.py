@@ -10,6 +10,8 @@ POINTS = 6  # prompt lengths that stand for a whole range or sample
 
 @mypyc_attr(serializable=True)
 class Request:
+    """One request. Its arrival is in seconds from the episode's start."""
+
     def __init__(self, arrival_s: float, prompt_tokens: int, output_tokens: int, priority: bool = False) -> None:
         self.arrival_s = arrival_s
         self.prompt_tokens = prompt_tokens
@@ -43,6 +45,7 @@ class Mix:
 
 
 def declared_mix(hosting: Hosting) -> Mix:
+    """The mix of the lengths that a service declares."""
     points: list[tuple[float, float, float]] = []
     for kind in hosting.lengths:
         low, high = kind.prompt_tokens
@@ -53,6 +56,7 @@ def declared_mix(hosting: Hosting) -> Mix:
 
 
 def sampled_mix(requests: list[Request]) -> Mix:
+    """The mix of these requests' lengths."""
     lengths = sorted([(request.prompt_tokens, request.output_tokens) for request in requests])
     groups = min(len(lengths), 2 * POINTS)
     points: list[tuple[float, float, float]] = []
@@ -101,6 +105,8 @@ class Traffic:
 
 @mypyc_attr(serializable=True)
 class TrafficSource:
+    """Draws one service's requests for an episode."""
+
     def __init__(self, hosting: Hosting, seat: str, seed: int, ticks: int, tick_s: float) -> None:
         self.hosting = hosting
         self.seat = seat

@@ -56,6 +56,7 @@ def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
 
 
 def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
+    """Every job of an episode, listed or drawn, with parents before their children."""
     plans = _listed_jobs(scenario, seed) if scenario.jobs else []
     load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s)
     for first, end_tick, factor in draw_shocks(scenario, seed):

@@ -176,6 +176,7 @@ def _sentence(best: Candidate, found: dict[str, Any]) -> str:
 
 
 def check_writable(path: Path, inputs: Inputs) -> None:
+    """Raise InputError unless a trick can be written there without replacing anything."""
     if path.suffix != ".py":
         raise InputError(f"{path}: a strategy's file ends in .py")
     check_file(path, inputs)

@@ -33,6 +33,7 @@ UNLIMITED = 1e9  # a budget, or a cap
 
 
 def episode_scores(scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
+    """One episode's scores, with these bidders in their seats."""
     seating = {seat: Recipe(Adaptive, asdict(bidder)) for seat, bidder in profile.items()}
     return Match(scenario, seed, seating, record=False).run().scores()
 
@@ -64,6 +65,7 @@ class Responder:
         return np.array([[scores[figure] for scores in episodes] for episodes in self.scores(profiles, seeds)])
 
     def scores(self, profiles: Sequence[Profile], seeds: range) -> list[list[Mapping[str, float]]]:
+        """By profile, each seed's scores."""
         halves = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
         tasks = [(profile, half) for profile in profiles for half in halves]
         blocks = list(self.workers.map(partial(_block, self.play, self.scenario), tasks))

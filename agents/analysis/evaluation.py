@@ -21,6 +21,7 @@ TRAINING_SEEDS = 2**32
 
 
 def rewards(strategy: StrategyLike, scenario: Scenario, seat: str, seeds: Iterable[int]) -> list[float]:
+    """The seat's dollars on each seed, with this strategy in it."""
     return [Match(scenario, seed, {seat: strategy}, record=False).run().scores()[seat] for seed in seeds]
 
 

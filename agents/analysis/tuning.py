@@ -71,6 +71,7 @@ def _mean_reward(scenario: Scenario, seat: str, seeds: range, strategy: Recipe) 
 
 
 def bounds_of(strategy: Recipe) -> dict[str, tuple[float, float]]:
+    """The lowest and highest value of each of its tunable parameters."""
     fields = dataclasses.fields(strategy.maker) if dataclasses.is_dataclass(strategy.maker) else ()
     return {field.name: field.metadata["bounds"] for field in fields if "bounds" in field.metadata}
 

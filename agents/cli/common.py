@@ -20,6 +20,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def pairs(_context: Any, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    """Parse a repeated NAME=VALUE option."""
     for text in given:
         if "=" not in text:
             raise click.BadParameter(f"expected {option.metavar}, got {text!r}")
@@ -85,6 +86,7 @@ address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray c
 
 
 def overrides(given: Mapping[str, str]) -> dict[str, Any]:
+    """The values of --set, read as YAML."""
     from scenarios.parsing import parse_yaml
 
     return {key: parse_yaml(value, f"--set {key}") for key, value in given.items()}
@@ -106,6 +108,7 @@ def scenario_from(
 
 
 def print_json(document: object) -> None:
+    """Print to the real stdout, which --json keeps for this alone."""
     click.echo(json.dumps(document, indent=2), click.get_current_context().meta.get("json"))
 
 
@@ -115,6 +118,7 @@ def print_frame(table: "pd.DataFrame") -> None:
 
 
 def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    """Print rows under a header, with text to the left and numbers to the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

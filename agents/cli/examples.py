@@ -32,6 +32,7 @@ EXAMPLES = {
 
 
 def add_examples(group: click.Group) -> None:
+    """End the help of each command in a group with its example."""
     for name, command in group.commands.items():
         command.epilog = f"\b\nExample:\n  gpu-market {EXAMPLES[name]}"
         if isinstance(command, click.Group):

@@ -55,10 +55,12 @@ def _table(study: Comparison, team: str, measures: Mapping[str, tuple[str, float
 
 
 def mechanisms_table(study: Comparison) -> pd.DataFrame:
+    """A row of overall figures for each mechanism."""
     return _table(study, ALL, OVERALL)
 
 
 def welfare_plot(study: Comparison) -> Picture:
+    """Each mechanism's welfare, with its interval."""
     leads = {name: study.lead(name, study.reference) for name in study.mechanisms}
     rows = {name: (float(lead.mean()), *interval(lead)) for name, lead in leads.items()}
     return intervals(rows, f"welfare against {study.reference} (%), with its 95% interval")  # type: ignore[arg-type]

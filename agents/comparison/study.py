@@ -195,6 +195,7 @@ class Comparison:
         return rows.pivot(index="seed", columns="mechanism", values=measure).reindex(columns=self.mechanisms)
 
     def best(self, priced: bool) -> str | None:
+        """The mechanism with the most welfare, among those with prices or those without."""
         means = self.by_seed("welfare").mean().round(6)
         return max(
             (name for name in self.mechanisms if self._priced[name] == priced),
@@ -288,6 +289,7 @@ class Comparison:
         return f"{bidder.multiple:g} times a job's value, and {bidder.running:g} times that while it runs"
 
     def summary(self) -> dict[str, Any]:
+        """The verdict and every figure, as JSON."""
         measures = [name for name in self.rows.columns if name not in ("team", "variant", "mechanism", "seed")]
 
         def figures(team: str) -> dict[str, dict[str, Any]]:

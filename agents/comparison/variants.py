@@ -15,6 +15,8 @@ VALUES = ("all equal", AS_ASSUMED, "twice the spread")
 
 @dataclass(frozen=True)
 class Variant:
+    """One change to what a comparison assumes."""
+
     about: str = ""  # the assumption that it varies; empty if it asks another question
     grace_s: float | None = None
     value_power: float = 1.0  # each value per GPU-hour is raised to this, around the median
@@ -23,6 +25,7 @@ class Variant:
     size_share: float = 1.0
 
     def applied(self, scenario: Scenario) -> Scenario:
+        """The scenario with this variant's grace period, cost of lateness and size."""
         assumed = scenario.assumptions
         changes = {
             "grace_s": self.grace_s or assumed.grace_s,
@@ -34,6 +37,7 @@ class Variant:
         return varied if self.size_share == 1 else with_sizes(varied, self.size_share)
 
     def revalue(self, plans: list[JobPlan]) -> None:
+        """Widen or narrow the spread of the jobs' values, in place."""
         valued = [plan for plan in plans if self.value_power != 1 and plan.value and plan.duration_s]
         rates = np.array([plan.value / (plan.gpus * plan.duration_s) for plan in valued])
         for plan, factor in zip(valued, (rates / np.median(rates)) ** (self.value_power - 1) if valued else ()):

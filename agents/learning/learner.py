@@ -162,6 +162,7 @@ class Learner:
         return arrays
 
     def restore(self, arrays: Weights) -> None:
+        """Go on from the arrays of a checkpoint."""
         for key in self.keys:
             for name, array in self.rllib.module[key].arrays.items():
                 array.data.copy_(torch.tensor(arrays[f"{key}/{name}/weights"]))

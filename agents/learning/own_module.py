@@ -46,6 +46,7 @@ class OwnModule:
 
     @classmethod
     def read(cls, path: Path) -> "OwnModule":
+        """From a user's file, which is not run yet."""
         return cls(str(path), read_code(path))
 
     def build(self, role: str, spaces: Spaces) -> Any:
@@ -97,12 +98,14 @@ class ModulePolicy(Policy):
 
     @torch.no_grad()
     def scores(self, key: str, observations: NDArray[np.float32]) -> Any:
+        """By observation, head and choice."""
         positions, illegal = padding(self.spaces.of(role_of(key)).sizes)
         row = self._module(key).forward_exploration({"obs": torch.from_numpy(observations)})["action_dist_inputs"]
         return row.numpy()[:, positions] + illegal
 
     @torch.no_grad()
     def values(self, key: str, observations: NDArray[np.float32]) -> Any:
+        """The critic's estimate for each observation."""
         return self._module(key).compute_values({"obs": torch.from_numpy(observations)}).numpy()
 
     def save(self, path: Path) -> None:
@@ -114,5 +117,6 @@ class ModulePolicy(Policy):
 
     @classmethod
     def from_files(cls, code: Path, weights: Path) -> "ModulePolicy":
+        """From the module's code and its weights, as `save` wrote them."""
         arrays, notes = read_arrays(weights, "module")
         return cls(by_network(arrays), noted_spaces(notes, weights), OwnModule.read(code))

@@ -16,6 +16,7 @@ LOCAL = "local"
 
 
 def require_train_extra() -> None:
+    """Raise InputError, saying what to install, unless Ray and torch are there."""
     missing = [name for name in ("ray", "torch", "tensorboardX") if importlib.util.find_spec(name) is None]
     if missing:
         raise InputError(f'this needs {missing[0]}: run `pip install ".[train]"` in a checkout of gpu-market')

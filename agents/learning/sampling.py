@@ -21,6 +21,8 @@ SEATS_IN_STEP = 64  # over the episodes played together; with many more, they fa
 
 @dataclass(frozen=True)
 class Sampling:
+    """One worker's share of a round."""
+
     scenario: Scenario
     learners: tuple[str, ...]
     games: list[tuple[int, Seating]]  # a seed, and who replaces the scenario's scripts
@@ -37,6 +39,7 @@ def sample(task: Sampling) -> dict[str, Batch]:
 
 
 def joined(batches: list[Batch]) -> Batch:
+    """Several batches as one."""
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 

@@ -27,5 +27,6 @@ class PpoSettings(Model):
 
 
 def read_settings(path: Path | None) -> PpoSettings:
+    """From a YAML file, or the defaults without one."""
     fields = parse_yaml(read_text(path, MAX_YAML_BYTES), str(path)) if path else None
     return validate(PpoSettings, fields or {}, str(path))

@@ -6,5 +6,6 @@ from scenarios.errors import InputError
 
 
 def require_llm_extra(module: str) -> None:
+    """Raise InputError, saying what to install, unless that module is there."""
     if find_spec(module) is None:
         raise InputError('this needs the llm extra; in the checkout, run: pip install ".[llm]"')

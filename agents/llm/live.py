@@ -32,6 +32,8 @@ class Timing:
 
 @dataclass(frozen=True)
 class Server:
+    """An endpoint to time, and the model's name there."""
+
     url: str
     model: str
     timeout_s: float = 120.0  # for a whole request
@@ -124,6 +126,7 @@ class Live:
         return LiveBackend(self)
 
     def sample(self, requests: list[Request]) -> list[Timing]:
+        """Time the first of these requests on the server. Gives nothing once the tokens are used."""
         scaled = [
             Request(
                 request.arrival_s - requests[0].arrival_s,
@@ -148,16 +151,20 @@ class Live:
 
 
 class LiveBackend:
+    """A serving backend whose requests fare as a sample does on a real server."""
+
     def __init__(self, live: Live) -> None:
         self.live = live
         self.timings = [Timing("not measured")]
 
     def submit(self, traffic: Traffic) -> None:
+        """Take the tick's requests."""
         self.requests = traffic.requests()
         self.now_s = traffic.tick * traffic.seconds
         self.tally = Report()
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        """Time a sample of this stretch's requests, and judge them all by it."""
         self.now_s += seconds
         due = [request for request in self.requests if request.arrival_s < self.now_s + 1e-6]
         self.requests = self.requests[len(due) :]
@@ -186,4 +193,5 @@ class LiveBackend:
             tally.itl_p50_s = sorted(timing.tpot_s for timing in good)[len(good) // 2]
 
     def report(self) -> Report:
+        """What became of the tick's requests."""
         return self.tally

@@ -44,6 +44,7 @@ NEEDS = {
 
 @cache
 def parameters(name: str) -> Mapping[str, inspect.Parameter]:
+    """The arguments of the order with this name."""
     found = inspect.signature(KINDS[name]).parameters
     return {key: parameter for key, parameter in found.items() if parameter.kind is parameter.POSITIONAL_OR_KEYWORD}
 

@@ -75,6 +75,7 @@ class MarketEnvironment(Environment):
 
     @property
     def state(self) -> State:
+        """The episode's id, and how many steps it has had."""
         return State(episode_id=self.episode_id, step_count=self.episode.view.tick if self.episode else 0)
 
 

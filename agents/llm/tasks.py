@@ -35,9 +35,11 @@ class Task:
 
     @property
     def scenario(self) -> Scenario:
+        """The scenario that it is played in."""
         return _scenario(self.id)
 
     def listing(self) -> dict[str, Any]:
+        """Its line in `gpu-market list --json`."""
         family, _, level = self.id.partition("_")
         return {"id": self.id, "family": family, "level": level, "steps": self.scenario.ticks, "about": self.about}
 
@@ -54,6 +56,7 @@ def _scenario(task_id: str) -> Scenario:
 
 
 def task_named(task_id: Any) -> Task:
+    """Raises InputError for an unknown name."""
     if not isinstance(task_id, str) or task_id not in TASKS:
         raise InputError(unknown("task", f"{task_id!s:.60}", TASKS))
     return TASKS[task_id]
@@ -68,10 +71,12 @@ class Outcome:
 
     @classmethod
     def of(cls, match: Match, seat: str) -> "Outcome":
+        """From a finished match."""
         return cls(match.scores()[seat], match.itemise(seat))
 
 
 def played(task: Task, seed: int, strategy: StrategyLike) -> Outcome:
+    """How a strategy does in the task's seat."""
     return Outcome.of(Match(task.scenario, seed, {task.seat: strategy}, record=False).run(), task.seat)
 
 
@@ -84,6 +89,7 @@ def scale(task_id: str, seed: int) -> tuple[Outcome, Outcome]:
 
 
 def score(task: Task, seed: int, outcome: Outcome) -> float:
+    """From 0 for doing nothing to 1 for the best reference on that seed."""
     idle, best = scale(task.id, seed)
     stake = max(best.dollars - idle.dollars, LEAST_STAKE * abs(idle.dollars), 1e-6)
     return min(max((outcome.dollars - idle.dollars) / stake, 0.0), 1.0)
@@ -124,10 +130,12 @@ class TaskEpisode:
 
     @property
     def view(self) -> View:
+        """What the task's seat sees now."""
         return self._match.view(self.task.seat)
 
     @property
     def done(self) -> bool:
+        """Whether the last tick has been played."""
         return self._match.done
 
     def step(self, reply: Any) -> float:

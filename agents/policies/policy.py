@@ -25,11 +25,13 @@ MAX_BYTES = 100_000_000
 
 
 def write_arrays(path: Path, kind: str, arrays: Weights, notes: Mapping[str, str]) -> None:
+    """Write a safetensors file that names its kind and its format's version."""
     metadata = {"format": f"gpu-market {kind}", "version": "2", "env_version": str(ENV_VERSION), **notes}
     write_output(path, save(arrays, metadata))
 
 
 def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:
+    """A file's arrays and notes. Raises InputError unless it is of this kind, in a known version."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES / 1e6:g} MB")
@@ -54,6 +56,7 @@ def by_network(arrays: Weights) -> dict[str, Weights]:
 
 
 def spaces_note(spaces: Spaces) -> dict[str, str]:
+    """What a file says of the spaces that it was trained on."""
     return {"spaces": spaces.name, "spaces_version": str(spaces.version)}
 
 
@@ -101,6 +104,7 @@ class Policy:
         return values(self.by_role[key], observations)
 
     def act(self, view: View) -> list[Order]:
+        """The orders of its likeliest action."""
         role_spaces = self.spaces.of(view.role)
         scores = self.scores(network_for(self.by_role, view.seat), as_array(role_spaces.encode(view))[None])
         return role_spaces.decode(view, scores[0].argmax(1).tolist())
@@ -109,12 +113,14 @@ class Policy:
         return self  # it keeps nothing
 
     def save(self, path: Path) -> None:
+        """Write it without its critic, which play does not need."""
         arrays = {f"{key}/{name}": array for key, weights in self.by_role.items() for name, array in weights.items()}
         played = {name: array for name, array in arrays.items() if "/value." not in name}
         write_arrays(path, "policy", played, spaces_note(self.spaces))
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Raises InputError if the file is no policy, or is damaged."""
         arrays, notes = read_arrays(path, "policy")
         by_key = by_network(arrays)
         if not by_key or not set(map(role_of, by_key)) <= set(ROLES):
@@ -146,6 +152,7 @@ class as_strategy:
     spaces: str | Spaces | None = None
 
     def act(self, view: View) -> list[Order]:
+        """The orders of the function's action."""
         role_spaces = spaces_named(self.spaces or view.rules.spaces).of(view.role)
         return role_spaces.decode(view, action_list(self.function(as_array(role_spaces.encode(view)))))
 

@@ -38,6 +38,8 @@ TRIALS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check."""
+
     check: str
     passed: bool
     detail: str = ""

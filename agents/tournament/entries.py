@@ -33,6 +33,8 @@ MAX_REPLY_BYTES = 5_000_000
 
 @dataclass(frozen=True)
 class Entry:
+    """One competitor, with everything that is needed to play it."""
+
     name: str
     recipe: Recipe
     content: bytes = field(default=b"", repr=False)  # of its file
@@ -52,6 +54,7 @@ class Entry:
 
 
 def entry_from(given: Recipe, name: str) -> Entry:
+    """Read an entry's files. One that cannot be read is still an entry, with its problem noted."""
     path = Path(str(given.source))
     if not path.suffix:
         _ = given.maker  # an unknown name is the organiser's mistake, and stops the tournament
@@ -136,6 +139,7 @@ class Player:
             self.fault_tick = 0
 
     def act(self, view: View) -> Sequence[Order]:
+        """The entry's orders, or none after a fault."""
         if self.fault or 0 <= self._stop_tick <= view.tick:
             return []
         try:
@@ -201,6 +205,7 @@ class Player:
         return line
 
     def close(self) -> None:
+        """End its process, and whatever that started."""
         if self._process is not None:
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)  # with whatever it started

@@ -28,6 +28,7 @@ class Block:
 
 
 def seats_for(scenario: Scenario, role: str) -> list[str]:
+    """The seats of one role, in the scenario's order."""
     return [seat for seat in scenario.seats if role_of(seat) == role]
 
 
@@ -38,6 +39,7 @@ def seat_players(
     stop_ticks: Sequence[int] = (-1, -1),
     record: bool = False,
 ) -> Match:
+    """A match with these entries in their seats."""
     for (seat, player), stop_tick in zip(players.items(), stop_ticks):
         player.begin(seat, tuning_for(scenario), seed, stop_tick)
 
@@ -52,6 +54,7 @@ def seat_players(
 
 
 def play_block(block: Block) -> list[Row]:
+    """A row for each of the block's episodes."""
     if not block.entries:
         return [
             {"scenario": block.scenario_index, "seed": seed, "bound": hindsight_bound(block.scenario, seed)}

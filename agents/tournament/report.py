@@ -20,6 +20,7 @@ LISTED_EPISODES = 3  # of each entry's worst, on the page
 
 
 def leaderboard_table(standings: Standings) -> pd.DataFrame:
+    """The leaderboard, as it is printed."""
     rows = standings.leaderboard()
     tied = pd.Series([row["rank"] for row in rows]).duplicated(keep=False)
     return pd.DataFrame({
@@ -34,11 +35,13 @@ def leaderboard_table(standings: Standings) -> pd.DataFrame:
 
 
 def leaderboard_plot(standings: Standings) -> Picture:
+    """Each entry's mean, with its interval."""
     rows = standings.leaderboard()
     return intervals({row["name"]: (row["mean"], *row["ci95"]) for row in rows}, "reward ($), with its 95% interval")
 
 
 def replicator_plot(payoffs: pd.DataFrame) -> Picture:
+    """How a population would shift, given what each entry earns against each other."""
     shares = replicator(payoffs.to_numpy())
     with figure() as (picture, (panel,)):
         for index in np.argsort(-shares.mean(0))[:10]:
@@ -75,6 +78,7 @@ def _write_episodes(store: Store, standings: Standings) -> pd.DataFrame:
 
 
 def write_report(standings: Standings, folder: Path) -> Path:
+    """Write the tables and the page, and return the page's path."""
     settings = standings.settings
     rows = standings.leaderboard()
     board = pd.DataFrame(rows)

@@ -11,6 +11,8 @@ from agents.tournament.store import Store
 
 
 class Standings:
+    """What a tournament's stored episodes add up to."""
+
     def __init__(self, store: Store) -> None:
         self.settings = settings = store.settings()
         self.names = [entry.name for entry in settings.entries]
@@ -70,6 +72,7 @@ class Standings:
         return scores
 
     def leaderboard(self) -> list[dict[str, Any]]:
+        """A row for each ranked entry, best first."""
         rewards = self.rewards()
         scores = self.scores()
         bound = self.bounds.mean()

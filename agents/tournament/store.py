@@ -22,6 +22,8 @@ Format = Literal["field", "duel"]
 
 
 class StoredEntry(Model):
+    """An entry as tournament.json lists it."""
+
     name: str
     source: str  # a bundled name, or its copy in the folder
     params: dict[str, float]
@@ -30,6 +32,8 @@ class StoredEntry(Model):
 
 
 class Settings(Model):
+    """All of tournament.json. A resumed tournament must have the same."""
+
     version: Literal[1] = 1
     env_version: int = ENV_VERSION
     format: Format
@@ -42,6 +46,7 @@ class Settings(Model):
 
 
 def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
+    """How the entry at this position is listed, and where its copy goes."""
     entrant = entry.recipe
     suffix = ".py" if entrant.is_code_file else ".safetensors"
     source = f"entries/{index}{suffix}" if entry.is_file else str(entrant.source)
@@ -51,11 +56,14 @@ def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
 
 
 class Store:
+    """Reads and writes one tournament's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.blocks = folder / "blocks.jsonl"
 
     def settings(self) -> Settings:
+        """As they were stored."""
         path = self.folder / SETTINGS
         return validate(Settings, parse_json(read_text(path), path), str(path))
 
@@ -125,6 +133,7 @@ class Store:
         raise InputError(f"{self.folder} holds a tournament with other {others}; choose another --out, or remove it")
 
     def append(self, rows: list[Row]) -> None:
+        """Add a finished block."""
         try:
             with self.blocks.open("a") as file:
                 file.write(json.dumps(rows) + "\n")
@@ -143,6 +152,7 @@ class Store:
                     episode += "bound" not in row
 
     def entry(self, stored_entry: StoredEntry) -> Entry:
+        """A stored entry, ready to play."""
         return entry_from(
             Recipe(
                 str(self.folder / stored_entry.source) if "/" in stored_entry.source else stored_entry.source,

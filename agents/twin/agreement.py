@@ -47,6 +47,8 @@ def _correlation(jobs: pd.DataFrame, groups: Any) -> float | None:
 
 @dataclass
 class Agreement:
+    """How near a replay's waits are to the recorded ones."""
+
     recorded: dict[str, float]
     simulated: dict[str, float]
     weekly_correlation: float | None

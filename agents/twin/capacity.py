@@ -90,6 +90,7 @@ class Capacity:
         )
 
     def answer(self) -> str:
+        """The cheapest way to meet the target under each policy, in words."""
         question = self.question
         parts = []
         for policy in self.rows.policy.unique():
@@ -110,6 +111,7 @@ class Capacity:
         return f"For {100 * question.share:g}% of jobs to start within {question.within_hours:g} h. {' '.join(parts)}"
 
     def summary(self) -> dict[str, Any]:
+        """What `gpu-market capacity --json` prints."""
         options = {policy: self.cheapest(policy) for policy in self.rows.policy.unique()}
         best = min(filter(None, options.values()), key=lambda option: option["yearly_cost"], default=None)
         return {
@@ -122,6 +124,7 @@ class Capacity:
         }
 
     def plot(self) -> Picture:
+        """The share of jobs that start in time, against yearly cost."""
         with figure() as (picture, (panel,)):
             for colour, (policy, policy_rows) in enumerate(self.rows.groupby("policy", sort=False)):
                 for way, style in zip(WAYS, ("o-", "s--", "^:")):
@@ -141,6 +144,7 @@ class Capacity:
         return picture
 
     def table(self) -> pd.DataFrame:
+        """The rows, as they are printed."""
         rows = self.rows
         return rows[["policy", "nodes", "gpus"]].assign(**{
             "start in time (%)": 100 * rows.share_within,
@@ -149,6 +153,7 @@ class Capacity:
         })  # fmt: skip
 
     def write(self, folder: Path) -> Path:
+        """Write capacity.csv and report.html, and return the page's path."""
         write_output(folder / "capacity.csv", to_csv(self.rows))
         write_page(
             folder / "report.html", "How many nodes?", {"": [self.answer(), self.plot(), self.table(), self.notes]}

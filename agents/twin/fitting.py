@@ -52,6 +52,7 @@ class Twin:
         return f"{name} without reservations (first fit)" if not self.scenario.site.reserves else name
 
     def summary(self) -> dict[str, Any]:
+        """What `gpu-market fit --json` prints."""
         agreement = self.agreement
         return {
             "policy": self.scenario.market.mechanism,
@@ -68,6 +69,7 @@ class Twin:
 
 
 def has_waits(scenario: Scenario) -> bool:
+    """Whether any of its jobs has a recorded wait."""
     return any(job.recorded_wait_s is not None for job in scenario.jobs)
 
 

@@ -36,6 +36,7 @@ def waits_by(twin: Twin, grouping: str) -> pd.DataFrame:
 
 
 def waits_plot(twin: Twin) -> Picture:
+    """Recorded and simulated waits, side by side."""
     with figure(columns=2, rows=2, size=(10, 6)) as (picture, panels):
         for side, column in SIDES.items():
             hours = np.sort(twin.jobs[column].dropna().to_numpy()) / HOUR_S
@@ -58,6 +59,7 @@ def waits_plot(twin: Twin) -> Picture:
 
 
 def verdict(twin: Twin) -> str:
+    """Whether the twin fits, and if not why, in words."""
     agreement = twin.agreement
     what = f"{twin.policy} on {agreement.gpus:,} GPUs"
     if agreement.reasons:
@@ -71,6 +73,7 @@ def verdict(twin: Twin) -> str:
 
 
 def what_was_fitted(twin: Twin) -> list[str]:
+    """Sentences on what was fitted, and what is not modelled."""
     fitted = twin.fitted
     outages = ", ".join(
         f"day {start / 86400:.1f} for {(end - start) / HOUR_S:.0f} h" for start, end in fitted.get("outages_s", ())
@@ -85,6 +88,7 @@ def what_was_fitted(twin: Twin) -> list[str]:
 
 
 def write_report(twin: Twin, folder: Path) -> Path:
+    """Write the waits, the scenario and the page, and return the page's path."""
     waits = twin.jobs[["job", "recorded_wait_s", "wait_s"]].rename(columns={"wait_s": "simulated_wait_s"})
     write_output(folder / "waits.csv", to_csv(waits.round(3)))
     write_log_scenario(twin.scenario, folder / "scenario.yaml")

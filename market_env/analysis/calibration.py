@@ -25,6 +25,7 @@ OUTLIER = 0.08  # log errors beyond this count less and less
 
 
 def constants_of(run: Run, profile: Profile | None) -> dict[str, float]:
+    """The step-cost constants for a run's GPU and engine."""
     return constants_for(profile, GPUS[run.gpu].family, engine_of(run))
 
 

@@ -70,6 +70,7 @@ class Backfill(Fifo):
     """First come, first served, but a later job may start if by its time limit it will not delay the first."""
 
     def new_queue(self, node_sizes: list[int]) -> Queue:
+        """With backfill."""
         return Queue(self.site, node_sizes, backfills=True, prioritises=False)
 
 
@@ -77,4 +78,5 @@ class Multifactor(Fifo):
     """Backfill in order of priority: Fair Tree rank, age, class of service and size."""
 
     def new_queue(self, node_sizes: list[int]) -> Queue:
+        """With priorities, and backfill if the site has it."""
         return Queue(self.site, node_sizes, backfills=self.site.backfills, prioritises=True)

@@ -6,6 +6,7 @@ from market_env.plots.style import Picture, figure, side_legend
 
 
 def learning_curve(curve: Sequence[Mapping[str, float]], scripts: Mapping[str, Mapping[str, float]]) -> Picture:
+    """Each learner's validation reward as it trained, against the scripts'."""
     with figure(rows=len(scripts), size=(9, 0.6 + 2.8 * len(scripts)), sharex=True) as (picture, panels):
         for panel, (seat, scores) in zip(panels, scripts.items()):
             panel.plot([point["minutes"] for point in curve], [point[seat] for point in curve], ".-", label="learner")

@@ -9,6 +9,7 @@ class Figures(str):
 
 
 def cell_text(cell: Any) -> str:
+    """A table's cell as it is shown."""
     if isinstance(cell, float):
         if cell != cell:  # NaN
             return ""
@@ -17,6 +18,7 @@ def cell_text(cell: Any) -> str:
 
 
 def with_interval(mean: float, interval: Sequence[float]) -> Figures:
+    """A mean, plus or minus half its interval."""
     half = (interval[1] - interval[0]) / 2
     largest = max(abs(mean), half)
     places = 2
@@ -28,4 +30,5 @@ def with_interval(mean: float, interval: Sequence[float]) -> Figures:
 
 
 def is_words(cell: Any) -> bool:
+    """Whether a cell is text, and so is set to the left."""
     return isinstance(cell, str) and not isinstance(cell, Figures)

@@ -28,6 +28,7 @@ class Picture(Figure):
         return buffer.getvalue()
 
     def data_uri(self) -> str:
+        """The picture, to embed in a page."""
         return f"data:image/png;base64,{b64encode(self._repr_png_()).decode()}"
 
 

@@ -131,6 +131,7 @@ def _time(seconds: float) -> float:
 
 
 def market_figures(game: Game) -> dict[str, float]:
+    """Welfare, the house's takings, the mean price and utilisation, so far."""
     capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
     tenants = [seat.account.by_kind for seat in game.seats if seat.role == "tenant"]
     return {
@@ -143,6 +144,7 @@ def market_figures(game: Game) -> dict[str, float]:
 
 
 def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
+    """A result's summary. `strategies` names who plays each seat."""
     jobs = game.book.all
     completed, missed = (sum(job.status == status for job in jobs) for status in (COMPLETED, MISSED))
     summary: dict[str, Any] = {

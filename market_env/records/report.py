@@ -19,6 +19,7 @@ PICTURES = {
 
 
 def write_report(result: Result, path: Path, notes: Sequence[str] = ()) -> Path:
+    """Write the page, and return its path."""
     seats = result.seats[["seat", "label", "strategy", "reward", "spent", "gpu_hours"]]
     seats = seats.assign(bankrupt=result.seats.bankrupt.map({True: "yes", False: ""}))
     sections: dict[str, list[object]] = {"": [result.scenario.description, repr(result), list(notes), seats]}

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 def older_rules(env_version: int) -> str:
+    """Why something stored under that version cannot be replayed."""
     return (
         f"it was played under older rules (environment version {env_version}, now {ENV_VERSION}), and the rules have "
         "changed since; its stored results still open, but only the release that made it can replay it"

@@ -123,8 +123,11 @@ class Report:
 class Backend(Protocol):
     """In each tick: one `submit`, `advance` over stretches that add up to the tick, then one `report`."""
 
-    def submit(self, traffic: Traffic) -> None: ...
+    def submit(self, traffic: Traffic) -> None:
+        """Take the tick's arrivals."""
 
-    def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None: ...
+    def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        """Serve for so long, on so many replicas at this speed."""
 
-    def report(self) -> Report: ...
+    def report(self) -> Report:
+        """What became of the requests since the last report."""

@@ -105,6 +105,7 @@ class PerTick:
         self.turn = 0
 
     def submit(self, traffic: Traffic) -> None:
+        """Take the tick's arrivals, as a rate and a mix of lengths."""
         if traffic.count:
             self.mix = traffic.mix
         self.rate = traffic.count / traffic.seconds
@@ -138,6 +139,7 @@ class PerTick:
         return min(found / asked, 1.0 - 1.0 / max(self.mix.prompt_tokens, 1.0)) if asked else 0.0
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        """Serve for so long, in a few pieces."""
         self.now_s += seconds
         if replica.prefix_caching and (replica.prefix_share or self.with_blocks or self.caches):
             share = self._cached_share(replica, replicas, seconds)
@@ -318,6 +320,7 @@ class PerTick:
         self.good_priority_tokens *= 1.0 - share
 
     def report(self) -> Report:
+        """The tick, in whole requests."""
         report = self.tally
         self.tally = Report()
         report.served = min(max(int(self.served + 0.5), 0), self.open)

@@ -68,10 +68,12 @@ class RequestLevel:
         self.tally = Report()
 
     def submit(self, traffic: Traffic) -> None:
+        """Take the tick's arrivals, one by one."""
         self.mix = traffic.mix
         self.arriving.extend(traffic.requests())
 
     def advance(self, replica: Replica, replicas: int, speed: float, seconds: float) -> None:
+        """Step whichever replica is furthest behind, until all have served for so long."""
         end_s = self.now_s + seconds
         if self.kv_tokens != replica.kv_tokens:  # a reload
             for worker in self.workers:
@@ -255,6 +257,7 @@ class RequestLevel:
             tally.compliant_priority_tokens += tokens if request.priority else 0
 
     def report(self) -> Report:
+        """What became of the requests since the last report."""
         report = self.tally
         report.served = len(self.finished)
         report.queued = len(self.queue) + len(self.priority_queue) + len(self.arriving)

@@ -21,6 +21,8 @@ Reasons = Mapping[str, "pd.Series[bool]"]  # the rows that each applies to
 
 @dataclass
 class JobLog:
+    """The jobs of a file, and what became of its rows."""
+
     path: Path
     kind: str
     rows: int
@@ -31,6 +33,7 @@ class JobLog:
     ignored: list[str] = field(default_factory=list)  # columns
 
     def require_jobs(self) -> None:
+        """Raise InputError, with the reasons, if no job is left to play."""
         if self.jobs.empty:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items()) or "it has no rows"
             raise InputError(f"{self.path}: there are no GPU jobs to play ({reasons}). {' '.join(self.notes)}".strip())

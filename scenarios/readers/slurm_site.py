@@ -27,6 +27,8 @@ ENDINGS = ("requeue", "cancel")  # the ways of preempting that are modelled
 
 @dataclass
 class SlurmSite:
+    """A site's nodes and policy, as its own files give them."""
+
     mechanism: str
     site: Site
     nodes: list[tuple[str, int, int]]  # GPU type as written, count, and GPUs in each

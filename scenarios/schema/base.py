@@ -17,6 +17,8 @@ MAX_REQUESTS = 5_000_000  # listed in a trace, or simulated one by one
 
 
 class Model(BaseModel):
+    """A part of a scenario: frozen, and strict about unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 

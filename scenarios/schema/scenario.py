@@ -39,6 +39,7 @@ ROLES = ("tenant", "broker", "finops", "operator")
 
 
 def role_of(seat: str) -> str:
+    """The role in a seat's name, such as tenant for tenant_0."""
     return seat.partition("_")[0]
 
 
@@ -83,6 +84,7 @@ class Seat(Model):
 
     @property
     def hosting(self) -> Hosting | None:
+        """Its service, or its organisation's self-hosted tier."""
         return self.organisation.self_hosted if self.organisation else self.service
 
 
@@ -150,6 +152,7 @@ class Scenario(Model):
 
     @cached_property
     def graph(self) -> JobGraph:
+        """The listed jobs' graph."""
         return analyse([(job.name, job.depends_on) for job in self.jobs])
 
     @property

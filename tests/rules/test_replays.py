@@ -8,6 +8,7 @@ from agents.twin.replaying import job_rows, plans_of, replay
 from market_env.logs.clock import Replay
 from market_env.logs.work import Bidding
 from market_env.market.mechanisms import Uniform
+from market_env.market.resolving import under
 from scenarios import load
 
 H = 3600
@@ -145,7 +146,9 @@ def test_a_mechanism_is_told_each_jobs_age_and_the_room_on_the_nodes():
         return Uniform().clear(steps, supply)
 
     scenario = load("tiny", {"jobs": [{"name": n, "gpus": 3, "duration_s": H, "arrival_s": n * H / 4} for n in (1, 2)]})
-    Replay(scenario, plans_of(scenario, 0), clear, H / 2, [Bidding(1, 1, 1e9, 1e9) for _ in scenario.seats]).run()
+    resolved = under(scenario, clear)
+    seen.clear()  # of the probes
+    Replay(resolved, plans_of(scenario, 0), 0, H / 2, [Bidding(1, 1, 1e9, 1e9) for _ in scenario.seats]).run()
     assert [(now, room, sorted(steps)) for now, room, steps in told] == [(0.5, (8000,), [(0, False), (0.25, False)])]
 
 

@@ -8,7 +8,8 @@ from market_env import Award, Mechanism, Step, Supply, from_json
 from market_env import orders as o
 from market_env.core.sorting import descending
 from market_env.market.auction import check_awards
-from market_env.market.registry import MECHANISMS, description, pays_its_bid, register_mechanism, trait
+from market_env.market.probing import pays_its_bid
+from market_env.market.registry import MECHANISMS, description, register_mechanism
 from market_env.viewing.viewer import Viewer
 from scenarios import InputError, load
 
@@ -145,7 +146,7 @@ def test_an_award_outside_the_rules_raises(awards):
 
 def test_traits_are_as_the_mechanisms_behave():
     declared = {
-        name: "".join(str(int(trait(kind, own))) for own in ("priced", "bid_sets_payment", "preempts", "one_price"))
+        name: "".join(str(int(getattr(kind, own))) for own in ("priced", "bid_sets_payment", "preempts", "one_price"))
         for name, kind in MECHANISMS.items()
     }
     assert list(declared.values())[:8] == ["1011", "1110", "1010", "1110", "1000", "0000", "0010", "0000"]

@@ -34,6 +34,7 @@ class Inventory:
 
 
 def read(source: Source) -> Inventory | None:
+    """What the file lists, or None if it is no list of nodes or run times."""
     if table := source.table(has(*NODE_COLUMNS)):
         nodes = _nodes(table)
         figures = {"gpus": int(nodes.gpus.sum()), "cores": float(nodes.cpu_milli.sum() / 1000)}
@@ -56,6 +57,7 @@ def _whole(table: Table, name: str, most: float = 1e12) -> "pd.Series[int]":
 
 
 def read_nodes(path: Path) -> pd.DataFrame:
+    """A row for each node of a list in Alibaba's format."""
     return _nodes(read_table(path, NODE_COLUMNS))
 
 
@@ -68,6 +70,7 @@ def _nodes(table: Table) -> pd.DataFrame:
 
 
 def read_pod_shapes(path: Path) -> pd.DataFrame:
+    """What each pod of a list in Alibaba's format asks for."""
     table = read_table(path, POD_COLUMNS)
     count = _whole(table, "num_gpu")
     share = _whole(table, "gpu_milli", 1000)

@@ -29,6 +29,8 @@ INSTANCE_GPUS = {
 
 @dataclass(frozen=True)
 class Prices:
+    """A price history, and what became of its records."""
+
     kind = "aws_spot_prices"
     rows: int
     dropped: Counter[str]
@@ -39,10 +41,12 @@ class Prices:
 
 
 def read(source: Source) -> Prices | None:
+    """The prices, or None if the file is no such history."""
     return read_prices(source.path) if "SpotPriceHistory" in source.document else None
 
 
 def read_prices(path: Path) -> Prices:
+    """Raises InputError unless the file holds prices of one GPU instance type."""
     document = parse_json(read_text(path), path)
     records = document.get("SpotPriceHistory") if isinstance(document, dict) else None
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):

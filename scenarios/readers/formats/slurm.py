@@ -31,10 +31,12 @@ QUIET_GAPS = 10  # a silence this many times the usual longest marks where an ex
 
 
 def is_sacct_header(keys: set[str]) -> bool:
+    """Whether these columns are sacct's."""
     return any_of(("JobID", "JobIDRaw"), keys) and (any_of(RESOURCES, keys) or {"alloccpus", "exitcode"} <= keys)
 
 
 def read(source: Source) -> JobLog | None:
+    """The jobs, or None if the file is not sacct's."""
     jobs = source.document.get("jobs")
     table = _from_json(jobs, source) if isinstance(jobs, list) and "nodes" not in source.document else _find(source)
     if not table:
@@ -204,6 +206,7 @@ def _open_window(rows: pd.DataFrame, usable: "pd.Series[bool]") -> list[str]:
 
 
 def read_sacct(table: Table, team_column: str | None) -> JobLog:
+    """The jobs of sacct's table. The team is `team_column`, or else the account."""
     timed = table.first("Elapsed", "ElapsedRaw") or (table.first("Start") and table.first("End"))
     if not (table.first(*RESOURCES) and table.first("Submit", "Eligible", "Start") and timed):
         raise InputError(f"{table.path}: this sacct output lacks AllocTRES, Submit or Elapsed; {EXPORT}")

@@ -120,6 +120,7 @@ def read_dax(text: str, path: Path) -> JobLog:
 
 
 def read_node_link(document: Any, path: Path) -> JobLog:
+    """A graph as networkx writes it in JSON."""
     if not document.get("directed", True):
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     edges = [(edge["source"], edge["target"]) for edge in document.get("edges", document.get("links", []))]
@@ -136,6 +137,7 @@ def read_node_link(document: Any, path: Path) -> JobLog:
 
 
 def read_graphml(text: str, path: Path) -> JobLog:
+    """A directed graph in GraphML."""
     try:
         graph = nx.parse_graphml(text)
     except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
