@@ -101,7 +101,7 @@ def exploit(
     adversary.write_trick(trick, best, out)
     if as_json:
         found = {"deviations": rows, "best": best | {"file": str(out)}, "learned": learned}
-        common.print_json({"mechanism": loaded.market.mechanism, **(rows[0] if rows else {}), **found})
+        common.print_json({"mechanism": loaded.market.mechanism, **found})
         return
     if rows:
         _show_deviations(rows)

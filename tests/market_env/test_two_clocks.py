@@ -38,7 +38,7 @@ class Standing:
 @pytest.mark.parametrize("mechanism", ["fifo", "backfill", "posted_price", "quota", "uniform", "pay_as_bid", "vcg"])
 @pytest.mark.parametrize("seed", range(5))
 def test_the_two_clocks_give_the_same_starts_and_ends(mechanism, seed):
-    """On one node, with times in whole ticks. In a replay a loser runs on while there is room, so gangs are alike there."""
+    """One node, and times in whole ticks. In a replay a loser runs on while there is room, so gangs are alike."""
     luck, jobs = Random(seed), []
     for index in range(24):
         gpus = 2 if mechanism in ("uniform", "pay_as_bid", "vcg") else luck.choice([1, 2, 4])

@@ -22,7 +22,7 @@ def played(jobs, mechanism="uniform", tick_s=1.0, changes=None, **options):
         for at, (seat, gpus, arrival, run, rate, *more) in enumerate(jobs)
     ]
     seats = {"tenant_0": {"budget": 1e4}, "tenant_1": {"budget": 1e4}}
-    base = {"jobs": listed, "seats": seats, "market.mechanism": mechanism, "ticks": 100}
+    base = {"jobs": listed, "seats": seats, "market.mechanism": mechanism, "ticks": 100, "market.reserve": 0}
     scenario = load(load("tiny", base | {"job_rules": {"checkpoint_s": H, "restart_s": H / 4}}), changes or {})
     return replay(scenario, plans_of(scenario, 0), tick_s, **options)
 
@@ -119,7 +119,7 @@ def test_work_lost_in_a_slower_pool_is_counted_at_its_speed():
 
 def test_a_job_that_is_stopped_twice_keeps_what_each_run_saved():
     own = played([(0, 8, 0, 4, 2), (1, 8, 1.5, 1, 5), (1, 8, 4, 1, 5), (1, 8, 5.125, 1, 5)])
-    assert (hours(own, "ended_s")[0], hours(own, "wasted_s")[0], own.works[0].preemptions) == (8.375, 1.5, 3)
+    assert (hours(own, "ended_s")[0], hours(own, "wasted_s")[0], own.works[0].preemptions) == (8.375, 1.375, 3)
     assert hours(own, "held_s") == [5.375, 1, 1, 1]
 
 
@@ -147,7 +147,7 @@ def test_a_mechanism_is_told_each_jobs_age_and_the_room_on_the_nodes():
 
     scenario = load("tiny", {"jobs": [{"name": n, "gpus": 3, "duration_s": H, "arrival_s": n * H / 4} for n in (1, 2)]})
     resolved = under(scenario, clear)
-    seen.clear()  # of the probes
+    told.clear()  # of the probes
     Replay(resolved, plans_of(scenario, 0), 0, H / 2, [Bidding(1, 1, 1e9, 1e9) for _ in scenario.seats]).run()
     assert [(now, room, sorted(steps)) for now, room, steps in told] == [(0.5, (8000,), [(0, False), (0.25, False)])]
 

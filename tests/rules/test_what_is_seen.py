@@ -86,9 +86,9 @@ def test_what_a_mechanism_is_told(job):
         job("a", 2, 9, qos="high", time_limit_s=60, user="u", account="x", partition="p", nodes=2, arrival_s=600),
         job("b", 1, 9),
     ]
-    game = Match(
-        load("tiny", {"jobs": jobs, "nodes.0.count": 2, "market.usage_half_life_s": 3600}), mechanism=watching
-    ).run(1)
+    game = Match(load("tiny", {"jobs": jobs, "nodes.0.count": 2, "market.usage_half_life_s": 3600}), mechanism=watching)
+    told.clear()  # of the probes
+    game.run(1)
     game.step({"tenant_0": [bid(2, 3, job="a"), bid(1, 3, job="b"), bid(3, 3), bid(1, 3, 2)]})
     game.step({"tenant_0": [bid(2, 3), bid(2, 3), bid(1, 3)]})
     _, (_, term), (steps, _), (untagged, supply) = told
