@@ -3,7 +3,7 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agents.catalogue import Recipe, StrategyLike, names, recipe
 from agents.strategy import Strategy
@@ -16,11 +16,15 @@ from market_env.records.recording import Rows, closing_rows, market_figures, not
 from market_env.records.result import Result
 from market_env.serving.backend import Backend
 from market_env.serving.caveats import caveats
+from market_env.views.graph import live_graph
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Seating = Mapping[str, StrategyLike]
 
@@ -140,6 +144,12 @@ class Match:
         if self._rows is None:
             return None
         return defaultdict(list, {table: list(rows) for table, rows in self._rows.items()})
+
+    def job_graph(self, seat: str | None = None) -> "nx.DiGraph[str]":
+        """The unfinished jobs of a seat, or of all, as they stand. See `View.job_graph`."""
+        seats = list(self.scenario.seats) if seat is None else [seat]
+        graph: nx.DiGraph[str] = live_graph([(name, self.view(name).jobs) for name in seats])
+        return graph
 
     def itemise(self, seat: str) -> dict[str, float]:
         """A seat's dollars by kind since this was last called."""

@@ -55,7 +55,7 @@ class Game:
         self.services: list[Service | None] = []
         self.owners: list[BudgetOwner | None] = []
         try:
-            self.book = JobBook(scenario, seed, self.seats, self.ledger)
+            self.book = JobBook(scenario, seed, self.seats, self.ledger, serving_backend)
             self.exchange = Exchange(scenario, seed, self.seats, self.ledger)
         except InputError as error:
             raise InputError(f"{scenario.source}: {error}") from None
@@ -74,6 +74,7 @@ class Game:
         self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks) if scenario.cloud else None
         self.parts = Parts(self.exchange, self.scheduler, self.cloud, self.owners)
         self.shocks = draw_shocks(scenario, seed)
+        self.reseedings: list[tuple[int, int]] = []  # (tick, seed) for each time that the luck to come was redrawn
         self.statements = [0] * len(self.seats)
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
         self.price_sum = 0.0  # over the measured ticks, weighted by pool size
@@ -132,6 +133,9 @@ class Game:
                 seat.event_types = []
                 seat.refusals = []
                 seat.refusal_types = []
+                seat.refused = []
+            if seat.job_dollars:
+                seat.job_dollars = []
         for seat in lottery:
             take_orders(self.parts, seat, orders[seat.index])
         self.cluster.report_room(self.pools)
@@ -182,7 +186,7 @@ class Game:
         if tick < self.measured_ticks:
             for pool in self.pools:
                 self.price_sum += pool.price * pool.total_milli
-                self.absent_milli += (pool.wholesale_nodes - pool.block_nodes) * pool.node_gpus * MILLI
+                self.absent_milli += (pool.blocks - pool.blocks_sold) * pool.block_gpus * MILLI
             for node in self.cluster.nodes:
                 self.busy_milli_s += node.busy_milli_s
 

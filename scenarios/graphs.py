@@ -1,8 +1,11 @@
 """Job graphs: networkx checks and orders them once, and episodes work from the result."""
 
-from collections.abc import Sequence
+import difflib
+import sys
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from scenarios.errors import InputError
 
@@ -54,6 +57,30 @@ def analyse(jobs: Sequence[tuple[str, Sequence[str]]]) -> JobGraph:
         for job in members:
             workflow[job] = first
     return JobGraph(order, parents, workflow)
+
+
+def is_graph(given: object) -> bool:
+    """Whether it is a networkx graph. None can exist unless networkx, which is slow to import, has been imported."""
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(given, networkx.Graph)
+
+
+def node_fields(graph: Any, known: Collection[str]) -> list[dict[str, Any]]:
+    """Each node of a DiGraph as a job's fields. Other attributes, such as a colour, are left out.
+
+    Raises ValueError for an undirected graph, and for an attribute that looks like a misspelt field.
+    """
+    if not graph.is_directed():
+        raise ValueError("the graph has no directions; use a networkx DiGraph, with edges from parent to child")
+    for attribute in {str(name) for _, attributes in graph.nodes(data=True) for name in attributes} - set(known):
+        meant = difflib.get_close_matches(attribute, known, n=1, cutoff=0.8)
+        if meant:
+            raise ValueError(f"a node has the attribute {attribute!r}; did you mean {meant[0]!r}?")
+    jobs = []
+    for node, attributes in graph.nodes(data=True):
+        fields = {name: value for name, value in attributes.items() if name in known}
+        jobs.append(fields | {"name": str(node), "depends_on": [str(parent) for parent in graph.pred[node]]})
+    return jobs
 
 
 @cache

@@ -11,6 +11,8 @@ from scenarios.schema.scenario import Scenario
 
 BUNDLED = Path(__file__).parent / "bundled"
 
+NAMES_IN_VERSION_1 = {"open_market": "thin_market"}  # what a file of that format meant by `extends`
+
 ScenarioLike = str | Path | Scenario
 
 
@@ -70,7 +72,10 @@ def read_fields(scenario: str | Path, folder: Path = Path(), depth: int = 0) -> 
         return fields
     if depth > 8:
         raise InputError(f"{path}: extends: the files extend each other in a circle")
-    merged: dict[str, Any] = _merged(read_fields(str(fields.pop("extends")), path.parent, depth + 1), fields)
+    base = str(fields.pop("extends"))
+    if fields.get("version") == 1:
+        base = NAMES_IN_VERSION_1.get(base, base)
+    merged: dict[str, Any] = _merged(read_fields(base, path.parent, depth + 1), fields)
     return merged
 
 
@@ -124,6 +129,10 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
             else job
             for job in node
         ]
+    if isinstance(node, list | tuple) and trail[-1:] in (("arrivals",), ("graphs",)):
+        return [_read_named_files(item, folder, (*trail, "*")) for item in node]
+    if isinstance(node, Path):
+        node = str(node)
     if not isinstance(node, str):
         return node
     match trail:
@@ -131,6 +140,11 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
             from scenarios.readers.formats.job_table import read_listed_jobs
 
             return read_listed_jobs(folder / node)
+        case (*_, "graphs", "*"):
+            from scenarios.readers.any_file import read_job_log
+
+            jobs = read_job_log(folder / node).jobs
+            return jobs[["name", "depends_on", "gpus", "duration_s"]].to_dict("records")
         case ("market", "reserve" | "term_reserve") if Path(node).suffix == ".json":
             from scenarios.readers.formats.prices import read_prices
 

@@ -2,13 +2,17 @@
 
 import math
 from random import Random
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.graphs import shape
+from scenarios.graphs import JobGraph, shape
 from scenarios.luck import exponential, integer, normal, series, stream, uniform, weighted
-from scenarios.schema.jobs import Arrivals, Batch, Job, Upgrade
+from scenarios.schema.jobs import Arrivals, Batch, Job, Stage, Upgrade
 from scenarios.schema.scenario import Scenario
+from scenarios.units import HOUR_S
+
+LEAST_TIME_ALLOWED: Final = 1.1  # over its critical path, for a workflow whose deadline the episode's end cuts short
 
 
 @mypyc_attr(serializable=True, acyclic=True)
@@ -58,16 +62,26 @@ def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
 def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     """Every job of an episode, listed or drawn, with parents before their children."""
     plans = _listed_jobs(scenario, seed) if scenario.jobs else []
+    add_arrivals(plans, scenario, seed, draw_load(scenario, seed, draw_shocks(scenario, seed)))
+    return plans
+
+
+def draw_load(scenario: Scenario, seed: int, shocks: list[tuple[int, int, float]]) -> list[float]:
+    """By tick, what multiplies every stream of arrivals."""
     load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s)
-    for first, end_tick, factor in draw_shocks(scenario, seed):
+    for first, end_tick, factor in shocks:
         for tick in range(first, min(end_tick, len(load))):
             load[tick] *= factor
+    return load
+
+
+def add_arrivals(plans: list[JobPlan], scenario: Scenario, seed: int, load: list[float]) -> None:
+    """Add the jobs of every seat's streams."""
     for name, seat in scenario.seats.items():
         for index, arrivals in enumerate(seat.arrivals):
             if arrivals.gpus > 0:
                 luck = stream(seed, f"arrivals/{name}/{index}")
                 _Stream(scenario, arrivals, name, index, luck).add_to(plans, load, scenario.tick_s)
-    return plans
 
 
 def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
@@ -118,6 +132,29 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     return plans
 
 
+class _Template:
+    """A workflow's shape. A gang of -1, a duration of 0 and a value of -1 are drawn."""
+
+    def __init__(self, parents: list[list[int]]) -> None:
+        self.parents = parents
+        self.names = [str(index) for index in range(len(parents))]
+        self.gangs = [-1] * len(parents)  # positions in the stream's gangs
+        self.durations_s = [0.0] * len(parents)
+        self.values = [-1.0] * len(parents)
+
+
+def _given_template(stages: tuple[Stage, ...], graph: JobGraph, gangs: list[float]) -> _Template:
+    template = _Template(graph.parents)
+    for index, stage in enumerate(stages):
+        template.names[index] = stage.name
+        template.durations_s[index] = float(stage.duration_s or 0.0)
+        if stage.gpus is not None:
+            template.gangs[index] = gangs.index(stage.gpus)
+        if stage.value is not None:
+            template.values[index] = float(stage.value)
+    return template
+
+
 class _Stream:
     """One seat's Poisson stream of workflows."""
 
@@ -126,11 +163,14 @@ class _Stream:
         self.seat = seat
         self.prefix = f"t{seat.partition('_')[2]}.{f'{index}.' if index else ''}"
         self.luck = luck
-        self.gangs = [float(gpus) for gpus in spec.gangs]
+        self.gangs = [float(gpus) for gpus in spec.all_gangs]
         self.weights = list(spec.gangs.values())
         self.total_weight = sum(self.weights, 0.0)
         self.usable = [scenario.usable_pools(spec, gpus) for gpus in self.gangs]
         self.speedups = [spec.speedups.get(pool, (1.0, 1.0)) for pool in scenario.pools]
+        self.given = [_given_template(stages, graph, self.gangs) for stages, graph in zip(spec.graphs, spec.shapes)]
+        self.built: dict[tuple[int, bool], _Template] = {}  # chains and forks, by size and whether they fork
+        self.due_s = scenario.ticks * scenario.tick_s if scenario.job_rules.due_by_end else math.inf
         self.drawn = 0
         self.last_speeds: list[float] = []  # like jobs share one list
         # Each job reads these, and a compiled attribute is far quicker to read than the spec's.
@@ -140,11 +180,10 @@ class _Stream:
         self.priority = spec.priority
 
     def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float) -> None:
-        fewest, most = self.spec.workflow_jobs
-        per_tick = self.spec.jobs_per_s * tick_s / ((fewest + most) / 2.0)
+        per_tick = self.spec.jobs_per_s * tick_s / self.spec.jobs_per_workflow
         # Starting before the episode leaves work in progress when it opens.
         early_s = exponential(self.luck) * tick_s / max(per_tick * load[0], 1e-12)
-        while early_s < most * self.spec.duration_s[1]:
+        while early_s < self.spec.longest_workflow_s:
             self._add_workflow(plans, -early_s)
             early_s += exponential(self.luck) * tick_s / (per_tick * load[0])
         until_next = exponential(self.luck)
@@ -154,45 +193,73 @@ class _Stream:
                 self._add_workflow(plans, tick * tick_s)
                 until_next += exponential(self.luck)
 
+    def _draw_template(self) -> _Template:
+        spec, luck = self.spec, self.luck
+        if self.given:
+            return self.given[integer(luck, 0, len(self.given) - 1)]
+        size = integer(luck, spec.workflow_jobs[0], spec.workflow_jobs[1])
+        forks = luck.random() < spec.fork_share and size >= 4
+        if (size, forks) not in self.built:
+            self.built[size, forks] = _Template(shape(size, forks).parents)
+        return self.built[size, forks]
+
     def _add_workflow(self, plans: list[JobPlan], arrival_s: float) -> None:
         spec, luck = self.spec, self.luck
-        size = integer(luck, spec.workflow_jobs[0], spec.workflow_jobs[1])
-        parents = shape(size, luck.random() < spec.fork_share and size >= 4).parents
+        template = self._draw_template()
         rate = spec.value_per_gpu_hour * math.exp(spec.value_sigma * normal(luck))
+        first = len(plans)
+        path_s = self._add_jobs(plans, template, arrival_s) - arrival_s
+        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * path_s
+        if arrival_s + min(allowed_s, LEAST_TIME_ALLOWED * path_s) > self.due_s:
+            del plans[first:]
+            return
+        gpu_hours = 0.0
+        for index in range(first, len(plans)):
+            gpu_hours += plans[index].gpus * plans[index].duration_s / HOUR_S
+        kept = len(plans) - first
+        final_share = spec.final_value_share if kept > 1 else 1.0
+        for index in range(kept):
+            plan = plans[first + index]
+            if plan.value < 0.0:
+                share = final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1)
+                plan.value = rate * gpu_hours * share
+            plan.arrival_s = max(arrival_s, 0.0)
+            plan.deadline_s = min(arrival_s + allowed_s, self.due_s)
+            plan.cpus = self.cpus_per_gpu * plan.gpus
+            plan.ram_gb = self.ram_gb_per_gpu * plan.gpus
+            plan.priority = self.priority
+            plan.vram_gb = self.vram_gb
+
+    def _add_jobs(self, plans: list[JobPlan], template: _Template, arrival_s: float) -> float:
+        """Add one workflow's jobs, and return when it would end on a cluster without limits."""
+        luck = self.luck
         speeds = [uniform(luck, low, high) for low, high in self.speedups]
-        shortest_s, longest_s = spec.duration_s
+        shortest_s, longest_s = self.spec.duration_s
         workflow = len(plans)
         self.drawn += 1
         finish_s: list[float] = []
         position: list[int] = []
-        gpu_hours = 0.0
-        for index in range(size):
-            gang = weighted(luck, self.weights, self.total_weight)
+        last_s = arrival_s
+        for index, parents in enumerate(template.parents):
+            gang = template.gangs[index]
+            if gang < 0:
+                gang = weighted(luck, self.weights, self.total_weight)
             start_s = arrival_s
-            for parent in parents[index]:
+            for parent in parents:
                 start_s = max(start_s, finish_s[parent])
-            end_s = start_s + uniform(luck, shortest_s, longest_s)
+            end_s = start_s + (template.durations_s[index] or uniform(luck, shortest_s, longest_s))
             finish_s.append(end_s)
+            last_s = max(last_s, end_s)
             # Work done before the episode is left out, and its share of the value with it.
             position.append(len(plans) if end_s > 0.0 else -1)
             if end_s > 0.0:
-                name = f"{self.prefix}w{self.drawn}.{index}"
+                name = f"{self.prefix}w{self.drawn}.{template.names[index]}"
                 plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
-                plan.parents = [position[parent] for parent in parents[index] if position[parent] >= 0]
+                plan.parents = [position[parent] for parent in parents if position[parent] >= 0]
+                plan.value = template.values[index]
                 usable_speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
-                plan.speeds = self.last_speeds = (
-                    self.last_speeds if usable_speeds == self.last_speeds else usable_speeds
-                )
-                gpu_hours += plan.gpus * plan.duration_s / 3600.0
+                if usable_speeds != self.last_speeds:
+                    self.last_speeds = usable_speeds
+                plan.speeds = self.last_speeds
                 plans.append(plan)
-        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * (finish_s[-1] - arrival_s)
-        kept = len(plans) - workflow
-        final_share = spec.final_value_share if kept > 1 else 1.0
-        for index in range(kept):
-            plan = plans[workflow + index]
-            plan.value = rate * gpu_hours * (final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1))
-            plan.arrival_s = max(arrival_s, 0.0)
-            plan.deadline_s = arrival_s + allowed_s
-            plan.cpus = self.cpus_per_gpu * plan.gpus
-            plan.ram_gb = self.ram_gb_per_gpu * plan.gpus
-            plan.priority, plan.vram_gb = self.priority, self.vram_gb
+        return last_s

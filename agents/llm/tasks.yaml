@@ -22,7 +22,7 @@ buying_medium:
   changes: {ticks: 10, tick_s: 3600, market.term_max_ticks: 4, seats.tenant_0.budget: 600}
 buying_hard:
   about: Choose among two GPU types, forwards and the cloud, and pay what you bid
-  base: open_market
+  base: thin_market
   seat: tenant_0
   references: *bidders
   changes:
@@ -95,7 +95,7 @@ cluster_medium:
   changes: {ticks: 10, tick_s: 7200, seats.operator_0.budget: 100}
 cluster_hard:
   about: Run up to fourteen nodes through heat, failures and dear evenings
-  base: open_market
+  base: thin_market
   seat: operator_0
   references: *operators
   changes:

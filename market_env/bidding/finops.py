@@ -6,7 +6,7 @@ from market_env.core.sorting import descending
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
 from market_env.views.market import View
-from market_env.views.roles import FinOpsView, TierView
+from market_env.views.roles import FinOpsView, TeamView, TierView
 from scenarios.schema.finops import SELF_HOSTED
 from scenarios.units import HOUR_S, WEEK_S
 
@@ -111,8 +111,8 @@ def hosted_rate(finops: FinOpsView, share: float) -> float:
     return weekly_requests(finops) * share * finops.traffic / WEEK_S
 
 
-def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
-    """Bid for the self-hosted tier. Leased GPUs that it does not need cover the teams, and the rest are resold."""
+def bid_to_host(view: View, finops: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
+    """Bid for the self-hosted tier. Leased GPUs of its pool that it does not need cover the teams, or are resold."""
     service = view.service
     orders = list[Order]()
     if service is not None:
@@ -121,9 +121,20 @@ def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple
         orders = bid_for_replicas(
             view, service, replicas, multiple * service_value_per_gpu_hour(service, rate, replicas)
         )
+    return _covering_first(finops, orders)
+
+
+def host(view: View, finops: FinOpsView, share: float, headroom: float, multiple: float) -> list[Order]:
+    """As `bid_to_host`, and the leased GPUs of the other pools go the same way."""
+    service = view.service
+    returns: list[Order] = []
     for pool in view.pools:
         if pool.owned_gpus > 0.0 and (service is None or service.pool != pool.name):
-            orders.append(return_to_spot(pool.owned_gpus, 0.0, pool.name))
+            returns.append(return_to_spot(pool.owned_gpus, 0.0, pool.name))
+    return bid_to_host(view, finops, share, headroom, multiple) + _covering_first(finops, returns)
+
+
+def _covering_first(finops: FinOpsView, orders: list[Order]) -> list[Order]:
     covers: list[Order] = [
         cover_teams(order.gpus, order.pool) for order in orders if isinstance(order, return_to_spot) and finops.teams
     ]
@@ -164,6 +175,12 @@ def share_allowances(view: View, finops: FinOpsView, keep: float) -> list[Order]
         spent += max(team.spent, 0.0) + 1.0
     amounts = [max(free, 0.0) * (max(team.spent, 0.0) + 1.0) / spent for team in finops.teams]
     return _set_allowances(finops, amounts)
+
+
+def return_on_allowance(team: TeamView) -> float:
+    """Dollars delivered for each one spent. It starts at 2, and a tenth of the first allowance keeps it steady."""
+    ballast = 0.1 * team.first_allowance + 1.0
+    return (team.delivered + 2.0 * ballast) / (max(team.spent, 0.0) + ballast)
 
 
 def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep: float) -> list[Order]:

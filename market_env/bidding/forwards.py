@@ -10,7 +10,7 @@ from market_env.views.ahead import ForwardView, ShockView, WindowView
 from market_env.views.market import View
 from scenarios.units import HOUR_S
 
-# These were fitted to the spot prices of open_market.
+# These were fitted to the spot prices of thin_market.
 PEAK_HOUR: Final = 14.5
 SWING: Final = 0.45  # of the log price over the day
 NODE_IMPACT: Final = 0.12  # fall in the log price for each wholesale node

@@ -45,7 +45,7 @@ class Cluster:
         self.machines: list[Machine] = []
         blocks: dict[str, int] = {}
         for group in scenario.nodes:
-            for _ in range(group.count):
+            for position in range(group.count):
                 node = Node(
                     len(self.machines), group.gpu, group.gpus, int(group.cpus * MILLI), int(group.ram_gb * MIB_PER_GB)
                 )
@@ -53,7 +53,9 @@ class Cluster:
                     Machine(node, group.upkeep_per_hour, self.ambient_c[0], facility.thermal_inertia_s, tick_s)
                 )
                 if group.wholesale:
-                    self.machines[-1].block_rank = blocks[group.gpu] = blocks.get(group.gpu, 0) + 1
+                    if position % group.pod == 0:
+                        blocks[group.gpu] = blocks.get(group.gpu, 0) + 1
+                    self.machines[-1].block_rank = blocks[group.gpu]
         self.nodes = [machine.node for machine in self.machines]
         self.work_rates = [float(GPUS[pool].work_rate) for pool in scenario.pools]
         self.fragmentation = Fragmentation([])
@@ -98,7 +100,7 @@ class Cluster:
         for machine in self.machines:
             node = machine.node
             if machine.block_rank:
-                machine.absent = machine.block_rank > _pool_of(node, pools).block_nodes
+                machine.absent = machine.block_rank > _pool_of(node, pools).blocks_sold
             if node.failed != (machine.absent or machine.repaired_tick > tick):
                 node.failed = not node.failed
                 gone = gone or node.failed

@@ -24,6 +24,7 @@ class Holding:
         self.untagged_spot = 0  # won in the last auction
         self.idle_milli_s = 0.0  # over this tick
         self.won_jobs: list[str] = []
+        self.won_rents: list[int] = []  # micro-dollars, for each of those
 
 
 @mypyc_attr(serializable=True)
@@ -51,6 +52,9 @@ class Seat:
         self.refusals: list[str] = []
         self.event_types: list[str] = []  # one for each event
         self.refusal_types: list[str] = []
+        self.refused: list[Frozen] = []  # the order behind each refusal
+        self.notes_job_dollars = False  # only learners need them
+        self.job_dollars: list[tuple[str, int, int, int]] = []  # of the last tick: job, workflow, earned and paid
         self.inspecting = False
         self.parted_milli = 0  # of its GPUs that went to its teams, or were sublet, in this tick
         self.gpu_hours = 0.0  # held, over the episode
@@ -80,4 +84,5 @@ class Seat:
     def refuse(self, order: Frozen, kind: str, reason: str) -> None:
         """The reason appears in its next view."""
         self.refusal_types.append(kind)
+        self.refused.append(order)
         self.refusals.append(f"{type(order).__name__}: {reason}")

@@ -251,6 +251,7 @@ class BudgetOwner:
                 last_spend=self.last_gpu_spend[index + 1] / MICROS,
                 gpus_by_pool=tuple(holding.held / MILLI for holding in team.holdings),
                 delivered=team.account.by_kind[JOB_VALUE] / MICROS,
+                first_allowance=team.stake / MICROS,
             )
             for index, team in enumerate(self.seat.teams)
         ]

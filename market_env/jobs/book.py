@@ -1,5 +1,7 @@
 """Every job of an episode: arrivals, completions, misses and what each is worth."""
 
+from collections.abc import Callable
+
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import JOB_VALUE, MISS_PENALTY, Ledger
@@ -7,6 +9,7 @@ from market_env.core.seat import Seat
 from market_env.jobs.job import COMPLETED, EPSILON_S, MISSED, RUNNING, Job, link
 from market_env.market.pool import Pool, find_pool
 from market_env.orders import Order
+from market_env.serving.backend import Backend
 from market_env.serving.batch import time_batch
 from scenarios.schema.scenario import Scenario
 from scenarios.units import micros
@@ -17,7 +20,14 @@ from scenarios.workload import draw_jobs, first_tick
 class JobBook:
     """Owns every job's outcome, and posts its value or its penalty."""
 
-    def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        seed: int,
+        seats: list[Seat],
+        ledger: Ledger,
+        backend: Callable[[], Backend] | None = None,
+    ) -> None:
         rules = scenario.job_rules
         self.ledger = ledger
         self.checkpoint_s = rules.checkpoint_s
@@ -29,19 +39,22 @@ class JobBook:
         speeds: tuple[float, ...] = ()
         for plan in draw_jobs(scenario, seed):
             if plan.batch is not None:
-                time_batch(plan, plan.batch, list(scenario.pools))
+                time_batch(plan, plan.batch, list(scenario.pools), backend)
             job = Job(len(self.all), plan, owners[plan.seat])
             speeds = job.speeds = speeds if speeds == job.speeds else job.speeds  # shared, they stay in the CPU's cache
             self.all.append(job)
             self.arrivals.setdefault(first_tick(plan.arrival_s, scenario.tick_s), []).append(job)
         link(self.all)
         self.by_name = {job.name: job for job in self.all}
+        self.workflow_numbers: list[dict[int, int]] = [{} for _ in seats]  # by seat, in order of arrival
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
 
     def arrive(self, tick: int, now_s: float) -> None:
         """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
         for job in self.arrivals.get(tick) or []:
             job.arrived = True
+            numbers = self.workflow_numbers[job.seat.index]
+            job.workflow_number = numbers.setdefault(job.plan.workflow, len(numbers))
             if job.status == MISSED:
                 self._charge_miss(job, now_s)
             elif job.seat.bankrupt:
@@ -87,7 +100,7 @@ class JobBook:
         job.ended_s = now_s
         job.done_s = job.plan.duration_s
         job.seat.tell("job_completed", f"{job.name} completed")
-        self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, micros(job.plan.value), job.name)
+        self._earn(job, micros(job.plan.value))
         for index in job.children:
             child = self.all[index]
             child.parents_left -= 1
@@ -107,9 +120,13 @@ class JobBook:
     def _charge_miss(self, job: Job, now_s: float) -> None:
         job.ended_s = now_s
         job.seat.tell("job_missed", f"{job.name} missed")
-        self.ledger.post(
-            job.seat.account, self.ledger.outside, MISS_PENALTY, micros(self.miss_penalty * job.plan.value), job.name
-        )
+        penalty = micros(self.miss_penalty * job.plan.value)
+        self.ledger.post(job.seat.account, self.ledger.outside, MISS_PENALTY, penalty, job.name)
+        job.credit(-penalty, 0)
+
+    def _earn(self, job: Job, amount: int) -> None:
+        self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, amount, job.name)
+        job.credit(amount, 0)
 
     def close_books(self, now_s: float) -> None:
         """At the horizon, miss what can no longer be on time, and pay the rest by its workflow's progress."""
@@ -131,4 +148,4 @@ class JobBook:
         for job in self.all:
             if job.arrived and job.status < COMPLETED and total[job.plan.workflow]:
                 credit = micros(job.plan.value * done[job.plan.workflow] / total[job.plan.workflow])
-                self.ledger.post(self.ledger.outside, job.seat.account, JOB_VALUE, credit, job.name)
+                self._earn(job, credit)

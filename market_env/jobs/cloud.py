@@ -134,6 +134,7 @@ class Cloud:
         seconds = min(needed_s, self.tick_s)
         if not self._paid(job.seat, order, pool, job.milli, seconds, tick):
             return
+        job.credit(0, rent_micros(self.price(pool.index, order.interruptible, tick), job.milli, seconds))
         job.status = PAUSED
         job.cloud_pool = pool.index
         job.interruptible = order.interruptible

@@ -51,6 +51,8 @@ class Job(Progress):
 
         self.status = PENDING
         self.arrived = False
+        self.workflow_number = 0  # counts only its own seat's, so it tells nothing of rivals' work
+        self.withdrawn = False  # it never arrives, because the luck was redrawn before it did
         self.pool = -1
         self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
         self.interruptible = False  # there
@@ -61,6 +63,11 @@ class Job(Progress):
         self.chosen_tick = -1
         self.ran_tick = -1
         self.delays = 0
+
+    def credit(self, earned: int, paid: int) -> None:
+        """Note micro-dollars of its seat's reward in this tick that are this job's doing."""
+        if self.seat.notes_job_dollars:
+            self.seat.job_dollars.append((self.name, self.workflow_number, earned, paid))
 
     def ready(self) -> bool:
         """Arrived, unfinished and waiting for no parent."""

@@ -80,11 +80,13 @@ class Scheduler:
         for pool, holding in enumerate(seat.holdings):
             holding.free = holding.held
             holding.idle_milli_s = holding.held * self.tick_s
-            for name in holding.won_jobs:
-                self._claim(self.book.by_name[name], pool, starts, now_s)
+            for name, rent in zip(holding.won_jobs, holding.won_rents):
+                winner = self.book.by_name[name]
+                winner.credit(0, rent)
+                self._claim(winner, pool, starts, now_s)
         for job, order in self.requested.get(seat.index, NO_REQUESTS):
             pool = self._roomy_pool(job, order.pool)
-            if job.chosen_tick != self.tick and (pool < 0 or not self._claim(job, pool, starts, now_s)):
+            if job.chosen_tick != self.tick and (pool < 0 or not self._claim_held(job, pool, starts, now_s)):
                 seat.refuse(order, "not_held", f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
         service = self.services[seat.index]
         if service is not None:
@@ -92,7 +94,14 @@ class Scheduler:
         for job in self._waiting(seat, now_s):
             pool = self._roomy_pool(job, None)
             if pool >= 0:
-                self._claim(job, pool, starts, now_s)
+                self._claim_held(job, pool, starts, now_s)
+
+    def _claim_held(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
+        """As `_claim`, on GPUs that were not won for this job. Its share of their cost is what they would sell for."""
+        claimed = self._claim(job, pool, starts, now_s)
+        if claimed:
+            job.credit(0, self.pools[pool].rent(self.pools[pool].price, job.milli))
+        return claimed
 
     def _claim(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
         holding = job.seat.holdings[pool]

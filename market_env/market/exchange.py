@@ -49,6 +49,7 @@ class Exchange:
         reserves = series(market.reserve, seed, "reserve", ticks, tick_s)
         term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s)
         factors = {group.gpu: group.price_factor if self.priced else 0.0 for group in reversed(scenario.nodes)}
+        wholesale = [group for group in scenario.nodes if group.wholesale]
         self.pools = [
             Pool(
                 index=index,
@@ -59,8 +60,8 @@ class Exchange:
                 reserves=reserves,
                 term_reserves=term_reserves,
                 tick_s=tick_s,
-                wholesale_nodes=sum([group.count for group in scenario.nodes if group.wholesale and group.gpu == name]),
-                node_gpus=max([group.gpus if group.wholesale and group.gpu == name else 0 for group in scenario.nodes]),
+                blocks=sum([group.count // group.pod for group in wholesale if group.gpu == name]),
+                block_gpus=max([0] + [group.gpus * group.pod for group in wholesale if group.gpu == name]),
             )
             for index, (name, gpus) in enumerate(scenario.pools.items())
         ]
@@ -226,12 +227,14 @@ class Exchange:
             holding.untagged_spot = 0
             holding.leased = holding.held
             holding.won_jobs.clear()
+            holding.won_rents.clear()
             left -= holding.held
             if holding.held < due:
                 self._refund(pool, seat, due - holding.held)
         for lease in pool.leases:
             if lease.job is not None:
                 lease.holder.holdings[pool.index].won_jobs.append(lease.job)
+                lease.holder.holdings[pool.index].won_rents.append(pool.rent(lease.price, lease.milli))
         pool.unsold_milli = left
 
     def _refund(self, pool: Pool, seat: Seat, milli: int) -> None:
@@ -261,8 +264,8 @@ class Exchange:
             if milli <= room:
                 room -= milli
                 holding.held -= milli
-                grant(bid, milli)
                 rent = pool.rent(min(bid.step.price, max(pool.price, pool.reserves[tick])), milli)
+                grant(bid, milli, rent)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
                 covered.add(bid)
         owner.parted_milli += to_milli(order.gpus) - room

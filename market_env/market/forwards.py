@@ -39,7 +39,7 @@ class Window:
         self.resting: list[Resting] = []  # oldest first
         self.contracts: list[Lease] = []  # signed when the window opens
         self.positions: dict[int, int] = {}  # GPUs bought less sold, by seat
-        self.block_nodes = 0
+        self.blocks_sold = 0
         self.price = 0.0  # of its last trade
         self.traded_gpus = 0  # in the last tick
         self.changed = False  # since it was last cleared
@@ -134,7 +134,7 @@ class Window:
             if lease.landlord is not None:
                 lease.landlord.holdings[self.pool.index].forward += lease.milli
             self.pool.sign(lease, self.first_tick)
-        self.pool.block_nodes = self.block_nodes
+        self.pool.blocks_sold = self.blocks_sold
 
 
 @mypyc_attr(serializable=True)
@@ -233,25 +233,25 @@ class ForwardBook:
 
     def nodes_for_sale(self, first: Window) -> int:
         """For a block that starts with this window."""
-        return first.pool.wholesale_nodes - max([window.block_nodes for window in self.block(first)])
+        return first.pool.blocks - max([window.blocks_sold for window in self.block(first)])
 
     def sell_block(self, seat: Seat, order: buy_block) -> None:
         """At the posted price, for as long as there are nodes."""
         first = self._named(seat, order, order.window, order.pool)
         if first is None:
             return
-        gpus = order.nodes * first.pool.node_gpus
+        gpus = order.nodes * first.pool.block_gpus
         price = self.block_prices[first.pool.index]
         cost = sum([window.cost(price, gpus) for window in self.block(first)])
         if order.nodes > self.nodes_for_sale(first):
-            seat.refuse(order, "unavailable", f"{self.nodes_for_sale(first)} nodes are for sale from that window")
+            seat.refuse(order, "unavailable", f"{self.nodes_for_sale(first)} blocks are for sale from that window")
         elif cost > seat.available():
             seat.refuse(
                 order, "over_budget", f"it costs ${cost / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left"
             )
         else:
             for window in self.block(first):
-                window.block_nodes += order.nodes
+                window.blocks_sold += order.nodes
                 window.contract(seat, None, gpus, price)
             for window in self.open:  # fewer nodes are for sale from its neighbours too
                 window.revision += 1
@@ -272,6 +272,6 @@ class ForwardBook:
     def pay_for_nodes(self, ledger: Ledger) -> None:
         """The house passes a block's price on to the node's owner, so it is a real cost."""
         for pool in self.pools:
-            milli = pool.block_nodes * pool.node_gpus * MILLI
+            milli = pool.blocks_sold * pool.block_gpus * MILLI
             rent = pool.rent(self.block_prices[pool.index], milli)
             ledger.post(ledger.house, ledger.outside, UPKEEP, rent, "wholesale nodes", pool.gpu_hours(milli))

@@ -45,8 +45,8 @@ class Pool:
         reserves: list[float],
         term_reserves: list[float],
         tick_s: float,
-        wholesale_nodes: int,
-        node_gpus: int,
+        blocks: int,
+        block_gpus: int,
     ) -> None:
         self.index = index
         self.name = name
@@ -56,10 +56,10 @@ class Pool:
         self.cleared_healthy_milli = self.total_milli  # at the last auction; nodes may have failed since
         self.unsold_milli = self.total_milli
         self.price_factor = factor
-        self.wholesale_nodes = wholesale_nodes  # counted in the total, and healthy only while sold as blocks
-        self.node_gpus = node_gpus  # in each of those
-        self.block_nodes = 0  # sold for the current window
-        self.term_cap_milli = int((gpus - wholesale_nodes * node_gpus) * market.term_share + 1e-9) * MILLI
+        self.blocks = blocks  # pods of wholesale nodes: counted in the total, and healthy only while sold
+        self.block_gpus = block_gpus  # in each of those
+        self.blocks_sold = 0  # sold for the current window
+        self.term_cap_milli = int((gpus - blocks * block_gpus) * market.term_share + 1e-9) * MILLI
         self.leased_milli = 0  # from the house
         self.reserves = [price * factor for price in reserves]
         self.term_reserves = [max(spot, term) * factor for spot, term in zip(reserves, term_reserves)]
@@ -78,7 +78,7 @@ class Pool:
 
     def term_supply(self) -> int:
         """What the house may still lease out."""
-        block_milli = self.block_nodes * self.node_gpus * MILLI
+        block_milli = self.blocks_sold * self.block_gpus * MILLI
         return max(min(self.term_cap_milli + block_milli, self.healthy_milli) - self.leased_milli, 0)
 
     def set_price(self, price: float) -> None:

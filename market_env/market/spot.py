@@ -49,7 +49,7 @@ def mean_price(awards: list[Award], steps: int, otherwise: float) -> float:
     return min(max(paid / milli, lowest), highest) if milli else otherwise
 
 
-def grant(bid: Bid, milli: int) -> None:
+def grant(bid: Bid, milli: int, rent: int) -> None:
     """Give the bidder GPUs for this tick, tied to its job if it named one."""
     holding = bid.seat.holdings[bid.pool.index]
     holding.held += milli
@@ -57,6 +57,7 @@ def grant(bid: Bid, milli: int) -> None:
         holding.untagged_spot += milli
     else:
         holding.won_jobs.append(bid.order.job)
+        holding.won_rents.append(rent)
 
 
 def clear_spot(
@@ -78,7 +79,7 @@ def clear_spot(
         if award.step < len(bids):
             bid = bids[award.step]
             rent = pool.rent(award.price, award.milli_gpus)
-            grant(bid, award.milli_gpus)
+            grant(bid, award.milli_gpus, rent)
             ledger.post(bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus))
             collected += rent
             pool.unsold_milli -= award.milli_gpus

@@ -90,6 +90,12 @@ class RoleSpaces:
         self.slots = slots
         self.slot_fields = slot_fields
         self.edges = edges
+        self.continuous = False  # its action is a Box, and `heads` is its discrete form
+
+    def decode_turns(self, view: View, turns: list[float]) -> list[Order]:
+        """The orders of an action of numbers from -1 to 1. Each head's choices divide that range evenly."""
+        choices = [min(max(int((turn + 1.0) / 2.0 * size), 0), size - 1) for turn, size in zip(turns, self.sizes)]
+        return self.decode(view, choices)
 
     def encode(self, view: View) -> bytes:
         """The observation, as little-endian float32."""

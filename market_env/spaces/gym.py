@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from market_env.core.roles import role_named
 from market_env.game import Game
+from market_env.orders import Order
 from market_env.spaces.declaring import FLOAT_BYTES, LIMIT, SLOTS, Features, RoleSpaces, Spaces
 from market_env.spaces.roles import spaces_named
 from market_env.viewing.viewer import Viewer
@@ -25,7 +26,8 @@ _ARRAY: Final[Any] = np.ndarray
 @cache
 def _view_with_every_part(role: str) -> View:
     with_every_part = Scenario.model_validate({
-        "ticks": 1,
+        "ticks": 16,
+        "market": {"forwards": {}},
         "nodes": [{"count": SLOTS}, {"gpu": "A100", "count": SLOTS}],
         "seats": {
             "tenant_0": {"service": {}, "budget": 1},
@@ -57,9 +59,29 @@ def observation_space(role: str, spaces: str | Spaces = "flat") -> Box:
     return Box(-LIMIT, LIMIT, (len(observation_fields(role, spaces)),), np.float32)
 
 
-def action_space(role: str, spaces: str | Spaces = "flat") -> MultiDiscrete:
-    """A position for each head."""
-    return MultiDiscrete(spaces_named(spaces).of(role).sizes)
+def action_space(role: str, spaces: str | Spaces = "flat") -> Box | MultiDiscrete:
+    """A number from -1 to 1 for each dial, or a position for each head."""
+    role_spaces = spaces_named(spaces).of(role)
+    if role_spaces.continuous:
+        return Box(-1.0, 1.0, (len(role_spaces.heads),), np.float32)
+    return MultiDiscrete(role_spaces.sizes)
+
+
+def shared_sizes(spaces: Spaces) -> tuple[int, int]:
+    """The longest observation and the longest action of any role, to which `shared_spaces` pads them all."""
+    fields = max(len(_fields(role, role_spaces)) for role, role_spaces in spaces.by_role.items())
+    return fields, max(len(role_spaces.heads) for role_spaces in spaces.by_role.values())
+
+
+def orders_of(role_spaces: RoleSpaces, view: View, action: Any, shared_heads: int = 0) -> list[Order]:
+    """The orders of an action of these spaces, or of the shared Box of so many heads. Raises for any other."""
+    if not (shared_heads or role_spaces.continuous):
+        return role_spaces.decode(view, action_list(action))
+    array = np.asarray(action)
+    shape = (shared_heads or len(role_spaces.heads),)
+    if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
+        raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
+    return role_spaces.decode_turns(view, array.astype(float).tolist())
 
 
 def as_array(encoded: bytes, padded_to: int = 0) -> Observation:

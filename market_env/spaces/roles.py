@@ -4,6 +4,14 @@ from typing import Final
 
 from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import RoleSpaces, Spaces
+from market_env.spaces.dials import DialSpaces, Panel
+from market_env.spaces.panels import books
+from market_env.spaces.panels.desk import Desk
+from market_env.spaces.panels.jobs import Jobs
+from market_env.spaces.panels.pools import Pools
+from market_env.spaces.panels.serving import Serving
+from market_env.spaces.panels.site import Machines, Site
+from market_env.spaces.panels.windows import Windows
 from market_env.spaces.parts.ahead import Ahead
 from market_env.spaces.parts.blocks import Blocks
 from market_env.spaces.parts.clock import Clock
@@ -17,6 +25,7 @@ from market_env.spaces.parts.market import Market
 from market_env.spaces.parts.node_groups import NodeGroups
 from market_env.spaces.parts.nodes import Nodes
 from market_env.spaces.parts.organisation import Organisation
+from market_env.spaces.parts.prospects import Prospects
 from market_env.spaces.parts.resale import Resale
 from market_env.spaces.parts.reserve import Reserve
 from market_env.spaces.parts.service import SERVICE_HEADS, Service
@@ -63,7 +72,27 @@ OPEN: Final = Spaces(
 )
 GRAPH: Final = FLAT.replacing("graph", 1, {"tenant": from_parts([*_TENANT, JobGraph()])})
 OPEN_GRAPH: Final = OPEN.replacing("open_graph", 1, {"tenant": from_parts([*_OPEN_TENANT, JobGraph()])})
-SPACES: Final[dict[str, Spaces]] = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH]}
+
+
+def _full(name: str, continuous: bool) -> Spaces:
+    bidder: list[Part] = [*_COMMON, Prospects()]
+    dealing: list[Panel] = [Pools(), Windows(), Desk()]
+    by_role = {
+        "tenant": DialSpaces([*bidder, ServiceState()], [Serving(), Jobs(), *dealing], continuous),
+        "broker": DialSpaces(bidder, dealing, continuous),
+        "finops": DialSpaces(
+            [*bidder, ServiceState(), Organisation()], [books.Teams(), books.Books(), Serving(), *dealing], continuous
+        ),
+        "operator": DialSpaces([Clock()], [Site(), Machines()], continuous),
+    }
+    return Spaces(name, 1, by_role)
+
+
+FULL: Final = _full("full", True)
+FULL_DISCRETE: Final = _full("full_discrete", False)
+SPACES: Final[dict[str, Spaces]] = {
+    spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH, FULL, FULL_DISCRETE]
+}
 
 
 def register_spaces(spaces: Spaces) -> None:

@@ -84,9 +84,9 @@ class Lookout:
             bids=_levels(window, True) if window.resting else (),
             asks=_levels(window, False) if window.resting else (),
             block_price=book.block_prices[window.pool.index],
-            block_gpus=window.pool.node_gpus,
+            block_gpus=window.pool.block_gpus,
             nodes_for_sale=book.nodes_for_sale(window),
-            nodes_sold=window.block_nodes,
+            nodes_sold=window.blocks_sold,
         )
 
     def forward_view(self, seat: Seat) -> ForwardView | None:
@@ -112,7 +112,7 @@ class Lookout:
                 windows=self.windows,
                 positions=tuple([window.positions.get(seat.index, 0) for window in book.open]),
                 resting=tuple(resting),
-                nodes_sold=tuple([pool.block_nodes for pool in book.pools]),
+                nodes_sold=tuple([pool.blocks_sold for pool in book.pools]),
             )
         return self.forwards[seat.index]
 

@@ -147,6 +147,8 @@ class Viewer:
             recent_prices=pool.recent_prices,
             unsold_gpus=pool.unsold_milli / MILLI,
             quota_gpus=pool.shares[seat.index] * pool.healthy_milli / MILLI,
+            present_gpus=pool.healthy_milli / MILLI,
+            block_gpus=pool.block_gpus,
         )
 
     def _job(self, job: Job) -> JobView:
@@ -174,6 +176,7 @@ class Viewer:
             depends_on=job.depends_on,
             cloud_pool=game.pools[job.cloud_pool].name if outside else "",
             interruptible=outside and job.interruptible,
+            workflow=job.workflow_number,
         )
 
     def _demand_curve(self) -> tuple[DemandView, ...]:

@@ -33,9 +33,9 @@ class WindowView(Frozen):
         self.bids: Final = bids  # price and GPUs, best first
         self.asks: Final = asks  # likewise
         self.block_price: Final = block_price  # dollars per GPU-hour
-        self.block_gpus: Final = block_gpus  # in one node
-        self.nodes_for_sale: Final = nodes_for_sale  # for a block that starts here
-        self.nodes_sold: Final = nodes_sold  # that will be there in this window
+        self.block_gpus: Final = block_gpus  # in one block, which is a pod of wholesale nodes
+        self.nodes_for_sale: Final = nodes_for_sale  # blocks that can start here
+        self.nodes_sold: Final = nodes_sold  # blocks that will be there in this window
 
 
 @mypyc_attr(acyclic=True)
@@ -69,7 +69,7 @@ class ForwardView(Frozen):
         self.windows: Final = windows  # those that can be traded, by pool and then time
         self.positions: Final = positions  # GPUs that this seat has bought less sold, for each of those
         self.resting: Final = resting  # its own orders
-        self.nodes_sold: Final = nodes_sold  # wholesale nodes that are there now, by pool
+        self.nodes_sold: Final = nodes_sold  # blocks that are there now, by pool
 
 
 @mypyc_attr(acyclic=True)

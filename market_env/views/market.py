@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
 from market_env.views.ahead import AnnouncedView, CloudView, ForwardView, ShockView
+from market_env.views.graph import live_graph
 from market_env.views.roles import ClusterView, FinOpsView, ServiceView
 from scenarios.errors import InputError, unknown
 from scenarios.units import HOUR_S
@@ -30,6 +31,8 @@ class PoolView(Frozen):
         recent_prices: tuple[float, ...],
         unsold_gpus: float = 0.0,
         quota_gpus: float = 0.0,
+        present_gpus: float = 0.0,
+        block_gpus: int = 0,
     ) -> None:
         self.name: Final = name
         self.total_gpus: Final = total_gpus  # failed ones included
@@ -44,6 +47,8 @@ class PoolView(Frozen):
         self.recent_prices: Final = recent_prices  # up to 8, oldest first
         self.unsold_gpus: Final = unsold_gpus  # that nobody held in the last tick
         self.quota_gpus: Final = quota_gpus  # this seat's share, which counts only without prices
+        self.present_gpus: Final = present_gpus  # healthy, and not of a block that nobody has bought
+        self.block_gpus: Final = block_gpus  # in one wholesale block, or 0 if it has none
 
 
 @mypyc_attr(acyclic=True)
@@ -70,6 +75,7 @@ class JobView(Frozen):
         depends_on: tuple[str, ...],
         cloud_pool: str = "",
         interruptible: bool = False,
+        workflow: int = 0,
     ) -> None:
         self.name: Final = name
         self.kind: Final = kind  # compute, deploy or batch_inference
@@ -91,6 +97,7 @@ class JobView(Frozen):
         self.depends_on: Final = depends_on  # its parents' names
         self.cloud_pool: Final = cloud_pool  # the GPU type that it is running on outside, or empty
         self.interruptible: Final = interruptible  # there
+        self.workflow: Final = workflow  # jobs that are joined by edges share this number
 
 
 @mypyc_attr(acyclic=True)
@@ -255,6 +262,10 @@ class View(Frozen):
             if name is None or pool.name == name:
                 return pool
         raise InputError(unknown("pool", name, [pool.name for pool in self.pools]))
+
+    def job_graph(self) -> Any:
+        """Its unfinished jobs as a networkx DiGraph. Nodes have a job's fields, and `critical` marks the critical path."""
+        return live_graph([(self.seat, self.jobs)])
 
     def __str__(self) -> str:
         lines = [f"{self.seat}, tick {self.tick} ({self.ticks_left} left), budget ${self.budget:,.2f}"]

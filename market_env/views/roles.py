@@ -137,6 +137,7 @@ class TeamView(Frozen):
         last_spend: float,
         gpus_by_pool: tuple[float, ...] = (),
         delivered: float = 0.0,
+        first_allowance: float = 0.0,
     ) -> None:
         self.name: Final = name
         self.allowance: Final = allowance  # what it may still spend
@@ -145,6 +146,7 @@ class TeamView(Frozen):
         self.last_spend: Final = last_spend  # dollars on GPUs in the last tick
         self.gpus_by_pool: Final = gpus_by_pool  # held in the last tick
         self.delivered: Final = delivered  # dollars of job value so far
+        self.first_allowance: Final = first_allowance  # as the episode began
 
 
 class FinOpsView(Frozen):

@@ -20,6 +20,7 @@ class NodeGroup(Model):
     ram_gb: Positive = Field(2048.0, description="RAM in each")
     upkeep_per_hour: Amount = Field(0.0, description="Dollars that each costs to keep, besides energy")
     wholesale: bool = Field(False, description="Each is there only while it is sold as a block")
+    pod: Count = Field(1, description="Wholesale nodes in one block")
     price_factor: Positive = Field(1.0, description="Scales the pool's reserve and posted prices")
 
 

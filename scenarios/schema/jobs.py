@@ -1,9 +1,12 @@
 """Jobs: listed one by one, or drawn from a stream of arrivals."""
 
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from scenarios.graphs import JobGraph, analyse, is_graph, node_fields
 from scenarios.schema.base import (
     MAX_GPUS,
     Amount,
@@ -101,6 +104,36 @@ class Assumptions(Model):
     )
 
 
+class Stage(Model):
+    """One job of a workflow that arrivals are drawn from. What it leaves out is drawn as its stream says."""
+
+    name: str = Field(min_length=1, description="Unique in its graph")
+    depends_on: tuple[str, ...] = Field((), description="Stages that must complete first")
+    gpus: Gang | None = Field(None, description="Drawn from `gangs` if left out")
+    duration_s: Positive | None = Field(None, description="Drawn from `duration_s` if left out")
+    value: Amount | None = Field(None, description="Dollars on completion; its share of a drawn value if left out")
+
+
+def _stages_of_a_graph(given: Any) -> Any:
+    return node_fields(given, Stage.model_fields) if is_graph(given) else given
+
+
+def _parents_first(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+    return tuple(stages[index] for index in _graph_of(stages).order)
+
+
+def _graph_of(stages: tuple[Stage, ...]) -> JobGraph:
+    return analyse([(stage.name, stage.depends_on) for stage in stages])
+
+
+Workflow = Annotated[
+    tuple[Stage, ...],
+    Field(min_length=1, max_length=1024),
+    BeforeValidator(_stages_of_a_graph),
+    AfterValidator(_parents_first),
+]
+
+
 class Arrivals(Model):
     """A Poisson stream of workflows."""
 
@@ -113,6 +146,9 @@ class Arrivals(Model):
     duration_s: Range = Field((2700.0, 11700.0), description="Of each job, uniform")
     workflow_jobs: CountRange = Field((1, 4), description="Jobs in a workflow, uniform; at most 64")
     fork_share: Share = Field(0.3, description="Workflows of four or more jobs that fork and join")
+    graphs: tuple[Workflow, ...] = Field(
+        (), max_length=1024, description="Draws evenly from these, in place of the last two: DiGraphs, files or lists"
+    )
     final_value_share: Share = Field(0.85, description="Value that sits on the last job")
     deadline_factor: Range = Field((1.5, 3.0), description="Time allowed, over the critical path")
     priority: int = Field(0, description="Of each job")
@@ -128,10 +164,42 @@ class Arrivals(Model):
             raise ValueError("workflow_jobs is limited to 64; list larger workflows under jobs")
         return self
 
-    @property
+    @cached_property
+    def shapes(self) -> list[JobGraph]:
+        """Of each of `graphs`."""
+        return [_graph_of(stages) for stages in self.graphs]
+
+    @cached_property
+    def all_gangs(self) -> list[float]:
+        """The sizes that are drawn, and then those that stages state."""
+        stated = [stage.gpus for stages in self.graphs for stage in stages if stage.gpus is not None]
+        return list(dict.fromkeys([*self.gangs, *stated]))
+
+    @cached_property
     def jobs_per_s(self) -> float:
+        """At a load of 1."""
         mean_gang = sum(gpus * weight for gpus, weight in self.gangs.items()) / sum(self.gangs.values())
-        return self.gpus / (mean_gang * sum(self.duration_s) / 2)
+        if not self.graphs:
+            return self.gpus / (mean_gang * sum(self.duration_s) / 2)
+        mean_s = sum(self.duration_s) / 2
+        stages = [stage for stages in self.graphs for stage in stages]
+        return self.gpus / fmean((stage.gpus or mean_gang) * (stage.duration_s or mean_s) for stage in stages)
+
+    @cached_property
+    def jobs_per_workflow(self) -> float:
+        """On average."""
+        return fmean(map(len, self.graphs)) if self.graphs else sum(self.workflow_jobs) / 2.0
+
+    @cached_property
+    def longest_workflow_s(self) -> float:
+        """From its arrival to its end, on a cluster without limits."""
+        if not self.graphs:
+            return self.workflow_jobs[1] * self.duration_s[1]
+        longest_s = 0.0
+        for stages, graph in zip(self.graphs, self.shapes):
+            runs_s = [stage.duration_s or self.duration_s[1] for stage in stages]
+            longest_s = max(longest_s, *graph.earliest_finish_s([0.0] * len(stages), runs_s))
+        return longest_s
 
 
 class JobRules(Model):
@@ -140,4 +208,7 @@ class JobRules(Model):
     checkpoint_s: Amount = Field(HOUR_S, description="Work between checkpoints; 0 loses nothing")
     restart_s: Amount = Field(900.0, description="To resume from a checkpoint, or to migrate")
     miss_penalty: Amount = Field(0.3, le=10, description="Share of a missed job's value")
+    due_by_end: bool = Field(
+        False, description="Drawn work is due by the episode's end, and none arrives that could not be done by then"
+    )
     span_speed: Share = Field(0.85, gt=0, description="Speed of a gang on more nodes than it needs")

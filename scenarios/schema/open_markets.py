@@ -11,7 +11,7 @@ class Forwards(Model):
 
     window_ticks: Count = Field(8, description="Length of a window; window 0 starts with the episode")
     windows_ahead: int = Field(6, ge=1, le=64, description="Windows that can be traded")
-    block_windows: int = Field(6, ge=1, le=1024, description="Length of a block, which is one whole wholesale node")
+    block_windows: int = Field(6, ge=1, le=1024, description="Length of a block, which is one pod of wholesale nodes")
     block_price: Amount = Field(2.0, description="Dollars per GPU-hour, times the pool's `price_factor`")
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from scenarios.errors import unknown
-from scenarios.graphs import JobGraph, analyse
+from scenarios.graphs import JobGraph, analyse, is_graph, node_fields
 from scenarios.hardware import BUNDLED_GPUS, GPUS
 from scenarios.schema.base import (
     MAX_GPUS,
@@ -91,7 +91,7 @@ class Seat(Model):
 class Scenario(Model):
     """Everything about an episode except the seed and what the seats do."""
 
-    version: Literal[1] = Field(1, description="Format version")
+    version: Literal[1, 2] = Field(1, description="Format version")
     name: str = Field("custom", description="Defaults to the file's name")
     description: str = Field("", description="One line")
     tick_s: float = Field(900.0, ge=5, le=WEEK_S, description="Length of a tick")
@@ -110,7 +110,9 @@ class Scenario(Model):
     datasheets: tuple[Datasheet, ...] = Field((), max_length=32, description="GPUs of your own")
     assumptions: Assumptions = Field(Assumptions(), description="For listed jobs without values or deadlines")
     seats: Map[str, Seat] = Field(min_length=1, max_length=MAX_SEATS, description="In turn order")
-    jobs: tuple[Job, ...] = Field((), max_length=MAX_JOBS, description="Listed jobs, or the path of a CSV of them")
+    jobs: tuple[Job, ...] = Field(
+        (), max_length=MAX_JOBS, description="Listed jobs, a networkx DiGraph, or the path of a CSV"
+    )
 
     _source: str = PrivateAttr("")
     _own_mechanism: Any = PrivateAttr(None)
@@ -183,6 +185,11 @@ class Scenario(Model):
             for pool, total in self.pools.items()
         ]
 
+    @field_validator("jobs", mode="before")
+    @classmethod
+    def _jobs_of_a_graph(cls, given: Any) -> Any:
+        return node_fields(given, Job.model_fields) if is_graph(given) else given
+
     @model_validator(mode="before")
     @classmethod
     def _own_gpus_first(cls, given: Any) -> Any:
@@ -214,11 +221,16 @@ class Scenario(Model):
         return self
 
     def _check_open_markets(self) -> None:
-        sizes = {(group.gpu, group.gpus) for group in self.nodes if group.wholesale}
+        sizes = {(group.gpu, group.gpus * group.pod) for group in self.nodes if group.wholesale}
         if sizes and not self.market.forwards:
             raise ValueError("nodes: wholesale nodes are sold as blocks, so they need market.forwards")
         if len(sizes) > len(dict(sizes)):
-            raise ValueError("nodes: a pool's wholesale nodes must all have the same number of GPUs")
+            raise ValueError("nodes: a pool's wholesale blocks must all have the same number of GPUs")
+        for group in self.nodes:
+            if group.pod > 1 and not group.wholesale:
+                raise ValueError("nodes: only wholesale nodes are sold in pods")
+            if group.count % group.pod:
+                raise ValueError(f"nodes: {group.count} nodes do not make whole pods of {group.pod}")
         cloud_pools = list(self.cloud.prices) if self.cloud else []
         for pool in cloud_pools:
             if pool not in self.pools:
@@ -235,7 +247,7 @@ class Scenario(Model):
         if (role == "finops") != (seat.organisation is not None):
             raise ValueError(f"seats.{name}.organisation: a finops seat has one, and no other seat does")
         for index, stream in enumerate(seat.arrivals):
-            for gpus in stream.gangs:
+            for gpus in stream.all_gangs:
                 where = f"seats.{name}.arrivals.{index}.gangs"
                 self._check_gang(where, stream, gpus, stream.cpus_per_gpu * gpus, stream.ram_gb_per_gpu * gpus)
         hosting = seat.hosting
@@ -268,10 +280,7 @@ class Scenario(Model):
         drawn = (
             self.load.highest
             * max(self.shocks.load[1] if self.shocks else 1, 1)
-            * sum(
-                stream.jobs_per_s * (self.ticks * self.tick_s + stream.duration_s[1] * stream.workflow_jobs[1])
-                for stream in streams
-            )
+            * sum(stream.jobs_per_s * (self.ticks * self.tick_s + stream.longest_workflow_s) for stream in streams)
         )
         if drawn + len(self.jobs) > MAX_JOBS:
             raise ValueError(f"seats: about {drawn:,.0f} jobs would arrive, past the limit of {MAX_JOBS:,}")

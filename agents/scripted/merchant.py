@@ -1,0 +1,49 @@
+from dataclasses import dataclass
+
+from agents.strategy import tunable
+from market_env.bidding import blocks as steps
+from market_env.bidding.outlook import Outlook
+from market_env.orders import Order
+from market_env.views.market import View
+
+# Nobody in the flagship's own field buys forward or swaps, so tuning cannot set these. They keep both from being cheap.
+FORWARD_PREMIUM = 1.25
+SWAP_PREMIUM = 1.4
+
+
+@dataclass
+class Merchant:
+    """Books blocks in every pool and window where they pay, counting what they do to the price of those it holds.
+
+    margin, slow_margin: what a block must return on its cost, in the first pool and in the others.
+    patience: added to that for each hour until delivery.
+    restraint: the weight of the fall in price of its other GPUs.
+    held_back, ask: the share of its GPUs that it sells only at so many times the usual price.
+    """
+
+    roles = ("broker",)
+    margin: float = tunable(1.15, 0.7, 2.0)
+    slow_margin: float = tunable(1.15, 0.6, 2.0)
+    patience: float = tunable(0.01, -0.02, 0.08)
+    restraint: float = tunable(0.8, 0.0, 2.0)
+    held_back: float = tunable(0.3, 0.0, 1.0)
+    ask: float = tunable(0.9, 0.5, 1.3)
+
+    def act(self, view: View) -> list[Order]:
+        outlook = Outlook(view)
+        margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
+        no_use = [0.0] * len(view.pools)
+        return [
+            *steps.sell_in_two_steps(outlook, self.held_back, self.ask),
+            *steps.guard_swaps(outlook, SWAP_PREMIUM),
+            *steps.quote_forward(outlook, FORWARD_PREMIUM),
+            *steps.inspect_before_delivery(view),
+            *steps.buy_best_blocks(outlook, margins, self.patience, self.restraint, no_use, view.budget),
+        ]
+
+    def notes(self, view: View) -> dict[str, float]:
+        """Recorded beside its orders."""
+        outlook = Outlook(view)
+        values = steps.block_values(outlook, view.forwards) if view.forwards else []
+        best_return = max([value.resale for value in values], default=0.0)
+        return {"expected price": outlook.near[0], "best return on a block": best_return}

@@ -1,0 +1,81 @@
+from dataclasses import dataclass
+
+from agents.strategy import tunable
+from market_env.bidding import blocks, finops, shaded
+from market_env.bidding.forwards import pool_index
+from market_env.bidding.outlook import Outlook
+from market_env.bidding.outside import with_cloud_replicas
+from market_env.orders import Order, configure_service
+from market_env.views.market import View
+from market_env.views.roles import FinOpsView
+
+CUSHION = 0.02  # of the budget, that routing leaves unspent
+FIRM_BID = 20.0  # losing the GPUs under routed traffic means a breach
+SWAP_PREMIUM = 1.4
+
+
+@dataclass
+class Treasurer:
+    """Runs an organisation's money: makes or buys its traffic, deals in blocks, and feeds its teams' allowances.
+
+    threshold: the GPU price, over the break-even one, below which it self-hosts. headroom: that capacity over load.
+    margin, slow_margin, patience, restraint: as in `merchant`, but its teams gain from a lower price.
+    release: a team's allowance, over the part of its first one that is due for the time left.
+    floor: the share of its first allowance that a team has on top of that.
+    favour: how far allowance leans to the team that has delivered more for each dollar.
+    keep: the share of the remaining budget that it never gives to the teams.
+    """
+
+    roles = ("finops",)
+    threshold: float = tunable(1.3, 0.5, 3.0)
+    headroom: float = tunable(1.15, 1.05, 2.0)
+    margin: float = tunable(1.1, 0.5, 2.0)
+    slow_margin: float = tunable(1.1, 0.5, 2.0)
+    patience: float = tunable(0.02, -0.02, 0.1)
+    restraint: float = tunable(0.8, 0.0, 2.0)
+    release: float = tunable(0.9, 0.2, 2.0)
+    floor: float = tunable(0.15, 0.0, 0.6)
+    favour: float = tunable(0.3, -0.5, 1.5)
+    keep: float = tunable(0.15, 0.02, 0.5)
+
+    def act(self, view: View) -> list[Order]:
+        books = view.finops
+        assert books is not None
+        outlook = Outlook(view)
+        kept = self.keep * books.remaining
+        allowances = finops.top_up_allowances(view, books, self._allowances(view, books), kept)
+        orders = allowances + finops.cut_idle_seats(books) + self._make_or_buy(view, books, outlook)
+        if view.forwards is not None:
+            orders += blocks.guard_swaps(outlook, SWAP_PREMIUM) + self._buy_blocks(view, books, outlook, kept)
+        return shaded(view, orders)
+
+    def _make_or_buy(self, view: View, books: FinOpsView, outlook: Outlook) -> list[Order]:
+        """Self-host while GPUs cost less than the paid tiers, with the cloud behind them."""
+        service = view.service
+        price = outlook.near[pool_index(view, service.pool) if service else 0]
+        share = 1.0 if price < self.threshold * finops.break_even_price(view, books, self.headroom) else 0.0
+        orders = finops.route_within_budget(view, books, share, CUSHION)
+        if service is not None and service.settings.quantization_tier == "FP16":
+            orders.append(configure_service(batch_cap=256, quantization_tier="INT8"))
+        return orders + with_cloud_replicas(view, finops.host(view, books, share, self.headroom, FIRM_BID), FIRM_BID)
+
+    def _buy_blocks(self, view: View, books: FinOpsView, outlook: Outlook, kept: float) -> list[Order]:
+        margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
+        use = [sum(team.gpus_by_pool[pool] for team in books.teams) for pool in range(len(view.pools))]
+        return blocks.buy_best_blocks(outlook, margins, self.patience, self.restraint, use, view.budget - kept)
+
+    def _allowances(self, view: View, books: FinOpsView) -> list[float]:
+        """Teams that hold a whole day's money bid it away against each other, so each gets only what is due."""
+        due = self.release * view.ticks_left / view.rules.ticks + self.floor
+        returns = [finops.return_on_allowance(team) for team in books.teams]
+        mean_return = sum(returns) / max(len(returns), 1)
+        return [
+            due * team.first_allowance * (team_return / mean_return) ** self.favour
+            for team, team_return in zip(books.teams, returns)
+        ]
+
+    def notes(self, view: View) -> dict[str, float]:
+        """Recorded beside its orders."""
+        assert view.finops is not None
+        allowances = {f"allowance of {team.name}": team.allowance for team in view.finops.teams}
+        return {"break-even GPU price": finops.break_even_price(view, view.finops, self.headroom), **allowances}

@@ -1,0 +1,1 @@
+"""The panels of the `full` spaces, one to a file."""
