@@ -22,8 +22,8 @@ ENGINE_FOLDERS = (
     "viewing",
     "spaces",
 )
-THE_TICK = ("orders", "handlers", "game", "episode")
-INTERPRETED = ("resolving", "probing", "supported")  # they run once, before an episode
+THE_TICK = ("orders", "handlers", "game", "episode", "batch")
+INTERPRETED = ("resolving", "probing", "supported", "layout")  # they run once, or are all NumPy
 WORKLOADS = ("units", "luck", "traffic", "workload")
 
 

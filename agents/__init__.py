@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from agents.analysis.explanation import explain
     from agents.comparison.compare import compare
     from agents.environments import env, parallel_env
+    from agents.learning.datasets import write_dataset
     from agents.learning.train import train
     from agents.match import Match, play
     from agents.policies.policy import as_strategy
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
     from agents.tournament.holding import run_tournament
     from agents.twin.capacity import capacity
     from agents.twin.fit import fit
+    from agents.vector import vector_env
 
 __all__ = [
     "Match", "Strategy", "as_strategy", "capacity", "compare", "env", "equilibrium", "evaluate", "explain", "fit",
-    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable",
+    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "write_dataset",
 ]  # fmt: skip
 
 # Imported on first use, so that `gpu-market --help` is quick.
@@ -33,6 +35,8 @@ _HOMES = {
     "analysis.explanation": ("explain",),
     "learning.train": ("train",),
     "tournament.holding": ("run_tournament",),
+    "vector": ("vector_env",),
+    "learning.datasets": ("write_dataset",),
     "twin.fit": ("fit",),
     "twin.capacity": ("capacity",),
     "comparison.compare": ("compare",),

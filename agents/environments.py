@@ -1,19 +1,22 @@
 """PettingZoo environments whose agents are the learners alone, with strategies in the other seats."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
-from typing import Any
+from typing import Any, Self
 
 from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match
-from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Playable
-from market_env.market.resolving import under
+from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Playable, Scenarios, listed_scenarios
 from market_env.orders import Order
 from market_env.records.result import Result
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
-from scenarios.loading import ScenarioLike, load
+from scenarios.loading import load
+from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS
+
+Rivals = Mapping[str, StrategyLike | Sequence[StrategyLike]]
 
 
 class _PlayedMatch:
@@ -46,9 +49,9 @@ class _PlayedMatch:
 class _AmongScripts(MarketBase):
     def __init__(
         self,
-        scenario: ScenarioLike = "baseline",
+        scenario: Scenarios = "baseline",
         learners: Sequence[str] | None = None,
-        rivals: Mapping[str, StrategyLike | Sequence[StrategyLike]] | None = None,
+        rivals: Rivals | None = None,
         *,
         seeds: Iterable[int] | None = None,
         **options: Any,
@@ -56,39 +59,56 @@ class _AmongScripts(MarketBase):
         """`learners` defaults to the first seat, and the rest play the scenario's strategies unless `rivals` names one.
 
         A list there is a population, from which each episode's seed draws. A reset without a seed takes the next of
-        `seeds`, if they are given. The other options are those of `market_env.env`.
+        `seeds`, if they are given, and a copy draws from them. The other options are those of `market_env.env`.
         """
-        loaded = under(load(scenario, options.pop("overrides", None)), options.pop("mechanism", None))
+        overrides = options.pop("overrides", None)
+        loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
         if isinstance(learners, str):
             learners = [learners]
-        self._learners = list(learners or list(loaded.seats)[:1])
-        self._rivals = {seat: _population(given) for seat, given in (rivals or {}).items()}
-        for seat in [*self._learners, *self._rivals]:
-            if seat not in loaded.seats:
-                raise InputError(f"{loaded.source}: {unknown('seat', seat, loaded.seats)}")
-            if seat in self._rivals and (seat in self._learners or not self._rivals[seat]):
-                raise InputError(f"rivals: {seat} is a learner, or its population is empty")
+        self._learners = list(learners or list(loaded[0].seats)[:1])
+        self._rivals = {seat: population(given) for seat, given in (rivals or {}).items()}
+        for each in loaded:
+            check_seats(each, self._learners, self._rivals)
+        self._learners = [seat for seat in loaded[0].seats if seat in self._learners]
         self._seeds = list(seeds or ())
-        self._unseeded_resets = 0
+        self._next_seed: int | None = 0  # its position in those, or None in a copy
         super().__init__(loaded, **options)
 
-    def _playing(self) -> list[str]:
-        return [seat for seat in self.scenario.seats if seat in self._learners]
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_next_seed": None}
 
-    def _start(self, seed: int | None) -> None:
+    def twin(self) -> Self:
+        """Another environment that is set up like this one, and draws its own episodes."""
+        return copy.copy(self)
+
+    def _playing(self) -> list[str]:
+        return [seat for seat in self._learners if seat in self.scenario.seats]
+
+    def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is None and self._seeds:
-            seed = self._seeds[self._unseeded_resets % len(self._seeds)]
-            self._unseeded_resets += 1
-        super()._start(seed)
+            if self._next_seed is None:
+                super()._start(self._listed_seed_at_random(), options)
+                return
+            seed = self._seeds[self._next_seed % len(self._seeds)]
+            self._next_seed += 1
+        super()._start(seed, options)
+
+    def _listed_seed_at_random(self) -> int:
+        """Not from the environment's own luck, which each seed resets: copies that met once would then stay together.
+        """
+        return Random().choice(self._seeds)
+
+    def begin(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Match:
+        """Start an episode as `reset` does, and hand over its match, for the caller to play."""
+        self._start(seed, options)
+        assert isinstance(self._episode, _PlayedMatch)
+        return self._episode.match
 
     def _new_episode(self, seed: int) -> Playable:
         return _PlayedMatch(self._new_match(seed, record=False), self._seats)
 
     def _new_match(self, seed: int, record: bool) -> Match:
-        luck = Random(f"{seed}/rivals")
-        seating: dict[str, StrategyLike] = dict.fromkeys(self._learners, learner)
-        for seat, population in sorted(self._rivals.items()):
-            seating[seat] = luck.choice(population)
+        seating = draw_rivals(self._rivals, seed) | dict.fromkeys(self._learners, learner)
         return Match(self.scenario, seed, seating, serving_backend=self._serving_backend, record=record)
 
     def result(self) -> Result:
@@ -101,7 +121,23 @@ class _AmongScripts(MarketBase):
         return again.result()
 
 
-def _population(given: Any) -> list[Recipe]:
+def check_seats(scenario: Scenario, learners: Sequence[str], rivals: Rivals) -> None:
+    """Raises InputError unless the scenario has all these seats, and each rival's has someone to play it."""
+    for seat in [*learners, *rivals]:
+        if seat not in scenario.seats:
+            raise InputError(f"{scenario.source}: {unknown('seat', seat, scenario.seats)}")
+        if seat in rivals and (seat in learners or not rivals[seat]):
+            raise InputError(f"rivals: {seat} is a learner, or its population is empty")
+
+
+def draw_rivals(rivals: Rivals, seed: int) -> dict[str, StrategyLike]:
+    """Who plays each of these seats in the episode of that seed."""
+    luck = Random(f"{seed}/rivals")
+    return {seat: luck.choice(population(rivals[seat])) for seat in sorted(rivals)}
+
+
+def population(given: Any) -> list[Recipe]:
+    """One strategy or several, as a list."""
     if isinstance(given, list | tuple):
         return [recipe(member) for member in given]
     return [recipe(given)]

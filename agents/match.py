@@ -68,9 +68,10 @@ class Match:
 
     def _check(self, seats: Iterable[str]) -> None:
         for seat in seats:
-            self._position(seat)
+            self.position(seat)
 
-    def _position(self, seat: str) -> int:
+    def position(self, seat: str) -> int:
+        """Among the scenario's seats. Raises InputError if there is no such seat."""
         if seat not in self._positions:
             raise InputError(f"{self.scenario.source}: {unknown('seat', seat, self.scenario.seats)}")
         return self._positions[seat]
@@ -92,7 +93,7 @@ class Match:
 
     def view(self, seat: str) -> View:
         """What that seat sees in this tick."""
-        return self._episode.view(self._position(seat))
+        return self._episode.view(self.position(seat))
 
     def orders(self, seat: str) -> list[Order]:
         """What that seat's strategy would give in this tick. It is asked at most once a tick.
@@ -110,11 +111,18 @@ class Match:
         """Play a tick, with these orders in place of those seats' strategies. Returns each seat's dollars."""
         self._check(orders or {})
         given = self._asked | {seat: checked(listed) for seat, listed in (orders or {}).items()}
-        acts: list[Any] = [None if seat in given else strategy.act for seat, strategy in self._strategies.items()]
+        gains = self.play_tick([self._positions[seat] for seat in given], list(given.values()))
+        return {seat: gain / MICROS for seat, gain in zip(self._strategies, gains)}
+
+    def play_tick(self, positions: Sequence[int], orders: Sequence[list[Order]]) -> list[int]:
+        """A quicker `step`: checked orders for the seats at these positions, and every seat's gain in micro-dollars."""
+        acts: list[Any] = [strategy.act for strategy in self._strategies.values()]
+        for position in positions:
+            acts[position] = None
         by_position = self._episode.ask(acts)
-        for seat, listed in given.items():
-            by_position[self._positions[seat]] = listed
-        return {seat: gain / MICROS for seat, gain in zip(self._strategies, self._play(by_position))}
+        for position, listed in zip(positions, orders):
+            by_position[position] = listed
+        return self._play(by_position)
 
     def _play(self, orders: list[list[Order]]) -> list[int]:
         gains = self._episode.step(orders)
@@ -153,7 +161,7 @@ class Match:
 
     def itemise(self, seat: str) -> dict[str, float]:
         """A seat's dollars by kind since this was last called."""
-        return self._episode.itemise(self._position(seat))
+        return self._episode.itemise(self.position(seat))
 
     def scores(self) -> dict[str, float]:
         """So far: each seat's dollars, and welfare, job_welfare, house, mean_price and utilization."""

@@ -13,11 +13,13 @@ from market_env.records.result import Result
 from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import Features, Head, RoleSpaces, Spaces
 from market_env.spaces.gym import observation_fields
-from market_env.spaces.roles import FLAT, register_spaces
+from market_env.spaces.layout import action_mask
+from market_env.spaces.roles import FLAT, FULL, register_spaces
 from market_env.views.market import View
 
 __all__ = [
     "FLAT",
+    "FULL",
     "Award",
     "Features",
     "Head",
@@ -29,6 +31,7 @@ __all__ = [
     "Step",
     "Supply",
     "View",
+    "action_mask",
     "compiled",
     "env",
     "from_json",

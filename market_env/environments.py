@@ -1,14 +1,19 @@
 """The PettingZoo environments. The AEC and Parallel forms are the same game."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property
+from pathlib import Path
+from random import Random
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box, Dict, Space
 from gymnasium.utils.seeding import np_random
+from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 
+from market_env.core.ledger import KINDS
 from market_env.episode import Episode
 from market_env.game import ENV_VERSION, Game
 from market_env.market.resolving import MechanismLike, under
@@ -17,21 +22,46 @@ from market_env.serving.backend import Backend
 from market_env.spaces.declaring import LIMIT, Spaces
 from market_env.spaces.gym import (
     Observation,
-    action_list,
     action_space,
     as_array,
-    observation_fields,
     observation_space,
+    orders_of,
+    shared_sizes,
 )
+from market_env.spaces.layout import action_mask, mask_fields
+from market_env.spaces.panels.jobs import job_panel
 from market_env.spaces.roles import spaces_named
+from market_env.spaces.state import encode_state, state_size
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
-from scenarios.schema.scenario import role_of
+from scenarios.schema.scenario import Scenario, role_of
 from scenarios.units import MICROS, MILLI
 
-SECRETS = 4
-LARGEST_STATE = 1e30
+Scenarios = ScenarioLike | Sequence[ScenarioLike]
+RESET_OPTIONS = ("scenario", "overrides", "mechanism")
+NO_DOLLARS = dict.fromkeys([*KINDS, "own_reward"], 0.0)
+
+
+class Info(dict[str, Any]):
+    """A tick's dollars by kind, with the same flat keys from the reset on. `info["breakdown"]` is those that are not 0.
+
+    `own_reward` is the reward less that of any of the seat's teams that are agents too, so it sums without doubling.
+    """
+
+    def __missing__(self, key: str) -> dict[str, float]:
+        if key != "breakdown":
+            raise KeyError(key)
+        return {kind: self[kind] for kind in KINDS if self[kind]}
+
+
+def listed_scenarios(given: Scenarios) -> list[ScenarioLike]:
+    """One scenario or several, as a list."""
+    if isinstance(given, str | Path | Scenario):
+        return [given]
+    if not given:
+        raise InputError("the list of scenarios is empty")
+    return list(given)
 
 
 class Playable(Protocol):
@@ -63,48 +93,72 @@ class MarketBase:
 
     def __init__(
         self,
-        scenario: ScenarioLike = "baseline",
+        scenario: Scenarios = "baseline",
         *,
         mechanism: MechanismLike = None,
         overrides: Mapping[str, Any] | None = None,
         serving_backend: Callable[[], Backend] | None = None,
         shared_spaces: bool = False,
+        dict_observations: bool = False,
         render_mode: str | None = None,
         spaces: str | Spaces | None = None,
     ) -> None:
-        """`spaces` replaces the scenario's observations and actions.
+        """With a list of scenarios, each episode's seed draws one. `spaces` replaces the first one's.
 
         `shared_spaces` gives every role the same two Boxes, for libraries that need one policy shape.
+        `dict_observations` puts the action's `mask` and the global `state` beside each `observation`.
         """
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
-        self.scenario = under(load(scenario, overrides), mechanism)
+        if shared_spaces and dict_observations:
+            raise InputError("shared_spaces has no masks, so it cannot go with dict_observations")
+        self.scenarios = [under(load(given, overrides), mechanism) for given in listed_scenarios(scenario)]
+        self.scenario = self.scenarios[0]
         self.render_mode = render_mode
         self.possible_agents = self._playing()
         self.agents: list[str] = []
         self._serving_backend = serving_backend
         self._seats = tuple(self.possible_agents)  # the public lists are the caller's to change
-        self._positions = {name: index for index, name in enumerate(self.scenario.seats)}
-        self._index = {name: self._positions[name] for name in self._seats}
-        self.spaces = chosen = spaces_named(spaces or self.scenario.spaces)
-        self._role_spaces = {name: chosen.of(role_of(name)) for name in self.possible_agents}
-        sizes = {role: len(observation_fields(role, chosen)) for role in chosen.by_role}
-        self._shared_size = max(sizes.values()) if shared_spaces else 0
-        most_heads = max(len(role_spaces.heads) for role_spaces in chosen.by_role.values())
-        self.observation_spaces: dict[str, Space[Any]] = {}
-        self.action_spaces: dict[str, Space[Any]] = {}
-        for name in self.possible_agents:
-            if shared_spaces:
-                self.observation_spaces[name] = Box(-LIMIT, LIMIT, (self._shared_size,), np.float32)
-                self.action_spaces[name] = Box(-1.0, 1.0, (most_heads,), np.float32)
-            else:
-                self.observation_spaces[name] = observation_space(role_of(name), chosen)
-                self.action_spaces[name] = action_space(role_of(name), chosen)
-        size = sum(sizes[role_of(name)] + SECRETS for name in self.possible_agents)
-        self.state_space = Box(-LARGEST_STATE, LARGEST_STATE, (size,), np.float32)
-        self._scale = self.scenario.reward_scale / MICROS
+        for each in reversed(self.scenarios):
+            self._enter(each)
+        self.spaces = spaces_named(spaces or self.scenario.spaces)
+        self._role_spaces = {name: self.spaces.of(role_of(name)) for name in self._seats}
+        self._shared_size, self._shared_heads = shared_sizes(self.spaces) if shared_spaces else (0, 0)
+        self._dict_observations = dict_observations
+        size = max(state_size(len(each.pools), len(each.seats)) for each in self.scenarios)
+        self.state_space = Box(-LIMIT, LIMIT, (size,), np.float32)
+        self.observation_spaces = {name: self._observation_space(role_of(name)) for name in self._seats}
+        self.action_spaces: dict[str, Space[Any]] = {
+            name: Box(-1.0, 1.0, (self._shared_heads,), np.float32)
+            if shared_spaces
+            else action_space(role_of(name), self.spaces)
+            for name in self._seats
+        }
+        self._job_panels = {
+            name: panel for name, role_spaces in self._role_spaces.items() if (panel := job_panel(role_spaces))
+        }
         self._luck = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
+
+    def _observation_space(self, role: str) -> Space[Any]:
+        if self._shared_size:
+            return Box(-LIMIT, LIMIT, (self._shared_size,), np.float32)
+        own_space = observation_space(role, self.spaces)
+        if not self._dict_observations:
+            return own_space
+        mask_space = Box(0, 1, mask_fields(role, self.spaces).shape, np.float32)
+        return Dict({"observation": own_space, "mask": mask_space, "state": self.state_space})
+
+    def _enter(self, scenario: Scenario) -> None:
+        """Make it the one that is played. Raises unless it has the agents' seats."""
+        before = self.scenario
+        self.scenario = scenario
+        if tuple(self._playing()) != self._seats:
+            self.scenario = before
+            raise InputError(f"{scenario.source}: its agents are not {', '.join(self._seats)}, in that order")
+        self._positions = {name: index for index, name in enumerate(scenario.seats)}
+        self._index = {name: self._positions[name] for name in self._seats}
+        self._scale = scenario.reward_scale / MICROS
 
     def _playing(self) -> list[str]:
         """The seats that are agents."""
@@ -130,13 +184,26 @@ class MarketBase:
         """The episode that is being played. Until the first `reset` sets it, asking for it is an error."""
         raise InputError("call reset() first")
 
-    def _start(self, seed: int | None) -> None:
+    def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is not None:
             self._luck = np_random(int(seed))[0]
         seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
+        scenario = self._scenario_for(seed, options or {})
+        if scenario is not self.scenario:
+            self._enter(scenario)
         self._episode = self._new_episode(seed)
+        for name in self._seats:
+            self._episode.game.by_name[name].notes_job_dollars = True
         self.agents = list(self._index)
         self._history = []
+
+    def _scenario_for(self, seed: int, options: Mapping[str, Any]) -> Scenario:
+        """Libraries pass options of their own, so only a near miss of one of ours is an error."""
+        for name in options.keys() - RESET_OPTIONS:
+            if get_close_matches(str(name), RESET_OPTIONS, cutoff=0.8):
+                raise InputError(unknown("option", name, RESET_OPTIONS))
+        drawn = self.scenarios[0] if len(self.scenarios) == 1 else Random(f"{seed}/scenario").choice(self.scenarios)
+        return under(load(options.get("scenario", drawn), options.get("overrides")), options.get("mechanism"))
 
     def view(self, agent: str) -> View:
         """What a strategy in this seat would be shown."""
@@ -144,43 +211,68 @@ class MarketBase:
             raise InputError(unknown("seat", agent, self._positions))
         return self._episode.view(self._positions[agent])
 
-    def observe(self, agent: str) -> Observation:
-        """That seat's observation in this tick, as a new array."""
-        return as_array(self._role_spaces[agent].encode(self._episode.view(self._index[agent])), self._shared_size)
+    def observe(self, agent: str) -> Any:
+        """That seat's observation in this tick, as a new array, or a dict of them under `dict_observations`."""
+        observation = as_array(
+            self._role_spaces[agent].encode(self._episode.view(self._index[agent])), self._shared_size
+        )
+        if not self._dict_observations:
+            return observation
+        mask = action_mask(role_of(agent), self.spaces, observation).astype(np.float32)
+        return {"observation": observation, "mask": mask, "state": self.state()}
+
+    def action_mask(self, agent: str) -> NDArray[np.bool_]:
+        """What that seat can do in this tick. See `market_env.action_mask`."""
+        return action_mask(role_of(agent), self.spaces, as_array(self._role_spaces[agent].encode(self.view(agent))))
 
     def state(self) -> Observation:
-        """For each seat, its observation, then its budget, swap floor, open job value and statement."""
-        episode = self._episode
-        parts: list[Any] = []
-        for name, index in self._index.items():
-            parts += [as_array(self._role_spaces[name].encode(episode.view(index))), _secrets(episode.game, index)]
-        return np.concatenate(parts, dtype=np.float32)
+        """The market and every seat, scripted or not, with what rivals cannot see. It is scaled as observations are."""
+        state = as_array(encode_state(self._episode.game), self.state_space.shape[0])
+        if state.shape != self.state_space.shape:
+            raise InputError("this scenario has a larger state than the first; list it when you make the environment")
+        return state
+
+    def job_rewards(self, agent: str) -> dict[str, float]:
+        """By job, its share of that seat's last reward: its value or its penalty, less the cost of its GPUs."""
+        shares: dict[str, float] = {}
+        for job, _, earned, paid in self._episode.game.seats[self._index[agent]].job_dollars:
+            shares[job] = shares.get(job, 0.0) + (earned - paid) * self._scale
+        return shares
 
     def _orders(self, agent: str, action: Any) -> list[Order]:
         if not isinstance(action, np.ndarray):
             listed = isinstance(action, list | tuple) and (not action or isinstance(action[0], Order))
             if listed or isinstance(action, Order):
                 return checked(action)
-        choices = self._from_box(agent, action) if self._shared_size else action_list(action)
-        return self._role_spaces[agent].decode(self._episode.view(self._index[agent]), choices)
+        return orders_of(self._role_spaces[agent], self._episode.view(self._index[agent]), action, self._shared_heads)
 
-    def _from_box(self, agent: str, action: Any) -> list[int]:
-        """Each head's choices divide [-1, 1] evenly."""
-        array = np.asarray(action)
-        shape = self.action_spaces[agent].shape
-        if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
-            raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
-        sizes = self._role_spaces[agent].sizes
-        return [min(max(int((x + 1) / 2 * size), 0), size - 1) for x, size in zip(array.tolist(), sizes)]
+    def _first_infos(self) -> dict[str, dict[str, Any]]:
+        infos: dict[str, dict[str, Any]] = {name: Info(NO_DOLLARS) for name in self._seats}
+        for name, panel in self._job_panels.items():
+            infos[name]["job_rewards"] = np.zeros(panel.slots, np.float32)
+        return infos
 
     def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
         episode = self._episode
+        if episode.game.done():
+            raise InputError("the episode is over; reset it")
+        slotted = {name: panel.names(self.view(name)) for name, panel in self._job_panels.items()}
         gains = episode.step(orders)
         rewards = {name: gains[index] * self._scale for name, index in self._index.items()}
+        infos = self._first_infos()
+        for name, index in self._index.items():
+            info = infos[name]
+            info.update(episode.itemise(index))
+            info["own_reward"] = rewards[name]
+            for team in episode.game.seats[index].teams:
+                info["own_reward"] -= rewards.get(team.name, 0.0)
+        for name, jobs in slotted.items():
+            shares = self.job_rewards(name)
+            infos[name]["job_rewards"][: len(jobs)] = [shares.get(job, 0.0) for job in jobs]
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
             self._history.append((episode.game.pools[0].price, held))
-        return rewards, {name: {"breakdown": episode.itemise(index)} for name, index in self._index.items()}
+        return rewards, infos
 
     def render(self) -> Any:
         """Text under `ansi`, a picture under `rgb_array`, and otherwise None."""
@@ -203,24 +295,20 @@ class MarketBase:
         """There is nothing to release."""
 
 
-def _secrets(game: Game, index: int) -> list[float]:
-    """What rivals cannot see: budget, swap floor, value of open jobs and statement, in dollars."""
-    seat = game.seats[index]
-    open_value = sum(job.plan.value for job in game.book.open[index])
-    return [seat.available() / MICROS, seat.swap_floor, open_value, seat.statement() / MICROS]
-
-
 class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
     """Seats act in turn. Orders stay sealed until the last seat has acted, and then the tick is played."""
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin the episode of that seed, or without one, a drawn episode."""
-        self._start(seed)
+        """Begin the episode of that seed, or a drawn one.
+
+        `options` may give it a scenario, overrides or a mechanism.
+        """
+        self._start(seed, options)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict(self.terminations)
-        self.infos: dict[str, dict[str, Any]] = {name: {} for name in self.agents}
+        self.infos = self._first_infos()
         self.agent_selection = self.agents[0]
         self._sealed: list[list[Order]] = []
 
@@ -256,9 +344,9 @@ class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
-        """Begin the episode of that seed, or a drawn one. Returns the observations and the infos."""
-        self._start(seed)
-        return {name: self.observe(name) for name in self.agents}, {name: {} for name in self.agents}
+        """As the AEC form's. Returns the observations and the infos."""
+        self._start(seed, options)
+        return {name: self.observe(name) for name in self.agents}, self._first_infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         """Play a tick. Each action is one of the seat's space, or orders."""

@@ -27,6 +27,9 @@ MOST_MOVES = 4
 GENERATIONS = 4
 CANDIDATES = 120  # in a generation, at an effort of 1
 HALVING = ((2, 0.2), (6, 0.25), (16, 0.6))  # seeds, and the share that goes on
+FACTORS = (0.001, 0.03, 0.3, 3.0, 30.0, 1000.0)
+POLISH_SEEDS = 3
+POLISH_PASSES = 3
 HEADER = '"""Written by `gpu-market exploit`.'
 
 
@@ -79,6 +82,45 @@ class _Breeder:
             at = luck.randrange(len(moves))
             moves[at] = replace(moves[at], **{change: getattr(self.move(), change)})
         return replace(parent, moves=tuple(moves))
+
+
+def _variations(candidate: Candidate, position: int) -> list[list[Candidate]]:
+    """Lines through one of its moves: its price, its size, and one traded for the other."""
+    move = candidate.moves[position]
+
+    def scaled(gpus: float, price: float) -> Candidate:
+        changed = replace(
+            move,
+            gpus=float(f"{max(move.gpus * gpus, 1 / MILLI):.3g}"),
+            price=float(f"{min(max(move.price * price, 1), orders.LARGEST):.3g}"),
+        )
+        return replace(candidate, moves=(*candidate.moves[:position], changed, *candidate.moves[position + 1 :]))
+
+    return [
+        [scaled(1, factor) for factor in FACTORS],
+        [scaled(factor, 1) for factor in FACTORS],
+        [scaled(1 / factor, factor) for factor in FACTORS],
+    ]
+
+
+def _polished(candidate: Candidate, ranked: Callable[[Iterable[Candidate], int], list[Candidate]]) -> Candidate:
+    """Breeding finds where a hole is, and line searches find how deep it goes."""
+
+    def best_of(others: list[Candidate]) -> Candidate:
+        finalists = ranked([candidate, *others], POLISH_SEEDS)[:2]
+        return ranked([candidate, *finalists], 3 * POLISH_SEEDS)[0]
+
+    for _ in range(POLISH_PASSES):
+        before = candidate
+        moves = candidate.moves
+        candidate = best_of([replace(candidate, moves=moves[:at] + moves[at + 1 :]) for at in range(len(moves))])
+        for position in range(len(candidate.moves)):
+            for line in range(3):
+                candidate = best_of(_variations(candidate, position)[line])
+        candidate = best_of([replace(candidate, level=level) for level in LEVELS])
+        if candidate == before:
+            break
+    return candidate
 
 
 def _mean(scenario: Scenario, seat: str, seeds: range, candidate: Candidate) -> float:
@@ -139,7 +181,8 @@ def best_trick(
             field += leaders * (stage == len(HALVING))
             field = ranked(field, played)[: max(math.ceil(kept * len(field)), 2)]
         leaders = field[:4]
-    first = leaders[0]
+    leaders = [_polished(leader, ranked) for leader in leaders[: 2 if effort >= 1 else 1]] + leaders
+    first = ranked(leaders, final_seeds)[0]
     simpler = [replace(first, moves=first.moves[:at] + first.moves[at + 1 :]) for at in range(len(first.moves))]
     best = ranked([contender for contender in leaders + simpler if contender.moves] or leaders, final_seeds)[0]
     before, after = (

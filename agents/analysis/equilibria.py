@@ -1,4 +1,4 @@
-"""Bidders that adapt to a mechanism by playing it: iterated best responses over one family of strategies."""
+"""Bidders that adapt to a mechanism by playing it: one family of strategies, tuned all at once."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.analysis.evaluation import TUNING_SEEDS, interval
+from agents.analysis.field import Group, alike_seats, play_recipes, tune_together
 from agents.catalogue import Recipe
 from agents.match import Match
 from agents.scripted.adaptive import Adaptive
@@ -23,9 +24,17 @@ from scenarios.schema.scenario import Scenario, role_of
 Profile = dict[str, Adaptive]
 Play = Callable[[Scenario, int, Profile], Mapping[str, float]]  # an episode's scores
 
-WIDEST_STEP = 1.5  # a round tries each parameter times and over this, and its square; later rounds step less
+WIDEST_STEP = 1.5  # a best response tries each parameter times and over this, and its square
 POWERS = (-2, -1, 0, 1, 2)
-NARROWEST_STEP = 1.1
+STEPS_A_ROUND = 20
+RANGES = {
+    "multiple": (0.1, 2.0),
+    "running": (0.4, 6.0),
+    "cap": (0.4, 20.0),
+    "pacing": (0.1, 6.0),
+    "service": (0.1, 4.0),
+}
+NUDGE = 0.04  # of those ranges, by ratios: about 12%
 LEAST_GAIN = 0.002  # of a seat's reward, for it to change
 SETTLED = 0.05  # regret, as a share of a seat's reward
 SEAT_TICKS = 12_000  # that each candidate plays, unless told how many seeds
@@ -112,6 +121,34 @@ def opening_bidder(scenario: Scenario) -> Adaptive:
     return bidder if scenario.ticks > 1 else replace(bidder, cap=UNLIMITED)  # only a job that nears its end needs a cap
 
 
+def _groups(scenario: Scenario) -> list[Group]:
+    """The tenants, with those that are alike together."""
+    groups: list[Group] = []
+    for seat in scenario.seats:
+        if role_of(seat) == "tenant" and not any(seat in group.seats for group in groups):
+            bounds = {name: RANGES[name] for name in _parameters(scenario, seat)}
+            start = asdict(opening_bidder(scenario))
+            groups.append(Group(tuple(alike_seats(scenario, seat)), start, bounds, logarithmic=True))
+    return groups
+
+
+def _regret(
+    responder: Responder, profile: Profile, seat: str, scores: list[Mapping[str, float]], fresh: range
+) -> dict[str, Any]:
+    """What a seat gains by a best response that is found in another way than the profile was."""
+    bidder = profile[seat]
+    better = responder.respond(profile, seat, math.sqrt(WIDEST_STEP), _parameters(responder.scenario, seat))
+    gains = np.zeros(len(fresh))
+    if better != bidder:
+        gains = responder.table([profile | {seat: better}], fresh, seat)[0] - [score[seat] for score in scores]
+    return {
+        "strategy": Recipe("adaptive", asdict(bidder)).name,
+        "params": asdict(bidder),
+        "regret": max(float(gains.mean()), 0.0),
+        "regret_ci95": interval(gains),
+    }
+
+
 def equilibrium(
     scenario: ScenarioLike = "baseline",
     mechanism: MechanismLike = None,
@@ -121,33 +158,32 @@ def equilibrium(
     workers: Workers | None = None,
     track: Track = untracked,
 ) -> dict[str, Any]:
-    """Lets each tenant in turn improve its bidding until none gains much. The other roles keep their scripts.
+    """Tunes the tenants' bidding together until none gains much. The other roles keep their scripts.
 
     Returns `welfare` and `mean_price` with their intervals, each seat's strategy under `seats`, `settled`, and
     `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over its reward.
     """
     loaded = under(load(scenario), mechanism)
-    profile = {seat: opening_bidder(loaded) for seat in loaded.seats if role_of(seat) == "tenant"}
-    if not profile:
+    groups = _groups(loaded)
+    if not groups:
         raise InputError(f"{loaded.source} has no tenant to bid")
     seeds = seeds or min(max(SEAT_TICKS // (loaded.ticks * len(loaded.seats)), 8), 2000)
-    responder = Responder(loaded, workers or Workers(1), seeds)
-    steps = np.geomspace(WIDEST_STEP, NARROWEST_STEP, rounds).tolist()
-    for step, seat in track([(step, seat) for step in steps for seat in profile], rounds * len(profile)):
-        profile[seat] = responder.respond(profile, seat, step, _parameters(loaded, seat))
-    fresh = range(max(4 * seeds, 60))
-    (scores,), seats = responder.scores([profile], fresh), dict[str, dict[str, Any]]()
-    for seat, bidder in profile.items():
-        better = responder.respond(profile, seat, math.sqrt(WIDEST_STEP), _parameters(loaded, seat))
-        earned = np.array([score[seat] for score in scores])
-        gains = 0 * earned if better == bidder else responder.table([profile | {seat: better}], fresh, seat)[0] - earned
-        seats[seat] = {
-            "strategy": Recipe("adaptive", asdict(bidder)).name,
-            "params": asdict(bidder),
-            "reward": float(earned.mean()),
-            "regret": max(float(gains.mean()), 0.0),
-            "regret_ci95": interval(gains),
-        }
+    pool = workers or Workers(1)
+    steps = rounds * STEPS_A_ROUND
+    play = partial(play_recipes, loaded, {seat: Recipe(Adaptive) for group in groups for seat in group.seats})
+    tuned = tune_together(play, groups, steps, seeds, pool, nudge=NUDGE, track=track)
+    profile = {seat: Adaptive(**params) for group, params in zip(groups, tuned) for seat in group.seats}
+
+    responder = Responder(loaded, pool, 2 * seeds, next_seed=TUNING_SEEDS + steps * seeds)
+    fresh = range(max(12 * seeds, 60))
+    (scores,) = responder.scores([profile], fresh)
+    seats: dict[str, dict[str, Any]] = {}
+    for group in groups:
+        # Seats that are alike have one best response, and can expect one reward.
+        reward = float(np.mean([score[seat] for score in scores for seat in group.seats]))
+        outcome = {"reward": reward} | _regret(responder, profile, group.seats[0], scores, fresh)
+        seats |= dict.fromkeys(group.seats, outcome)
+    seats = {seat: seats[seat] for seat in loaded.seats if seat in seats}
     regret = max(
         figures_of_seat["regret"] / max(abs(figures_of_seat["reward"]), 1e-9) for figures_of_seat in seats.values()
     )

@@ -108,14 +108,16 @@ def tune_together(
 
 def alike_seats(scenario: Scenario, seat: str) -> list[str]:
     """The seats whose position is the same as this one's, itself included: whoever plays them can expect the same."""
+    listed: dict[str, list[object]] = {}
+    for job in scenario.jobs:
+        listed.setdefault(job.seat, []).append(job.model_dump(exclude={"name", "seat"}))
     owners = {
         team: name for name, spec in scenario.seats.items() if spec.organisation for team in spec.organisation.teams
     }
-    with_jobs = {job.seat for job in scenario.jobs}
 
     def position(name: str) -> object:
         fields = scenario.seats[name].model_dump(exclude={"label", "strategy", "params", "shift"})
-        return name.partition("_")[0], fields, owners.get(name), name if name in with_jobs else None
+        return name.partition("_")[0], fields, owners.get(name), listed.get(name)
 
     wanted = position(seat)
     return [name for name in scenario.seats if position(name) == wanted]

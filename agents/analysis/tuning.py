@@ -9,10 +9,11 @@ import numpy as np
 
 from agents.analysis.evaluation import TUNING_SEEDS, rewards
 from agents.catalogue import Recipe
+from agents.scripted.best_constant import constant_spaces
 from agents.tuned import tuning_for
 from agents.workers import Workers
 from market_env.spaces.declaring import RoleSpaces
-from market_env.spaces.roles import live_heads, spaces_named
+from market_env.spaces.roles import live_heads
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario, role_of
 
@@ -91,7 +92,7 @@ def tune(
         return list(workers.map(partial(_mean_reward, scenario, seat, on), map(strategy.with_params, candidates)))
 
     if strategy.source == "best_constant":
-        role_spaces = spaces_named(scenario.spaces).of(role_of(seat))
+        role_spaces = constant_spaces(scenario.spaces).of(role_of(seat))
         return strategy.with_params(
             _best_action(score, role_spaces, scenario.seats[seat].hosting is not None, seeds, rounds)
         )

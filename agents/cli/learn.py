@@ -14,10 +14,22 @@ from agents.progress import progress_bar
 @click.option("--learn", default="tenant_0", metavar="SEAT,...", help="The seats that learn.")
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=10.0)
 @click.option("--steps", type=click.IntRange(1), help="Decisions to train for, instead; it then repeats exactly.")
-@click.option("--spaces", metavar="NAME", help="flat, open, graph or open_graph.  [default: the scenario's]")
+@click.option(
+    "--spaces", metavar="NAME", help="full, full_discrete, flat, open, graph or open_graph.  [default: the scenario's]"
+)
 @click.option("--per-seat", is_flag=True, help="A network for each seat, and not one for each role.")
 @click.option("--config", type=common.FILE, help="PPO settings in YAML, such as `lr: 0.001`.")
 @click.option("--module", type=common.FILE, help="A .py file with your own TorchRLModule.")
+@click.option(
+    "--from", "start_from", multiple=True, metavar="STRATEGY", help="Start as its clone. Repeat for each role."
+)
+@click.option("--algorithm", type=click.Choice(["ppo", "es"]), default="ppo", help="es is evolution strategies.")
+@click.option("--memory", is_flag=True, help="A recurrent policy.")
+@click.option("--central-critic", is_flag=True, help="The critic also sees the global state.")
+@click.option("--rival", multiple=True, metavar="SEAT=STRATEGY", help="Repeat a seat to give it a population.")
+@click.option(
+    "--validation-seeds", type=click.IntRange(2, 10_000), default=64, help="The verdict has four times as many."
+)
 @click.option("--out", type=common.FOLDER, required=True, help="For the policy, checkpoints and logs.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--self-play", is_flag=True, help="Rivals are drawn from the scripts and past policies.")
@@ -30,6 +42,7 @@ from agents.progress import progress_bar
 def train(
     scenarios: tuple[str, ...],
     learn: str,
+    rival: tuple[str, ...],
     mechanism: str | None,
     changes: dict[str, str],
     as_json: bool,
@@ -40,7 +53,13 @@ def train(
 
     names = [name for text in scenarios or ("baseline",) for name in text.split(",")]
     loaded = [common.scenario_from(name, changes, mechanism) for name in names]
-    trained = training.train(loaded, [seat.strip() for seat in learn.split(",")], **options)
+    rivals: dict[str, list[str]] = {}
+    for given in rival:
+        seat, equals, strategy = given.partition("=")
+        if not equals:
+            raise click.BadParameter(f"expected SEAT=STRATEGY, got {given!r}", param_hint="--rival")
+        rivals.setdefault(seat.strip(), []).append(strategy)
+    trained = training.train(loaded, [seat.strip() for seat in learn.split(",")], rivals=rivals, **options)
     if as_json:
         common.print_json(trained.summary())
         return

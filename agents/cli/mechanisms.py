@@ -17,13 +17,14 @@ def _learn(scenario: Any, seat: str, minutes: float, seeds: int, path: Path, wor
     from agents.catalogue import Recipe
     from agents.learning.train import run_with_progress
     from agents.learning.training import Training
+    from agents.policies.policy import Policy
 
     with tempfile.TemporaryDirectory() as folder:
         training = Training(
             scenarios=[scenario], learners=[seat], out=Path(folder), seed=0, self_play=False, resume=False
         )
         run_with_progress(training, minutes, workers)
-        training.learner.policy().save(path)
+        Policy.load(training.policy_path).save(path)
     spec = scenario.seats[seat]
     found = explain(path, Recipe(spec.strategy, spec.params), scenario, seat, range(seeds)).to_json()
     return {name: found[name] for name in ("gain", "gain_ci95", "welfare_change", "others", "by_kind", "sentence")} | {
@@ -113,8 +114,8 @@ def exploit(
 @click.command()
 @click.argument("scenario", default="baseline")
 @common.mechanism
-@click.option("--seeds", type=click.IntRange(2, 100_000), help="For each candidate.  [default: by the episode's size]")
-@click.option("--rounds", type=click.IntRange(1, 100), default=4, help="Best responses by each seat.")
+@click.option("--seeds", type=click.IntRange(2, 100_000), help="For each step.  [default: by the episode's size]")
+@click.option("--rounds", type=click.IntRange(1, 100), default=4, help="Of 20 steps each.")
 @common.changes
 @common.workers
 @common.as_json

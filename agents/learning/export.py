@@ -1,13 +1,17 @@
 """Turns a stock RLlib checkpoint into a policy file."""
 
+import pickle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.utils.filter import RunningStat
+from ray.rllib.utils.numpy import SMALL_NUMBER
 
-from agents.policies.network import ACTIVATIONS, Weights, padding
+from agents.policies.network import ACTIVATIONS, Weights, mlp_outputs
 from agents.policies.policy import Policy
 from market_env.spaces.gym import action_space, observation_space
 from market_env.spaces.roles import SPACES
@@ -15,6 +19,13 @@ from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import role_of
 
 SUPPORTED = "only PPO's default module with plain layers can be exported; wrap any other with agents.as_strategy"
+
+STOCK_CONNECTORS = (
+    "AddObservationsFromEpisodesToBatch", "AddStatesFromEpisodesToBatch", "AddTimeDimToBatchAndZeroPad",
+    "AgentToModuleMapping", "BatchIndividualItems", "NumpyToTensor", "GetActions", "TensorToNumpy",
+    "UnBatchToIndividualItems", "ModuleToAgentUnmapping", "RemoveSingleTsTimeRankFromBatch",
+    "NormalizeAndClipActions", "ListifyDataForVectorEnv",
+)  # fmt: skip
 
 
 def _layers(module: Any, name: str) -> Weights:
@@ -43,8 +54,53 @@ def _fits(module: Any) -> dict[str, str]:
         for name, spaces in SPACES.items()
         for role in spaces.by_role
         if observation_space(role, spaces).shape == module.observation_space.shape
-        and np.array_equal(action_space(role, spaces).nvec, getattr(module.action_space, "nvec", ()))
+        and action_space(role, spaces) == module.action_space
     }
+
+
+def _connectors(folder: Path) -> dict[str, Any]:
+    """By name, the state of each connector that a user added, in the checkpoint that holds this module."""
+    runners = [parent / "env_runner" for parent in folder.absolute().parents if (parent / "env_runner").is_dir()]
+    if not runners:
+        raise InputError(f"{folder}: it does not say which connectors it was trained with; export the whole checkpoint")
+    added: dict[str, Any] = {}
+    for pipeline in ("env_to_module_connector", "module_to_env_connector"):
+        made_with = pickle.loads((runners[0] / pipeline / "class_and_ctor_args.pkl").read_bytes())
+        states = pickle.loads((runners[0] / pipeline / "state.pkl").read_bytes())
+        for kind, *_ in made_with["ctor_args_and_kwargs"][1]["connectors"]:
+            if kind.__name__ not in STOCK_CONNECTORS:
+                added[kind.__name__] = next((state for name, state in states.items() if kind.__name__ in name), {})
+    return added
+
+
+def _normaliser(folder: Path, only_module: bool) -> Weights:
+    """`MeanStdFilter` as arrays, or nothing without one. Raises for any other connector, which a file cannot hold."""
+    added = _connectors(folder)
+    by_agent = added.pop("MeanStdFilter", None)
+    if added:
+        raise InputError(f"it was trained with the connector {', '.join(added)}: {SUPPORTED}")
+    if by_agent is None:
+        return {}
+    state = next(iter(by_agent.values())) if only_module and len(by_agent) == 1 else by_agent.get(folder.name)
+    if state is None:
+        raise InputError(
+            f"{folder.name}: its agents each have their own MeanStdFilter, and a file holds one normaliser"
+        )
+    seen = RunningStat.from_state(state["running_stats"][0])
+    arrays = {
+        "normaliser.mean": seen.mean if state["de_mean_to_zero"] else np.zeros_like(seen.mean),
+        "normaliser.spread": seen.std + SMALL_NUMBER if state["de_std_to_one"] else np.ones_like(seen.mean),
+        "normaliser.clip": [state["clip_by_value"] or 1e30],
+    }
+    return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+
+
+def _check_layers(module: Any, weights: Weights, name: str) -> None:
+    observations = np.random.default_rng(0).normal(size=(8, *module.observation_space.shape)).astype("f")
+    theirs = module.forward_inference({"obs": torch.from_numpy(observations)})["action_dist_inputs"].detach().numpy()
+    played = module.action_space.shape[0] if isinstance(module.action_space, Box) else None  # means, and not spreads
+    if not np.allclose(mlp_outputs(weights, observations)[:, :played], theirs[:, :played], atol=1e-2):
+        raise InputError(f"{name} computes more than its layers show: {SUPPORTED}")
 
 
 def export(checkpoint: Path, only: str | None = None) -> Policy:
@@ -67,13 +123,9 @@ def export(checkpoint: Path, only: str | None = None) -> Policy:
     keys = {name: name if role_of(name) == role else role for name, role in roles.items()}
     if len(set(keys.values())) < len(keys):
         raise InputError(f"{checkpoint}: several modules play one role; choose among {', '.join(keys)} with --module")
-    policy = Policy({keys[name]: _layers(module, name) for name, module in modules.items()}, spaces)
+    by_key = {}
     for name, module in modules.items():
-        observations = np.random.default_rng(0).normal(size=(8, *module.observation_space.shape)).astype("f")
-        positions, illegal = padding(policy.spaces.of(roles[name]).sizes)
-        theirs = (
-            module.forward_inference({"obs": torch.from_numpy(observations)})["action_dist_inputs"].detach().numpy()
-        )
-        if not np.allclose(policy.scores(keys[name], observations), theirs[:, positions] + illegal, atol=1e-2):
-            raise InputError(f"{name} computes more than its layers show: {SUPPORTED}")
-    return policy
+        layers = _layers(module, name)
+        _check_layers(module, layers, name)
+        by_key[keys[name]] = layers | _normaliser(folders[name], len(folders) == 1)
+    return Policy(by_key, spaces)

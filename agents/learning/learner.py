@@ -1,6 +1,7 @@
 """RLlib's PPO Learner, with our network as its RLModule and array batches as its input."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -83,50 +84,99 @@ class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
         )
 
 
-class Learner:
-    """One module for each key, which is a role or a seat."""
+class BaseLearner(ABC):
+    """RLlib's Learner, with one module for each key, which is a role or a seat.
+
+    A module keeps its weights in `arrays`.
+    """
 
     def __init__(
-        self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, user_module: OwnModule | None
+        self,
+        keys: list[str],
+        seed: int,
+        spaces: Spaces,
+        ppo: PpoSettings,
+        config: Any,
+        module_class: type,
+        model_config: dict[str, Any],
     ) -> None:
         torch.set_num_threads(1)  # more threads only fight the samplers for cores
-        if user_module and (ppo.start or ppo.hold):
-            raise InputError("start and hold are for the bundled network, and not for a module of your own")
-        check_start(ppo.start, ppo.hold, [spaces.of(role_of(key)) for key in keys])
-        shared = {
-            "spaces": spaces,
-            "own": user_module,
-            "start": (ppo.start, ppo.hold),
-            "rewards_entropy": ppo.entropy_coeff > 0,
-        }
         specs = {
             key: RLModuleSpec(
-                _Module,
+                module_class,
                 observation_space(role_of(key), spaces),
                 action_space(role_of(key), spaces),
-                model_config=shared | {"role": role_of(key), "seed": seed + 1000 * int(key.partition("_")[2] or 0)},
+                model_config=model_config
+                | {"spaces": spaces, "role": role_of(key), "seed": seed + 1000 * int(key.partition("_")[2] or 0)},
             )
             for key in keys
         }
-        config = PPOConfig().multi_agent(policies=set(keys), policy_mapping_fn=lambda *_: keys[0])
+        config.multi_agent(policies=set(keys), policy_mapping_fn=lambda *_: keys[0])
         theirs = ppo.model_dump(include={"lr", "clip_param", "grad_clip", "entropy_coeff", "vf_loss_coeff"})
         config.training(use_kl_loss=False, vf_clip_param=1e9, **theirs)
         self.keys = keys
         self.spaces = spaces
         self.ppo = ppo
-        self.own = user_module
         # RLlib warns of its own use of RLModuleConfig.
         logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
         self.rllib = config.learner_class(config=config, module_spec=MultiRLModuleSpec(rl_module_specs=specs))
         self.rllib.build()
 
+    @abstractmethod
     def policy(self) -> Policy:
         """With a copy of the weights as they are now."""
-        weights = {
+
+    @abstractmethod
+    def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
+        """PPO epochs at a share of the full learning rate. Returns figures to log."""
+
+    def weights(self) -> dict[str, Weights]:
+        """A copy, by key."""
+        return {
             key: {name: array.detach().numpy().copy() for name, array in self.rllib.module[key].arrays.items()}
             for key in self.keys
         }
-        return ModulePolicy(weights, self.spaces, self.own) if self.own else Policy(weights, self.spaces)
+
+    def state(self) -> Weights:
+        """Weights and the optimiser's moments."""
+        arrays: Weights = {}
+        for key in self.keys:
+            for name, array in self.rllib.module[key].arrays.items():
+                parts = {"weights": array.detach(), **self.rllib.get_optimizer(key).state.get(array, {})}
+                arrays |= {f"{key}/{name}/{part}": tensor.numpy().copy() for part, tensor in parts.items()}
+        return arrays
+
+    def restore(self, arrays: Weights) -> None:
+        """Go on from these arrays of a checkpoint. Weights that come without moments start the optimiser afresh."""
+        for key in self.keys:
+            for name, array in self.rllib.module[key].arrays.items():
+                if f"{key}/{name}/weights" not in arrays:
+                    continue
+                array.data.copy_(torch.tensor(arrays[f"{key}/{name}/weights"]))
+                self.rllib.get_optimizer(key).state.pop(array, None)
+                if f"{key}/{name}/step" in arrays:
+                    moments = {part: torch.tensor(arrays[f"{key}/{name}/{part}"]) for part in ADAM_STATE}
+                    self.rllib.get_optimizer(key).state[array] = moments
+
+
+class Learner(BaseLearner):
+    """For discrete spaces, with the bundled network or a user's module."""
+
+    def __init__(
+        self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, user_module: OwnModule | None
+    ) -> None:
+        if user_module and (ppo.start or ppo.hold):
+            raise InputError("start and hold are for the bundled network, and not for a module of your own")
+        check_start(ppo.start, ppo.hold, [spaces.of(role_of(key)) for key in keys])
+        self.user_module = user_module
+        model_config = {"own": user_module, "start": (ppo.start, ppo.hold), "rewards_entropy": ppo.entropy_coeff > 0}
+        super().__init__(keys, seed, spaces, ppo, PPOConfig(), _Module, model_config)
+
+    def policy(self) -> Policy:
+        """With a copy of the weights as they are now."""
+        if self.user_module:
+            return ModulePolicy(self.weights(), self.spaces, self.user_module)
+        return Policy(self.weights(), self.spaces)
 
     def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
         """PPO epochs at a share of the full learning rate. Returns figures to log."""
@@ -151,21 +201,3 @@ class Learner:
             for name in ("entropy", "vf_explained_var", "policy_loss", "vf_loss"):
                 figures[f"{key}/{name}"] = float(results[key][name].peek())
         return figures
-
-    def state(self) -> Weights:
-        """Weights and the optimiser's moments."""
-        arrays: Weights = {}
-        for key in self.keys:
-            for name, array in self.rllib.module[key].arrays.items():
-                parts = {"weights": array.detach(), **self.rllib.get_optimizer(key).state.get(array, {})}
-                arrays |= {f"{key}/{name}/{part}": tensor.numpy().copy() for part, tensor in parts.items()}
-        return arrays
-
-    def restore(self, arrays: Weights) -> None:
-        """Go on from the arrays of a checkpoint."""
-        for key in self.keys:
-            for name, array in self.rllib.module[key].arrays.items():
-                array.data.copy_(torch.tensor(arrays[f"{key}/{name}/weights"]))
-                if f"{key}/{name}/step" in arrays:
-                    moments = {part: torch.tensor(arrays[f"{key}/{name}/{part}"]) for part in ADAM_STATE}
-                    self.rllib.get_optimizer(key).state[array] = moments

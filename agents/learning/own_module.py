@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import MultiDiscrete
 from numpy.typing import NDArray
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from agents.policies.network import Weights, padding
 from agents.policies.policy import Policy, by_network, noted_spaces, read_arrays, spaces_note, write_arrays
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.gym import action_space, observation_space
+from market_env.spaces.gym import observation_space
 from market_env.user_code import describe_failure, read_code, run_code
 from scenarios.errors import InputError
 from scenarios.outputs import write_output
@@ -52,7 +53,7 @@ class OwnModule:
     def build(self, role: str, spaces: Spaces) -> Any:
         """A new one, tried on an observation."""
         observations = observation_space(role, spaces)
-        actions = action_space(role, spaces)
+        actions = MultiDiscrete(spaces.of(role).sizes)
         try:
             module = _class_in(self)(observation_space=observations, action_space=actions, model_config={})
             batch = {"obs": torch.zeros(2, *observations.shape)}

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.environments import Rivals
 from agents.learning.settings import PpoSettings
-from agents.match import Match, Seating
 from agents.policies.policy import Policy, network_for
-from market_env.orders import Order
-from market_env.spaces.gym import as_array
+from agents.vector import vector_env
 from scenarios.schema.scenario import Scenario, role_of
 
 Batch = dict[str, NDArray[Any]]
@@ -25,17 +24,23 @@ class Sampling:
 
     scenario: Scenario
     learners: tuple[str, ...]
-    games: list[tuple[int, Seating]]  # a seed, and who replaces the scenario's scripts
+    seeds: list[int]
+    rivals: Rivals  # who replaces the scenario's scripts
     policy: Policy
     dollars_per_unit: Mapping[str, float]  # by role
     ppo: PpoSettings
+    shadow_price: float = 1.0  # of a tenant's dollar, when it spends at an even pace
+    state_fields: int = 0  # that a central critic sees
 
 
 def sample(task: Sampling) -> dict[str, Batch]:
-    """A batch for each learning seat."""
+    """A batch for each network."""
     size = max(SEATS_IN_STEP // (TWINS * len(task.scenario.seats)), 1)
-    groups = [_in_step(replace(task, games=task.games[at : at + size])) for at in range(0, len(task.games), size)]
-    return {seat: joined([group[seat] for group in groups]) for seat in task.learners}
+    groups = [_in_step(replace(task, seeds=task.seeds[at : at + size])) for at in range(0, len(task.seeds), size)]
+    by_key: dict[str, list[Batch]] = {}
+    for seat in task.learners:
+        by_key.setdefault(network_for(task.policy.by_role, seat), []).extend(group[seat] for group in groups)
+    return {key: joined(batches) for key, batches in by_key.items()}
 
 
 def joined(batches: list[Batch]) -> Batch:
@@ -44,22 +49,18 @@ def joined(batches: list[Batch]) -> Batch:
 
 
 def _in_step(task: Sampling) -> dict[str, Batch]:
-    matches = [Match(task.scenario, seed, rivals, record=False) for seed, rivals in task.games for _ in range(TWINS)]
-    luck = np.random.default_rng(task.games[0][0])
+    seeds = [seed for seed in task.seeds for _ in range(TWINS)]
+    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces)
+    luck = np.random.default_rng(seeds[0])
     steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
+    observations = env.reset(seeds)[0]
     for _ in range(task.scenario.ticks):
-        orders: list[dict[str, list[Order]]] = [{} for _ in matches]
         for seat in task.learners:
-            spaces = task.policy.spaces.of(role_of(seat))
-            views = [match.view(seat) for match in matches]
-            observations = as_array(b"".join(map(spaces.encode, views))).reshape(len(views), -1)
-            chosen = _choose(task.policy.scores(network_for(task.policy.by_role, seat), observations), luck)
-            steps[seat].append({"obs": observations, **chosen})
-            for given, view, action in zip(orders, views, chosen["actions"].tolist()):
-                given[seat] = spaces.decode(view, action)
-        dollars = [match.step(given) for match, given in zip(matches, orders)]
+            scores = task.policy.scores(network_for(task.policy.by_role, seat), observations[seat])
+            steps[seat].append({"obs": observations[seat], **_choose(scores, luck)})
+        observations, rewards, *_ = env.step({seat: steps[seat][-1]["actions"] for seat in task.learners})
         for seat in task.learners:
-            steps[seat][-1]["dollars"] = np.array([by_seat[seat] for by_seat in dollars], np.float32)
+            steps[seat][-1]["dollars"] = (rewards[seat] / task.scenario.reward_scale).astype(np.float32)
     return {seat: _with_advantages(steps[seat], task, seat) for seat in task.learners}
 
 
@@ -78,7 +79,7 @@ def _with_advantages(steps: list[Batch], task: Sampling, seat: str) -> Batch:
     advantages = batch["dollars"].reshape(expected.shape) / np.float32(task.dollars_per_unit[role_of(seat)]) - expected
     advantages[:-1] += task.ppo.gamma * expected[1:]
     for tick in reversed(range(len(steps) - 1)):
-        advantages[tick] += task.ppo.gamma * task.ppo.lambda_ * advantages[tick + 1]
+        advantages[tick] += task.ppo.gamma * task.ppo.trace_decay(False) * advantages[tick + 1]
     # Twins meet the same arrivals, so taking off their mean removes luck and leaves what the actions did.
     twins = advantages.reshape(len(steps), -1, TWINS)
     relative = twins - twins.mean(2, keepdims=True)

@@ -21,9 +21,19 @@ class PpoSettings(Model):
     entropy_coeff: Amount = Field(0.0, description="Weight of the entropy bonus")
     vf_loss_coeff: Amount = Field(1.0, description="Weight of the value loss")
     gamma: Share = Field(1.0, description="Discount; the score is an episode's plain sum")
-    lambda_: Share = Field(0.9, description="Of generalised advantage estimation")
+    lambda_: Share | None = Field(
+        None, description="Of generalised advantage estimation; by default 0.9, or 0.98 for dealers"
+    )
+    credit: bool = Field(True, description="Credit each workflow and node with its own dollars, on the `full` spaces")
+    clone_effort: Positive = Field(1.0, le=100, description="Multiplies the episodes and the steps that `--from` takes")
     start: dict[str, int] = Field({}, description="By head, the choice that the bundled network favours at first")
     hold: list[str] = Field([], description="Heads that keep that choice, or their default, and are not learned")
+
+    def trace_decay(self, pays_late: bool) -> float:
+        """`lambda_`. A block or an allowance pays hours later, and a short trace would credit only its cost."""
+        if self.lambda_ is not None:
+            return self.lambda_
+        return 0.98 if pays_late else 0.9
 
 
 def read_settings(path: Path | None) -> PpoSettings:

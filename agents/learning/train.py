@@ -11,12 +11,15 @@ from rich.console import Console
 from rich.progress import Progress
 
 import market_env
+from agents.catalogue import StrategyLike
+from agents.environments import Rivals, population
 from agents.learning.ray_start import LOCAL, require_train_extra
 from agents.learning.ray_workers import workers_at
 from agents.learning.settings import PpoSettings, read_settings
 from agents.workers import Workers
 from market_env.market.resolving import MechanismLike, under
 from market_env.plots.learning import learning_curve
+from market_env.plots.numbers import with_interval
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
 from market_env.spaces.declaring import Spaces
@@ -36,26 +39,41 @@ class Trained:
 
     policy: Path
     curve: list[dict[str, float]]  # the validation scores at each checkpoint
-    scripts: dict[str, dict[str, float]]  # by seat, each script's reward on the same seeds
+    scripts: dict[str, dict[str, float]]  # by seat, the best scripts' rewards on the same seeds
+    best: int  # the checkpoint that the policy is from
+    verdict: dict[str, Any]  # its gains on fresh seeds
 
     def summary(self) -> dict[str, Any]:
-        """What `gpu-market train --json` prints."""
-        return {"policy": str(self.policy), **self.curve[-1], "scripts": self.scripts}
+        """What `gpu-market train --json` prints. The scores are the policy's, and the totals the whole run's."""
+        totals = {name: self.curve[-1][name] for name in ("minutes", "decisions")}
+        return {
+            "policy": str(self.policy),
+            **self.curve[self.best],
+            **totals,
+            "scripts": self.scripts,
+            "verdict": self.verdict,
+        }
 
     def table(self) -> pd.DataFrame:
-        """Each learner beside the best script in its seat."""
-        rows = []
-        for seat, rewards in self.scripts.items():
-            best = max(rewards, key=lambda script: rewards[script])
-            rows.append((seat, self.curve[-1][seat], best, rewards[best]))
-        return pd.DataFrame(rows, columns=["seat", "learner ($)", "best script", "its reward ($)"])
+        """Each learner's gain over the best script in its seat, on fresh seeds, with the other learners held fixed."""
+        rows = [
+            (seat, round(found["reward"]), found["script"], with_interval(found["gain"], found["gain_ci95"]))
+            for seat, found in self.verdict["seats"].items()
+        ]
+        for name, label in (("total", "all learners"), ("welfare", "welfare")):
+            if len(self.scripts) > 1 or name == "welfare":
+                found = self.verdict[name]
+                rows.append((label, "", "all scripts", with_interval(found["gain"], found["gain_ci95"])))
+        return pd.DataFrame(
+            rows, columns=["seat", "reward ($)", "against", f"gain ($, {self.verdict['episodes']} seeds)"]
+        )
 
     def plot(self) -> Picture:
         """The learning curve."""
         return learning_curve(self.curve, self.scripts)
 
     def __repr__(self) -> str:
-        return f"{self.table().round().to_string(index=False)}\nPolicy: {self.policy}"
+        return f"{self.table().to_string(index=False)}\nPolicy: {self.policy}"
 
     def _repr_html_(self) -> str:
         return notebook_html(self.plot(), self.table())
@@ -73,6 +91,12 @@ def train(
     per_seat: bool = False,
     config: str | Path | Mapping[str, Any] | None = None,
     module: str | Path | None = None,
+    algorithm: str = "ppo",
+    start_from: StrategyLike | Sequence[StrategyLike] = (),
+    memory: bool = False,
+    central_critic: bool = False,
+    rivals: Rivals | None = None,
+    validation_seeds: int = 64,
     self_play: bool = False,
     resume: bool = False,
     mechanism: MechanismLike = None,
@@ -83,10 +107,12 @@ def train(
     """Train the seats in `learn` with RLlib's PPO, for so many `minutes`, or else `steps`.
 
     The arguments are the options of `gpu-market train`. `config` is PPO's settings, or the path of a file of them.
+    `start_from` is `--from`, and `rivals` is as in `agents.env`.
     """
     require_train_extra()
+    from agents.learning.method import Method
     from agents.learning.own_module import OwnModule
-    from agents.learning.training import Method, Training
+    from agents.learning.training import Training
 
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
     loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]
@@ -100,7 +126,18 @@ def train(
     if address is None and Workers(workers).count > 1:
         address = LOCAL
     with claimed(Path(out), FOLDERS["training run"], inputs):
-        method = Method(spaces, per_seat, ppo, OwnModule.read(Path(module)) if module else None)
+        method = Method(
+            spaces=spaces,
+            per_seat=per_seat,
+            ppo=ppo,
+            module=OwnModule.read(Path(module)) if module else None,
+            algorithm=algorithm,
+            start_from=population(start_from),
+            memory=memory,
+            central_critic=central_critic,
+            rivals=rivals or {},
+            validation_seeds=validation_seeds,
+        )
         training = Training(loaded, seats, Path(out), seed, self_play, resume, method)
         if not market_env.compiled:
             log.warning("The engine is not compiled, so it trains slowly. `pip install .` with a C compiler builds it.")
@@ -108,7 +145,8 @@ def train(
             log.warning("Resuming from %s decisions.", f"{training.progress.decisions:,}")
         with workers_at(workers, address) as pool:
             run_with_progress(training, minutes, pool, steps)
-    return Trained(training.policy_path, training.progress.curve, training.progress.scripts)
+    progress = training.progress
+    return Trained(training.policy_path, progress.curve, progress.scripts, progress.best, progress.verdict)
 
 
 def run_with_progress(training: "Training", minutes: float, workers: Workers, steps: int | None = None) -> None:
@@ -117,5 +155,11 @@ def run_with_progress(training: "Training", minutes: float, workers: Workers, st
     with Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Scoring the scripts", total=1.0)
         for share_done in training.run(minutes, workers, steps):
-            scores = ", ".join(f"{seat} ${progress.curve[-1][seat]:,.0f}" for seat in training.learners[:3])
-            bar.update(task, completed=share_done, description=f"{progress.decisions:,} decisions; {scores}")
+            description = "Cloning"
+            if progress.curve:
+                scripts = list(training.best_scripts().items())[:3]
+                gains = [
+                    f"{seat} ${progress.curve[-1].get(f'{seat} gain', 0):+,.0f} on {script}" for seat, script in scripts
+                ]
+                description = f"{progress.decisions:,} decisions; {', '.join(gains)}"
+            bar.update(task, completed=share_done, description=description)

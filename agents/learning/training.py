@@ -1,39 +1,42 @@
 """A training run: sample, learn, validate and checkpoint until its time or its steps are used."""
 
 import gc
-import hashlib
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 from tensorboardX import SummaryWriter
 
-from agents.analysis.evaluation import TRAINING_SEEDS, TUNING_SEEDS
-from agents.catalogue import StrategyLike, names_for
-from agents.learning.learner import Learner
-from agents.learning.own_module import OwnModule
-from agents.learning.sampling import TWINS, Batch, Sampling, joined, sample
-from agents.learning.settings import PpoSettings
-from agents.match import Match, Seating
-from agents.policies.policy import Policy, network_for, noted_spaces, read_arrays, spaces_note, write_arrays
+from agents.analysis.evaluation import TRAINING_SEEDS
+from agents.analysis.field import alike_seats
+from agents.catalogue import Recipe, StrategyLike
+from agents.environments import check_seats
+from agents.learning import dial_sampling, evolution, sampling
+from agents.learning.cloning import clone
+from agents.learning.credit import FIRST_SHADOW_PRICE, next_shadow_price
+from agents.learning.dial_learner import DialLearner
+from agents.learning.learner import BaseLearner, Learner
+from agents.learning.method import Method
+from agents.learning.sampling import TWINS, Sampling
+from agents.learning.validation import Validation, counted_once, scripts_for
+from agents.policies.network import Weights
+from agents.policies.policy import Policy, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
-from market_env.spaces.declaring import Spaces
-from market_env.spaces.roles import spaces_named
-from scenarios.errors import InputError, unknown
+from market_env.spaces.state import state_size
+from scenarios.errors import InputError
 from scenarios.outputs import output_file, remove_output, write_output
 from scenarios.schema.scenario import Scenario, role_of
 
 PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
 CHECKPOINT_ROUNDS = 10  # in such a run
-VALIDATION_SEEDS = range(TUNING_SEEDS - 24, TUNING_SEEDS)
-CHECKPOINT_S = 30.0
+CHECKPOINT_S = 45.0
 POOL_SIZE = 8  # past policies kept for self-play
 
 
@@ -50,31 +53,9 @@ class Progress:
     dollars_per_unit: dict[str, float] = field(default_factory=dict)
     scripts: dict[str, dict[str, float]] = field(default_factory=dict)  # by seat, then strategy
     curve: list[dict[str, float]] = field(default_factory=list)
-
-
-def _scripts_for(seat: str) -> list[str]:
-    return [name for name in names_for(role_of(seat)) if name not in ("random", "pretrained")]
-
-
-def _validate(scenario: Scenario, seating: Seating) -> dict[str, float]:
-    scores = [Match(scenario, seed, seating, record=False).run().scores() for seed in VALIDATION_SEEDS]
-    return {name: float(np.mean([score[name] for score in scores])) for name in scores[0]}
-
-
-@dataclass(frozen=True)
-class Method:
-    """How a run learns. `spaces` defaults to the first scenario's."""
-
-    spaces: str | Spaces | None = None
-    per_seat: bool = False  # otherwise the seats of one role share a network
-    ppo: PpoSettings = field(default_factory=PpoSettings)
-    module: OwnModule | None = None
-
-    def noted(self) -> dict[str, object]:
-        """What a resumed run must keep to. A default is left out, as it is in format 1."""
-        code = self.module and hashlib.sha256(self.module.code).hexdigest()[:16]
-        noted = {"per_seat": self.per_seat, "ppo": self.ppo.model_dump(exclude_defaults=True), "module": code}
-        return {name: value for name, value in noted.items() if value}
+    best: int = -1  # the point of the curve whose policy is the one on disk
+    shadow_price: float = FIRST_SHADOW_PRICE
+    verdict: dict[str, Any] = field(default_factory=dict)  # of that policy, once the run has finished
 
 
 class Training:
@@ -90,40 +71,48 @@ class Training:
         resume: bool,
         method: Method | None = None,
     ) -> None:
-        for scenario in scenarios:
-            for seat in learners:
-                if seat not in scenario.seats:
-                    raise InputError(f"{scenario.source}: {unknown('seat', seat, scenario.seats)}")
         self.scenarios = scenarios
         self.learners = tuple(dict.fromkeys(learners))
         self.out = out
         self.seed = seed
         self.self_play = self_play
-        self.method = method or Method()
-        spaces = spaces_named(self.method.spaces or scenarios[0].spaces)
-        settings = self.method.noted() | {
+        self.method = method = method or Method()
+        for scenario in scenarios:
+            check_seats(scenario, self.learners, method.rivals)
+        self.checkpoint = out / "checkpoint.safetensors"
+        if self.checkpoint.exists() and not resume:
+            raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
+        arrays, notes = read_arrays(self.checkpoint, "checkpoint") if self.checkpoint.exists() else ({}, {})
+        spaces = method.spaces_for(scenarios, noted_spaces(notes, self.checkpoint) if notes else None)
+        settings = method.noted() | {
             "scenarios": [scenario.fingerprint for scenario in scenarios],
             "learners": list(self.learners),
             "seed": seed,
             "self_play": self_play,
         }
         self.progress = Progress(dict(settings))
-        keys = sorted({seat if self.method.per_seat else role_of(seat) for seat in learners})
-        self.learner = Learner(keys, seed, spaces, self.method.ppo, self.method.module)
-        self.policy_path = out / ("policy.py" if self.method.module else "policy.safetensors")
-        self.checkpoint = out / "checkpoint.safetensors"
-        if self.checkpoint.exists():
-            if not resume:
-                raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
-            self._resume(settings)
+        self.validation = Validation(scenarios[0], method.rivals, method.validation_seeds)
+        self.on_dials = spaces.of(role_of(self.learners[0])).continuous
+        self.state_fields = 0
+        if method.central_critic:
+            self.state_fields = max(state_size(len(each.pools), len(each.seats)) for each in scenarios)
+        keys = sorted({seat if method.per_seat else role_of(seat) for seat in learners})
+        self.learner: BaseLearner
+        if self.on_dials:
+            self.learner = DialLearner(keys, seed, spaces, method.ppo, method.memory, self.state_fields)
+        else:
+            self.learner = Learner(keys, seed, spaces, method.ppo, method.module)
+        self.policy_path = out / ("policy.py" if method.module else "policy.safetensors")
+        if notes:
+            self._resume(settings, arrays, notes)
         self.pool = [Policy.load(path) for path in sorted(out.glob("pool/[0-9]*.safetensors"))][-POOL_SIZE:]
 
-    def _resume(self, settings: dict[str, object]) -> None:
-        arrays, notes = read_arrays(self.checkpoint, "checkpoint")
+    def _resume(self, settings: dict[str, object], arrays: Weights, notes: dict[str, str]) -> None:
         self.progress = Progress(**json.loads(notes["progress"]))
         if notes["env_version"] != str(ENV_VERSION):  # bundled scenarios and scores change with the rules
             self.progress.settings["scenarios"] = settings["scenarios"]
             self.progress.scripts = {}
+            self.progress.best = -1
         before = self.progress.settings | {"spaces": noted_spaces(notes, self.checkpoint).name}
         now = settings | {"spaces": self.learner.spaces.name}
         for key in now | before:
@@ -143,9 +132,10 @@ class Training:
         started = time.monotonic() - progress.seconds
         if not progress.scripts:
             self._score_scripts(workers)
-            self._save()
-        elif progress.finished:  # a kill may have come between the last checkpoint and its policy
-            self._publish(self.learner.policy())
+            if self.method.start_from and not progress.curve:
+                yield from (0.0 for _ in self._clone(workers))
+            progress.seconds = time.monotonic() - started
+            self._save(workers)
         saved_s = progress.seconds
         end_s = progress.leg_from_s + 60 * minutes
         gc.freeze()  # or every full collection would walk through all of torch and Ray
@@ -161,75 +151,137 @@ class Training:
                     due = progress.rounds % CHECKPOINT_ROUNDS == 0
                 else:
                     progress.finished = 2 * progress.seconds - before_s >= end_s
-                    due = progress.seconds - saved_s >= min(CHECKPOINT_S, 6 * minutes)
+                    due = progress.seconds - saved_s >= min(max(CHECKPOINT_S, 3 * minutes), 15 * minutes)
                     done = (before_s - progress.leg_from_s) / (60 * minutes)
                 if progress.finished or due:
-                    figures |= {f"validation/{name}": value for name, value in self._save().items()}
+                    figures |= {f"validation/{name}": value for name, value in self._save(workers).items()}
                     saved_s = time.monotonic() - started
                 for name, value in figures.items():
                     board.add_scalar(name, value, progress.decisions)
                 yield 1.0 if progress.finished else done
+        progress.verdict = self.validation.verdict(str(self.policy_path), self.best_scripts(), workers)
+        self._report()
 
     def _score_scripts(self, workers: Workers) -> None:
-        scenario = self.scenarios[0]
         progress = self.progress
         for seat in self.learners:
-            scripts = _scripts_for(seat)
-            scores = workers.map(partial(_validate, scenario), [{seat: name} for name in scripts])
-            progress.scripts[seat] = {name: score[seat] for name, score in zip(scripts, scores)}
+            progress.scripts[seat] = self.validation.best_scripts(seat, workers)
+            idle = self.validation.scores({seat: "noop"}, workers, self.validation.seeds[:4])[seat].mean()
             # What a seat stands to win or lose sets the scale of its rewards.
-            stakes = max(max(map(abs, progress.scripts[seat].values())), 1e-3) / 4
+            stakes = max(*map(abs, progress.scripts[seat].values()), abs(float(idle)), 1e-3) / 4
             role = role_of(seat)
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
+
+    def best_scripts(self) -> dict[str, str]:
+        """By learner."""
+        return {seat: max(means, key=means.__getitem__) for seat, means in self.progress.scripts.items()}
+
+    def _clone(self, workers: Workers) -> Iterator[float]:
+        assert isinstance(self.learner, DialLearner)
+        scenario = self.scenarios[0]
+        teachers = {}
+        for seat in self._practising(scenario):
+            teachers[seat] = self.method.teacher_for(seat)
+        return clone(self.learner, scenario, teachers, self.method.rivals, workers, self.method.ppo.clone_effort)
+
+    def _practising(self, scenario: Scenario) -> tuple[str, ...]:
+        """The learners, and half of the seats that are like theirs, which gives more decisions for each episode."""
+        if self.method.per_seat or self.self_play:
+            return self.learners
+        seats = list(self.learners)
+        for seat in self.learners:
+            alike = [other for other in alike_seats(scenario, seat) if other not in self.method.rivals]
+            taken = [other for other in alike if other in seats]
+            seats += [other for other in alike if other not in seats][: max((len(alike) + 1) // 2 - len(taken), 0)]
+        return tuple(seats)
+
+    def _tasks(self, parts: int, luck: Random) -> list[Sampling]:
+        """Each worker's share of a round."""
+        progress = self.progress
+        policy = self.learner.policy()
+        tasks = []
+        for part in range(parts):
+            scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
+            seats = self._practising(scenario)
+            twins = dial_sampling.twins_for(seats) if self.on_dials else TWINS
+            if self.method.algorithm == "es":
+                twins = 2  # a nudge and its opposite
+            decisions_a_seed = twins * scenario.ticks * len(seats) / len(self.learners)
+            count = max(int(self.method.ppo.train_batch_size / (parts * decisions_a_seed)), 1)
+            tasks.append(
+                Sampling(
+                    scenario=scenario,
+                    learners=seats,
+                    seeds=[TRAINING_SEEDS + luck.getrandbits(48) for _ in range(count)],
+                    rivals=self._self_play_rivals(scenario) | dict(self.method.rivals),
+                    policy=policy,
+                    dollars_per_unit=progress.dollars_per_unit,
+                    ppo=self.method.ppo,
+                    shadow_price=progress.shadow_price,
+                    state_fields=self.state_fields,
+                )
+            )
+        return tasks
 
     def round(self, workers: Workers, rate_share: float, parts: int = PARTS) -> dict[str, float]:
         """One batch and one update."""
         progress = self.progress
-        policy = self.learner.policy()
-        ppo = self.method.ppo
         luck = Random(f"{self.seed}/{progress.rounds}")
-        parts = max(parts, len(self.scenarios))
-        tasks = []
-        for part in range(parts):
-            scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
-            count = max(ppo.train_batch_size // (parts * TWINS * scenario.ticks), 1)
-            games = [(TRAINING_SEEDS + luck.getrandbits(48), self._rivals(scenario, luck)) for _ in range(count)]
-            tasks.append(
-                Sampling(
-                    scenario=scenario,
-                    learners=self.learners,
-                    games=games,
-                    policy=policy,
-                    dollars_per_unit=progress.dollars_per_unit,
-                    ppo=ppo,
-                )
-            )
-        by_key: dict[str, list[Batch]] = {}
-        for batches in workers.map(sample, tasks):
-            for seat, batch in batches.items():
-                by_key.setdefault(network_for(self.learner.keys, seat), []).append(batch)
-        whole = {key: joined(batches) for key, batches in by_key.items()}
+        tasks = self._tasks(max(parts, len(self.scenarios)), luck)
         progress.rounds += 1
-        progress.decisions += sum(len(batch["obs"]) for batch in whole.values())
+        if self.method.algorithm == "es":
+            self._evolve(tasks, workers, rate_share)
+            return {}
+        sampler = dial_sampling if self.on_dials else sampling
+        sampled = list(workers.map(sampler.sample, tasks))
+        whole = {key: sampler.joined([batches[key] for batches in sampled]) for key in self.learner.keys}
+        progress.decisions += sum(len(batch["dollars"]) for batch in whole.values())
         figures = {f"{key}/dollars_per_tick": float(batch["dollars"].mean()) for key, batch in whole.items()}
+        paces = [batch["log_pace"].mean() for batch in whole.values() if "job.rows" in batch]
+        if paces:
+            figures["shadow_price"] = progress.shadow_price = next_shadow_price(progress.shadow_price, np.mean(paces))
         return figures | self.learner.update(whole, rate_share, luck.getrandbits(32))
 
-    def _rivals(self, scenario: Scenario, luck: Random) -> Seating:
-        """In self-play, each other seat of a learning role keeps its script, or gets another or a past policy."""
-        rivals: dict[str, StrategyLike] = {}
-        if not self.self_play:
-            return rivals
-        for seat in scenario.seats:
-            if seat not in self.learners and role_of(seat) in map(role_of, self.learners) and luck.random() < 2 / 3:
-                past = self.pool and luck.random() < 0.5
-                rivals[seat] = luck.choice(self.pool) if past else luck.choice(_scripts_for(seat))
-        return rivals
+    def _evolve(self, tasks: list[Sampling], workers: Workers, rate_share: float) -> None:
+        by_task = list(workers.map(evolution.try_nudges, tasks))
+        tried = {key: [trial for trials in by_task for trial in trials[key]] for key in self.learner.keys}
+        self.learner.restore(evolution.stepped(tasks[0].policy, tried, rate_share))
+        self.progress.decisions += sum(2 * len(task.seeds) * len(task.learners) * task.scenario.ticks for task in tasks)
 
-    def _save(self) -> dict[str, float]:
+    def _self_play_rivals(self, scenario: Scenario) -> dict[str, Any]:
+        """Each other seat of a learning role is drawn from its own script, the other scripts and the past policies."""
+        populations: dict[str, Any] = {}
+        roles = [role_of(seat) for seat in self.learners]
+        for seat, spec in scenario.seats.items():
+            if self.self_play and seat not in self.learners and role_of(seat) in roles:
+                scripts = scripts_for(seat)
+                past = [self.pool[index % len(self.pool)] for index in range(len(scripts))] if self.pool else scripts
+                populations[seat] = [*[Recipe(spec.strategy, spec.params)] * len(scripts), *scripts, *past]
+        return populations
+
+    def _validate(self, policy: Policy, workers: Workers) -> dict[str, float]:
+        """Mean scores, and each learner's gain over its best script with the other learners still there."""
+        together: dict[str, StrategyLike] = dict.fromkeys(self.learners, policy)
+        means = {name: float(scores.mean()) for name, scores in self.validation.scores(together, workers).items()}
+        for seat, script in self.best_scripts().items():
+            instead = self.progress.scripts[seat][script]
+            if len(self.learners) > 1:
+                instead = float(self.validation.scores(together | {seat: script}, workers)[seat].mean())
+            means[f"{seat} gain"] = means[seat] - instead
+        return means
+
+    def _total_gain(self, point: Mapping[str, float]) -> float:
+        return sum(point[f"{seat} gain"] for seat in counted_once(self.scenarios[0], self.learners))
+
+    def _save(self, workers: Workers) -> dict[str, float]:
         progress = self.progress
         policy = self.learner.policy()
-        scores = _validate(self.scenarios[0], dict.fromkeys(self.learners, policy))
+        scores = self._validate(policy, workers)
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
+        # The policy goes first, so that a kill cannot leave a checkpoint that names one that was never written.
+        if progress.best < 0 or self._total_gain(scores) >= self._total_gain(progress.curve[progress.best]):
+            progress.best = len(progress.curve) - 1
+            policy.save(self.policy_path)
         if self.self_play:
             self.pool = [*self.pool[1 - POOL_SIZE :], policy]
         if self.self_play and not self.method.module:
@@ -237,13 +289,12 @@ class Training:
             remove_output(self.out / "pool" / f"{len(progress.curve) - POOL_SIZE:06}.safetensors")
         notes = {"progress": json.dumps(asdict(progress)), **spaces_note(self.learner.spaces)}
         write_arrays(self.checkpoint, "checkpoint", self.learner.state(), notes)
-        self._publish(policy)
+        self._report()
         return scores
 
-    def _publish(self, policy: Policy) -> None:
+    def _report(self) -> None:
         progress = self.progress
-        policy.save(self.policy_path)
         write_output(self.out / "progress.json", json.dumps(asdict(progress), indent=1))
-        if progress.finished or len(progress.curve) % 4 == 0:
+        if progress.verdict or len(progress.curve) % 4 == 0:
             with output_file(self.out / "learning_curve.png") as file:
                 learning_curve(progress.curve, progress.scripts).savefig(file, format="png")

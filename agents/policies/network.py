@@ -235,10 +235,23 @@ ACTIVATIONS: dict[str, Any] = {
 }
 
 
-def mlp_logits(weights: Weights, observations: NDArray[np.float32], sizes: list[int]) -> Any:
-    """For a plain stack of layers, as `export` stores one: `mlp.N.ACTIVATION.w` and `.b`."""
-    layers = sorted({name[:-2] for name in weights}, key=lambda name: int(name.split(".")[1]))
-    for name in layers:
+def is_mlp(weights: Weights) -> bool:
+    """Whether it is a plain stack of layers, as `export` stores one: `mlp.N.ACTIVATION.w` and `.b`."""
+    return any(name.startswith("mlp.") for name in weights)
+
+
+def mlp_outputs(weights: Weights, observations: NDArray[np.float32]) -> Any:
+    """Of such a stack, after the normaliser that it was trained with, if it had one."""
+    if "normaliser.mean" in weights:
+        limit = weights["normaliser.clip"]
+        observations = ((observations - weights["normaliser.mean"]) / weights["normaliser.spread"]).clip(-limit, limit)
+    layers = {name[:-2] for name in weights if name.startswith("mlp.")}
+    for name in sorted(layers, key=lambda name: int(name.split(".")[1])):
         observations = ACTIVATIONS[name.split(".")[2]](_dense(weights, name, observations))
+    return observations
+
+
+def mlp_logits(weights: Weights, observations: NDArray[np.float32], sizes: list[int]) -> Any:
+    """Those outputs, by observation, head and choice."""
     positions, illegal = padding(sizes)
-    return observations[:, positions] + illegal
+    return mlp_outputs(weights, observations)[:, positions] + illegal

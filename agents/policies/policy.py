@@ -1,7 +1,7 @@
 """A trained policy: one safetensors file, which plays without Ray or torch."""
 
+import copy
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from agents.policies.network import Weights, logits, mlp_logits, values
+from agents.policies.dial_network import likeliest_actions
+from agents.policies.network import Weights, is_mlp, logits, mlp_logits, mlp_outputs, values
 from market_env.game import ENV_VERSION
 from market_env.orders import Order
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.gym import action_list, as_array, observation_fields
+from market_env.spaces.gym import as_array, observation_fields, orders_of, shared_sizes
+from market_env.spaces.layout import layout_of
 from market_env.spaces.roles import SPACES, spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError
@@ -91,6 +93,7 @@ class Policy:
         self.by_role = dict(by_role)
         self.roles = tuple(dict.fromkeys(map(role_of, by_role)))
         self.spaces = spaces_named(spaces)
+        self._memories: dict[str, Any] = {}  # by seat, if it is recurrent
 
     def scores(self, key: str, observations: NDArray[np.float32]) -> Any:
         """By observation, head and choice."""
@@ -106,11 +109,23 @@ class Policy:
     def act(self, view: View) -> list[Order]:
         """The orders of its likeliest action."""
         role_spaces = self.spaces.of(view.role)
-        scores = self.scores(network_for(self.by_role, view.seat), as_array(role_spaces.encode(view))[None])
-        return role_spaces.decode(view, scores[0].argmax(1).tolist())
+        key = network_for(self.by_role, view.seat)
+        observations = as_array(role_spaces.encode(view))[None]
+        if not role_spaces.continuous:
+            return role_spaces.decode(view, self.scores(key, observations)[0].argmax(1).tolist())
+        actions, memory = self._turns(key, observations, self._memories.get(view.seat) if view.tick else None)
+        self._memories = self._memories | {view.seat: memory}  # a new dict, since copies share the old one
+        return role_spaces.decode_turns(view, actions[0].tolist())
+
+    def _turns(self, key: str, observations: NDArray[np.float32], memory: Any) -> tuple[Any, Any]:
+        """Continuous actions, and the memory for the next tick."""
+        weights = self.by_role[key]
+        if is_mlp(weights):
+            return mlp_outputs(weights, observations)[:, : len(self.spaces.of(role_of(key)).heads)].clip(-1, 1), None
+        return likeliest_actions(weights, layout_of(role_of(key), self.spaces), observations, memory)
 
     def __deepcopy__(self, _: object) -> Self:
-        return self  # it keeps nothing
+        return copy.copy(self)  # the weights never change
 
     def save(self, path: Path) -> None:
         """Write it without its critic, which play does not need."""
@@ -136,25 +151,53 @@ class Policy:
     def _is_sound(self, key: str) -> bool:
         role_spaces = self.spaces.of(role_of(key))
         fields = len(observation_fields(role_of(key), self.spaces))
+        wanted: tuple[int, ...] = (1, len(role_spaces.sizes), max(role_spaces.sizes))
         try:
-            shape = self.scores(key, np.zeros((1, fields), np.float32)).shape
+            if role_spaces.continuous:
+                wanted = wanted[:2]
+                shape = self._turns(key, np.ones((1, fields), np.float32), None)[0].shape
+            else:
+                shape = self.scores(key, np.zeros((1, fields), np.float32)).shape
         except (KeyError, ValueError, IndexError):
             return False
         finite = all(np.isfinite(array).all() for array in self.by_role[key].values())
-        return finite and shape == (1, len(role_spaces.sizes), max(role_spaces.sizes))
+        return finite and shape == wanted
 
 
-@dataclass(frozen=True)
 class as_strategy:
-    """Makes a strategy of any callable from one observation to one action. `spaces` defaults to the scenario's."""
+    """Makes a strategy of any callable from one observation to one action. `spaces` defaults to the scenario's.
 
-    function: Callable[[NDArray[np.float32]], Any]
-    spaces: str | Spaces | None = None
+    With `memory=True` it is called as `action, memory = function(observation, memory)`, with None in the first tick.
+    Give `shared_spaces=True` for a model that was trained with them.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        spaces: str | Spaces | None = None,
+        *,
+        memory: bool = False,
+        shared_spaces: bool = False,
+    ) -> None:
+        self.function = function
+        self.spaces = spaces
+        self.has_memory = memory
+        self.shared_spaces = shared_spaces
+        self.memory: Any = None
 
     def act(self, view: View) -> list[Order]:
         """The orders of the function's action."""
-        role_spaces = spaces_named(self.spaces or view.rules.spaces).of(view.role)
-        return role_spaces.decode(view, action_list(self.function(as_array(role_spaces.encode(view)))))
+        spaces = spaces_named(self.spaces or view.rules.spaces)
+        role_spaces = spaces.of(view.role)
+        shared_fields, shared_heads = shared_sizes(spaces) if self.shared_spaces else (0, 0)
+        observation = as_array(role_spaces.encode(view), shared_fields)
+        if self.has_memory:
+            action, self.memory = self.function(observation, self.memory if view.tick else None)
+        else:
+            action = self.function(observation)
+        return orders_of(role_spaces, view, action, shared_heads)
 
-    def __deepcopy__(self, _: object) -> Self:
-        return self  # a model can be large, and is not ours to copy
+    def __deepcopy__(self, copied: dict[int, Any]) -> Self:
+        twin = copy.copy(self)  # a model can be large, and is not ours to copy
+        twin.memory = copy.deepcopy(self.memory, copied)
+        return twin

@@ -1,7 +1,13 @@
 from market_env.orders import Order
-from market_env.spaces.roles import SPACES, spaces_named
+from market_env.spaces.declaring import Spaces
+from market_env.spaces.roles import OPEN, SPACES, spaces_named
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
+
+
+def constant_spaces(name: str) -> Spaces:
+    """Whose fixed actions are tried. One of the `open` spaces is a small plan, so it does better than fixed dials."""
+    return OPEN if name.startswith("full") else spaces_named(name)
 
 
 class BestConstant:
@@ -15,7 +21,7 @@ class BestConstant:
         self.action: list[int] = []
 
     def act(self, view: View) -> list[Order]:
-        role_spaces = spaces_named(view.rules.spaces).of(view.role)
+        role_spaces = constant_spaces(view.rules.spaces).of(view.role)
         if not self.action:
             roles = [
                 role_spaces,

@@ -31,15 +31,17 @@ class Merchant:
 
     def act(self, view: View) -> list[Order]:
         outlook = Outlook(view)
-        margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
-        no_use = [0.0] * len(view.pools)
-        return [
+        orders = [
             *steps.sell_in_two_steps(outlook, self.held_back, self.ask),
             *steps.guard_swaps(outlook, SWAP_PREMIUM),
             *steps.quote_forward(outlook, FORWARD_PREMIUM),
             *steps.inspect_before_delivery(view),
-            *steps.buy_best_blocks(outlook, margins, self.patience, self.restraint, no_use, view.budget),
         ]
+        if steps.has_the_turn(view):
+            margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
+            no_use = [0.0] * len(view.pools)
+            orders += steps.buy_best_blocks(outlook, margins, self.patience, self.restraint, no_use, view.budget)
+        return orders
 
     def notes(self, view: View) -> dict[str, float]:
         """Recorded beside its orders."""

@@ -84,12 +84,25 @@ def buy_best_blocks(
     return orders
 
 
+def has_the_turn(view: View) -> bool:
+    """Whether it is this seat's tick, among those of its role. Two that buy on the same news flood the market.
+
+    Who goes first changes with each window, since a new window brings the best chances.
+    """
+    names = [seat.name for seat in view.seats if seat.role == view.role]
+    window = 0 if view.forwards is None else view.tick // view.forwards.window_ticks
+    return names[(view.tick + window) % len(names)] == view.seat
+
+
 def inspect_before_delivery(view: View) -> list[Order]:
-    """Pay to see coming shocks, in time for the last chance to buy a block from the next window."""
+    """Pay to see coming shocks, in time for the last chances to buy a block from the next window."""
+    return [inspect_market()] if is_time_to_inspect(view) else []
+
+
+def is_time_to_inspect(view: View) -> bool:
+    """What an inspection shows is in the next view only."""
     book = view.forwards
-    if book is None or not book.windows or book.windows[0].first_tick != view.tick + 2:
-        return []
-    return [inspect_market()]
+    return book is not None and len(book.windows) > 0 and 2 <= book.windows[0].first_tick - view.tick <= 3
 
 
 def sell_in_two_steps(outlook: Outlook, held_back: float, ask: float) -> list[Order]:

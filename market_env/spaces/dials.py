@@ -6,7 +6,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding.blocks import BlockValue, block_values
+from market_env.bidding.blocks import BlockValue, block_values, has_the_turn
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.workflows import JobBid, bids_at_worth
 from market_env.orders import Order
@@ -26,7 +26,7 @@ class Dial:
     """One number of an action, from -1 to 1. It picks one of `choices`, or else a value from `low` to `high`.
 
     `gates` names, for each choice after the first, a field of the slot that is 1 when it is allowed. A continuous dial
-    counts only while the dial named by `switch` is past its first choice.
+    counts only while its one gate, if it has one, is 1, and the dial named by `switch` is past its first choice.
     """
 
     def __init__(
@@ -87,6 +87,7 @@ class Scene:
         self.view = view
         self.outlook = Outlook(view)
         self.bids: list[JobBid] = bids_at_worth(view)
+        self.has_the_turn = view.forwards is not None and has_the_turn(view)
         self.orders: list[Order] = []
         self.allowances: list[float] = []  # for an owner's teams
         self.hosted_share = 0.0  # of an organisation's traffic

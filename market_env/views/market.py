@@ -264,7 +264,7 @@ class View(Frozen):
         raise InputError(unknown("pool", name, [pool.name for pool in self.pools]))
 
     def job_graph(self) -> Any:
-        """Its unfinished jobs as a networkx DiGraph. Nodes have a job's fields, and `critical` marks the critical path."""
+        """Its unfinished jobs as a networkx DiGraph. Nodes have a job's fields, and `critical`: see `live_graph`."""
         return live_graph([(self.seat, self.jobs)])
 
     def __str__(self) -> str:

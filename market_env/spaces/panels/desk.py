@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding.blocks import dearest_price
+from market_env.bidding.blocks import dearest_price, is_time_to_inspect
 from market_env.orders import Order, inspect_market, set_swap_floor
 from market_env.spaces.declaring import Features, flag
 from market_env.spaces.dials import UNUSED, Dial, Panel, Scene
@@ -24,8 +24,7 @@ class Desk(Panel):
 
     def observe(self, features: Features, scene: Scene, slot: int) -> None:
         """When an inspection would be in time."""
-        book = scene.view.forwards
-        in_time = book is not None and len(book.windows) > 0 and book.windows[0].first_tick == scene.view.tick + 2
+        in_time = is_time_to_inspect(scene.view)
         features.put("present", "Always 1", 1.0)
         features.put("in_time", "1 if what it saw would come with the last chance to buy a block", flag(in_time))
 

@@ -10,8 +10,8 @@ from market_env.bidding.forwards import pool_index
 from market_env.bidding.workflows import HELD_BACK, INTERRUPTIBLE, ON_DEMAND, JobBid, place, usual_pool
 from market_env.core.sorting import descending
 from market_env.orders import Order, bid_for_capacity, delay_job, rent_cloud, schedule_job
-from market_env.spaces.declaring import EDGE_STEP, Features, flag, log_ratio
-from market_env.spaces.dials import UNUSED, Credit, Dial, Panel, Scene
+from market_env.spaces.declaring import EDGE_STEP, Features, RoleSpaces, flag, log_ratio
+from market_env.spaces.dials import UNUSED, Credit, Dial, DialSpaces, Panel, Scene
 from market_env.views.market import JobView, View
 from scenarios.units import HOUR_S, MICROS
 
@@ -65,6 +65,11 @@ class Jobs(Panel):
     def job(self, scene: Scene, slot: int) -> JobView:
         """The one in a filled slot."""
         return scene.bids[slot].job if slot < len(scene.bids) else scene.blocked[slot - len(scene.bids)]
+
+    def names(self, view: View) -> list[str]:
+        """Of the jobs in the filled slots."""
+        scene = Scene(view)
+        return [self.job(scene, slot).name for slot in range(min(self.count(scene), JOB_SLOTS))]
 
     def observe(self, features: Features, scene: Scene, slot: int) -> None:
         """A job that waits for a parent has only the first six."""
@@ -224,3 +229,12 @@ class Jobs(Panel):
     def credit(self, after: View, job_dollars: list[tuple[str, int, int, int]]) -> Credit:
         """By workflow."""
         return [(workflow, earned / MICROS, paid / MICROS) for _, workflow, earned, paid in job_dollars]
+
+
+def job_panel(role_spaces: RoleSpaces) -> Jobs | None:
+    """The one among these spaces' panels, if there is one."""
+    if isinstance(role_spaces, DialSpaces):
+        for panel in role_spaces.panels:
+            if isinstance(panel, Jobs):
+                return panel
+    return None

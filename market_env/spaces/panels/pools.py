@@ -34,8 +34,8 @@ DIALS: Final[list[Dial]] = [
         ("return", "keep", "return_and_offer"),
         ("holds", "holds"),
     ),
-    Dial("held_back", "The share that is returned only at the ask", low=-0.5, high=1.1),
-    Dial("ask", "That price, and the offer's, over the usual one", low=0.3, high=3.0),
+    Dial("held_back", "The share that is returned only at the ask", gates=("holds",), low=-0.5, high=1.1),
+    Dial("ask", "That price, and the offer's, over the usual one", gates=("holds",), low=0.3, high=3.0),
     Dial(
         "get",
         "Bid for a term lease, accept the cheapest offer, or propose a swap to a broker",

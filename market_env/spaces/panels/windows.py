@@ -13,7 +13,7 @@ from market_env.views.ahead import ForwardView
 from market_env.views.market import View
 
 WINDOW_SLOTS: Final = 12
-FIELDS: Final = 17
+FIELDS: Final = 18
 BUY: Final = 1
 SELL: Final = 2
 CANCEL: Final = 3
@@ -71,6 +71,11 @@ class Windows(Panel):
         features.put("first_pool", "1 if it is of the first pool", flag(window.pool == view.pools[0].name))
         features.put("wait", "Hours until it opens, over 6", (window.first_tick - view.tick) * view.tick_hours / 6.0)
         features.put("last_chance", "1 if it opens in the next tick", flag(window.first_tick == view.tick + 1))
+        features.put(
+            "turn",
+            "1 in one tick of so many as its role has seats, and for one seat at a time",
+            flag(scene.has_the_turn),
+        )
         features.put("can_buy_block", "1 if a block is for sale and within the budget", flag(affordable >= 1))
         features.put("can_buy_two", "1 if two are", flag(affordable >= 2))
         features.put(
