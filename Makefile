@@ -18,6 +18,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 check
 
 # The compiled engine, without the train extra, played from outside the checkout.
 test-wheel: $(WHEEL)/.built
@@ -53,7 +54,7 @@ notebooks: compiled
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,llm,dev]"
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,datasets,llm,dev]"
 	touch $@
 
 $(WHEEL)/.built: pyproject.toml setup.py $(shell find agents market_env scenarios -type f -not -name '*.pyc')

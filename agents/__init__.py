@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agents.analysis.branching import what_if
     from agents.analysis.equilibria import equilibrium
     from agents.analysis.evaluation import evaluate, sweep
     from agents.analysis.explanation import explain
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Match", "Strategy", "as_strategy", "capacity", "compare", "env", "equilibrium", "evaluate", "explain", "fit",
-    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "write_dataset",
+    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "what_if", "write_dataset",
 ]  # fmt: skip
 
 # Imported on first use, so that `gpu-market --help` is quick.
@@ -31,6 +32,7 @@ _HOMES = {
     "environments": ("env", "parallel_env"),
     "policies.policy": ("as_strategy",),
     "analysis.evaluation": ("evaluate", "sweep"),
+    "analysis.branching": ("what_if",),
     "analysis.equilibria": ("equilibrium",),
     "analysis.explanation": ("explain",),
     "learning.train": ("train",),

@@ -41,7 +41,7 @@ class Recipe:
     @property
     def is_code_file(self) -> bool:
         """Whether it is a user's Python file."""
-        return isinstance(self.source, str) and self.source.endswith(".py")
+        return isinstance(self.source, str) and self.source.lower().endswith(".py")
 
     @property
     def maker(self) -> Any:
@@ -77,15 +77,19 @@ class Recipe:
             return dict(self.params)
         return {**tuned_params(self.source, role, tuning), **self.params}
 
-    def make(self, seat: str, tuning: str, seed: int, copy_at: Path | None = None) -> Strategy:
-        """For one episode. A file is run afresh, from `copy_at` if that is given."""
+    def make(self, seat: str, tuning: str, seed: int) -> Strategy:
+        """For the episode of that seed. A file is run afresh."""
+        return self.make_privately(seat, tuning, private_seed(seed, seat))
+
+    def make_privately(self, seat: str, tuning: str, own_seed: int) -> Strategy:
+        """As `make`, from the seat's own seed, for a process that must not know the episode's."""
         if not self.is_code_file:
-            return self._made(self.maker, seat, tuning, seed)
-        file = FileStrategy(str(self.source), private_seed(seed, seat), copy_at)
-        file.strategy = file.call(self._made, file.load(), seat, tuning, seed)
+            return self._made(self.maker, seat, tuning, own_seed)
+        file = FileStrategy(str(self.source), own_seed)
+        file.strategy = file.call(self._made, file.load(), seat, tuning, own_seed)
         return file
 
-    def _made(self, maker: Any, seat: str, tuning: str, seed: int) -> Strategy:
+    def _made(self, maker: Any, seat: str, tuning: str, own_seed: int) -> Strategy:
         role = role_of(seat)
         roles = _roles_of(maker)
         if role not in roles:
@@ -96,7 +100,7 @@ class Recipe:
             if key not in accepted and "**" not in accepted:
                 raise InputError(f"{self.name}: {unknown('parameter', key, accepted)}")
         if "seed" in accepted:
-            settings["seed"] = private_seed(seed, seat)
+            settings["seed"] = own_seed
         strategy: Strategy = maker(**settings)
         return strategy
 
@@ -176,7 +180,7 @@ def _revision(path: Path) -> tuple[int, bytes]:
 @cache
 def _from_file(source: str, _cache_key: tuple[int, bytes]) -> Any:
     path = Path(source)
-    if path.suffix != ".safetensors":
+    if path.suffix.lower() != ".safetensors":
         raise InputError(f"{path}: a strategy is a bundled name, a .py file or a .safetensors policy")
     policy = Policy.load(path)
     maker: Any = partial(copy.copy, policy)

@@ -94,8 +94,7 @@ class _AmongScripts(MarketBase):
         super()._start(seed, options)
 
     def _listed_seed_at_random(self) -> int:
-        """Not from the environment's own luck, which each seed resets: copies that met once would then stay together.
-        """
+        """Not from the environment's own luck, which each seed resets, or copies that met would stay together."""
         return Random().choice(self._seeds)
 
     def begin(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Match:

@@ -1,25 +1,28 @@
 """Strategies at their seats, playing an episode."""
 
 import copy
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from agents.catalogue import Recipe, StrategyLike, names, recipe
-from agents.strategy import Strategy
+from agents.strategy import Strategy, notes_of
 from agents.tuned import tuned, tuning_for, untuned_notes
 from market_env.episode import Episode
 from market_env.game import Game
 from market_env.market.resolving import MechanismLike, mechanism_of, under
 from market_env.orders import Order, checked
-from market_env.records.recording import Rows, closing_rows, market_figures, note_tick, summarise
+from market_env.records.recording import Recorder, closing_rows, job_placements
 from market_env.records.result import Result
+from market_env.records.summary import market_figures, summarise
 from market_env.serving.backend import Backend
 from market_env.serving.caveats import caveats
 from market_env.views.graph import live_graph
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
+from scenarios.luck import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS
 
@@ -33,7 +36,8 @@ class Match:
     """An episode that you can step by hand. Seats left out of `seats` play the scenario's strategy.
 
     `mechanism` is a name, a file, a function or a class, and `overrides` changes the scenario's fields.
-    `record=False` is quicker, and keeps only the summary and the seats and jobs tables.
+    `record=False` is quicker, and keeps only the summary and the seats and jobs tables. `redraws` is what
+    `fork(seed=...)` has done so far.
     """
 
     def __init__(
@@ -46,25 +50,34 @@ class Match:
         overrides: Mapping[str, Any] | None = None,
         serving_backend: Callable[[], Backend] | None = None,
         record: bool = True,
+        redraws: Redraws = (),
     ) -> None:
         self.scenario = under(load(scenario, overrides), mechanism)
         self.seed = int(seed)
         self._positions = {seat: position for position, seat in enumerate(self.scenario.seats)}
-        recipes = {seat: recipe(given) for seat, given in (seats or {}).items()}
-        self._check(recipes)
-        self._episode = Episode(Game(self.scenario, self.seed, serving_backend, record))
-        self._strategies: dict[str, Strategy] = {}
-        self._names: dict[str, str] = {}
-        tuning = tuning_for(self.scenario)
-        for seat, spec in self.scenario.seats.items():
-            if seat in recipes:
-                self._strategies[seat] = recipes[seat].make(seat, tuning, seed)
-                self._names[seat] = recipes[seat].name
-            else:
-                self._strategies[seat] = _scripted(self.scenario, seat, tuning, seed)
-                self._names[seat] = spec.strategy
+        self._serving_backend = serving_backend
+        self._check(seats or {})
+        self._episode = Episode(Game(self.scenario, self.seed, serving_backend, record, redraws))
+        self._recorder = Recorder() if record else None
         self._asked: dict[str, list[Order]] = {}  # in this tick
-        self._rows: Rows | None = defaultdict(list) if record else None
+        self._strategies: dict[str, Strategy] = {}
+        self._recipes: dict[str, Recipe] = {}  # of the seats that do not play the scenario's strategy
+        tuning = tuning_for(self.scenario)
+        for seat in self.scenario.seats:
+            if seats and seat in seats:
+                self._seat(seat, seats[seat], tuning)
+            else:
+                self._strategies[seat] = _scripted(self.scenario, seat, tuning, self.seed)
+
+    def _seat(self, seat: str, strategy: StrategyLike, tuning: str) -> None:
+        self._recipes[seat] = recipe(strategy)
+        self._strategies[seat] = self._recipes[seat].make(seat, tuning, self.seed)
+        self._asked.pop(seat, None)
+
+    def _names(self) -> dict[str, str]:
+        """Who plays each seat."""
+        scripts = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}
+        return scripts | {seat: given.name for seat, given in self._recipes.items()}
 
     def _check(self, seats: Iterable[str]) -> None:
         for seat in seats:
@@ -122,13 +135,20 @@ class Match:
         by_position = self._episode.ask(acts)
         for position, listed in zip(positions, orders):
             by_position[position] = listed
-        return self._play(by_position)
+        return self._play(by_position, acts)
 
-    def _play(self, orders: list[list[Order]]) -> list[int]:
+    def _play(self, orders: list[list[Order]], acts: Sequence[Any]) -> list[int]:
+        """`acts` has None for each seat whose strategy was not asked just now."""
+        recorder = self._recorder
+        if recorder is not None and not self.done:
+            for (seat, strategy), act in zip(self._strategies.items(), acts):
+                if act is not None or seat in self._asked:
+                    recorder.add_notes(self.tick, seat, notes_of(strategy, self.view(seat)))
+            recorder.open_tick(self.game)
         gains = self._episode.step(orders)
         self._asked = {}
-        if self._rows is not None:
-            note_tick(self._rows, self._episode, orders, gains)
+        if recorder is not None:
+            recorder.close_tick(self.game, orders, gains)
         return gains
 
     def run(self, until: int | None = None) -> "Match":
@@ -139,19 +159,42 @@ class Match:
             if self._asked:
                 self.step()
             else:
-                self._play(self._episode.ask(acts))
+                self._play(self._episode.ask(acts), acts)
         return self
 
-    def fork(self) -> "Match":
-        """An independent copy that will meet the same luck."""
-        # The scenario and the rows so far never change, so the copy shares them.
-        shared = {id(self.scenario): self.scenario, id(self._rows): self._copied_rows()}
-        return copy.deepcopy(self, shared)
+    def fork(self, seats: Seating | None = None, seed: int | None = None, *, record: bool = True) -> "Match":
+        """An independent copy. It meets the same luck, or with `seed`, other luck from the next tick on.
 
-    def _copied_rows(self) -> Rows | None:
-        if self._rows is None:
-            return None
-        return defaultdict(list, {table: list(rows) for table, rows in self._rows.items()})
+        `seats` gives some seats new strategies from here. Work that has been announced still comes, whatever the seed.
+        With `record=False` the copy stops recording, and is quicker.
+        """
+        self._check(seats or {})
+        # These never change, so the copy shares them.
+        shared: dict[int, Any] = {id(kept): kept for kept in (self.scenario, self._serving_backend)}
+        shared[id(self._recipes)] = dict(self._recipes)
+        if seed is not None:
+            shared[id(self._episode)] = self._redrawn(int(seed), record)
+        if not record:
+            shared[id(self._recorder)] = None
+        twin = copy.deepcopy(self, shared)
+        for seat, strategy in (seats or {}).items():
+            twin._seat(seat, strategy, tuning_for(self.scenario))
+        return twin
+
+    def _redrawn(self, seed: int, record: bool) -> Episode:
+        """A new game whose luck is the same so far, brought to this tick by the same orders."""
+        if self._recorder is None:
+            raise InputError("a fork with a seed plays the past again, so its match must be made with record=True")
+        redraws = (*(pair for pair in self.game.redraws if pair[0] <= self.tick), (self.tick + 1, seed))
+        episode = Episode(Game(self.scenario, self.seed, self._serving_backend, record, redraws))
+        for orders in self._recorder.history:
+            episode.step(orders)
+        episode.itemised = copy.deepcopy(self._episode.itemised)
+        return episode
+
+    def take_seat(self, seat: str) -> Any:
+        """A widget in which you play that seat from here, on a copy of this match, beside its strategy."""
+        return resolve_name("agents.analysis.playing:SeatWidget")(self, seat)
 
     def job_graph(self, seat: str | None = None) -> "nx.DiGraph[str]":
         """The unfinished jobs of a seat, or of all, as they stand. See `View.job_graph`."""
@@ -169,21 +212,26 @@ class Match:
 
     def result(self) -> Result:
         """The episode so far, as a summary and tables."""
-        rows = dict(self._copied_rows() or {}) | closing_rows(self.game, self._names)
-        summary = summarise(self.game, self._names)
+        rows = dict(copy.deepcopy(self._recorder or Recorder()).rows) | closing_rows(self.game, self._names())
+        rows["placements"] = rows.get("placements", []) + job_placements(self.game)
+        summary = summarise(self.game, self._names())
+        if own_code := [seat for seat, given in self._recipes.items() if given.source not in names()]:
+            summary["not_bundled"] = own_code
         summary["warnings"] += self._warnings()
         for seat, strategy in self._strategies.items():
             usage = getattr(getattr(strategy, "strategy", strategy), "usage", None)  # a file's strategy is wrapped
             if isinstance(usage, Counter):
                 summary.setdefault("usage", {})[seat] = dict(usage)
-        return Result(self.scenario, summary, rows)
+        result = Result(self.scenario, summary, rows)
+        result.players = {"seats": dict(self._recipes), "serving_backend": self._serving_backend}
+        return result
 
     def _warnings(self) -> list[str]:
         warnings = []
         for service in self.game.services:
             if service is not None:
                 warnings += caveats(service.pool.name, service.model, service.hosting.engine, tp=service.tp)
-        if any(name.partition(":")[0] in tuned() for name in self._names.values()):
+        if any(name.partition(":")[0] in tuned() for name in self._names().values()):
             warnings += untuned_notes(mechanism_of(self.scenario))
         return warnings
 
@@ -204,6 +252,10 @@ class _Shifting:
     def act(self, view: View) -> Sequence[Order] | None:
         """The orders of whichever has the seat now."""
         return (self.before if view.tick < self.tick else self.after).act(view)
+
+    def notes(self, view: View) -> dict[str, float | str]:
+        """Likewise."""
+        return notes_of(self.before if view.tick < self.tick else self.after, view)
 
 
 def _scripted(scenario: Scenario, seat: str, tuning: str, seed: int) -> Strategy:

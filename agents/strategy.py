@@ -1,12 +1,18 @@
 """What a strategy is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Protocol
+from itertools import islice
+from numbers import Real
+from typing import Any, Protocol
 
 from market_env.orders import Order
 from market_env.views.market import View
 from scenarios.errors import InputError
+
+MOST_NOTES = 50  # in a tick
+NOTE_CHARACTERS = 300
 
 
 class NoAnswer(InputError):
@@ -26,3 +32,13 @@ class Strategy(Protocol):
 def tunable(default: float, low: float, high: float) -> float:
     """A dataclass field that `gpu-market tune` searches between two bounds."""
     return field(default=default, metadata={"bounds": (low, high)})
+
+
+def notes_of(strategy: Any, view: View) -> dict[str, float | str]:
+    """What a strategy's optional `notes(view)` gives, as finite numbers and short texts."""
+    given = strategy.notes(view) if callable(getattr(strategy, "notes", None)) else None
+    notes: dict[str, float | str] = {}
+    for name, value in islice(dict(given or {}).items(), MOST_NOTES):
+        is_number = isinstance(value, Real) and math.isfinite(value)
+        notes[str(name)[:NOTE_CHARACTERS]] = float(value) if is_number else str(value)[:NOTE_CHARACTERS]
+    return notes

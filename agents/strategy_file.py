@@ -2,9 +2,12 @@
 
 import copy
 import random
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,16 +30,18 @@ def strategy_in(module: ModuleType, source: str) -> Any:
 
 
 class FileStrategy:
-    """One episode of one file. It owns that file's helper modules, and its own `random` and NumPy generators.
+    """One episode of one file. It owns that file's helper modules, and its own generators of `random`, NumPy and torch.
 
     They are swapped in around each call, so that nothing is shared with another seat, episode or the caller.
     """
 
-    def __init__(self, source: str, seed: int, path: Path | None = None) -> None:
+    def __init__(self, source: str, seed: int) -> None:
         self.source = source
-        self.path = (path or Path(source)).absolute()
+        self.path = Path(source).absolute()
+        self.seed = seed
         self.modules: dict[str, ModuleType] = {}
         self.luck: tuple[Any, Any] = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
+        self.torch_luck: Any = None
         self.strategy: Any = None
 
     def load(self) -> Any:
@@ -45,6 +50,8 @@ class FileStrategy:
             code = read_code(self.path)
         except OSError as error:
             raise InputError(f"{self.source}: {error.strerror}") from None
+        if re.search(rb"(import|from) +torch\b", code) and find_spec("torch"):
+            import_module("torch")  # now, so that the file's first draws are seeded too
         sys.path_importer_cache.pop(str(self.path.parent), None)
         try:
             module = self.call(run_code, code, self.source, self.path)
@@ -56,12 +63,16 @@ class FileStrategy:
 
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """Call a function with this file's modules and generators in place."""
-        with self._with_its_modules(), self._with_its_luck():
+        with self._with_its_modules(), self._with_its_luck(), self._with_its_torch_luck():
             return function(*arguments, **keywords)
 
     def act(self, view: Any) -> Any:
         """The orders of the file's strategy."""
         return self.call(self.strategy.act, view)
+
+    def notes(self, view: Any) -> Any:
+        """Those of the file's strategy, if it leaves any."""
+        return self.call(self.strategy.notes, view) if hasattr(self.strategy, "notes") else {}
 
     def _loaded_helpers(self) -> list[str]:
         """The names of the loaded modules that lie beside the file."""
@@ -104,6 +115,23 @@ class FileStrategy:
             yield
         finally:
             self.luck = _swap_luck(callers_luck)
+
+    @contextmanager
+    def _with_its_torch_luck(self) -> Iterator[None]:
+        if "torch" not in sys.modules:
+            yield
+            return
+        generator = sys.modules["torch"].default_generator
+        callers_luck = generator.get_state()
+        if self.torch_luck is None:
+            generator.manual_seed(self.seed)
+        else:
+            generator.set_state(self.torch_luck)
+        try:
+            yield
+        finally:
+            self.torch_luck = generator.get_state()
+            generator.set_state(callers_luck)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "FileStrategy":
         """A fork has its own strategy and luck. Modules cannot be copied, so it shares those."""

@@ -22,12 +22,13 @@ from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.service import Service
 from scenarios.errors import InputError
+from scenarios.luck import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.traffic import TrafficSource
 from scenarios.units import MILLI, micros
 from scenarios.workload import draw_shocks
 
-ENV_VERSION: Final = 2  # rises whenever the rules or the spaces change
+ENV_VERSION: Final = 3  # rises whenever the rules or the spaces change
 
 
 @mypyc_attr(serializable=True)
@@ -40,9 +41,11 @@ class Game:
         seed: int,
         serving_backend: Callable[[], Backend] | None = None,
         keep_history: bool = False,
+        redraws: Redraws = (),
     ) -> None:
         self.scenario = scenario
         self.seed = seed
+        self.redraws = redraws
         self.ticks = scenario.ticks
         self.tick_s = scenario.tick_s
         self.tick = 0
@@ -51,30 +54,31 @@ class Game:
             Seat(index, name, spec, len(scenario.pools)) for index, (name, spec) in enumerate(scenario.seats.items())
         ]
         self.by_name = {seat.name: seat for seat in self.seats}
-        self.lottery = Lottery(seed, len(self.seats))
+        self.lottery = Lottery(seed, len(self.seats), redraws)
         self.services: list[Service | None] = []
         self.owners: list[BudgetOwner | None] = []
         try:
-            self.book = JobBook(scenario, seed, self.seats, self.ledger, serving_backend)
-            self.exchange = Exchange(scenario, seed, self.seats, self.ledger)
+            self.book = JobBook(scenario, seed, self.seats, self.ledger, serving_backend, redraws)
+            self.exchange = Exchange(scenario, seed, self.seats, self.ledger, redraws)
         except InputError as error:
             raise InputError(f"{scenario.source}: {error}") from None
         self.pools = self.exchange.pools
         for seat in self.seats:
             self._equip(seat, serving_backend)
-        plans = [job.plan for job in self.book.all]
-        for pool in self.pools:
-            pool.shares = quota_shares(scenario, plans, pool.index, self._service_gpus(pool))
-        self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"))
-        self.cluster.expect([job.demand for job in self.book.all], self.pools)
+        # Quotas and the idea of a typical job come from the whole workload, and a redraw must not change the past.
+        as_first_drawn = Game(scenario, seed, serving_backend) if redraws else self
+        plans = [job.plan for job in as_first_drawn.book.all]
+        for pool, first_pool in zip(self.pools, as_first_drawn.pools):
+            pool.shares = quota_shares(scenario, plans, pool.index, as_first_drawn._service_gpus(first_pool))
+        self.cluster = Cluster(scenario, seed, self.by_name.get("operator_0"), redraws)
+        self.cluster.expect([job.demand for job in as_first_drawn.book.all], self.pools)
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
         rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
         self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
         self.scheduler.hands_on = not self.exchange.auctioneers[0].queues
-        self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks) if scenario.cloud else None
+        self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks, redraws) if scenario.cloud else None
         self.parts = Parts(self.exchange, self.scheduler, self.cloud, self.owners)
-        self.shocks = draw_shocks(scenario, seed)
-        self.reseedings: list[tuple[int, int]] = []  # (tick, seed) for each time that the luck to come was redrawn
+        self.shocks = draw_shocks(scenario, seed, redraws)
         self.statements = [0] * len(self.seats)
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
         self.price_sum = 0.0  # over the measured ticks, weighted by pool size
@@ -91,7 +95,7 @@ class Game:
         if hosting is not None:
             pool = self.pools[list(scenario.pools).index(hosting.pool) if hosting.pool else 0]
             gpus_per_node = max([group.gpus for group in scenario.nodes if group.gpu == pool.name])
-            source = TrafficSource(hosting, seat.name, self.seed, self.ticks, self.tick_s)
+            source = TrafficSource(hosting, seat.name, self.seed, self.ticks, self.tick_s, self.redraws)
             try:
                 service = Service(seat, hosting, pool, gpus_per_node, source, serving_backend)
             except InputError as error:
@@ -104,7 +108,13 @@ class Game:
             None
             if organisation is None
             else BudgetOwner(
-                seat=seat, spec=organisation, service=service, scenario=scenario, seed=self.seed, ledger=self.ledger
+                seat=seat,
+                spec=organisation,
+                service=service,
+                scenario=scenario,
+                seed=self.seed,
+                ledger=self.ledger,
+                redraws=self.redraws,
             )
         )
 

@@ -7,10 +7,31 @@ from scenarios.schema.base import Signal
 
 NOISE_MEMORY = 0.9  # correlation of a signal's noise from one tick to the next
 
+# (tick, seed) pairs, in order. From that tick on, luck is drawn from that seed, and what came before stays as it was.
+Redraws = tuple[tuple[int, int], ...]
+
 
 def stream(seed: int, name: str) -> Random:
     """A generator of its own for one named kind of luck."""
     return Random(f"{seed}/{name}")
+
+
+def redraw(luck: Random, name: str, redraws: Redraws, tick: int) -> bool:
+    """Call it in each tick, before the stream's draws for that tick. Returns whether the stream begins afresh there."""
+    found = False
+    for first_tick, seed in redraws:
+        if first_tick == tick:
+            luck.seed(f"{seed}/{name}")
+            found = True
+    return found
+
+
+def seed_at(seed: int, redraws: Redraws, tick: int) -> int:
+    """The seed that holds in a tick."""
+    for first_tick, later_seed in redraws:
+        if first_tick <= tick:
+            seed = later_seed
+    return seed
 
 
 # Only Random.random() is promised to give the same numbers in every Python, so draws are built on it.
@@ -52,8 +73,8 @@ def poisson(luck: Random, mean: float) -> int:
     return count
 
 
-def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float) -> list[float]:
-    """The signal's value in each tick."""
+def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float, redraws: Redraws = ()) -> list[float]:
+    """The signal's value in each tick. A redraw changes the noise to come, and not the episode's level."""
     level = signal.mean
     swing = signal.swing
     noise = signal.noise
@@ -86,5 +107,6 @@ def series(signal: Signal, seed: int, name: str, ticks: int, tick_s: float) -> l
         cycle = 1.0 + swing * math.cos(2.0 * math.pi * ((tick + 0.5) * tick_s - peak_s) / period_s)
         values.append(level * scale * cycle * math.exp(wander - noise * noise / 2.0))
         if noise:
+            redraw(luck, name, redraws, tick + 1)
             wander = NOISE_MEMORY * wander + noise * math.sqrt(1.0 - NOISE_MEMORY * NOISE_MEMORY) * normal(luck)
     return values

@@ -44,7 +44,7 @@ FOLDERS = {
         written=("report.html", *_TOURNAMENT_TABLES),
         sign="tournament.json",
         sign_opens_with=b'"version"',
-        kept=("blocks.jsonl", "entries/**/*.*"),
+        kept=("blocks.jsonl", "entries/**/*.*", "episodes/*.html"),
     ),
     "training run": FolderKind(
         written=(*_TRAINED, "progress.json", "learning_curve.png"),

@@ -2,7 +2,7 @@
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.luck import integer, poisson, series, stream, weighted
+from scenarios.luck import Redraws, integer, poisson, redraw, seed_at, series, stream, weighted
 from scenarios.schema.serving import Hosting, Service
 
 POINTS = 6  # prompt lengths that stand for a whole range or sample
@@ -84,7 +84,7 @@ class Traffic:
     def requests(self) -> list[Request]:
         """In arrival order, with times from the start of the episode."""
         source = self.source
-        luck = stream(source.seed, f"requests/{source.seat}/{self.tick}")
+        luck = stream(seed_at(source.seed, source.redraws, self.tick), f"requests/{source.seat}/{self.tick}")
         kinds = source.hosting.lengths
         weights = [kind.weight for kind in kinds]
         total = sum(weights, 0.0)
@@ -107,10 +107,13 @@ class Traffic:
 class TrafficSource:
     """Draws one service's requests for an episode."""
 
-    def __init__(self, hosting: Hosting, seat: str, seed: int, ticks: int, tick_s: float) -> None:
+    def __init__(
+        self, hosting: Hosting, seat: str, seed: int, ticks: int, tick_s: float, redraws: Redraws = ()
+    ) -> None:
         self.hosting = hosting
         self.seat = seat
         self.seed = seed
+        self.redraws = redraws
         self.tick_s = tick_s
         self.mix = declared_mix(hosting)
         self.priority_share = 0.0
@@ -129,9 +132,12 @@ class TrafficSource:
         if service.trace:
             self.mix = sampled_mix([request for requests in self.listed.values() for request in requests])
         else:
-            rates = series(service.requests_per_s, self.seed, f"rate/{self.seat}", ticks, self.tick_s)
-            luck = stream(self.seed, f"counts/{self.seat}")
-            self.counts = [poisson(luck, rate * self.tick_s) for rate in rates]
+            rates = series(service.requests_per_s, self.seed, f"rate/{self.seat}", ticks, self.tick_s, self.redraws)
+            name = f"counts/{self.seat}"
+            luck = stream(self.seed, name)
+            for tick, rate in enumerate(rates):
+                redraw(luck, name, self.redraws, tick)
+                self.counts[tick] = poisson(luck, rate * self.tick_s)
         if service.long_prompt:
             every = service.long_prompt.every_ticks
             for tick in range(every - 1, ticks, every):

@@ -1,13 +1,12 @@
 """From a scenario and a seed, the episode's jobs."""
 
 import math
-from random import Random
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 from scenarios.graphs import JobGraph, shape
-from scenarios.luck import exponential, integer, normal, series, stream, uniform, weighted
+from scenarios.luck import Redraws, exponential, integer, normal, redraw, series, stream, uniform, weighted
 from scenarios.schema.jobs import Arrivals, Batch, Job, Stage, Upgrade
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
@@ -44,14 +43,26 @@ def first_tick(arrival_s: float, tick_s: float) -> int:
     return math.ceil(arrival_s / tick_s - 1e-9)
 
 
-def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
+def _after_notice(scenario: Scenario, redraws: Redraws) -> Redraws:
+    """Work that has been announced will come, so a redraw reaches the workload only after the longest notice."""
+    if not redraws:
+        return redraws
+    notice_ticks = math.ceil(max([seat.notice_s for seat in scenario.seats.values()]) / scenario.tick_s)
+    return tuple([(tick + notice_ticks, seed) for tick, seed in redraws])
+
+
+def draw_shocks(scenario: Scenario, seed: int, redraws: Redraws = ()) -> list[tuple[int, int, float]]:
     """(first tick, end tick, load) for each, in order. They do not overlap."""
     spec = scenario.shocks
     shocks = list[tuple[int, int, float]]()
-    if spec is not None:
-        luck = stream(seed, "shocks")
-        tick_s = scenario.tick_s
-        tick = math.ceil(exponential(luck) * spec.every_s / tick_s)
+    if spec is None:
+        return shocks
+    tick_s = scenario.tick_s
+    for from_tick, its_seed in [(0, seed), *_after_notice(scenario, redraws)]:
+        shocks = [shock for shock in shocks if shock[0] < from_tick]
+        luck = stream(its_seed, "shocks")
+        tick = max([from_tick - 1, 0] + [shock[1] for shock in shocks])
+        tick += math.ceil(exponential(luck) * spec.every_s / tick_s)
         while tick < scenario.ticks:
             end_tick = tick + math.ceil(uniform(luck, spec.duration_s[0], spec.duration_s[1]) / tick_s)
             shocks.append((tick, end_tick, uniform(luck, spec.load[0], spec.load[1])))
@@ -59,29 +70,19 @@ def draw_shocks(scenario: Scenario, seed: int) -> list[tuple[int, int, float]]:
     return shocks
 
 
-def draw_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
+def draw_jobs(scenario: Scenario, seed: int, redraws: Redraws = ()) -> list[JobPlan]:
     """Every job of an episode, listed or drawn, with parents before their children."""
     plans = _listed_jobs(scenario, seed) if scenario.jobs else []
-    add_arrivals(plans, scenario, seed, draw_load(scenario, seed, draw_shocks(scenario, seed)))
-    return plans
-
-
-def draw_load(scenario: Scenario, seed: int, shocks: list[tuple[int, int, float]]) -> list[float]:
-    """By tick, what multiplies every stream of arrivals."""
-    load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s)
-    for first, end_tick, factor in shocks:
+    later = _after_notice(scenario, redraws)
+    load = series(scenario.load, seed, "load", scenario.ticks, scenario.tick_s, later)
+    for first, end_tick, factor in draw_shocks(scenario, seed, redraws):
         for tick in range(first, min(end_tick, len(load))):
             load[tick] *= factor
-    return load
-
-
-def add_arrivals(plans: list[JobPlan], scenario: Scenario, seed: int, load: list[float]) -> None:
-    """Add the jobs of every seat's streams."""
     for name, seat in scenario.seats.items():
         for index, arrivals in enumerate(seat.arrivals):
             if arrivals.gpus > 0:
-                luck = stream(seed, f"arrivals/{name}/{index}")
-                _Stream(scenario, arrivals, name, index, luck).add_to(plans, load, scenario.tick_s)
+                _Stream(scenario, arrivals, name, index, seed).add_to(plans, load, scenario.tick_s, later)
+    return plans
 
 
 def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
@@ -158,11 +159,12 @@ def _given_template(stages: tuple[Stage, ...], graph: JobGraph, gangs: list[floa
 class _Stream:
     """One seat's Poisson stream of workflows."""
 
-    def __init__(self, scenario: Scenario, spec: Arrivals, seat: str, index: int, luck: Random) -> None:
+    def __init__(self, scenario: Scenario, spec: Arrivals, seat: str, index: int, seed: int) -> None:
         self.spec = spec
         self.seat = seat
         self.prefix = f"t{seat.partition('_')[2]}.{f'{index}.' if index else ''}"
-        self.luck = luck
+        self.name = f"arrivals/{seat}/{index}"
+        self.luck = stream(seed, self.name)
         self.gangs = [float(gpus) for gpus in spec.all_gangs]
         self.weights = list(spec.gangs.values())
         self.total_weight = sum(self.weights, 0.0)
@@ -179,7 +181,7 @@ class _Stream:
         self.vram_gb = float(spec.vram_gb)
         self.priority = spec.priority
 
-    def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float) -> None:
+    def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float, redraws: Redraws) -> None:
         per_tick = self.spec.jobs_per_s * tick_s / self.spec.jobs_per_workflow
         # Starting before the episode leaves work in progress when it opens.
         early_s = exponential(self.luck) * tick_s / max(per_tick * load[0], 1e-12)
@@ -188,6 +190,8 @@ class _Stream:
             early_s += exponential(self.luck) * tick_s / (per_tick * load[0])
         until_next = exponential(self.luck)
         for tick in range(1, len(load)):
+            if redraws and redraw(self.luck, self.name, redraws, tick):
+                until_next = exponential(self.luck)
             until_next -= per_tick * load[tick]
             while until_next < 0.0:
                 self._add_workflow(plans, tick * tick_s)

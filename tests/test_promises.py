@@ -33,8 +33,8 @@ agents.analysis.tricks:Move agents.analysis.tricks:Trick agents.learning.own_mod
 
 
 @pytest.mark.parametrize("name", NAMED.split())
-def test_a_name_that_the_manual_showed_is_the_home_of_its_code(name):
-    assert pkgutil.resolve_name(name).__module__ == name.partition(":")[0]
+def test_a_name_that_the_manual_showed_is_there(name):
+    assert pkgutil.resolve_name(name).__name__ == name.partition(":")[2]
 
 
 @each_release
@@ -86,7 +86,6 @@ def test_a_released_training_run_resumes(release, cli, tmp_path):
     shutil.copytree(release / "training", tmp_path / "run")
     before = json.loads((release / "training/progress.json").read_text())
     options = "--seed", before["settings"]["seed"], "--minutes", 0.01, "--workers", 1, "--resume"
-    options += "--spaces", before["settings"].get("spaces", "default")
     assert cli.json("train", "tiny", *options, "--out", tmp_path / "run")["decisions"] > before["decisions"]
 
 

@@ -11,10 +11,11 @@ import pandas as pd
 from agents.analysis.adversary import who_pays
 from agents.analysis.evaluation import interval, usual_seat
 from agents.catalogue import Recipe, StrategyLike, recipe
-from agents.match import Match
+from agents.match import Match, play
 from market_env.core.ledger import KINDS
 from market_env.plots.numbers import with_interval
 from market_env.plots.style import Picture, figure
+from market_env.records.result import Result
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MICROS
@@ -42,6 +43,9 @@ class Explanation:
     by_job: pd.DataFrame  # each job whose outcome differs, with its seed
     by_gang: pd.DataFrame
     bids: pd.DataFrame  # the median bid over the job's value, in bins of what it answers
+    scenario: Scenario
+    strategies: tuple[Recipe, Recipe]
+    gains_by_seed: dict[int, float]
 
     def __str__(self) -> str:
         top = self.by_kind.loc[self.by_kind.gain.abs().nlargest(3).index]
@@ -62,10 +66,23 @@ class Explanation:
     def to_json(self) -> dict[str, Any]:
         """With the twenty jobs that differ most."""
         fields = vars(self) | {"by_job": self.by_job[:20], "sentence": str(self)}
+        del fields["scenario"], fields["strategies"]
         return {
             name: json.loads(x.to_json(orient="records")) if isinstance(x, pd.DataFrame) else x
             for name, x in fields.items()
         }
+
+    def episodes(self, seed: int | None = None) -> tuple[Result, Result]:
+        """Each strategy's episode on one seed, by default the one whose gain is nearest to the mean."""
+        if seed is None:
+            seed = min(self.gains_by_seed, key=lambda each: abs(self.gains_by_seed[each] - self.gain))
+        first, second = (play(self.scenario, seed, {self.seat: strategy}) for strategy in self.strategies)
+        return first, second
+
+    def watch(self, seed: int | None = None) -> Any:
+        """Those two episodes side by side, in a notebook."""
+        first, second = self.episodes(seed)
+        return first.watch(second, seat=self.seat)
 
     def plot(self) -> Picture:
         """The gain by kind, hour and gang, over how each strategy's bids answer price, slack and budget."""
@@ -108,6 +125,7 @@ def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict
             share = order["price"] / job.value_per_gpu_hour if job.value_per_gpu_hour else np.nan
             bids.append((view.pool(order["pool"]).price, job.slack_s / HOUR_S, pace, share))
     return {
+        "seed": seed,
         "scores": match.scores(),
         "kind": money.groupby("kind").gain.sum().reindex(KINDS, fill_value=0.0),
         "hour": money.groupby("hour").gain.sum(),
@@ -142,7 +160,7 @@ def explain(
     seat = seat or usual_seat(loaded, [role for role in pair[0].roles if role in pair[1].roles] or pair[0].roles)
     played = [[_episode(loaded, seat, player, seed) for player in pair] for seed in seeds]
     changes = pd.DataFrame([first["scores"] for first, _ in played]) - pd.DataFrame(
-        [bid_table["scores"] for _, bid_table in played]
+        [second["scores"] for _, second in played]
     )
     gain_ci95 = interval(changes[seat])
     kinds, hours = (
@@ -157,6 +175,9 @@ def explain(
     return Explanation(
         names=(pair[0].name, pair[1].name),
         seat=seat,
+        scenario=loaded,
+        strategies=pair,
+        gains_by_seed={int(first["seed"]): float(gain) for (first, _), gain in zip(played, changes[seat])},
         gain=float(changes[seat].mean()),
         gain_ci95=gain_ci95,
         welfare_change=float(changes.welfare.mean()),

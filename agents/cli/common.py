@@ -85,6 +85,13 @@ key_variable = click.option(
 address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster.")
 
 
+def custody(command: Any) -> Any:
+    """The options that say what a tournament's file entries may reach."""
+    trusted = click.option("--trusted", is_flag=True, help="Run file entries unconfined, with all your permissions.")
+    endpoint = click.option("--endpoint", metavar="URL", help="Let file entries call this OpenAI-compatible server.")
+    return trusted(endpoint(key_variable(command)))
+
+
 def overrides(given: Mapping[str, str]) -> dict[str, Any]:
     """The values of --set, read as YAML."""
     from scenarios.parsing import parse_yaml

@@ -23,14 +23,25 @@ time_limit = click.option(
 @click.argument("entries", nargs=-1, metavar="[ENTRY]...")
 @click.option("--scenario", "scenarios", multiple=True, default=["baseline"])
 @role
-@click.option("--seeds", type=click.IntRange(2), default=30)
+@click.option(
+    "--seeds",
+    metavar="N|A:B",
+    help="So many secret seeds, or the known ones from A up to B.  [default: secret ones, and more where in doubt]",
+)
 @click.option(
     "--format",
-    type=click.Choice(["field", "duel"]),
+    type=click.Choice(["field", "duel", "market"]),
     default="field",
-    help="Against the scenario's scripts, or each other.",
+    help="Each alone against the field, in pairs, or all in one market.",
+)
+@click.option(
+    "--rivals",
+    multiple=True,
+    metavar="[SEAT=]STRATEGY",
+    help="Seats it as the field. Several, or a folder, are a population that each seed draws from.",
 )
 @time_limit
+@common.custody
 @common.mechanism
 @common.changes
 @common.workers
@@ -55,7 +66,7 @@ def tournament(
         common.print_json(held.summary())
         return
     common.print_frame(held.table())
-    click.echo("\n".join([*held.faults(), f"Report: {held.report}"]))
+    click.echo("\n".join([*held.remarks(), f"Report: {held.report}"]))
 
 
 @click.command()
@@ -74,15 +85,23 @@ def new(file: Path) -> None:
 @click.argument("file")
 @role
 @time_limit
-def check(file: str, role: str | None, limit_s: float) -> None:
-    """Run the conformance tests on a strategy, and explain any failure."""
-    from agents.catalogue import recipe
-    from agents.tournament import conformance, entries
+@common.custody
+def check(file: str, role: str | None, limit_s: float, **allowed: Any) -> None:
+    """Play a strategy's file or folder exactly as a tournament would, and explain any failure."""
+    from agents.tournament import conformance
+    from agents.tournament.entries import find_entries
+    from agents.tournament.holding import custody_for
+    from agents.tournament.launcher import close_launchers
+    from agents.tournament.player import Player
 
-    entrant = recipe(file)
-    entry = entries.entry_from(entrant, entrant.name)
+    entry, *others = find_entries([file]).entries
+    if others:
+        raise click.ClickException(f"{file} holds several entries; check one at a time")
+    custody = custody_for(limit_s, **allowed)
+    custody.check([entry])
+    click.get_current_context().call_on_close(close_launchers)
     failed = 0
-    for finding in conformance.check(entry, role or conformance.first_role(entry, limit_s), limit_s):
+    for finding in conformance.check(entry, role or Player(entry, custody).roles()[0], custody):
         click.echo(f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}")
         failed += not finding.passed
     if failed:

@@ -200,6 +200,8 @@ def explain(
     from agents import catalogue
     from agents.analysis import explanation
     from market_env.plots.page import write_page
+    from market_env.watching.data import packed
+    from market_env.watching.page import embedded_viewer
     from scenarios.outputs import check_file
 
     loaded = common.scenario_from(scenario, changes, mechanism)
@@ -209,8 +211,12 @@ def explain(
         found = explanation.explain(strategy, against, loaded, seat, progress_bar(seeds, len(seeds)))
     tables = {"By kind": found.by_kind, "By gang": found.by_gang, "The jobs that differ most": found.by_job[:8]}
     if out:
-        sections = {"": [str(found), found.plot()], **{name: [table] for name, table in tables.items()}}
-        write_page(out, f"Explaining {found.names[0]} against {found.names[1]}", sections)  # type: ignore[arg-type]
+        sections: dict[str, list[Any]] = {
+            "": [str(found), found.plot()],
+            **{name: [table] for name, table in tables.items()},
+        }
+        sections["A typical seed, side by side"] = [embedded_viewer(packed(*found.episodes()), found.seat)]
+        write_page(out, f"Explaining {found.names[0]} against {found.names[1]}", sections)
     if as_json:
         common.print_json(found.to_json())
         return

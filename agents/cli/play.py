@@ -78,7 +78,7 @@ def _show(result: "Result", notes: list[str]) -> None:
 
 
 def _save(result: "Result", out: Path, notes: list[str]) -> None:
-    from market_env.records.report import write_report
+    from market_env.watching.report import write_report
 
     if aside := result.save(out):
         click.echo(f"{out} held another episode, which is now in {aside}.", err=True)
@@ -166,17 +166,23 @@ def run(
 @click.option("--episode", type=int, help="In a tournament's folder, the episode's number.")
 @click.option("--out", type=common.FOLDER, help="Write the episode's tables and an HTML report.")
 @click.option("--mechanism", metavar="FILE.py", help="The mechanism's file, if it was played under your own.")
+@common.custody
 @common.as_json
-def replay(folder: Path, episode: int | None, out: Path | None, mechanism: str | None, as_json: bool) -> None:
+def replay(
+    folder: Path, episode: int | None, out: Path | None, mechanism: str | None, as_json: bool, **allowed: Any
+) -> None:
     """Play a recorded episode again, and confirm the same result."""
     from market_env.records.result import Result
 
     if out and out.resolve() == folder.resolve():
         raise click.ClickException(f"{out} is this command's input; choose another place for the output")
     if episode is not None:
-        from agents.tournament.running import replay_episode
+        from agents.tournament.holding import custody_for
+        from agents.tournament.launcher import close_launchers
+        from agents.tournament.replaying import replay_episode
 
-        result, same = replay_episode(folder, episode, mechanism)
+        click.get_current_context().call_on_close(close_launchers)
+        result, same = replay_episode(folder, episode, mechanism, custody_for(0.0, **allowed))
     elif (folder / "tournament.json").exists():
         raise click.UsageError(f"{folder} holds a tournament; choose one of its episodes with --episode")
     else:

@@ -66,8 +66,7 @@ class Validation:
         return {script: mean(script, self.seeds) for script in ranked[:FINALISTS]}
 
     def verdict(self, policy: StrategyLike, scripts: Mapping[str, str], workers: Workers) -> dict[str, Any]:
-        """On fresh seeds: each learner's gain over its script, and what all of them do to their total and to welfare.
-        """
+        """On fresh seeds: each learner's gain over its script, and their effect on their total and on welfare."""
         together = dict.fromkeys(scripts, policy)
         learned = self.scores(together, workers, self.verdict_seeds)
         scripted = self.scores(scripts, workers, self.verdict_seeds)

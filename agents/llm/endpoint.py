@@ -40,24 +40,30 @@ class Endpoint:
     url: str
     key_variable: str = ""
 
+    def _is_configured(self) -> bool:
+        return address_of(self.url) == address_of(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+
+    def key(self) -> str:
+        """The key that was given for this endpoint, or "none"."""
+        if self.key_variable and not os.environ.get(self.key_variable):
+            raise InputError("the environment variable that should hold the endpoint's key is not set")
+        if self._is_configured() or self.key_variable:
+            return os.environ.get(self.key_variable or "OPENAI_API_KEY") or "none"
+        return "none"
+
     def client(self) -> "AsyncOpenAI":
         """It never retries or follows a redirect, and has no time limit: the caller sets one for the whole answer."""
         require_llm_extra("openai")
         import openai
 
-        if self.key_variable and not os.environ.get(self.key_variable):
-            raise InputError("the environment variable that should hold the endpoint's key is not set")
-        is_configured = address_of(self.url) == address_of(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
-        key = "none"
-        if self.key_variable or is_configured:
-            key = os.environ.get(self.key_variable or "OPENAI_API_KEY") or key
+        key = self.key()
 
         async def send_only_its_own(request: Any) -> None:
             for name in set(request.headers) - PLAIN_HEADERS:
                 del request.headers[name]
             request.headers["authorization"] = f"Bearer {key}"
 
-        hooks = {"request": [] if is_configured else [send_only_its_own]}
+        hooks = {"request": [] if self._is_configured() else [send_only_its_own]}
         http_client = openai.DefaultAsyncHttpxClient(follow_redirects=False, event_hooks=hooks)
         return openai.AsyncOpenAI(base_url=self.url, api_key=key, max_retries=0, timeout=None, http_client=http_client)
 

@@ -23,11 +23,11 @@ class Merchant:
 
     roles = ("broker",)
     margin: float = tunable(1.15, 0.7, 2.0)
-    slow_margin: float = tunable(1.15, 0.6, 2.0)
+    slow_margin: float = tunable(1.15, 0.3, 2.0)
     patience: float = tunable(0.01, -0.02, 0.08)
     restraint: float = tunable(0.8, 0.0, 2.0)
     held_back: float = tunable(0.3, 0.0, 1.0)
-    ask: float = tunable(0.9, 0.5, 1.3)
+    ask: float = tunable(0.9, 0.3, 1.3)
 
     def act(self, view: View) -> list[Order]:
         outlook = Outlook(view)

@@ -27,10 +27,10 @@ class Treasurer:
     """
 
     roles = ("finops",)
-    threshold: float = tunable(1.3, 0.5, 3.0)
+    threshold: float = tunable(1.3, 0.5, 4.0)
     headroom: float = tunable(1.15, 1.05, 2.0)
     margin: float = tunable(1.1, 0.5, 2.0)
-    slow_margin: float = tunable(1.1, 0.5, 2.0)
+    slow_margin: float = tunable(1.1, 0.3, 2.0)
     patience: float = tunable(0.02, -0.02, 0.1)
     restraint: float = tunable(0.8, 0.0, 2.0)
     release: float = tunable(0.9, 0.2, 2.0)

@@ -1,46 +1,76 @@
-"""The process that a file entry plays in. It is sent views, and answers with orders or a fault, as lines of JSON."""
+"""The process that a file entry plays one episode in. It is sent views, and answers in lines of JSON."""
 
 import io
 import json
 import os
 import pickle
 import resource
-import shutil
 import signal
+import socket
 import sys
+import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 from agents.catalogue import Recipe
-from agents.strategy import NoAnswer
+from agents.strategy import NoAnswer, notes_of
+from agents.tournament.relay import connect_through
 from market_env.orders import checked
 from market_env.user_code import describe_failure
 from scenarios.errors import InputError
 
 MEMORY_BYTES = 2 * 2**30
+FILE_BYTES = 200_000_000
 MOST_PRINTED = 1_000_000  # characters in an episode; less is discarded without fault
 MOST_ORDERS = 10_000  # in a tick
-ORDERS_AT_FIRST, ORDERS_A_TICK = 50_000, 1000  # its allowance over an episode, since the engine's time is not its own
+# Its allowance of orders over an episode, since the engine's time is not its own.
+ORDERS_AT_FIRST = 50_000
+ORDERS_A_TICK = 1000
 
 
-class _Child(io.TextIOBase):
+@dataclass(frozen=True)
+class Briefing:
+    """All that an entry's process is told before its first view. With no seat, it is only asked for its roles."""
+
+    source: str  # its file's name
+    files: Mapping[str, bytes]
+    params: Mapping[str, float]
+    limit_s: float
+    variables: Mapping[str, str]  # that name its endpoint, if the organiser gave one
+    seat: str = ""
+    tuning: str = ""
+    own_seed: int = 0
+    recording: bool = False
+
+
+class Child(io.TextIOBase):
     """Also stands in for stdout, to count what is printed."""
 
-    def __init__(self) -> None:
-        self.inbox = os.fdopen(os.dup(0), "rb")
-        self.outbox = os.fdopen(os.dup(1), "w")
-        for descriptor in (0, 1, 2):
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        self.source, self.files, self.folder, self.params, self.limit_s = pickle.load(self.inbox)
+    def __init__(self, line: socket.socket, relay_line: socket.socket, scratch: Path) -> None:
+        self.inbox = line.makefile("rb")
+        self.outbox = line.makefile("w")
+        self.relay_line = relay_line
+        self.folder = scratch / "entry"
         self.printed = 0
         self.left_s = 0.0
-        self.orders_left = 0
-        self.laid_out: list[tuple[Path, int]] = []
+        self.orders_left = ORDERS_AT_FIRST
         self.strategy: Any = None
+        for descriptor in (0, 1, 2):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        self.folder.mkdir()
+        os.chdir(self.folder)
+        (scratch / "scratch").mkdir()
+        tempfile.tempdir = os.environ["TMPDIR"] = str(scratch / "scratch")
+        os.environ.setdefault("HOME", tempfile.tempdir)
+        limits = {resource.RLIMIT_DATA: MEMORY_BYTES, resource.RLIMIT_FSIZE: FILE_BYTES, resource.RLIMIT_CORE: 0}
+        for kind, most in limits.items():
+            with suppress(ValueError, OSError):  # not every system enforces them
+                resource.setrlimit(kind, (most, most))
 
     def write(self, text: str) -> int:
         self.printed += len(text)
@@ -66,49 +96,41 @@ class _Child(io.TextIOBase):
             signal.setitimer(signal.ITIMER_REAL, 0)
             self.left_s -= time.monotonic() - start
 
-    def begin(self, seat: str, tuning: str, seed: int) -> None:
-        self.strategy = Recipe(self.source, self.params).make(seat, tuning, seed, self.folder / Path(self.source).name)
+    def begin(self, briefing: Briefing) -> dict[str, Any]:
+        """It plays from a copy of exactly what is stored."""
+        self.briefing = briefing
+        self.source = briefing.source
+        for name, content in briefing.files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_bytes(content)
+        if briefing.variables:
+            os.environ.update(briefing.variables)
+            connect_through(self.relay_line)
+        entrant = Recipe(self.source, briefing.params)
+        self.left_s = briefing.limit_s
+        if not briefing.seat:
+            return {"roles": self.timed(lambda: entrant.roles)}
+        self.strategy = self.timed(entrant.make_privately, briefing.seat, briefing.tuning, briefing.own_seed)
+        self.left_s = briefing.limit_s
+        return {}
 
-    def lay_out(self) -> None:
-        """It plays from a copy of exactly what is stored, made again if an episode has written there."""
-
-        def listing() -> list[tuple[Path, int]]:
-            return [(path, path.lstat().st_mtime_ns) for path in sorted(self.folder.rglob("*"))]
-
-        if not self.laid_out or listing() != self.laid_out:
-            shutil.rmtree(self.folder, ignore_errors=True)
-            for name, content in self.files.items():
-                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.folder / name).write_bytes(content)
-            self.laid_out = listing()
-
-    def answer(self, message: Any) -> list[dict[str, Any]]:
-        if isinstance(message, tuple):
-            self.printed = 0
-            self.left_s = self.limit_s
-            self.orders_left = ORDERS_AT_FIRST
-            self.lay_out()
-            self.timed(self.begin, *message)
-            self.left_s = self.limit_s
-            return []
-        orders = checked(self.timed(self.strategy.act, message))
+    def answer(self, view: Any) -> dict[str, Any]:
+        orders = checked(self.timed(self.strategy.act, view))
         if len(orders) > MOST_ORDERS:
             raise ValueError(f"{len(orders):,} orders in a tick are past the limit of {MOST_ORDERS:,}")
         self.orders_left += ORDERS_A_TICK - len(orders)
         if self.orders_left < 0:
             self.stop(f"gave more than {ORDERS_AT_FIRST:,} orders and {ORDERS_A_TICK:,} a tick")
-        return [order.to_json() for order in orders]
+        notes = self.timed(notes_of, self.strategy, view) if self.briefing.recording else {}
+        return {"orders": [order.to_json() for order in orders], "notes": notes}
 
     def serve(self) -> None:
         sys.stdout = sys.stderr = self
-        signal.signal(signal.SIGALRM, lambda *_: self.stop(f"ran past the time limit of {self.limit_s:g} s"))
-        with suppress(ValueError, OSError):  # not every system enforces one
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-        self.reply(orders=[])
+        signal.signal(signal.SIGALRM, lambda *_: self.stop(f"ran past the time limit of {self.briefing.limit_s:g} s"))
         while self.inbox.peek(1):
-            message = pickle.load(self.inbox)
+            message = pickle.load(self.inbox)  # only the organiser writes here
             try:
-                self.reply(orders=self.answer(message))
+                self.reply(**(self.begin(message) if isinstance(message, Briefing) else self.answer(message)))
             except NoAnswer as error:
                 self.reply(fault=str(error), fatal=False, passing=True)
             except MemoryError as error:
@@ -117,10 +139,14 @@ class _Child(io.TextIOBase):
                 cause = f"{describe_failure(error, self.source)}: past the limit of {MEMORY_BYTES >> 30} GiB"
                 self.reply(fault=cause, fatal=True)
             except BaseException as error:
-                placed = isinstance(error, InputError) and str(error).startswith(self.source)
-                cause = str(error) if placed else describe_failure(error, self.source)
-                self.reply(fault=cause.replace(str(self.folder), "."), fatal=False)
+                self.reply(fault=self._cause(error).replace(str(self.folder), "."), fatal=False)
 
-
-if __name__ == "__main__":
-    _Child().serve()
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, InputError) and str(error).startswith(self.source):
+            cause = str(error)
+        else:
+            cause = describe_failure(error, self.source)
+        if isinstance(error.__cause__ or error, FileNotFoundError | ModuleNotFoundError | PermissionError):
+            stem = Path(self.source).stem
+            cause += f" (an entry has only its helper modules, files named {stem}.*, and a folder named {stem})"
+        return cause

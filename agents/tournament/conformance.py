@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from agents.analysis.evaluation import rewards
-from agents.tournament.entries import Entry, Player
+from agents.tournament.entries import Entry
 from agents.tournament.episodes import seat_players
+from agents.tournament.player import Custody, Player
 from market_env.records.result import Result
 from scenarios.loading import load
 
@@ -45,19 +46,9 @@ class Finding:
     detail: str = ""
 
 
-def first_role(entry: Entry, limit_s: float) -> str:
-    """The first role that it will take a seat in, found without running its code here."""
-    with closing(Player(entry, limit_s)) as player:
-        for role in TRIALS:
-            player.begin(f"{role}_0", "uniform", 0)
-            if not player.fault:
-                return role
-    return "tenant"
-
-
-def check(entry: Entry, role: str, limit_s: float = 5.0) -> Iterator[Finding]:
+def check(entry: Entry, role: str, custody: Custody) -> Iterator[Finding]:
     """Plays it as a tournament would."""
-    with closing(Player(entry, limit_s)) as player:
+    with closing(Player(entry, custody)) as player:
 
         def play(name: str, seat: str, mechanism: str) -> Result:
             scenario = load(name, {"market.mechanism": mechanism})

@@ -1,6 +1,7 @@
 """`agents.run_tournament`: rank some entries, and report."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,20 @@ from typing import Any
 import pandas as pd
 
 from agents.learning.ray_workers import workers_at
+from agents.llm.endpoint import Endpoint
 from agents.progress import progress_bar
 from agents.tournament import report
-from agents.tournament.running import play_tournament
+from agents.tournament.admission import Seeds, admit, check_same_older, is_older, resumed
+from agents.tournament.highlights import write_highlights
+from agents.tournament.launcher import close_launchers
+from agents.tournament.player import Custody
+from agents.tournament.relay import Relay
+from agents.tournament.running import Running
 from agents.tournament.standings import Standings
-from agents.tournament.store import Format
+from agents.tournament.store import Format, Store
 from market_env.market.resolving import MechanismLike, under
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
-from scenarios.errors import InputError
 from scenarios.loading import ScenarioLike, load
 from scenarios.outputs import FOLDERS, claimed
 from scenarios.progress import Track
@@ -28,10 +34,16 @@ class Tournament:
 
     standings: Standings
     report: Path
+    left_out: list[str]  # a sentence for each file that looks like an entry and was not played
 
     def summary(self) -> dict[str, Any]:
         """What `gpu-market tournament --json` prints."""
-        return {"leaderboard": self.standings.leaderboard(), "evolution": self.standings.evolution().to_dict("records")}
+        evolution = pd.concat(map(self.standings.evolution, self.standings.settings.roles()))
+        return {
+            "leaderboard": self.standings.leaderboard(),
+            "evolution": evolution.to_dict("records"),
+            "not_played": self.left_out,
+        }
 
     def table(self) -> pd.DataFrame:
         """The leaderboard."""
@@ -39,7 +51,11 @@ class Tournament:
 
     def faults(self) -> list[str]:
         """Why each entry that had a fault had it."""
-        return [f"{row['name']}: {row['cause']}" for row in self.standings.leaderboard() if row["faults"]]
+        return report.fault_sentences(self.standings)
+
+    def remarks(self) -> list[str]:
+        """What is printed under the leaderboard."""
+        return [*self.left_out, *self.faults(), report.doubt_sentence(self.standings)]
 
     def plot(self) -> Picture:
         """Each entry's mean, with its interval."""
@@ -50,10 +66,10 @@ class Tournament:
         return report.replicator_plot(self.standings.payoffs())
 
     def __repr__(self) -> str:
-        return "\n".join([self.table().to_string(index=False), *self.faults()])
+        return "\n".join([self.table().to_string(index=False), *self.remarks()])
 
     def _repr_html_(self) -> str:
-        return notebook_html(self.table(), self.faults(), self.plot())
+        return notebook_html(self.table(), self.remarks(), self.plot())
 
 
 def run_tournament(
@@ -62,9 +78,13 @@ def run_tournament(
     *,
     out: str | Path,
     role: str | None = None,
-    seeds: int = 30,
+    seeds: Seeds = None,
     format: Format = "field",
+    rivals: Sequence[str | Path] = (),
     time_limit_s: float = 5.0,
+    trusted: bool = False,
+    endpoint: str | None = None,
+    key_variable: str = "",
     mechanism: MechanismLike = None,
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -73,15 +93,38 @@ def run_tournament(
 ) -> Tournament:
     """Rank entries: bundled names, .py files, policies or folders of them. With none, the bundled strategies.
 
-    The same call resumes in `out`. `address` is that of a Ray cluster to play on.
+    The same call resumes in `out`, and with more entries it adds them. `seeds` is so many secret ones, or a range of
+    known ones. The other arguments are the options of `gpu-market tournament`.
     """
-    if seeds < 2 or format not in ("field", "duel"):
-        raise InputError("a tournament needs at least two seeds, and its format is field or duel")
-    given = [str(entries)] if isinstance(entries, str | Path) else [str(entry) for entry in entries]
+    given = _as_texts(entries)
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
     loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]
-    folder = Path(out)
-    with claimed(folder, FOLDERS["tournament"], [*given, *(scenario.source for scenario in loaded)]):
-        with workers_at(workers, address) as pool:
-            standings = play_tournament(given, loaded, folder, pool, role, seeds, format, time_limit_s, track)
-        return Tournament(standings, report.write_report(standings, folder))
+    custody = custody_for(time_limit_s, trusted, endpoint, key_variable)
+    store = Store(Path(out))
+    with ExitStack() as stack:
+        stack.enter_context(claimed(store.folder, FOLDERS["tournament"], [*given, *(each.source for each in loaded)]))
+        stack.callback(close_launchers)
+        admitted = admit(given, loaded, role, seeds, format, _as_texts(rivals), custody, store.folder)
+        close_launchers()  # or the workers would inherit their lines
+        pool = stack.enter_context(workers_at(workers, address))
+        if store.exists() and is_older(store.settings()):
+            check_same_older(store.settings(), admitted.settings, store.folder)
+        else:
+            if store.exists():
+                admitted = resumed(store.settings(), admitted, store.folder)
+            Running(admitted, loaded, store, custody, pool, track).run()
+        standings = Standings(store)
+        highlights = write_highlights(store, loaded, custody, pool)
+        page = report.write_report(standings, store.folder, highlights, admitted.left_out)
+        return Tournament(standings, page, admitted.left_out)
+
+
+def custody_for(time_limit_s: float, trusted: bool, endpoint: str | None, key_variable: str) -> Custody:
+    """From the options that `tournament`, `check` and `replay` share. Raises InputError for a bad endpoint."""
+    if not endpoint:
+        return Custody(time_limit_s, trusted)
+    return Custody(time_limit_s, trusted, Relay(endpoint, Endpoint(endpoint, key_variable).key()))
+
+
+def _as_texts(given: Sequence[str | Path] | str | Path) -> list[str]:
+    return [str(given)] if isinstance(given, str | Path) else [str(each) for each in given]

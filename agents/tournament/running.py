@@ -1,130 +1,179 @@
-"""Plans a tournament, plays what is not yet played, and replays any of its episodes."""
+"""Decides which episodes a tournament plays, and plays those that its folder does not hold yet.
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from itertools import combinations_with_replacement
-from pathlib import Path
+Each decision depends only on the episodes before it. So a resumed tournament makes the same ones, and reads their
+episodes back until it reaches the end of the file.
+"""
 
-from agents.catalogue import Recipe, names_for
-from agents.tournament.entries import Entry, Player, find_entries
-from agents.tournament.episodes import BLOCK_SEEDS, Block, play_block, seat_players, seats_for
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations_with_replacement, islice
+
+from agents.tournament.admission import Admitted
+from agents.tournament.episodes import Block, Fixture, Seating, play_block
+from agents.tournament.player import Custody
+from agents.tournament.seating import contested_seats, drawn_rivals, duel_seatings, market_seatings, seats_for
 from agents.tournament.standings import Standings
-from agents.tournament.store import Format, Settings, Store, stored
+from agents.tournament.statistics import LOOKS
+from agents.tournament.store import Store
 from agents.workers import Workers
-from market_env.game import ENV_VERSION
-from market_env.market.resolving import under
-from market_env.records.result import Result, older_rules
-from scenarios.errors import InputError
-from scenarios.progress import Track, untracked
-from scenarios.schema.scenario import ROLES, Scenario
+from scenarios.progress import Track
+from scenarios.schema.scenario import Scenario
 
+BLOCK_EPISODES = 15
 FINALISTS = 6  # in the field format, the leaders that also duel
 FINAL_SEEDS = 10
-MAX_EPISODES = 5_000_000
+BOUND_SEEDS = 30  # each is a linear programme
+# Doubts get no more seeds once that would take the entries past so many episodes, counting each entry's own.
+EFFORT = {"field": 12_000, "duel": 12_000, "market": 5_000}
+
+Lineup = list[tuple[int, int, Seating]]  # scenario, turn and seating of episodes that belong together
 
 
-def _role(entries: Sequence[Entry], scenarios: Sequence[Scenario], given: str | None) -> str:
-    """The first that every scenario seats and every bundled entry plays."""
-    seated = [role for role in ROLES if given in (None, role) and all(seats_for(s, role) for s in scenarios)]
-    bundled = [entry for entry in entries if not entry.is_file]
-    for role in (role for role in seated if all(role in entry.recipe.roles for entry in bundled)):
-        return role
-    if not seated:
-        raise InputError(f"not every scenario has a {given or 'common'} seat")
-    misfit = next(entry for entry in bundled if seated[0] not in entry.recipe.roles)
-    raise InputError(f"{misfit.name} does not play {seated[0]}; a tournament is for one role, set with --role")
+class Running:
+    """One command's work on a tournament."""
 
-
-def play_tournament(
-    given: Sequence[str],
-    scenarios: Sequence[Scenario],
-    out: Path,
-    workers: Workers,
-    role: str | None = None,
-    seeds: int = 30,
-    format: Format = "field",
-    limit_s: float = 5.0,
-    track: Track = untracked,
-) -> Standings:
-    """Play whatever the folder does not hold yet, and return the standings."""
-    entries = find_entries(given)
-    role = _role(entries, scenarios, role)
-    entries = entries or find_entries(names_for(role))
-    ranked = len(entries)
-    present = {entry.recipe.source for entry in entries if not entry.is_file and not entry.recipe.params}
-    entries += [Entry(name, Recipe(name)) for name in names_for(role) if name not in {*present, "pretrained"}]
-    can_duel = all(len(seats_for(scenario, role)) > 1 for scenario in scenarios)
-    if format == "duel" and not can_duel:
-        raise InputError(f"a duel needs two {role} seats in every scenario")
-    if len(scenarios) * seeds * (len(entries) + (ranked**2 if format == "duel" else 0)) > MAX_EPISODES:
-        raise InputError(f"that is past the limit of {MAX_EPISODES:,} episodes")
-    kept = [stored(index, entry, index < ranked) for index, entry in enumerate(entries)]
-    store = Store(out)
-    settings = Settings(
-        format=format,
-        role=role,
-        seeds=seeds,
-        time_limit_s=limit_s,
-        entries=kept,
-        scenarios=list(scenarios),
-        mechanism_digest=_mechanism_digest(scenarios[0]),
-    )
-    if store.finished_under_older_rules(settings):
-        return Standings(store)
-    played = store.open(settings, entries)
-
-    def play(lineups: Sequence[tuple[int, ...]], count: int) -> None:
-        nonlocal played
-        blocks = [
-            Block(
-                scenario_index=at,
-                scenario=scenario,
-                role=role,
-                entries=tuple((i, entries[i]) for i in lineup),
-                seeds=range(count)[first:][:BLOCK_SEEDS],
-                limit_s=limit_s,
-            )
-            for lineup in lineups
-            for at, scenario in enumerate(scenarios)
-            for first in range(0, count, BLOCK_SEEDS)
+    def __init__(
+        self,
+        admitted: Admitted,
+        scenarios: Sequence[Scenario],
+        store: Store,
+        custody: Custody,
+        workers: Workers,
+        track: Track,
+    ) -> None:
+        self.settings = admitted.settings
+        self.entries = admitted.entries
+        self.scenarios = scenarios  # with their own mechanism, which the stored ones lack
+        self.store = store
+        self.custody = custody
+        self.workers = workers
+        self.track = track
+        self.played_before = store.open(self.settings, self.entries)
+        self.stored_blocks = store.played_blocks()
+        self.standings = Standings(store, rows=())
+        self.contested = [
+            {role: contested_seats(scenario, role) for role in self.settings.roles()}
+            for scenario in self.settings.scenarios
         ]
-        left = blocks[played:]
-        played = max(played - len(blocks), 0)
-        for rows in track(workers.map(play_block, left), len(left)):
-            store.append(rows)
 
-    play([*((index,) for index in range(len(entries))), ()], seeds)
-    if format == "duel":
-        play(list(combinations_with_replacement(range(ranked), 2)), seeds)
-    elif can_duel:
-        means = Standings(store).field.mean((1, 2))
-        faulty = {row["entries"][0] for row in store.rows() if len(row.get("entries", ())) == 1 and row["faults"][0]}
-        leaders = sorted((i for i in range(ranked) if i not in faulty), key=lambda i: -means[i])[:FINALISTS]
-        play(list(combinations_with_replacement(leaders, 2)) if len(leaders) > 1 else [], min(seeds, FINAL_SEEDS))
-    return Standings(store)
+    def run(self) -> None:
+        """A late wave plays only its own episodes."""
+        settings = self.settings
+        for wave in sorted({entry.wave for entry in settings.entries}):
+            self.standings.last_wave = wave
+            newcomers = [
+                index for index, entry in enumerate(settings.entries) if entry.wave == wave and not entry.is_rival
+            ]
+            self._play("field", [self._in_field(index, settings.seeds) for index in newcomers])
+            if not wave:
+                turns = range(min(settings.seeds, BOUND_SEEDS))
+                self._play("bound", [[(at, turn, {}) for at in range(len(settings.scenarios)) for turn in turns]])
+            if settings.format == "field":
+                self._settle_field(newcomers)
+                self._play_finals(newcomers)
+            else:
+                self._settle_together(newcomers)
 
+    def _play(self, kind: str, lineups: Iterable[Lineup]) -> None:
+        blocks = [block for lineup in lineups for block in self._blocks(kind, lineup)]
+        stored_count = min(self.played_before, len(blocks))
+        self.played_before -= stored_count
+        for rows in islice(self.stored_blocks, stored_count):
+            self.standings.add(rows)
+        left = blocks[stored_count:]
+        for rows in self.track(self.workers.map(play_block, left), len(left)):
+            self.store.append(rows)
+            self.standings.add(rows)
 
-def replay_episode(folder: Path, number: int, mechanism: str | None = None) -> tuple[Result, bool]:
-    """The episode in full, and whether its rewards are the recorded ones. This runs the stored entries' code."""
-    store = Store(folder)
-    settings = store.settings()
-    row = next((row for row in store.rows() if row.get("episode") == number), None)
-    if row is None:
-        raise InputError(f"{folder}: there is no episode {number}; episodes.csv lists them")
-    scenario = under(settings.scenarios[row["scenario"]], mechanism)
-    if settings.mechanism_digest != _mechanism_digest(scenario):
-        raise InputError(f"{folder}: give --mechanism the file that it was played under, unchanged")
-    with ExitStack() as stack:
-        players = {
-            seat: stack.enter_context(closing(Player(store.entry(settings.entries[index]), settings.time_limit_s)))
-            for seat, index in zip(seats_for(scenario, settings.role), row["entries"])
-        }
-        match = seat_players(scenario, row["seed"], players, row["fault_ticks"], record=True).run()
-    same = [match.scores()[seat] for seat in players] == row["rewards"]
-    if not same and settings.env_version != ENV_VERSION:
-        raise InputError(f"{folder}: {older_rules(settings.env_version)}")
-    return match.result(), same
+    def _blocks(self, kind: str, lineup: Lineup) -> Iterator[Block]:
+        for at, scenario in enumerate(self.scenarios):
+            fixtures = []
+            for turn, seating in [(turn, seating) for where, turn, seating in lineup if where == at]:
+                seed = self.settings.seed(turn)
+                fixtures.append(
+                    Fixture(turn, seed, seating, drawn_rivals(self.settings.rivals, scenario, seating, seed))
+                )
+            for first in range(0, len(fixtures), BLOCK_EPISODES):
+                part = fixtures[first : first + BLOCK_EPISODES]
+                seated = {index for fixture in part for index in (fixture.seating | fixture.rivals).values()}
+                yield Block(kind, at, scenario, part, {index: self.entries[index] for index in seated}, self.custody)
 
+    def _in_field(self, index: int, seeds: int) -> Lineup:
+        """What that entry has still to play, to reach so many seeds."""
+        turns = range(self.standings.turns("field", index), seeds)
+        role = self.settings.role_of(index)
+        return [
+            (at, turn, {seats_for(scenario, role)[0]: index})
+            for at, scenario in enumerate(self.settings.scenarios)
+            for turn in turns
+        ]
 
-def _mechanism_digest(scenario: Scenario) -> str:
-    return scenario.own_mechanism.digest if scenario.own_mechanism else ""
+    def _later_stages(self) -> list[int]:
+        """The seeds of each, which double."""
+        return [self.settings.seeds * 2**stage for stage in range(1, LOOKS)] if self.settings.adaptive else []
+
+    def _settle_field(self, newcomers: Sequence[int]) -> None:
+        spent = 0
+        for seeds in self._later_stages():
+            wanted: set[int] = set()
+            for pair in self.standings.pairs_in_doubt():
+                if all(index in newcomers or self.standings.turns("field", index) >= seeds for index in pair):
+                    wanted |= {*pair, *self.standings.yardsticks(self.settings.role_of(pair[0]))}
+            lineups = [self._in_field(index, seeds) for index in newcomers if index in wanted]
+            spent += sum(map(len, lineups))
+            if spent > EFFORT["field"]:
+                return
+            self._play("field", lineups)
+
+    def _duels(self, members: Sequence[int], newcomers: Sequence[int], turns: range) -> list[Lineup]:
+        pairs = [pair for pair in combinations_with_replacement(members, 2) if set(pair) & set(newcomers)]
+        return [
+            [
+                (at, turn, seating)
+                for at, seats in enumerate(self.contested)
+                for turn in turns
+                for seating in duel_seatings(seats[self.settings.role_of(pair[0])], *pair)
+            ]
+            for pair in pairs
+        ]
+
+    def _play_finals(self, newcomers: Sequence[int]) -> None:
+        standings = self.standings
+        for role in self.settings.roles():
+            faultless = [index for index in standings.in_order(role) if not standings.faults[index]]
+            leaders = [index for index in faultless[:FINALISTS] if index in newcomers]
+            members = [*standings.duellists(role), *leaders]
+            if len(members) > 1 and all(len(seats[role]) > 1 for seats in self.contested):
+                self._play("duel", self._duels(members, leaders, range(min(self.settings.seeds, FINAL_SEEDS))))
+
+    def _meetings(self, newcomers: Sequence[int], turns: range) -> list[Lineup]:
+        """The duels or markets of these seeds that a newcomer is in."""
+        by_role = {role: self.standings.members(role) for role in self.settings.roles()}
+        if self.settings.format == "duel":
+            return [lineup for members in by_role.values() for lineup in self._duels(members, newcomers, turns)]
+        # By name, so that the order on the command line changes nothing.
+        rings = {role: sorted(members, key=self.standings.names.__getitem__) for role, members in by_role.items()}
+        return [
+            [
+                (at, turn, seating)
+                for at, seats in enumerate(self.contested)
+                for seating in market_seatings(seats, rings, self.settings.seed(turn))
+                if set(seating.values()) & set(newcomers)
+            ]
+            for turn in turns
+        ]
+
+    def _settle_together(self, newcomers: Sequence[int]) -> None:
+        """Where entries meet, each is the others' field, so all of them play on or none does."""
+        kind = self.settings.format
+        if self.standings.last_wave:
+            self._play(kind, self._meetings(newcomers, range(self.standings.turns(kind, 0))))
+            return
+        played = 0
+        spent = 0
+        for seeds in [self.settings.seeds, *self._later_stages()]:
+            lineups = self._meetings(newcomers, range(played, seeds))
+            spent += sum(len(seating) for lineup in lineups for _, _, seating in lineup)
+            if played and (spent > EFFORT[kind] or not self.standings.pairs_in_doubt()):
+                return
+            self._play(kind, lineups)
+            played = seeds

@@ -1,6 +1,8 @@
-"""Paired bootstrap intervals and ranks, replicator dynamics and alpha-rank."""
+"""Paired tests and ranks, replicator dynamics and alpha-rank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +11,18 @@ from scipy import integrate, special, stats
 from agents.analysis.evaluation import interval
 
 Floats = NDArray[np.float64]
-RESAMPLES = 2000
-FEWEST_BOOTSTRAP_SEEDS = 10  # a resample cannot reach outside the sample, so fewer get Student's interval
+LEVEL = 0.05  # the chance that any two entries that are alike are told apart
+LOOKS = 6  # at the standings, when seeds are added until the order is clear; the level is shared among them
+CLOSE_ENOUGH = 0.04  # two entries that surely differ by less than this share of their reward need no more seeds
 
 
 @dataclass(frozen=True)
 class Ranking:
-    intervals: Floats  # by entry: low, high
-    beats: NDArray[np.bool_]  # [a, b]: the interval of a's lead over b is above zero
+    """Each array is by entry, and then by end or by the other entry."""
+
+    intervals: Floats
+    beats: NDArray[np.bool_]
+    more_seeds: NDArray[np.int64]  # that would probably settle the pair; 0 once it is settled
 
     @property
     def ranks(self) -> list[int]:
@@ -24,29 +30,44 @@ class Ranking:
         return [1 + int(count) for count in self.beats.sum(0)]
 
 
-def rank(rewards: Floats) -> Ranking:
-    """From rewards by entry and seed."""
-    method = _student if rewards.shape[1] < FEWEST_BOOTSTRAP_SEEDS else _bootstrap
-    intervals, least_leads = method(rewards)
-    return Ranking(intervals, least_leads > 1e-9)
+def rank(rewards: Sequence[Floats] | Floats, looks: int = 1) -> Ranking:
+    """From rewards by entry and seed. Each pair gets Student's test on the seeds that both played.
+
+    Holm's method corrects for the number of pairs.
+    """
+    count = len(rewards)
+    beats = np.zeros((count, count), bool)
+    more_seeds = np.zeros((count, count), np.int64)
+    intervals = np.array([interval(by_seed) for by_seed in rewards])
+    if count < 2:
+        return Ranking(intervals, beats, more_seeds)
+    first, second = np.array(list(combinations(range(count), 2))).T
+    seeds, leads, errors = np.array([_lead(rewards[one], rewards[other]) for one, other in zip(first, second)]).T
+    chances = 2 * stats.t.sf(np.abs(leads) / errors, seeds - 1)
+    order = np.argsort(chances)
+    level = LEVEL / looks
+    is_clear = np.zeros(len(order), bool)
+    is_clear[order] = np.logical_and.accumulate(chances[order] <= level / np.arange(len(order), 0, -1))
+    beats[first, second] = is_clear & (leads > 0)
+    beats[second, first] = is_clear & (leads < 0)
+
+    sizes = np.abs(intervals.mean(1))
+    tolerances = CLOSE_ENOUGH * np.maximum(sizes[first], sizes[second])
+    is_close = np.abs(leads) + stats.t.isf(LEVEL / 2, seeds - 1) * errors <= np.maximum(tolerances, 1e-6)
+    # A lead is clear, or shown to be small, once its error has fallen far enough.
+    clear_errors = np.abs(leads) / stats.norm.isf(level / (2 * max((~is_clear).sum(), 1)))
+    close_errors = (tolerances - np.abs(leads)) / stats.norm.isf(LEVEL / 2)
+    needed = seeds * (errors / np.maximum(np.maximum(clear_errors, close_errors), 1e-3 * errors)) ** 2
+    more = np.where(is_clear | is_close, 0, np.maximum(np.ceil(needed - seeds), 1))
+    more_seeds[first, second] = more_seeds[second, first] = more
+    return Ranking(intervals, beats, more_seeds)
 
 
-def _student(rewards: Floats) -> tuple[Floats, Floats]:
-    """Each entry's interval, and the low end of the interval of its lead over each other."""
-    least_leads = np.array([[interval(by_entry - other)[0] for other in rewards] for by_entry in rewards])
-    return np.array([interval(by_entry) for by_entry in rewards]), least_leads
-
-
-def _bootstrap(rewards: Floats) -> tuple[Floats, Floats]:
-    """The same from resamples of whole seeds, so that comparisons stay paired."""
-    seeds = rewards.shape[1]
-    # Plain percentiles are too narrow with few seeds, so they are widened (Hesterberg's expanded interval).
-    tail = stats.norm.cdf(-np.sqrt(seeds / (seeds - 1)) * stats.t.ppf(0.975, seeds - 1))
-    luck = np.random.default_rng(0)
-    even = np.full(seeds, 1 / seeds)
-    means = np.hstack([rewards @ luck.multinomial(seeds, even, 100).T / seeds for _ in range(RESAMPLES // 100)])
-    least_leads = np.stack([np.quantile(by_entry - means, tail, axis=1) for by_entry in means])
-    return np.quantile(means, [tail, 1 - tail], axis=1).T, least_leads
+def _lead(one: Floats, other: Floats) -> tuple[int, float, float]:
+    """The seeds that both played, the first's mean lead on them, and its standard error."""
+    seeds = min(len(one), len(other))
+    differences = one[:seeds] - other[:seeds]
+    return seeds, float(differences.mean()), max(float(differences.std(ddof=1) / np.sqrt(seeds)), 1e-9)
 
 
 def _scaled(payoffs: Floats) -> Floats:

@@ -1,14 +1,18 @@
 """A tournament's folder: its settings, copies of its entries, and a line for each finished block."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from agents.catalogue import Recipe
+from pydantic import Field
+
+from agents.catalogue import Recipe, names
 from agents.tournament.entries import Entry, entry_from
 from agents.tournament.episodes import Row
+from agents.tournament.seating import seats_for
 from market_env.game import ENV_VERSION
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
@@ -18,7 +22,8 @@ from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
 
 SETTINGS = "tournament.json"
-Format = Literal["field", "duel"]
+Format = Literal["field", "duel", "market"]
+SEED_DIGITS = 15  # too many to search, and as many as a spreadsheet keeps
 
 
 class StoredEntry(Model):
@@ -28,31 +33,69 @@ class StoredEntry(Model):
     source: str  # a bundled name, or its copy in the folder
     params: dict[str, float]
     digest: str
-    ranked: bool  # the others are bundled scripts, played to scale the scores
+    ranked: bool  # the others are rivals, or bundled scripts that are played to scale the scores
+    role: str = ""  # format 1 has only the tournament's
+    wave: int = 0  # late entries come in later waves
+    is_rival: bool = False
 
 
 class Settings(Model):
-    """All of tournament.json. A resumed tournament must have the same."""
+    """All of tournament.json."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     env_version: int = ENV_VERSION
     format: Format
     role: str
-    seeds: int
+    seeds: int  # that every entry plays
+    adaptive: bool = False  # whether more are played where the order is in doubt
+    first_seed: int = 0
+    secret: str = ""  # that the seeds are drawn from, unless they are known ones
     time_limit_s: float
     entries: list[StoredEntry]
+    rivals: dict[str, list[int]] = Field({}, description="By seat, the positions of its population in `entries`")
     scenarios: list[Scenario]
     mechanism_digest: str = ""  # of a user's own file
 
+    def seed(self, turn: int) -> int:
+        """The seed at this position."""
+        if not self.secret:
+            return self.first_seed + turn
+        drawn: int = int.from_bytes(hashlib.sha256(f"{self.secret}/{turn}".encode()).digest()) % 10**SEED_DIGITS
+        return drawn
 
-def stored(index: int, entry: Entry, ranked: bool) -> StoredEntry:
+    def role_of(self, index: int) -> str:
+        """Of the entry at this position."""
+        return self.entries[index].role or self.role
+
+    def ranked(self, role: str | None = None) -> list[int]:
+        """The positions of the ranked entries, of one role or of all."""
+        return [
+            index for index, entry in enumerate(self.entries) if entry.ranked and role in (None, self.role_of(index))
+        ]
+
+    def roles(self) -> list[str]:
+        """Those that have standings."""
+        return list(dict.fromkeys(map(self.role_of, self.ranked())))
+
+
+def stored(index: int, entry: Entry, role: str, ranked: bool, wave: int = 0, is_rival: bool = False) -> StoredEntry:
     """How the entry at this position is listed, and where its copy goes."""
     entrant = entry.recipe
-    suffix = ".py" if entrant.is_code_file else ".safetensors"
-    source = f"entries/{index}{suffix}" if entry.is_file else str(entrant.source)
-    if entry.companions:
-        source = f"entries/{index}/{Path(str(entrant.source)).name}"
-    return StoredEntry(name=entry.name, source=source, params=dict(entrant.params), digest=entry.digest, ranked=ranked)
+    source = str(entrant.source)
+    if entrant.is_code_file:
+        source = f"entries/{index}/{Path(source).name}"
+    elif entry.is_file:
+        source = f"entries/{index}.safetensors"
+    return StoredEntry(
+        name=entry.name,
+        source=source,
+        params=dict(entrant.params),
+        digest=entry.digest,
+        ranked=ranked,
+        role=role,
+        wave=wave,
+        is_rival=is_rival,
+    )
 
 
 class Store:
@@ -62,23 +105,27 @@ class Store:
         self.folder = folder
         self.blocks = folder / "blocks.jsonl"
 
+    def exists(self) -> bool:
+        """Whether a tournament has been begun there."""
+        return (self.folder / SETTINGS).exists()
+
     def settings(self) -> Settings:
         """As they were stored."""
         path = self.folder / SETTINGS
         return validate(Settings, parse_json(read_text(path), path), str(path))
 
-    def open(self, settings: Settings, entries: list[Entry]) -> int:
-        """Begin, or check that it is the same tournament. Returns how many blocks are already played."""
-        if not (self.folder / SETTINGS).exists():
-            for stored_entry, entry in zip(settings.entries, entries):
-                if "/" in stored_entry.source:
-                    write_output(self.folder / stored_entry.source, entry.content)
-                for name, content in entry.companions.items():
-                    write_output((self.folder / stored_entry.source).parent / name, content)
+    def open(self, settings: Settings, entries: Sequence[Entry]) -> int:
+        """Store the settings, and any entries that are new. Returns how many blocks are already played."""
+        known = len(self.settings().entries) if self.exists() else 0
+        for stored_entry, entry in zip(settings.entries[known:], entries[known:]):
+            if entry.is_file:
+                write_output(self.folder / stored_entry.source, entry.content)
+            for name, content in entry.companions.items():
+                write_output((self.folder / stored_entry.source).parent / name, content)
+        if not known:
             write_output(self.blocks, "")
+        if known < len(entries):
             write_output(self.folder / SETTINGS, settings.model_dump_json(indent=1))
-            return 0
-        self._check_same(settings)
         return self._keep_finished_blocks()
 
     def _keep_finished_blocks(self) -> int:
@@ -97,41 +144,6 @@ class Store:
         os.truncate(self.blocks, kept_bytes)
         return kept_lines
 
-    def finished_under_older_rules(self, given: Settings) -> bool:
-        """Such a tournament gives its standings. An unfinished one raises, since two sets of rules must not mix."""
-        if not (self.folder / SETTINGS).exists() or (kept := self.settings()).env_version == ENV_VERSION:
-            return False
-
-        def outline(settings: Settings) -> object:
-            ranked = [entry.name for entry in settings.entries if entry.ranked]
-            return (
-                settings.format,
-                settings.role,
-                settings.seeds,
-                ranked,
-                [scenario.name for scenario in settings.scenarios],
-            )
-
-        if outline(kept) != outline(given) or not (self.folder / "leaderboard.csv").exists():
-            raise InputError(
-                f"{self.folder} holds a tournament that was played under older rules; choose another --out"
-            )
-        return True
-
-    def _check_same(self, given: Settings) -> None:
-        kept = self.settings()
-        before = kept.model_dump()
-        now = given.model_dump()
-        changed = [key for key in now if now[key] != before[key]]
-        if not changed:
-            return
-        kept_entries = {(entry.name, entry.digest) for entry in kept.entries}
-        given_entries = {(entry.name, entry.digest) for entry in given.entries}
-        differing = sorted({name for name, _ in kept_entries ^ given_entries})
-        which = f" ({','.join(differing[:5])})" if differing else ""
-        others = ", ".join(changed) + which
-        raise InputError(f"{self.folder} holds a tournament with other {others}; choose another --out, or remove it")
-
     def append(self, rows: list[Row]) -> None:
         """Add a finished block."""
         try:
@@ -140,23 +152,44 @@ class Store:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.blocks)) from None
 
+    def played_blocks(self) -> Iterator[list[Row]]:
+        """Each whole line's rows, in today's format."""
+        settings = self.settings()
+        with self.blocks.open() as file:
+            for number, line in enumerate(file, 1):
+                if line.endswith("\n"):  # or else a kill cut it short
+                    rows = parse_json(line, f"{self.blocks}: line {number}")
+                    yield [_from_format_1(row, settings) for row in rows] if settings.version == 1 else rows
+
     def rows(self) -> Iterator[Row]:
         """Episodes, each with its number, and hindsight bounds."""
         episode = 0
-        with self.blocks.open() as file:
-            for number, line in enumerate(file, 1):
-                if not line.endswith("\n"):  # a kill cut it short
-                    continue
-                for row in parse_json(line, f"{self.blocks}: line {number}"):
-                    yield row if "bound" in row else row | {"episode": episode}
-                    episode += "bound" not in row
+        for rows in self.played_blocks():
+            for row in rows:
+                if row["kind"] == "bound":
+                    yield row
+                else:
+                    yield row | {"episode": episode}
+                    episode += 1
 
     def entry(self, stored_entry: StoredEntry) -> Entry:
-        """A stored entry, ready to play."""
-        return entry_from(
-            Recipe(
-                str(self.folder / stored_entry.source) if "/" in stored_entry.source else stored_entry.source,
-                stored_entry.params,
-            ),
-            stored_entry.name,
-        )
+        """A stored entry, ready to play. Raises InputError unless it is a bundled script or lies in the folder."""
+        source = stored_entry.source
+        if source in names():
+            return Entry(stored_entry.name, Recipe(source, stored_entry.params))
+        path = self.folder / source
+        copies = self.folder.resolve() / "entries"
+        if not path.suffix or not path.resolve().is_relative_to(copies):
+            raise InputError(
+                f"{self.folder}: the entry {source!r} is neither a bundled script nor stored in the folder"
+            )
+        has_folder = path.resolve().parent != copies
+        return entry_from(Recipe(str(path), stored_entry.params), stored_entry.name, owns_folder=has_folder)
+
+
+def _from_format_1(row: Row, settings: Settings) -> Row:
+    """Its seeds began at 0, and its entries took their role's first seats."""
+    if "bound" in row:
+        return row | {"turn": row["seed"], "kind": "bound"}
+    seats = seats_for(settings.scenarios[row["scenario"]], settings.role)[: len(row["entries"])]
+    return row | {"turn": row["seed"], "kind": "field" if len(seats) == 1 else "duel", "seats": seats, "rivals": {}}

@@ -8,8 +8,8 @@ from mypy_extensions import mypyc_attr
 from market_env.bidding import mean_price
 from market_env.views.market import View
 
-# Fitted to the log spot price of open_market by `benchmarks/flagship.py prices`. Elsewhere recent prices
-# correct the level.
+# Near the fit that `benchmarks/flagship.py prices` makes to the log spot price of open_market, which itself moves with
+# them. Elsewhere recent prices correct the level.
 LEVEL: Final = -0.62  # over the term reserve
 DAY_COS: Final = -0.66
 DAY_SIN: Final = -0.03

@@ -13,7 +13,7 @@ from market_env.core.seat import Seat
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
 from scenarios.hardware import GPUS
-from scenarios.luck import exponential, series, stream
+from scenarios.luck import Redraws, exponential, series, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MILLI, micros
 
@@ -29,7 +29,7 @@ def _pool_of(node: Node, pools: list[Pool]) -> Pool:
 class Cluster:
     """Owns the nodes' failures, heat and energy, the placement rule, and the operator's side of the books."""
 
-    def __init__(self, scenario: Scenario, seed: int, operator: Seat | None) -> None:
+    def __init__(self, scenario: Scenario, seed: int, operator: Seat | None, redraws: Redraws = ()) -> None:
         facility = scenario.facility
         ticks = scenario.ticks
         tick_s = scenario.tick_s
@@ -40,8 +40,8 @@ class Cluster:
         self.work_fee = facility.work_fee
         self.undelivered_penalty = facility.undelivered_penalty
         self.maintenance_fee = facility.maintenance_fee
-        self.ambient_c = series(facility.ambient_c, seed, "ambient", ticks, tick_s)
-        self.electricity = series(facility.electricity_per_kwh, seed, "electricity", ticks, tick_s)
+        self.ambient_c = series(facility.ambient_c, seed, "ambient", ticks, tick_s, redraws)
+        self.electricity = series(facility.electricity_per_kwh, seed, "electricity", ticks, tick_s, redraws)
         self.machines: list[Machine] = []
         blocks: dict[str, int] = {}
         for group in scenario.nodes:
@@ -62,7 +62,9 @@ class Cluster:
         self.placers: list[Placer] = []
         self.failures: dict[int, list[tuple[int, int]]] = {}  # tick -> (node, ticks to repair)
         if facility.failure_every_s is not None:
-            self._draw_failures(facility.failure_every_s / tick_s, facility.repair_s / tick_s, ticks)
+            every_ticks = facility.failure_every_s / tick_s
+            for from_tick, its_seed in [(1, seed), *redraws]:
+                self._draw_failures(its_seed, range(from_tick, ticks), every_ticks, facility.repair_s / tick_s)
         self.migrations: dict[tuple[int, bool], Node] = {}  # ordered for this tick, by (node, spanning gangs only)
         self.work_gpu_s = 0.0  # in this tick, in H100 terms
         self.undelivered_gpu_s = 0.0
@@ -81,11 +83,13 @@ class Cluster:
         for pool, placer in zip(pools, self.placers):
             pool.node_sizes = tuple([node.gpus * MILLI for node in placer.nodes])
 
-    def _draw_failures(self, every_ticks: float, repair_ticks: float, ticks: int) -> None:
-        luck = stream(self.seed, "failures")
+    def _draw_failures(self, seed: int, ticks: range, every_ticks: float, repair_ticks: float) -> None:
+        """They take the place of any that were drawn for those ticks."""
+        self.failures = {tick: nodes for tick, nodes in self.failures.items() if tick < ticks.start}
+        luck = stream(seed, "failures")
         for node in self.nodes:
-            tick = math.ceil(exponential(luck) * every_ticks)
-            while tick < ticks:
+            tick = ticks.start - 1 + math.ceil(exponential(luck) * every_ticks)
+            while tick < ticks.stop:
                 down = max(math.ceil(exponential(luck) * repair_ticks), 1)
                 self.failures.setdefault(tick, []).append((node.index, down))
                 tick += down + math.ceil(exponential(luck) * every_ticks)

@@ -25,7 +25,7 @@ from market_env.orders import change_seats, route_traffic, set_allowance
 from market_env.serving.service import Service
 from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
-from scenarios.luck import integer, series, stream
+from scenarios.luck import Redraws, integer, redraw, series, stream
 from scenarios.schema.finops import SELF_HOSTED, Organisation
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MICROS, MILLI, MS, WEEK_S, micros
@@ -36,7 +36,14 @@ class BudgetOwner:
     """Owns an organisation's tools, tiers and allowances, and pays its bills."""
 
     def __init__(
-        self, seat: Seat, spec: Organisation, service: Service | None, scenario: Scenario, seed: int, ledger: Ledger
+        self,
+        seat: Seat,
+        spec: Organisation,
+        service: Service | None,
+        scenario: Scenario,
+        seed: int,
+        ledger: Ledger,
+        redraws: Redraws,
     ) -> None:
         self.seat = seat
         self.spec = spec
@@ -46,8 +53,9 @@ class BudgetOwner:
         self.tick_weeks = scenario.tick_s / WEEK_S
         self.miss_penalty = scenario.job_rules.miss_penalty
         self.overhead = spec.weekly_overhead
-        self.traffic = series(spec.traffic, seed, f"traffic/{seat.name}", scenario.ticks, scenario.tick_s)
+        self.traffic = series(spec.traffic, seed, f"traffic/{seat.name}", scenario.ticks, scenario.tick_s, redraws)
         self.luck = stream(seed, f"events/{seat.name}")
+        self.redraws = redraws
         self.tools = {
             name: Tool(name, tool.seats, tool.active, tool.price_per_month) for name, tool in spec.tools.items()
         }
@@ -86,6 +94,8 @@ class BudgetOwner:
 
     def surprise(self) -> None:
         """The same draws are made whatever the seat has done."""
+        if self.redraws:
+            redraw(self.luck, f"events/{self.seat.name}", self.redraws, self.ledger.tick)
         for event in self.spec.events:
             chance = event.weekly_chance * self.tick_weeks
             happens = self.luck.random() < chance

@@ -11,6 +11,7 @@ from market_env.market.pool import Pool, find_pool
 from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.batch import time_batch
+from scenarios.luck import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.units import micros
 from scenarios.workload import draw_jobs, first_tick
@@ -27,6 +28,7 @@ class JobBook:
         seats: list[Seat],
         ledger: Ledger,
         backend: Callable[[], Backend] | None = None,
+        redraws: Redraws = (),
     ) -> None:
         rules = scenario.job_rules
         self.ledger = ledger
@@ -37,7 +39,7 @@ class JobBook:
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
         speeds: tuple[float, ...] = ()
-        for plan in draw_jobs(scenario, seed):
+        for plan in draw_jobs(scenario, seed, redraws):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools), backend)
             job = Job(len(self.all), plan, owners[plan.seat])

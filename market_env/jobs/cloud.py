@@ -10,22 +10,24 @@ from market_env.jobs.job import COMPLETED, EPSILON_S, PAUSED, Job
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.pool import Pool
 from market_env.orders import rent_cloud
-from scenarios.luck import stream
+from scenarios.luck import Redraws, redraw, stream
 from scenarios.schema.open_markets import Cloud as CloudSpec
 from scenarios.units import HOUR_S, MICROS, MILLI, rent_micros
 
 NO_NODE: Final = -1  # in the table of runs
 
 
-def _spells(spec: CloudSpec, seed: int, pool: str, ticks: int, tick_s: float) -> list[bool]:
+def _spells(spec: CloudSpec, seed: int, pool: str, ticks: int, tick_s: float, redraws: Redraws) -> list[bool]:
     """Whether interruptible capacity is there in each tick: a chain of two states."""
-    luck = stream(seed, f"cloud/{pool}")
+    name = f"cloud/{pool}"
+    luck = stream(seed, name)
     up = luck.random() < spec.up_s / (spec.up_s + spec.down_s)
     spells = list[bool]()
     leaves = tick_s / spec.up_s
     returns = tick_s / spec.down_s
-    for _ in range(ticks):
+    for tick in range(ticks):
         spells.append(up)
+        redraw(luck, name, redraws, tick + 1)
         up = up != (luck.random() < (leaves if up else returns))
     return spells
 
@@ -34,7 +36,7 @@ def _spells(spec: CloudSpec, seed: int, pool: str, ticks: int, tick_s: float) ->
 class Cloud:
     """Owns the jobs that run outside. It takes, once the cluster has placed its own, those that were ordered to it."""
 
-    def __init__(self, spec: CloudSpec, scheduler: Scheduler, seed: int, ticks: int) -> None:
+    def __init__(self, spec: CloudSpec, scheduler: Scheduler, seed: int, ticks: int, redraws: Redraws) -> None:
         self.scheduler = scheduler
         self.book = scheduler.book
         self.tick_s = scheduler.tick_s
@@ -42,7 +44,7 @@ class Cloud:
         listed = [spec.prices.get(pool.name) for pool in scheduler.pools]
         self.on_demand = [0.0 if prices is None else float(prices.on_demand) for prices in listed]  # by pool; 0 is none
         self.interruptible = [0.0 if prices is None else float(prices.interruptible or 0.0) for prices in listed]
-        self.up = [_spells(spec, seed, pool.name, ticks, self.tick_s) for pool in scheduler.pools]
+        self.up = [_spells(spec, seed, pool.name, ticks, self.tick_s, redraws) for pool in scheduler.pools]
         self.ordered: list[tuple[Seat, rent_cloud, Job | None, Pool]] = []
         self.running: list[Job] = []
 

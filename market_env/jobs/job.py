@@ -52,7 +52,6 @@ class Job(Progress):
         self.status = PENDING
         self.arrived = False
         self.workflow_number = 0  # counts only its own seat's, so it tells nothing of rivals' work
-        self.withdrawn = False  # it never arrives, because the luck was redrawn before it did
         self.pool = -1
         self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
         self.interruptible = False  # there

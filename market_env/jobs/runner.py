@@ -22,6 +22,7 @@ class Runner:
         self.may_migrate = False  # only as a tick opens, before finishing times are fixed
         self.keep_runs = keep_runs
         self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
+        self.placements: list[tuple[str, int, int, float, float]] = []  # job, node, thousandths, from, to
 
     def spans(self, job: Job) -> bool:
         """Whether a running gang is on more nodes than it needs."""
@@ -63,6 +64,8 @@ class Runner:
         seconds = now_s - job.since_s
         if self.keep_runs and seconds > 0.0:
             self.runs.append((job.name, job.pool, job.slots[0].node.index, job.since_s, now_s))
+            for slot in job.slots:
+                self.placements.append((job.name, slot.node.index, slot.demand.milli, job.since_s, now_s))
         self.cluster.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
 
     def remove(self, job: Job, now_s: float) -> None:

@@ -22,7 +22,7 @@ from market_env.orders import (
     return_to_spot,
     set_swap_floor,
 )
-from scenarios.luck import series
+from scenarios.luck import Redraws, series
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS, MILLI, micros, to_milli
 
@@ -31,7 +31,7 @@ from scenarios.units import MICROS, MILLI, micros, to_milli
 class Exchange:
     """Owns the pools, their mechanisms and the tick's sealed orders, and writes the seats' holdings."""
 
-    def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger) -> None:
+    def __init__(self, scenario: Scenario, seed: int, seats: list[Seat], ledger: Ledger, redraws: Redraws = ()) -> None:
         market = scenario.market
         ticks = scenario.ticks
         tick_s = scenario.tick_s
@@ -46,8 +46,8 @@ class Exchange:
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)
         self.usage_fade = float(0.5 ** (tick_s / market.usage_half_life_s))
-        reserves = series(market.reserve, seed, "reserve", ticks, tick_s)
-        term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s)
+        reserves = series(market.reserve, seed, "reserve", ticks, tick_s, redraws)
+        term_reserves = series(market.term_reserve, seed, "term_reserve", ticks, tick_s, redraws)
         factors = {group.gpu: group.price_factor if self.priced else 0.0 for group in reversed(scenario.nodes)}
         wholesale = [group for group in scenario.nodes if group.wholesale]
         self.pools = [

@@ -85,6 +85,20 @@ def serving(tables: Tables, seat: str | None = None) -> Picture:
     return picture
 
 
+def notes(tables: Tables, seat: str | None = None) -> Picture:
+    """The numbers that a seat's strategy left, by default those of the first seat that left any."""
+    numbers = _needed(tables.notes.dropna(subset="number"), "notes")
+    seat = seat or numbers.seat.iloc[0]
+    by_name = list(_needed(numbers[numbers.seat == seat], f"notes by {seat}").groupby("name", sort=False))[:MOST_BANDS]
+    with figure(rows=len(by_name), size=(9, 0.6 + 1.7 * len(by_name)), sharex=True) as (picture, panels):
+        for panel, (name, rows) in zip(panels, by_name):
+            unit, times = _times(tables, rows.tick)
+            panel.plot(times, rows.number)
+            panel.set_title(f"{seat}: {name}", parse_math=False)
+        panels[-1].set(xlabel=unit)
+    return picture
+
+
 def heat(tables: Tables) -> Picture:
     from market_env.cluster.heat import THROTTLE_FROM_C
 
@@ -153,6 +167,7 @@ PLOTS: dict[str, Callable[..., Picture]] = {
         jobs.gantt,
         jobs.graph,
         serving,
+        notes,
         heat,
         budget,
         money,

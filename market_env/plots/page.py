@@ -1,6 +1,7 @@
 """A self-contained HTML page of paragraphs, lists, tables and pictures. All text is escaped."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,29 @@ from market_env.plots.numbers import cell_text, is_words
 from scenarios.outputs import write_output
 
 
+@dataclass(frozen=True)
+class Link:
+    """A table's cell that leads to another page."""
+
+    text: str
+    href: str
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """HTML of our own, which holds no user's text."""
+
+    embedded_html: str
+
+
 def write_page(path: Path, title: str, sections: Mapping[str, Sequence[Any]]) -> None:
     """Each heading's parts are paragraphs, lists of them, DataFrames or pictures."""
-    write_output(path, _rendered("page.html.jinja", title=title, sections=sections))
+    write_output(path, page_html(title, sections))
+
+
+def page_html(title: str, sections: Mapping[str, Sequence[Any]]) -> str:
+    """What `write_page` writes."""
+    return _rendered("page.html.jinja", title=title, sections=sections)
 
 
 def notebook_html(*parts: Any) -> str:

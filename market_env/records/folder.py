@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from market_env.records.recording import COLUMNS, SINCE_FORMAT_2
+from market_env.records.recording import COLUMNS, FIRST_FORMATS, LATER_COLUMNS
 from scenarios.errors import InputError
 from scenarios.files import write_atomically
 from scenarios.outputs import RECEIPTS, FolderKind, claimed, make_room
@@ -63,14 +63,14 @@ def _copy_aside(folder: Path, scratch: Path) -> Path:
     return aside
 
 
-def read_tables(folder: Path, digests: Mapping[str, str]) -> dict[str, "pd.DataFrame"]:
-    """Format 1 has no digests, and lacks the later tables and kinds of money. Those come back empty, or as zeros."""
+def read_tables(folder: Path, version: int, digests: Mapping[str, str]) -> dict[str, "pd.DataFrame"]:
+    """Format 1 has no digests. A table that its format lacks comes back empty, and a kind of money as zeros."""
     import pandas as pd
 
     tables = {}
     for name, columns in COLUMNS.items():
         path = folder / f"{name}.parquet"
-        if name in SINCE_FORMAT_2 and not digests:
+        if FIRST_FORMATS.get(name, 1) > version:
             continue
         try:
             content = path.read_bytes()
@@ -79,5 +79,8 @@ def read_tables(folder: Path, digests: Mapping[str, str]) -> dict[str, "pd.DataF
             raise InputError(f"{path}: cannot be read: {error}") from None
         if digests and hashlib.sha256(content).hexdigest() != digests.get(path.name):
             raise InputError(f"{path}: it has changed since it was recorded, and differs from the record")
+        table = table.assign(
+            **{key: LATER_COLUMNS[key] for key in columns if key in LATER_COLUMNS and key not in table}
+        )
         tables[name] = table.reindex(columns=list(columns), fill_value=0.0)
     return tables

@@ -1,14 +1,18 @@
-"""Rows of an episode's tables, and its summary."""
+"""Rows of an episode's tables."""
 
+import copy
 import json
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
-from market_env.core.ledger import JOB_VALUE, KINDS, MISS_PENALTY
-from market_env.episode import Episode
+from market_env.core.ledger import KINDS
 from market_env.game import Game
-from market_env.jobs.job import COMPLETED, MISSED, STATUSES
+from market_env.jobs.job import STATUSES
 from market_env.market.forwards import Window
+from market_env.market.pool import Pool
 from market_env.orders import Order
+from market_env.records.causes import Before, Cause, TickCauses, open_jobs
 from scenarios.units import MICROS, MILLI
 
 SERVING = (
@@ -21,21 +25,26 @@ COLUMNS = {
     ),
     "jobs": (
         "job", "seat", "kind", "status", "gpus", "duration_s", "done_s", "value", "arrival_s", "deadline_s", "ready_s",
-        "started_s", "ended_s", "delays", "preemptions", "wasted_gpu_s", "depends_on",
+        "started_s", "ended_s", "delays", "preemptions", "wasted_gpu_s", "depends_on", "best_speed",
     ),
     "market": ("tick", "pool", "price", "term_price", "reserve", "supply_gpus", "unsold_gpus", "failed_gpus"),
     "holdings": ("tick", "seat", "gpus", "reward", "spent", "budget_left", "swap_floor"),
     "positions": ("tick", "seat", "pool", "held_gpus", "leased_gpus", "idle_gpus", "forward_gpus", "cloud_gpus"),
     "forwards": ("tick", "pool", "window", "price", "traded_gpus", "bid", "bid_gpus", "ask", "ask_gpus", "depth"),
-    "bids": ("tick", "pool", "seat", "gpus", "price", "won_gpus", "paid_price"),
+    "bids": ("tick", "pool", "seat", "gpus", "price", "won_gpus", "paid_price", "job", "buys_back"),
     "runs": ("job", "pool", "node", "from_s", "to_s"),
     "ledger": ("tick", "payer", "payee", "kind", "micro_dollars", "item", "quantity"),
     "orders": ("tick", "seat", "order"),
     "messages": ("tick", "seat", "kind", "text"),
     "serving": ("tick", "seat", "served", *SERVING),
     "nodes": ("tick", "node", "utilization", "temperature_c", "ambient_c", "cooling", "speed", "failed"),
+    "causes": Cause._fields,
+    "placements": ("seat", "job", "node", "gpus", "from_s", "to_s"),
+    "notes": ("tick", "seat", "name", "number", "text"),
 }  # fmt: skip
-SINCE_FORMAT_2 = ("positions", "forwards")
+# What a record of an earlier format lacks.
+FIRST_FORMATS = {"positions": 2, "forwards": 2, "causes": 3, "placements": 3, "notes": 3}
+LATER_COLUMNS: dict[str, Any] = {"best_speed": 1.0, "job": "", "buys_back": False}  # with what stands in for each
 Rows = dict[str, list[tuple[Any, ...]]]
 NAN = float("nan")
 MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many ticks
@@ -53,21 +62,76 @@ def _window_row(tick: int, window: Window) -> tuple[Any, ...]:
     return tick, window.pool.name, window.number, window.price or NAN, window.traded_gpus, *best, depth
 
 
-def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: list[int]) -> None:
-    """Add the tick that has just been played."""
-    game = episode.game
+class Recorder:
+    """An episode's rows so far. Call `open_tick` before each tick is played, and `close_tick` after it."""
+
+    def __init__(self) -> None:
+        self.rows: Rows = defaultdict(list)
+        self.history: list[list[list[Order]]] = []  # by tick and seat
+        self._latest_causes: dict[str, int] = {}  # by job, the position of its row
+        self._open_jobs: list[Before] = []
+        self._available: list[int] = []
+
+    def __deepcopy__(self, _: object) -> "Recorder":
+        """A row never changes, so the copy shares them."""
+        twin = copy.copy(self)
+        twin.rows = defaultdict(list, {table: list(rows) for table, rows in self.rows.items()})
+        twin.history = list(self.history)
+        twin._latest_causes = dict(self._latest_causes)
+        return twin
+
+    def add_notes(self, tick: int, seat: str, notes: Mapping[str, float | str]) -> None:
+        """What a strategy says of this tick."""
+        for name, value in notes.items():
+            self.rows["notes"].append((tick, seat, name, *((NAN, value) if isinstance(value, str) else (value, ""))))
+
+    def open_tick(self, game: Game) -> None:
+        """See how things stand."""
+        self._open_jobs = open_jobs(game)
+        self._available = [seat.available() for seat in game.seats]
+
+    def close_tick(self, game: Game, orders: list[list[Order]], gains: list[int]) -> None:
+        """Add the tick that has just been played."""
+        self.history.append(orders)
+        _note_tick(self.rows, game, orders, gains)
+        causes = TickCauses(game, orders, self._available)
+        for before in self._open_jobs:
+            for cause in causes.of(before):
+                self._add_cause(cause)
+        self._open_jobs = []
+
+    def _add_cause(self, cause: Cause) -> None:
+        rows: list[Any] = self.rows["causes"]
+        position = self._latest_causes.get(cause.job)
+        if position is not None and cause.cause != "stopped":
+            longer = cause._replace(from_tick=rows[position].from_tick)
+            if longer == rows[position]._replace(to_tick=cause.to_tick, done_s=cause.done_s):
+                rows[position] = longer
+                return
+        self._latest_causes[cause.job] = len(rows)
+        rows.append(cause)
+
+
+def _bid_rows(game: Game, pool: Pool) -> list[tuple[Any, ...]]:
+    awards = {award.step: (award.milli_gpus / MILLI, award.price) for award in pool.awards}
+    bidders = [step.seat for step in pool.steps if step.seat < len(game.seats)] + pool.sellers
+    return [
+        (
+            game.tick - 1, pool.name, game.seats[seat].name, step.milli_gpus / MILLI, step.price,
+            *awards.get(index, (0.0, 0.0)), game.book.all[step.job.id].name if step.job else "", step.seat != seat,
+        )
+        for index, (seat, step) in enumerate(zip(bidders, pool.steps))
+    ]  # fmt: skip
+
+
+def _note_tick(rows: Rows, game: Game, orders: list[list[Order]], gains: list[int]) -> None:
     tick = game.tick - 1
     cluster = game.cluster
     for pool in game.pools:
         offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
         prices = pool.price, pool.term_price, pool.reserves[tick]
         rows["market"].append((tick, pool.name, *prices, *(milli / MILLI for milli in offered)))
-        awards = {award.step: (award.milli_gpus / MILLI, award.price) for award in pool.awards}
-        bidders = [step.seat for step in pool.steps if step.seat < len(game.seats)] + pool.sellers
-        rows["bids"] += [
-            (tick, pool.name, game.seats[seat].name, step.milli_gpus / MILLI, step.price, *awards.get(i, (0.0, 0.0)))
-            for i, (seat, step) in enumerate(zip(bidders, pool.steps))
-        ]
+        rows["bids"] += _bid_rows(game, pool)
     if game.exchange.forwards is not None:
         rows["forwards"] += [_window_row(tick, window) for window in game.exchange.forwards.cleared]
     for seat, given, gain, service, owner in zip(game.seats, orders, gains, game.services, game.owners):
@@ -87,6 +151,11 @@ def note_tick(rows: Rows, episode: Episode, orders: list[list[Order]], gains: li
         if service is not None:
             view = service.view(game.tick)
             rows["serving"].append((tick, name, service.report.served, *(getattr(view, field) for field in SERVING)))
+            rows["placements"] += [
+                (name, "", slot.node.index, slot.demand.milli / MILLI, tick * game.tick_s, game.tick * game.tick_s)
+                for slots in service.placed
+                for slot in slots
+            ]
     if tick % (1 + game.ticks * len(cluster.nodes) // MAX_NODE_ROWS) == 0:
         rows["nodes"] += [
             (
@@ -118,7 +187,7 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
         (
             job.name, job.seat.name, job.kind, STATUSES[job.status], job.plan.gpus, job.plan.duration_s, job.done_s,
             job.plan.value, job.plan.arrival_s, job.plan.deadline_s, job.ready_s, _time(job.started_s),
-            _time(job.ended_s), job.delays, job.preemptions, job.wasted_gpu_s, list(job.depends_on),
+            _time(job.ended_s), job.delays, job.preemptions, job.wasted_gpu_s, list(job.depends_on), job.best_speed,
         )
         for job in game.book.all
     ]  # fmt: skip
@@ -126,56 +195,19 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
     return {"seats": [*seats], "jobs": [*jobs], "runs": [*runs], "ledger": [*game.ledger.journal]}
 
 
+def job_placements(game: Game) -> list[tuple[Any, ...]]:
+    """A row for each unbroken stay of a job on a node."""
+    stays: list[list[Any]] = []
+    latest: dict[tuple[str, int, int], list[Any]] = {}
+    for job, node, milli, from_s, to_s in game.runner.placements:
+        stay = latest.get((job, node, milli))
+        if stay is not None and stay[-1] == from_s:
+            stay[-1] = to_s
+        else:
+            latest[job, node, milli] = [game.book.by_name[job].seat.name, job, node, milli / MILLI, from_s, to_s]
+            stays.append(latest[job, node, milli])
+    return [tuple(stay) for stay in stays]
+
+
 def _time(seconds: float) -> float:
     return seconds if seconds >= 0 else NAN
-
-
-def market_figures(game: Game) -> dict[str, float]:
-    """Welfare, the house's takings, the mean price and utilisation, so far."""
-    capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
-    tenants = [seat.account.by_kind for seat in game.seats if seat.role == "tenant"]
-    return {
-        "welfare": -game.ledger.outside.balance / MICROS,
-        "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / MICROS,
-        "house": game.ledger.house.balance / MICROS,
-        "mean_price": game.price_sum / capacity,
-        "utilization": game.busy_milli_s / (max(capacity - game.absent_milli, 1) * game.tick_s),
-    }
-
-
-def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
-    """A result's summary. `strategies` names who plays each seat."""
-    jobs = game.book.all
-    completed, missed = (sum(job.status == status for job in jobs) for status in (COMPLETED, MISSED))
-    summary: dict[str, Any] = {
-        "scenario": game.scenario.name,
-        "seed": game.seed,
-        "mechanism": game.exchange.mechanism_name,
-        "ticks": game.tick,
-        **market_figures(game),
-        "energy_kwh": game.cluster.kwh,
-        "jobs": {
-            "total": len(jobs),
-            "completed": completed,
-            "missed": missed,
-            "unfinished": len(jobs) - completed - missed,
-            "gpu_hours": sum(job.plan.gpus * job.plan.duration_s for job in jobs) / 3600,
-        },
-        "seats": {},
-        "warnings": [service.warning() for service in game.services if service and service.too_long],
-    }
-    for seat, service, owner in zip(game.seats, game.services, game.owners):
-        outcome = summary["seats"][seat.name] = {
-            "strategy": strategies[seat.name],
-            "reward": seat.statement() / MICROS,
-            "spent": (owner.spent() if owner else seat.account.spent) / MICROS,
-            "gpu_hours": seat.gpu_hours,
-            "bankrupt": seat.bankrupt,
-        }
-        if service is not None:
-            outcome["requests"] = service.totals()
-        if owner is not None:
-            view = owner.view(game.tick)
-            outcome |= {"remaining": view.remaining, "weekly_burn": view.weekly_burn, "savings": view.savings}
-            outcome |= {name: getattr(view, name) for name in ("coverage", "commitment_use", "effective_savings")}
-    return summary

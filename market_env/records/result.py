@@ -1,8 +1,8 @@
 """An episode's outcome as tidy tables, in memory and on disk."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -15,10 +15,13 @@ from market_env.market.resolving import MechanismLike, under
 from market_env.orders import Order, checked
 from market_env.records import billing, focus
 from market_env.records.folder import RECORD, read_tables, write_record
-from market_env.records.recording import COLUMNS, Rows, summarise
+from market_env.records.recording import COLUMNS, Rows
+from market_env.records.stories import JobStory, SeatStory, Storyteller
+from market_env.records.summary import summarise
 from market_env.serving.backend import Backend
 from scenarios.errors import InputError, unknown
 from scenarios.files import parse_json, read_text
+from scenarios.luck import Redraws
 from scenarios.parsing import validate
 from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
@@ -38,7 +41,7 @@ def older_rules(env_version: int) -> str:
 
 
 class _Record(Model):
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     digests: dict[str, str] = Field(default_factory=dict)
     env_version: int
     seed: int
@@ -49,7 +52,8 @@ class _Record(Model):
 class Result:
     """`summary` is a dict, and each of these is a DataFrame:
 
-    seats, jobs, market, holdings, positions, bids, forwards, runs, ledger, orders, messages, serving, nodes.
+    seats, jobs, market, holdings, positions, bids, forwards, runs, placements, causes, notes, ledger, orders,
+    messages, serving, nodes.
     """
 
     def __init__(self, scenario: Scenario, summary: dict[str, Any], rows: Rows) -> None:
@@ -57,7 +61,8 @@ class Result:
         self.summary = summary
         self._rows = rows
         self._tables: dict[str, pd.DataFrame] = {}
-        self._env_version = ENV_VERSION
+        self.env_version = ENV_VERSION
+        self.players: dict[str, Any] = {}  # the arguments that its match was made with, unless it was stored
 
     def __getattr__(self, name: str) -> "pd.DataFrame":
         if name not in COLUMNS:
@@ -72,6 +77,10 @@ class Result:
         """A table as plain dicts."""
         rows = self._rows[table] if table in self._rows else getattr(self, table).itertuples(index=False)
         return [dict(zip(COLUMNS[table], row)) for row in rows]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without its players, which may be classes that another process cannot find."""
+        return vars(self) | {"players": {}}
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *COLUMNS]
@@ -104,6 +113,24 @@ class Result:
         graph.add_edges_from((parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph)
         return graph
 
+    def why(self, name: str) -> JobStory | SeatStory:
+        """For a job, its story in plain sentences. For a seat, the dollars that its missed jobs lost, by cause."""
+        teller = Storyteller(self)
+        return teller.seat_story(name) if name in self.scenario.seats else teller.job_story(name)
+
+    # The next three are built on parts that stand above this one, so they are looked up when they are called.
+    def watch(self, other: "Result | None" = None, *, tick: int = 0, seat: str = "", job: str = "") -> Any:
+        """A viewer, for a notebook. With `other`, the two side by side. Its `save(path)` writes it as one page."""
+        return resolve_name("market_env.watching.widget:Viewer")(self, other, tick=tick, seat=seat, job=job)
+
+    def at(self, tick: int, seats: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        """A live `Match`, as this episode stood when that tick opened. See `agents.analysis.branching.match_at`."""
+        return resolve_name("agents.analysis.branching:match_at")(self, tick, seats, **options)
+
+    def what_if(self, tick: int, **changes: Any) -> Any:
+        """What other `orders` or `seats` from that tick would gain, over many futures. See `agents.what_if`."""
+        return resolve_name("agents.analysis.branching:what_if")(self.at(tick), **changes)
+
     def showback(self) -> "pd.DataFrame":
         """What each team used, cost and delivered, in dollars. An owner's own line holds the shared bills."""
         import pandas as pd
@@ -116,7 +143,7 @@ class Result:
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
         """market, auction (tick=), forward_curve, depth (tick=), positions, gantt (seat=), graph (seat=), serving,
-        heat, budget or money (seat=).
+        heat, budget, notes (seat=) or money (seat=).
         """
         from market_env.plots.episode import PLOTS
 
@@ -129,7 +156,7 @@ class Result:
 
         A different episode that was there is kept in a subfolder, which is returned.
         """
-        record = {"version": 2, "env_version": self._env_version, "seed": self.summary["seed"], "summary": self.summary}
+        record = {"version": 3, "env_version": self.env_version, "seed": self.summary["seed"], "summary": self.summary}
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
         tables = {name: getattr(self, name) for name in COLUMNS}
@@ -141,8 +168,8 @@ class Result:
         path = Path(folder) / RECORD
         record = validate(_Record, parse_json(read_text(path), path), str(path))
         result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
-        result._env_version = record.env_version
-        result._tables = read_tables(Path(folder), record.digests)
+        result.env_version = record.env_version
+        result._tables = read_tables(Path(folder), record.version, record.digests)
         # Format 1 has no digests, but its tables must at least add up to its summary.
         if not record.digests:
             for table in ("seats", "holdings"):
@@ -160,19 +187,35 @@ class Result:
 
         Raises if it was recorded under older rules, and today's give another result.
         """
+        episode = Episode(
+            Game(self.scenario_under(mechanism), self.summary["seed"], serving_backend, False, self.redraws())
+        )
+        for orders in self.given_orders():
+            episode.step(list(orders.values()))
+        again = summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))
+        if self.env_version != ENV_VERSION and not self.agrees_with(again):
+            raise InputError(older_rules(self.env_version))
+        return again
+
+    def scenario_under(self, mechanism: MechanismLike) -> Scenario:
+        """Its scenario, ready to play again. Raises InputError if that needs a mechanism that is not given."""
         scenario = under(self.scenario, mechanism)
         if self.summary.get("mechanism") == CUSTOM and mechanism is None and scenario.own_mechanism is None:
             raise InputError("it was played under a custom mechanism; give that mechanism again")
-        given: Mapping[tuple[int, str], list[Order]] = defaultdict(list)
+        return scenario
+
+    def redraws(self) -> Redraws:
+        """Where a fork drew the luck afresh, as (tick, seed) pairs."""
+        return tuple((tick, seed) for tick, seed in self.summary.get("redraws", ()))
+
+    def given_orders(self) -> list[dict[str, list[Order]]]:
+        """Every seat's orders, by tick."""
+        given: list[dict[str, list[Order]]] = [
+            {seat: [] for seat in self.scenario.seats} for _ in range(self.summary.get("ticks", 0))
+        ]
         for tick, seat, order in self.orders.itertuples(index=False):
-            given[tick, seat].extend(checked(from_json(parse_json(order, "orders.parquet"))))
-        episode = Episode(Game(scenario, self.summary["seed"], serving_backend))
-        for tick in range(self.summary.get("ticks", 0)):
-            episode.step([given[tick, seat] for seat in self.scenario.seats])
-        again = summarise(episode.game, dict(zip(self.seats.seat, self.seats.strategy)))
-        if self._env_version != ENV_VERSION and not self.agrees_with(again):
-            raise InputError(older_rules(self._env_version))
-        return again
+            given[tick][seat] += checked(from_json(parse_json(order, "orders.parquet")))
+        return given
 
     def agrees_with(self, summary: Mapping[str, Any]) -> bool:
         """Whether another summary has this one's outcome. It may hold more figures, from a later release."""

@@ -118,6 +118,8 @@ def test_a_tournament_counts_a_refusal_as_a_fault_and_tries_again_on_a_resume(mo
         1,
         "--time-limit",
         60,
+        "--endpoint",
+        model.url,
         "--out",
         "cup",
     )

@@ -18,17 +18,18 @@ from agents import Match, evaluate, parallel_env
 from agents.catalogue import Recipe
 from agents.learning import single_seat  # noqa: F401  (registers the environment)
 from agents.learning.ray_start import loopback_environment, ray_session
-from agents.learning.training import VALIDATION_SEEDS
+from agents.learning.validation import Validation
 from agents.policies.network import first_weights, logits
 from agents.policies.policy import Policy
 from market_env import observation_fields
-from market_env.spaces import graph
+from market_env.spaces.roles import spaces_named
 from scenarios import load
 from scenarios.errors import InputError
 
 pytestmark = pytest.mark.xdist_group("ray")
 DOCS = Path(__file__).parents[2] / "docs"
 SHORT = "--set", "ticks=12"
+QUICKLY = "--validation-seeds", "2"
 
 
 @pytest.mark.parametrize("seat", ["tenant_0", "broker_0", "finops_0", "operator_0"])
@@ -39,7 +40,7 @@ def test_the_single_seat_env_passes_check_env(seat):
 
 
 def test_the_vector_form_steps_through_resets():
-    envs = gymnasium.make_vec("GpuMarket-v0", num_envs=3, scenario="tiny")
+    envs = gymnasium.make_vec("GpuMarket-v1", num_envs=3, scenario="tiny")
     envs.reset(seed=0)
     assert sum(envs.step(envs.action_space.sample())[2].sum() for _ in range(26)) == 6
 
@@ -48,7 +49,7 @@ def test_stable_baselines_learns_to_cut_idle_seats():
     from stable_baselines3 import PPO
 
     env = gymnasium.make(
-        "GpuMarket-v0",
+        "GpuMarket-v1",
         scenario="finops_easy",
         overrides={"ticks": 2, "reward_scale": 1e-4, "seats.finops_0.organisation.weekly_overhead": 0},
     )
@@ -83,21 +84,21 @@ def test_a_stock_rllib_checkpoint_enters_a_tournament_with_the_rewards_that_rlli
     ours = [Match(scenario, seed, both).run().scores() for seed in (0, 1)]
     theirs = json.loads(printed.splitlines()[-1])
     assert {seat: np.mean([own[seat] for own in ours]) for seat in both} == pytest.approx(theirs, abs=1e-3)
-    board = cli.json("tournament", path, "--set", "ticks=24", "--seeds", 2, "--workers", 1, "--out", tmp_path / "out")
+    board = cli.json("tournament", path, "--set", "ticks=24", "--seeds", "0:2", "--workers", 1, "--out", tmp_path / "out")
     assert board["leaderboard"][0]["mean"] == pytest.approx(evaluate(path, scenario, seeds=range(2))["mean"])
     assert "found no RLlib module" in cli.error("export", tmp_path / "out", "--out", path)
 
 
-def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("agents.learning.training.VALIDATION_SEEDS", VALIDATION_SEEDS[:1])
+def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write, tmp_path):
     config = write("ppo.yaml", "train_batch_size: 400\nentropy_coeff: 0.01\nlr: 0.003\n")
     command = (
         "train",
-        "open_market",
+        "thin_market",
         *SHORT,
         "--learn",
         "tenant_0,tenant_1",
         "--per-seat",
+        *QUICKLY,
         "--steps",
         1500,
         "--workers",
@@ -115,6 +116,7 @@ def test_a_run_in_steps_repeats_exactly_with_a_network_for_each_seat(cli, write,
 
 def test_a_users_module_trains_and_plays_from_its_folder(cli, write, tmp_path):
     command = "train", "tiny", "--steps", 600, "--config", write("ppo.yaml", "train_batch_size: 400"), "--workers", 1
+    command += QUICKLY
     ended = cli.json(*command, "--module", DOCS / "own_module.py", "--out", tmp_path / "run")
     assert evaluate(ended["policy"], "tiny", seeds=range(2))["mean"] == pytest.approx(ended["tenant_0"])
     wrong = write("wrong.py", (DOCS / "own_module.py").read_text().replace("int(self.action_space.nvec.sum())", "3"))
@@ -136,10 +138,11 @@ def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_si
         1,
         0,
     ]
+    graph = spaces_named("graph").of("tenant")
     weights, cut = first_weights("tenant", 0, "graph"), observation.copy()
     cut[names.index("edge_0.parent") : names.index("edge_1.parent")] = 0
     assert (logits(weights, observation[None]) != logits(weights, cut[None])).any(2)[0].nonzero()[0].tolist() == [
-        len(graph.HEADS) - graph.SLOTS
+        len(graph.heads) - graph.slots
     ]
     wide = {"seats.tenant_0.arrivals.0.workflow_jobs": [50, 64], "seats.tenant_0.arrivals.0.gpus": 200, "ticks": 8}
     assert Match("deep_graphs", 0, {"tenant_0": Policy({"tenant": weights}, "graph")}, overrides=wide).run().done
@@ -188,6 +191,7 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
         "--learn",
         "tenant_0,broker_0",
         "--self-play",
+        *QUICKLY,
         "--workers",
         "1",
         "--out",
@@ -209,7 +213,7 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
     seats = dict.fromkeys(["tenant_0", "broker_0"], ended["policy"])
     scores = [
         Match("baseline", seed, seats, overrides={"ticks": 12}, record=False).run().scores()
-        for seed in VALIDATION_SEEDS
+        for seed in Validation(load(), {}, 2).seeds
     ]
     assert np.mean([score["tenant_0"] for score in scores]) == ended["tenant_0"]
     assert list(tmp_path.glob("tensorboard/events*")) and (tmp_path / "learning_curve.png").exists()
@@ -280,8 +284,8 @@ def two_nodes(monkeypatch):
 
 NODES_USED = """
 import sys, time, ray
-from agents.workers import Workers
-with Workers(2, sys.argv[1]) as workers:
+from agents.learning.ray_workers import RayWorkers
+with RayWorkers(2, sys.argv[1]) as workers:
     print(len(set(workers.map(lambda _: time.sleep(1) or ray.get_runtime_context().get_node_id(), range(10)))))
 """
 
@@ -292,9 +296,9 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_n
 
     assert python("-c", NODES_USED, two_nodes) == 2
     on_ray = "--address", two_nodes, "--workers", 2, "--json", "--out"
-    assert python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *on_ray, tmp_path / "run")["decisions"] > 0
+    assert python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *QUICKLY, *on_ray, tmp_path / "run")["decisions"] > 0
     cli("new", tmp_path / "mine.py")
-    command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", 3
+    command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", "0:3"
     here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
     assert python("-m", "agents.cli", *command, *on_ray, tmp_path / "ray") == here
 
@@ -302,11 +306,10 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_n
 def test_a_network_can_start_from_any_choices_and_hold_some():
     from agents.learning.learner import Learner
     from agents.learning.settings import PpoSettings
-    from market_env.spaces.roles import spaces_named
 
     def first_scores(start, hold=()):
         policy = Learner(["operator"], 0, spaces_named("open"), PpoSettings(start=start, hold=hold), None).policy()
-        observation = parallel_env("open_market", learners=["operator_0"]).reset(seed=0)[0]["operator_0"]
+        observation = parallel_env("thin_market", learners=["operator_0"]).reset(seed=0)[0]["operator_0"]
         return policy.scores("operator", observation[None])[0]
 
     assert first_scores({}).argmax(1)[:4].tolist() == [4, 2, 1, 3]

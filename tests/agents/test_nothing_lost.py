@@ -99,11 +99,10 @@ def entry(share, top="", inside="pass"):
 def test_helpers_and_data_come_with_a_file_count_in_its_digest_and_keep_nothing(cli, write, tmp_path):
     write(
         "class/tools.py",
-        "import json, pathlib\nSEEN = []\n"
-        "SHARE = json.loads((pathlib.Path(__file__).parent / f'w{1}.json').read_text())",
+        "import json, pathlib\nSEEN = []\nSHARE = json.loads((pathlib.Path(__file__).parent / 'ada.json').read_text())",
     )
     data, ada = (
-        write("class/w1.json", "0.5"),
+        write("class/ada.json", "0.5"),
         write(
             "class/ada.py", entry("tools.SHARE * (len(tools.SEEN) <= 12)", inside="import tools; tools.SEEN.append(1)")
         ),
@@ -128,7 +127,9 @@ def test_a_files_luck_is_seeded_its_own_and_the_same_in_a_tournament(cli, write,
     path = write("lucky.py", entry("random.random() * numpy.random.rand()", "import random, numpy"))
     state = random.getstate()
     first, second = (evaluate(path, load("baseline", {"ticks": 8}), seeds=range(2))["mean"] for _ in range(2))
-    board = cli.json("tournament", path, "--set", "ticks=8", "--seeds", 2, "--workers", 1, "--out", tmp_path / "out")
+    board = cli.json(
+        "tournament", path, "--set", "ticks=8", "--seeds", "0:2", "--workers", 1, "--out", tmp_path / "out"
+    )
     assert first == second == board["leaderboard"][0]["mean"]
     match = Match("tiny", seats={"tenant_0": path}).run(1)
     assert match.fork().run().scores() == match.run().scores() and random.getstate() == state

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from market_env.plots.page import write_page
 from market_env.records.result import Result
+from market_env.watching.data import packed
+from market_env.watching.page import embedded_viewer
 from scenarios.errors import InputError
 
 PICTURES = {
-    "The market": ("market", "auction"),
-    "Leases, forwards and the cloud": ("forward_curve", "depth", "positions"),
+    "The whole episode": ("market",),
+    "Leases, forwards and the cloud": ("forward_curve", "positions"),
     "Jobs": ("gantt", "graph"),
-    "Serving": ("serving",),
     "Nodes": ("heat",),
     "Money": ("budget", "money"),
 }
@@ -22,7 +23,9 @@ def write_report(result: Result, path: Path, notes: Sequence[str] = ()) -> Path:
     """Write the page, and return its path."""
     seats = result.seats[["seat", "label", "strategy", "reward", "spent", "gpu_hours"]]
     seats = seats.assign(bankrupt=result.seats.bankrupt.map({True: "yes", False: ""}))
-    sections: dict[str, list[object]] = {"": [result.scenario.description, repr(result), list(notes), seats]}
+    sections: dict[str, list[object]] = {"": [result.scenario.description, repr(result), list(notes)]}
+    sections[""].append(embedded_viewer(packed(result)))
+    sections["Seats"] = [seats]
     for heading, kinds in PICTURES.items():
         for kind in kinds:
             with suppress(InputError):  # this episode has nothing of that kind

@@ -1,0 +1,112 @@
+"""What a file entry's process may touch. Landlock limits its files, and a seccomp filter limits its system calls."""
+
+import ctypes
+import errno
+import os
+import signal
+import site
+import socket
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import agents
+import market_env
+import scenarios
+
+LANDLOCK_ABI = 3  # the first that also guards truncating a file
+SYSTEM_PATHS = (
+    *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo"),
+    *("/dev/urandom", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),  # NumPy and torch read these
+)
+# Anything that is not listed fails with EPERM: sockets, new processes, signals, chmod, mounts and the rest.
+ALLOWED_CALLS = """
+    read write readv writev pread64 pwrite64 lseek open openat close close_range dup dup2 dup3 pipe pipe2 sendfile
+    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents64
+    getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 ftruncate fsync fdatasync umask
+    mmap munmap mremap mprotect madvise brk msync membarrier get_mempolicy
+    futex set_robust_list set_tid_address rseq sched_yield sched_getaffinity getcpu
+    rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall setitimer getitimer alarm exit exit_group
+    clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage sysinfo uname getrandom
+    getpid gettid getppid getuid geteuid getgid getegid getrlimit
+    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
+    sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt setsockopt
+""".split()  # noqa: SIM905
+CLONE_THREAD = 0x10000
+SOCKET_TYPE_BITS = 0xF
+PR_SET_PDEATHSIG = 1
+
+
+def why_not_confinable() -> str:
+    """The reason that this system cannot confine an entry, or nothing if it can."""
+    if sys.platform != "linux":
+        return "confining an entry needs Linux"
+    try:
+        import py_landlock
+        import pyseccomp  # noqa: F401
+
+        if py_landlock.get_abi_version() < LANDLOCK_ABI:
+            return "confining an entry needs the Landlock of Linux 6.2 or later"
+    except Exception as error:  # each library has its own kinds
+        return f"confining an entry needs Landlock and libseccomp: {error}"
+    return ""
+
+
+def readable_paths() -> list[Path]:
+    """Python, the installed packages and the system's libraries. Not a whole checkout, which may hold anything."""
+    places: list[str | Path] = [
+        sysconfig.get_path("stdlib"),
+        Path(sys.base_prefix, "lib"),
+        *site.getsitepackages(),
+        *SYSTEM_PATHS,
+    ]
+    places += [site.getusersitepackages(), *agents.__path__, *market_env.__path__, *scenarios.__path__]
+    return [Path(place).resolve() for place in places if Path(place).exists()]
+
+
+def system_call_filter() -> Any:
+    """It takes a while to build, so it is built once and loaded by each entry's process."""
+    import fcntl
+    import termios
+
+    import pyseccomp as seccomp
+
+    rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
+    for name in ALLOWED_CALLS:
+        rules.add_rule(seccomp.ALLOW, name)
+    # Threads, but no processes. The filter cannot read clone3's flags, and without it glibc uses clone.
+    rules.add_rule(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, CLONE_THREAD, CLONE_THREAD))
+    rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
+    # asyncio needs a connected pair. A pair of datagram sockets could send to any socket on the machine.
+    is_stream = seccomp.Arg(1, seccomp.MASKED_EQ, SOCKET_TYPE_BITS, socket.SOCK_STREAM)
+    rules.add_rule(seccomp.ALLOW, "socketpair", seccomp.Arg(0, seccomp.EQ, socket.AF_UNIX), is_stream)
+    rules.add_rule(seccomp.ALLOW, "prlimit64", seccomp.Arg(2, seccomp.EQ, 0))  # it reads a limit, and sets none
+    # Not the commands that lock a file or send a signal.
+    for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL, fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC):
+        rules.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    for command in (termios.TCGETS, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX, termios.FIONREAD):
+        rules.add_rule(seccomp.ALLOW, "ioctl", seccomp.Arg(1, seccomp.EQ, command))
+    return rules
+
+
+def end_with_parent() -> None:
+    """The kernel kills this process when its parent ends, whatever it is doing."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def confine(readable: list[Path], scratch: Path, call_filter: Any) -> None:
+    """For the rest of this process's life. It must have only one thread."""
+    from py_landlock import AccessFs, Landlock
+
+    reading = AccessFs.READ_FILE | AccessFs.READ_DIR
+    writing = AccessFs.WRITE_FILE | AccessFs.TRUNCATE
+    arranging = AccessFs.MAKE_REG | AccessFs.MAKE_DIR | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR | AccessFs.REFER
+    rules = Landlock()
+    for path in readable:
+        rules.add_path_rule(path, access=reading if path.is_dir() else AccessFs.READ_FILE)
+    rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | writing)
+    rules.add_path_rule(scratch, access=reading | writing | arranging)
+    rules.apply()
+    call_filter.load()

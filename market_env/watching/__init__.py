@@ -1,0 +1,1 @@
+"""The viewer: one episode, tick by tick, in a notebook or as a page."""
