@@ -75,7 +75,13 @@ class Game:
         self.runner = Runner(self.book, self.cluster, scenario.job_rules.span_speed, keep_history)
         rules: list[str] = [spec.scheduling for spec in scenario.seats.values()]
         self.scheduler = Scheduler(self.runner, self.pools, self.services, rules, self.tick_s)
-        self.scheduler.hands_on = not self.exchange.auctioneers[0].queues
+        if self.exchange.auctioneers[0].queues:
+            self.scheduler.queues = self.exchange.auctioneers
+        elif any(bool(group.gres or group.partitions) for group in scenario.nodes):
+            raise InputError(
+                f"{scenario.source}: only a scheduler keeps jobs to their partitions and types of GPU in a game; "
+                "use compare for the other mechanisms, or remove `gres` and `partitions` from the nodes"
+            )
         self.cloud = Cloud(scenario.cloud, self.scheduler, seed, self.ticks, redraws) if scenario.cloud else None
         self.parts = Parts(self.exchange, self.scheduler, self.cloud, self.owners)
         self.shocks = draw_shocks(scenario, seed, redraws)

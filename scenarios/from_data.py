@@ -262,4 +262,4 @@ def write_log_scenario(scenario: Scenario, path: Path) -> None:
     fields = scenario.model_dump(mode="json", exclude_defaults=True, exclude={"jobs"})
     jobs = pd.DataFrame([vars(job) | {"gpu_type": "".join(job.gpu_types[:1])} for job in scenario.jobs])
     table = _job_table(jobs[[*(name.replace("team", "seat") for name in COLUMNS), "depends_on", *OPTIONAL]])
-    _write({"version": 1, **fields, "jobs": beside.name}, table, path, beside)
+    _write({**fields, "version": 2, "jobs": beside.name}, table, path, beside)

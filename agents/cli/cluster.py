@@ -24,7 +24,7 @@ def fit(log: Path, as_json: bool, **options: Any) -> None:
     if as_json:
         common.print_json(fitted.summary())
         return
-    for grouping in ("jobs", "week", "team", "GPUs, up to"):
+    for grouping in ("part", "week", "team", "GPUs, up to"):
         common.print_frame(fitted.waits(grouping))
     click.echo(fitted)
     if fitted.report:
@@ -64,8 +64,14 @@ DOLLARS = click.FloatRange(0, 1e6)
 
 @click.command()
 @click.argument("scenario")
-@click.option("--share", type=click.FloatRange(0, 1), default=0.95, help="Of the jobs, that must start in time.")
+@click.option(
+    "--share",
+    type=click.FloatRange(0, 1),
+    default=0.95,
+    help="Of the jobs, that must be delayed by no more than --within-hours.",
+)
 @click.option("--within-hours", type=click.FloatRange(0, 1e6), default=1.0)
+@click.option("--growth", default="1", metavar="FACTOR|PERCENT", help="More of the log's own work: 1.5, or 50%.")
 @click.option("--own", type=DOLLARS, default=1.3, help="Dollars per GPU-hour owned, used or not.")
 @click.option("--reserve", type=DOLLARS, default=2.0, help="Likewise for a reserved one.")
 @click.option("--rent", type=DOLLARS, default=6.88, help="Dollars per GPU-hour on demand.")

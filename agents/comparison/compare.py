@@ -12,6 +12,7 @@ from agents.comparison.study import Comparison
 from agents.progress import progress_bar
 from agents.twin import fitting
 from agents.twin.fit import Fitted, scenario_of_log
+from agents.twin.twin import has_waits
 from agents.workers import Workers
 from market_env.logs.supported import check_supported, left_out
 from market_env.market.resolving import MechanismLike, resolve
@@ -21,6 +22,7 @@ from scenarios.errors import InputError
 from scenarios.loading import ScenarioLike, load
 from scenarios.outputs import claimed_if_given
 from scenarios.progress import Track
+from scenarios.readers.any_file import read_job_log
 
 
 @dataclass(repr=False)
@@ -76,14 +78,16 @@ def compare(
     overrides = overrides or {}
     resolved = [resolve(mechanism) for mechanism in mechanisms]
     if jobs is not None and scenario is None:
-        loaded, notes = scenario_of_log(jobs, gpus, {"market.mechanism": "backfill", **overrides}, reading)
+        loaded, notes = scenario_of_log(
+            read_job_log(Path(jobs), **reading), gpus, {"market.mechanism": "backfill", **overrides}
+        )
     elif jobs is None and gpus is None and scenario is not None:
         loaded = load(scenario.scenario if isinstance(scenario, Fitted) else scenario, overrides)
         notes = loaded.drawn_notes + left_out(loaded)
     else:
         raise InputError("give a scenario, or a log with --jobs and perhaps --gpus")
     check_supported(loaded, overrides)
-    is_fitted_here = jobs is not None and fitting.has_waits(loaded) and "market.mechanism" not in overrides
+    is_fitted_here = jobs is not None and has_waits(loaded) and "market.mechanism" not in overrides
     if jobs is not None and gpus is None and not is_fitted_here:
         raise InputError("the log has no recorded waits to fit a size to, so give --gpus")
 

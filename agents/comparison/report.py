@@ -1,11 +1,11 @@
 """The page that answers: today's scheduler, or a market?"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from agents.analysis.evaluation import interval
 from agents.comparison.outcome import ALL, SHORTEST_S
 from agents.comparison.study import SIDE_SEEDS, Comparison
 from agents.twin import report as twin_report
@@ -22,7 +22,8 @@ from scenarios.units import HOUR_S
 OVERALL = {
     "welfare ($k)": ("welfare", 1e-3),
     "utilisation (%)": ("utilization", 100),
-    "mean wait (h)": ("wait_h", 1),
+    "mean delay (h)": ("wait_h", 1),
+    "of it lost work (h)": ("lost_work_h", 1),
     "deadlines met (%)": ("deadlines_met", 100),
     "jobs that never ran": ("never_ran", 1),
     "preemption waste (GPU-h)": ("waste_gpu_hours", 1),
@@ -36,7 +37,7 @@ BY_TEAM = {
 }
 
 
-def _cell(values: "pd.Series[float]") -> object:
+def _cell(values: "pd.Series[float]", interval: Callable[["pd.Series[float]"], list[float]]) -> object:
     return with_interval(values.mean(), interval(values)) if values.notna().all() else None
 
 
@@ -47,7 +48,9 @@ def _table(study: Comparison, team: str, measures: Mapping[str, tuple[str, float
         if "$k" in heading and study.by_seed("welfare").abs().max().max() < 1e4:
             heading = heading.replace("$k", "$")
             scale = 1
-        columns[heading] = [_cell(scale * values[name]) for name in study.mechanisms]
+        columns[heading] = [
+            _cell(scale * values[name], partial(study.interval_of, measure)) for name in study.mechanisms
+        ]
         recorded = study.by_seed("recorded_wait_h", team).mean()
         if measure == "wait_h" and recorded.notna().any():
             columns["wait in the log (h)"] = [*recorded]
@@ -62,8 +65,8 @@ def mechanisms_table(study: Comparison) -> pd.DataFrame:
 def welfare_plot(study: Comparison) -> Picture:
     """Each mechanism's welfare, with its interval."""
     leads = {name: study.lead(name, study.reference) for name in study.mechanisms}
-    rows = {name: (float(lead.mean()), *interval(lead)) for name, lead in leads.items()}
-    return intervals(rows, f"welfare against {study.reference} (%), with its 95% interval")  # type: ignore[arg-type]
+    rows = {name: (float(lead.mean()), *study.interval(lead)) for name, lead in leads.items()}
+    return intervals(rows, f"value delivered against {study.reference} (% of the jobs' full value)")  # type: ignore[arg-type]
 
 
 def gains_table(study: Comparison) -> pd.DataFrame:
@@ -72,7 +75,9 @@ def gains_table(study: Comparison) -> pd.DataFrame:
     base = study.reference
     for seat, label in study.teams.items():
         net = study.by_seed("net", seat)
-        rows.append({"team": label, **{m: _cell(net[m] - net[base]) for m in study.mechanisms if m != base}})
+        rows.append(
+            {"team": label, **{m: _cell(net[m] - net[base], study.interval) for m in study.mechanisms if m != base}}
+        )
     return pd.DataFrame(rows, dtype=object)
 
 
@@ -86,11 +91,11 @@ def _winners_table(study: Comparison, change: str) -> pd.DataFrame:
                 label,
                 waits[base].mean(),
                 waits[change].mean(),
-                _cell(hours[base] - hours[change]),
-                _cell(net[change] - net[base]),
+                _cell(hours[base] - hours[change], study.interval),
+                _cell(net[change] - net[base], study.interval),
             )
         )
-    columns = ["team", f"mean wait, {base} (h)", f"under {change} (h)", "hours of waiting saved", "gain ($)"]
+    columns = ["team", f"mean delay, {base} (h)", f"under {change} (h)", "hours of delay saved", "gain ($)"]
     return pd.DataFrame(rows, columns=columns, dtype=object)
 
 
@@ -135,7 +140,7 @@ def _variations_table(study: Comparison) -> pd.DataFrame:
         rows.append(
             row
             | {
-                f"mean wait, {mechanism_name} (h)": waits[mechanism_name]
+                f"mean delay, {mechanism_name} (h)": waits[mechanism_name]
                 for mechanism_name in (study.reference, market)
                 if mechanism_name
             }
@@ -157,6 +162,13 @@ def _assumptions(study: Comparison) -> list[str]:
         f"GPUs are handed out every {study.tick_s:g} s, which adds about half that to each wait. Every mechanism "
         "places jobs on the first nodes with room.",
     ]
+    if study.markets and any(group.gres or group.partitions for group in scenario.nodes):
+        sentences.append("Jobs keep to their partitions and types of GPU, and each of those has an auction of its own.")
+    if scenario.site.limits or scenario.site.associations or scenario.site.qos:
+        sentences.append(
+            "The site's limits hold under the schedulers. Quotas and markets take their place, so part of any gain "
+            "may come from lifting them."
+        )
     if study.by_seed("waste_gpu_hours").any(axis=None):
         sentences.append(
             f"Preemption loses the work since the last checkpoint, made every {rules.checkpoint_s:g} s, and "
@@ -194,6 +206,10 @@ def _about_markets(study: Comparison) -> list[str]:
     return sentences
 
 
+def _about_the_twin(study: Comparison) -> list[object]:
+    return [twin_report.verdict(study.twin), twin_report.waits_by(study.twin, "part")] if study.twin else []
+
+
 def write_report(study: Comparison, folder: Path) -> Path:
     """Write replays.csv and report.html, and return the page's path."""
     labels = study.teams
@@ -204,20 +220,23 @@ def write_report(study: Comparison, folder: Path) -> Path:
     )
     title = f"Would a market do better for {study.scenario.name}?"
     page = folder / "report.html"
-    if twin and twin.agreement.reasons:
-        write_page(
-            page,
-            title,
-            {"": [study.verdict(), twin_report.waits_plot(twin), twin_report.waits_by(twin, "jobs"), study.notes]},
-        )
+    headline, *grounds = study.verdict_sentences()
+    if study.has_no_verdict:
+        sections: dict[str, list[object]] = {headline: [grounds, study.notes]}
+        if twin:
+            sections["The twin"] = [twin_report.waits_plot(twin), twin_report.waits_by(twin, "part")]
+            sections |= twin_report.idle_sections(twin)
+        write_page(page, title, sections)
         return page
     change = study.best(priced=True) or study.best(priced=False) or base
-    sections: dict[str, list[object]] = {
-        "": [study.verdict(), welfare_plot(study)],
+    sections = {
+        headline: [grounds, welfare_plot(study)],
         f"Who gains and who loses under {change}": [
-            "Dollars are after spend and rebate.",
+            "A job's delay is the time from ready to finished, less its own run. Dollars are the value delivered, "
+            "after what a team pays and its share of what is paid back.",
             _winners_table(study, change),
         ],
+        "What this rests on": [_assumptions(study), *_about_the_twin(study)],
         "If the assumptions are wrong": ["The last two rows change the number of nodes.", _variations_table(study)],
         "Every mechanism": [
             mechanisms_table(study),
@@ -232,10 +251,7 @@ def write_report(study: Comparison, folder: Path) -> Path:
             "swaps its real ones in for those that are running.",
             _gaming_table(study),
         ],
-        "What is assumed": [_assumptions(study)],
     }
-    if twin:
-        sections["The twin"] = [twin_report.verdict(twin), twin_report.waits_by(twin, "jobs")]
     sections |= {f"Team: {label}": [_table(study, seat, BY_TEAM)] for seat, label in labels.items()}
     write_page(page, title, sections)
     return page

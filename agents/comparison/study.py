@@ -1,20 +1,22 @@
 """Plays one workload under several mechanisms, with the variations that a verdict should survive."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from agents.analysis.equilibria import WIDEST_STEP, Profile, Responder
 from agents.analysis.evaluation import interval
-from agents.comparison.outcome import ALL, team_rows
-from agents.comparison.variants import AS_ASSUMED, VALUES, VARIANTS, Variant, variants_for
+from agents.comparison.outcome import ALL, MOST_NAMED
+from agents.comparison.settling import busiest_part, settled_bidder
+from agents.comparison.trials import Trial, play_trials, sharing_replays
+from agents.comparison.variants import AS_ASSUMED, VALUES, variants_for
 from agents.scripted.adaptive import Adaptive
-from agents.twin.fitting import Twin, checked, has_waits
-from agents.twin.replaying import Packed, changed, plans_of, replay, under_mechanism
+from agents.twin.policies import in_words
+from agents.twin.replaying import Packed, plans_of
+from agents.twin.twin import Twin, checked, has_waits
 from agents.workers import Workers
 from market_env.logs.supported import check_supported
 from market_env.market.registry import CUSTOM, MECHANISMS
@@ -22,90 +24,11 @@ from market_env.market.resolving import MechanismLike, ResolvedMechanism, mechan
 from scenarios.errors import InputError
 from scenarios.progress import Track, untracked
 from scenarios.schema.scenario import Scenario
-from scenarios.units import WEEK_S
 
 SIDE_SEEDS = 2  # for the variations
-CLEAR_LEAD = 1.0  # per cent of welfare
+CLEAR_LEAD = 1.0  # per cent of the jobs' full value
 MOST_TICKS = 10_000  # while jobs arrive
 SHORTEST_TICK_S = 30.0
-SQUATTED_SHARE = 0.5
-TUNING_JOBS = 4000
-
-
-@dataclass(frozen=True)
-class _Trial:
-    mechanism: str
-    seed: int
-    bidder: Adaptive
-    name: str = AS_ASSUMED
-    variant: Variant = VARIANTS[AS_ASSUMED]
-    gamed: bool = False  # by the first team
-
-
-def _play(packed: Packed, tick_s: float, mechanisms: Mapping[str, ResolvedMechanism], trial: _Trial) -> pd.DataFrame:
-    mechanism = mechanisms[trial.mechanism]
-    scenario = _under(trial.variant.applied(packed.scenario), mechanism)
-    plans = plans_of(scenario, trial.seed)
-    trial.variant.revalue(plans)
-    bids = dict.fromkeys(scenario.seats, (trial.bidder.multiple, trial.bidder.running))
-    squatted_share = 0.0
-    if trial.gamed:
-        bids[next(iter(bids))] = trial.bidder.multiple / 2, trial.bidder.running
-        squatted_share = 0.0 if mechanism.traits.priced else SQUATTED_SHARE
-    played = replay(
-        scenario,
-        plans,
-        tick_s,
-        bids,
-        seed=trial.seed,
-        budget_scale=trial.variant.budget_scale,
-        squatted_share=squatted_share,
-    )
-    table = team_rows(scenario, played).rename_axis("team").reset_index()
-    return table.assign(variant=trial.name, mechanism=trial.mechanism, seed=trial.seed)
-
-
-def _under(scenario: Scenario, mechanism: ResolvedMechanism) -> Scenario:
-    if mechanism == mechanism_of(scenario):
-        return scenario
-    return under_mechanism(scenario, mechanism)
-
-
-def _earnings(tick_s: float, scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
-    bids = {seat: (bidder.multiple, bidder.running) for seat, bidder in profile.items()}
-    table = team_rows(scenario, replay(scenario, plans_of(scenario, seed), tick_s, bids, seed=seed))
-    return {seat: float((table.welfare - table.spend).get(seat, 0.0)) for seat in profile}
-
-
-def _busiest_part(scenario: Scenario) -> Scenario:
-    """Of a long log of independent jobs, the week, or less, with most work in it."""
-    jobs = sorted(scenario.jobs, key=lambda job: job.arrival_s)
-    if len(jobs) <= TUNING_JOBS or any(job.depends_on for job in jobs):
-        return scenario
-    work = np.cumsum([0, *(job.gpus * (job.duration_s or 0) for job in jobs)])
-    spans_s = np.array([last.arrival_s - first.arrival_s for first, last in zip(jobs, jobs[TUNING_JOBS - 1 :])])
-    first = int(((work[TUNING_JOBS:] - work[:-TUNING_JOBS]) / spans_s.clip(WEEK_S / 2)).argmax())
-    opens_s = jobs[first].arrival_s
-    part = [
-        job.model_copy(
-            update={"arrival_s": job.arrival_s - opens_s, "deadline_s": job.deadline_s and job.deadline_s - opens_s}
-        )
-        for job in jobs[first : first + TUNING_JOBS]
-    ]
-    return changed(scenario, jobs=tuple(part), site=scenario.site.model_copy(update={"outages": ()}))
-
-
-def _settled_bidder(scenario: Scenario, tick_s: float, mechanism: ResolvedMechanism) -> Adaptive:
-    """As `equilibrium` does, but with all teams alike: the largest takes its best response, and the rest follow."""
-    scenario = _under(scenario, mechanism)
-    plans = plans_of(scenario, 0)
-    work = pd.Series([plan.gpus * plan.duration_s for plan in plans]).groupby([plan.seat for plan in plans]).sum()
-    largest_team = str(work.idxmax())
-    responder = Responder(scenario, Workers(1), 1 if len(plans) > 1000 else 3, partial(_earnings, tick_s))
-    bidder = Adaptive(multiple=0.5, running=2.0)
-    for step in (2.0, WIDEST_STEP):
-        bidder = responder.respond(dict.fromkeys(scenario.seats, bidder), largest_team, step, ("multiple", "running"))
-    return bidder
 
 
 def _resolved_by_name(scenario: Scenario, given: Sequence[MechanismLike]) -> dict[str, ResolvedMechanism]:
@@ -152,29 +75,46 @@ class Comparison:
     @property
     def has_no_verdict(self) -> bool:
         """Whether its twin was checked, and does not fit."""
-        return self.twin is not None and bool(self.twin.agreement.reasons)
+        return bool(self.reasons)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why there is no verdict."""
+        if self.twin is not None:
+            return self.twin.reasons
+        settings = ", ".join(self.scenario.site.not_modelled)
+        return [f"These settings would change the waits, and are not modelled: {settings}."] if settings else []
+
+    def interval(self, changes: "pd.Series[float]") -> list[float]:
+        """For a wait, or a change that waits cause: the 95% interval over the draws, widened by the twin's error."""
+        low, high = interval(changes)
+        widening = abs(changes.mean()) * (self.twin.error if self.twin else 0.0)
+        return [float(low - widening), float(high + widening)]
 
     def run(self, workers: Workers, track: Track = untracked) -> "Comparison":
         """Settle the bids, replay each mechanism, and then vary the assumptions."""
-        play = partial(_play, Packed.of(self.scenario), self.tick_s, self.resolved)
+        play = partial(play_trials, Packed.of(self.scenario), self.tick_s, self.resolved)
 
-        def played(trials: list[_Trial], what: str) -> list[pd.DataFrame]:
-            return list(track(workers.map(play, trials), len(trials), what))
+        jobs_are_drawn = any(seat.arrivals for seat in self.scenario.seats.values())
+
+        def played(trials: list[Trial], what: str) -> list[pd.DataFrame]:
+            groups = sharing_replays(trials, self._priced, jobs_are_drawn)
+            return list(track(workers.map(play, groups), len(groups), what))
 
         if self.twin is None and self.today and has_waits(self.scenario):
             self.twin = checked(self.scenario)
-        settle = partial(_settled_bidder, _busiest_part(self.scenario), self.tick_s)
+        settle = partial(settled_bidder, busiest_part(self.scenario), self.tick_s)
         settled = workers.map(settle, [self.resolved[name] for name in self.markets])
         self.bidders |= dict(zip(self.markets, list(track(settled, len(self.markets), "Settling the bids"))))
 
-        usual = [_Trial(name, seed, self.bidders[name]) for name in self.mechanisms for seed in range(self.seeds)]
+        usual = [Trial(name, seed, self.bidders[name]) for name in self.mechanisms for seed in range(self.seeds)]
         self.rows = pd.concat(played(usual, "Replaying"), ignore_index=True)
         if not self.has_no_verdict:
             varied = played(self._variations(usual), "Varying the assumptions")
             self.rows = pd.concat([self.rows, *varied], ignore_index=True)
         return self
 
-    def _variations(self, usual: list[_Trial]) -> list[_Trial]:
+    def _variations(self, usual: list[Trial]) -> list[Trial]:
         """Every mechanism is gamed once. The assumptions are varied for those that the verdict is about."""
         trials = [replace(trial, name=self.game(trial.mechanism), gamed=True) for trial in usual if trial.seed == 0]
         in_verdict = {self.reference, self.best(priced=False), self.best(priced=True)}
@@ -183,7 +123,24 @@ class Comparison:
                 for name, variant in self.variants.items():
                     if name != AS_ASSUMED:
                         trials.append(replace(trial, name=name, variant=variant))
+            if trial.mechanism == self.today:
+                trials += [replace(trial, name=f"today as {policy}", policy=policy) for policy in self.alike_policies]
         return trials
+
+    @property
+    def alike_policies(self) -> tuple[str, ...]:
+        """Those that fit the log as well as today's, if today's is being compared."""
+        return self.scenario.site.alike_policies if self.today in self.mechanisms else ()
+
+    def lead_over_alike(self, policy: str) -> "pd.Series[float]":
+        """By seed, the best market's lead over a policy that may be today's."""
+        theirs = self.by_seed("welfare", variant=f"today as {policy}")[self.today]
+        return self._as_share(self.by_seed("welfare")[self.best(priced=True)] - theirs, AS_ASSUMED)
+
+    def _as_share(self, dollars: "pd.Series[float]", variant: str) -> "pd.Series[float]":
+        """Of what the jobs are worth in full. One mechanism's welfare would not do, since it can be near zero."""
+        full_value = float(self.by_seed("full_value", variant=variant).max(axis=1).mean())
+        return 100 * dollars / full_value if full_value > 0 else 0 * dollars
 
     def game(self, mechanism: str) -> str:
         """Bids mean nothing without prices, and squatting is dear with them."""
@@ -214,10 +171,9 @@ class Comparison:
         return {seat: spec.label or seat for seat, spec in self.scenario.seats.items() if seat in set(self.rows.team)}
 
     def lead(self, mechanism: str | None, over: str | None, variant: str = AS_ASSUMED) -> "pd.Series[float]":
-        """By seed, one mechanism's welfare over another's, as a percentage of the latter's."""
+        """By seed, one mechanism's welfare over another's, as a percentage of the jobs' full value."""
         welfare = self.by_seed("welfare", variant=variant)
-        lead: pd.Series[float] = 100 * (welfare[mechanism] - welfare[over]) / max(welfare[over].abs().mean(), 1e-9)
-        return lead
+        return self._as_share(welfare[mechanism] - welfare[over], variant)
 
     def market_lead(self, variant: str = AS_ASSUMED) -> "pd.Series[float]":
         """The best market's lead over the best way without prices."""
@@ -228,7 +184,7 @@ class Comparison:
         """As assumed. None if there is no verdict."""
         if self.has_no_verdict or not (self.best(priced=True) and self.best(priced=False)):
             return None
-        return bool(interval(self.market_lead())[0] > 0 and self.market_lead().mean() >= CLEAR_LEAD)
+        return bool(self.interval(self.market_lead())[0] > 0 and self.market_lead().mean() >= CLEAR_LEAD)
 
     def turns_on(self) -> dict[str, list[str]]:
         """For each assumption that would turn the verdict, the variations that do."""
@@ -240,38 +196,31 @@ class Comparison:
             lead = usual.mean() + (self.market_lead(name) - usual).mean()  # a variation plays only the first seeds
             if variant.about and (lead >= CLEAR_LEAD) != (usual.mean() >= CLEAR_LEAD):
                 found.setdefault(variant.about, []).append(f"{lead:+z.1f}% with {name}")
+        for policy in self.alike_policies:
+            lead = self.lead_over_alike(policy).mean()
+            if self.market_wins and lead < CLEAR_LEAD:
+                found.setdefault("which policy is today's", []).append(f"{lead:+z.1f}% against {in_words(policy)}")
         return found
 
     def verdict(self) -> str:
         """The answer, and what it turns on, in a few sentences."""
+        return " ".join(self.verdict_sentences())
+
+    def verdict_sentences(self) -> list[str]:
+        """The answer comes first."""
         market = self.best(priced=True)
         other = self.best(priced=False)
-        if self.twin and self.has_no_verdict:
-            return f"There is no verdict, because the twin does not fit. {' '.join(self.twin.agreement.reasons)}"
+        if self.has_no_verdict:
+            return ["There is no verdict, because the twin does not fit.", *self.reasons]
         if market is None or other is None:
-            return f"{market or other} has the most welfare. Compare at least one market with one quota for a verdict."
-        lead = self.market_lead().mean()
-        low, high = interval(self.market_lead())
-        turns = self.turns_on()
-        parts = [
+            headline = f"{market or other} has the most welfare. Compare a market with a quota for a verdict."
+            return [headline, *self._never_ran_sentences()]
+        return [
             self._headline(other),
-            f"The best market, {market}, changes welfare by {lead:+z.1f}% (95% interval {low:+z.1f} to {high:+z.1f}) "
-            f"from the best way without prices, {other}.",
+            *self._lead_sentences(market, other),
+            *self._never_ran_sentences(),
+            *self._doubts(),
         ]
-        if lead >= CLEAR_LEAD and not self.market_wins:
-            parts.append("That could be luck in the draws, and more --seeds may settle it.")
-        if other != self.reference:
-            parts.append(
-                f"That is itself {self.lead(other, self.reference).mean():+z.1f}% from today's {self.reference}."
-            )
-        parts += [f"The answer turns on {about}: {', '.join(cases)}." for about, cases in turns.items()]
-        if not turns:
-            parts.append("The answer is the same under every variation of the assumptions that was tried.")
-        if self.market_wins:
-            parts.append(f"With equal values it is {self.market_lead(VALUES[0]).mean():+z.1f}%.")
-        if self.twin is None:
-            parts.append("No recorded waits were checked.")
-        return " ".join(parts)
 
     def _headline(self, best_without_prices: str) -> str:
         if self.market_wins and self.turns_on():
@@ -283,6 +232,60 @@ class Comparison:
             f"Keep your {kept}, run as {best_without_prices}: no market is clearly better by {CLEAR_LEAD:g}% or more."
         )
 
+    def _lead_sentences(self, market: str, other: str) -> list[str]:
+        lead = self.market_lead()
+        low, high = self.interval(lead)
+        welfare = self.by_seed("welfare").mean()
+        waits = self.by_seed("wait_h").mean()
+        dollars = welfare[market] - welfare[other]
+        sentences = [
+            f"The best market, {market}, delivers ${abs(dollars):,.0f} {'less' if dollars < 0 else 'more'} than the "
+            f"best way without prices, {other}. That is {lead.mean():+z.1f}% of the jobs' full value (95% interval "
+            f"{low:+z.1f} to {high:+z.1f})."
+        ]
+        if not self.by_seed("never_ran")[[market, other]].any(axis=None):  # such a job has no true delay
+            sentences.append(
+                f"The mean delay is {waits[market]:.2f} h under {market}, and {waits[other]:.2f} h under {other}."
+            )
+        if lead.mean() >= CLEAR_LEAD and not self.market_wins:
+            sentences.append("That could be luck in the draws or the twin's error; more --seeds may settle it.")
+        if other != self.reference:
+            gain = self.lead(other, self.reference).mean()
+            sentences.append(f"{other} is itself {gain:+z.1f}% from today's {self.reference}.")
+        return sentences
+
+    def _never_ran_sentences(self) -> list[str]:
+        overall = self.rows[(self.rows.team == ALL) & (self.rows.variant == AS_ASSUMED)]
+        sentences = []
+        for mechanism in self.mechanisms:
+            worst = overall[overall.mechanism == mechanism].nlargest(1, "never_ran").iloc[0]
+            if worst.never_ran:
+                count = "1 job never runs" if worst.never_ran == 1 else f"{worst.never_ran:,.0f} jobs never run"
+                first = "among them " if worst.never_ran > MOST_NAMED else ""
+                sentences.append(f"{count} under {mechanism}: {first}{worst.never_ran_jobs}.")
+        return sentences
+
+    def _doubts(self) -> list[str]:
+        turns = self.turns_on()
+        sentences = [f"The answer turns on {about}: {', '.join(cases)}." for about, cases in turns.items()]
+        if not turns:
+            sentences.append("The answer is the same under every variation of the assumptions that was tried.")
+        for policy in self.alike_policies:
+            lead = self.lead_over_alike(policy).mean()
+            sentences.append(f"Against {in_words(policy)}, which fits the log as well, the lead is {lead:+z.1f}%.")
+        if self.market_wins:
+            sentences.append(f"With equal values it is {self.market_lead(VALUES[0]).mean():+z.1f}%.")
+        if self.twin is None:
+            return [*sentences, "No recorded waits were checked."]
+        return [
+            *sentences,
+            f"The twin's mean wait is up to {self.twin.error:.0%} off, and the intervals allow for that.",
+        ]
+
+    def interval_of(self, measure: str, values: "pd.Series[float]") -> list[float]:
+        """Only the waits that are replayed have the twin's error."""
+        return self.interval(values) if measure in ("wait_h", "total_wait_h") else interval(values)
+
     def bids(self, mechanism: str) -> str:
         """How the teams bid under it, in words."""
         bidder = self.bidders[mechanism]
@@ -290,13 +293,16 @@ class Comparison:
 
     def summary(self) -> dict[str, Any]:
         """The verdict and every figure, as JSON."""
-        measures = [name for name in self.rows.columns if name not in ("team", "variant", "mechanism", "seed")]
+        measures = list(self.rows.select_dtypes(float).columns)
 
         def figures(team: str) -> dict[str, dict[str, Any]]:
             out: dict[str, dict[str, Any]] = {name: {} for name in self.mechanisms}
             for measure in measures:
                 for name, values in self.by_seed(measure, team).dropna(axis=1).items():
-                    out[str(name)] |= {measure: float(values.mean()), f"{measure}_ci95": interval(values)}
+                    out[str(name)] |= {
+                        measure: float(values.mean()),
+                        f"{measure}_ci95": self.interval_of(measure, values),
+                    }
             return out
 
         teams = {label: figures(seat) for seat, label in self.teams.items()}
@@ -304,7 +310,11 @@ class Comparison:
             name: overall | {"bids": self.bids(name), "teams": {team: teams[team][name] for team in teams}}
             for name, overall in figures(ALL).items()
         }
-        about = {"today": self.today, "fits": self.twin and not self.twin.agreement.reasons}
+        about = {
+            "today": self.today,
+            "fits": self.twin and not self.twin.reasons,
+            "twin_error": self.twin and self.twin.error,
+        }
         return {
             "verdict": self.verdict(),
             "market_wins": self.market_wins,

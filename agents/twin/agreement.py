@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from agents.twin.recorded import overfull_share, overtaken, recorded_use
 from scenarios.units import HOUR_S, WEEK_S
 
 MEAN_WITHIN = 0.25
 MEAN_WITHIN_S = 120.0  # where waits are so short that a share of them means nothing
 SHARE_WITHIN = 0.05
 LEAST_CORRELATION = 0.7
+JOB_ERROR_WEIGHT = 2.0  # in the search; matching each job is surer than matching their mean
 STRETCHES = 20  # of equal numbers of jobs, over which that is taken
+OVERTAKEN_WITHIN = 0.1  # of the jobs, or half of the recorded share if that is more
 MOST_OVERFULL = 0.05  # of the recorded GPU time; real logs have some rows that overlap
 
 
@@ -24,18 +27,8 @@ def figures(waits_s: "pd.Series[float]") -> dict[str, float]:
     }
 
 
-def recorded_use(jobs: pd.DataFrame) -> "pd.Series[float]":
-    """The GPUs in use from each moment at which that changed, as the log has it."""
-    start_s = jobs.ready_s + jobs.recorded_wait_s
-    changes = pd.concat([jobs.gpus.set_axis(start_s), -jobs.gpus.set_axis(start_s + jobs.duration_s)])
-    use: pd.Series[float] = changes.groupby(level=0).sum().cumsum().round(3)
-    return use
-
-
-def overfull_share(use: "pd.Series[float]", gpus: float) -> float:
-    """Of the recorded GPU time, the part that a cluster of this size could not have held."""
-    seconds = np.diff(use.index.to_numpy(float))
-    return float((use.to_numpy()[:-1] - gpus).clip(0) @ seconds / max(use.to_numpy()[:-1] @ seconds, 1e-9))
+def _with_order(jobs: pd.DataFrame, waits_s: "pd.Series[float]") -> dict[str, float]:
+    return figures(waits_s) | {"share_overtaken": float(overtaken(jobs.ready_s, jobs.ready_s + waits_s).mean())}
 
 
 def _correlation(jobs: pd.DataFrame, groups: Any) -> float | None:
@@ -55,6 +48,7 @@ class Agreement:
     stretch_correlation: float | None
     overfull: float
     never_started: int
+    job_error: float  # the mean error of one job's wait, over the mean wait
     gpus: int
 
     @classmethod
@@ -62,13 +56,15 @@ class Agreement:
         """Over the jobs that have a recorded wait."""
         jobs = jobs.dropna(subset="recorded_wait_s")
         stretches = (jobs.ready_s.rank(method="first") - 1) * min(STRETCHES, len(jobs) // 2) // len(jobs)
+        errors_s = (jobs.wait_s - jobs.recorded_wait_s).abs()
         return cls(
-            recorded=figures(jobs.recorded_wait_s),
-            simulated=figures(jobs.wait_s),
+            recorded=_with_order(jobs, jobs.recorded_wait_s),
+            simulated=_with_order(jobs, jobs.wait_s),
             weekly_correlation=_correlation(jobs, jobs.ready_s // WEEK_S),
             stretch_correlation=_correlation(jobs, stretches),
             overfull=overfull_share(recorded_use(jobs), gpus),
             never_started=int(jobs.started_s.isna().sum()),
+            job_error=float(errors_s.mean() / max(jobs.recorded_wait_s.mean(), MEAN_WITHIN_S)),
             gpus=gpus,
         )
 
@@ -84,6 +80,26 @@ class Agreement:
         return abs(self.simulated["share_over_1h"] - self.recorded["share_over_1h"]) / SHARE_WITHIN
 
     @property
+    def order_error(self) -> float:
+        """Likewise for the share of jobs that a later one passes."""
+        recorded = self.recorded["share_overtaken"]
+        return abs(self.simulated["share_overtaken"] - recorded) / max(OVERTAKEN_WITHIN, recorded / 2)
+
+    @property
+    def relative_error(self) -> float:
+        """Of the mean wait."""
+        return self.mean_error * MEAN_WITHIN
+
+    def summary(self) -> dict[str, Any]:
+        """Its figures, as JSON."""
+        return {
+            "recorded": self.recorded,
+            "simulated": self.simulated,
+            "correlation": self.stretch_correlation,
+            "weekly_correlation": self.weekly_correlation,
+        }
+
+    @property
     def distance(self) -> float:
         """What a fit makes least."""
         unlike = [
@@ -91,13 +107,12 @@ class Agreement:
             for correlation in (self.weekly_correlation, self.stretch_correlation)
             if correlation is not None
         ]
-        return float(
-            np.square([self.mean_error, self.share_error, *unlike]).sum() + 100 * (self.overfull > MOST_OVERFULL)
-        )
+        errors = [self.mean_error, self.share_error, self.order_error, JOB_ERROR_WEIGHT * self.job_error, *unlike]
+        return float(np.square(errors).sum() + 100 * (self.overfull > MOST_OVERFULL or self.never_started > 0))
 
     @property
     def reasons(self) -> list[str]:
-        """Why it does not fit, each with what to supply. Empty if it does."""
+        """Why it does not fit. Empty if it does."""
         recorded = self.recorded
         simulated = self.simulated
         found = []
@@ -120,9 +135,9 @@ class Agreement:
             )
         if self.stretch_correlation is not None and self.stretch_correlation < LEAST_CORRELATION:
             unexplained.append(f"the long waits fall at other times (correlation {self.stretch_correlation:z.2f})")
+        if self.order_error > 1:
+            shares = [waits["share_overtaken"] for waits in (simulated, recorded)]
+            unexplained.append(f"{shares[0]:.0%} are passed by a later job against {shares[1]:.0%} recorded")
         if unexplained:
-            found.append(
-                f"The policy does not explain the waits: {'; '.join(unexplained)}. Supply the site's own settings with "
-                "`fit --slurm`, and a log with Eligible times, so that holds and dependencies are not taken for waits."
-            )
+            found.append(f"The policy does not explain the waits: {'; '.join(unexplained)}.")
         return found

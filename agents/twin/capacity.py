@@ -11,8 +11,9 @@ import pandas as pd
 
 from agents.progress import progress_bar
 from agents.twin.agreement import figures
-from agents.twin.fitting import checked, has_waits
-from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
+from agents.twin.growth import grown, growth_factor
+from agents.twin.replaying import Packed, job_rows, plans_of, replay, under_mechanism, with_site, with_sizes
+from agents.twin.twin import Twin, checked, has_waits
 from agents.workers import Workers
 from market_env.logs.supported import check_supported, left_out
 from market_env.plots.page import notebook_html, write_page
@@ -41,12 +42,13 @@ class Question:
     own: float = 1.3
     reserve: float = 2.0
     rent: float = 6.88
+    growth: float = 1.0  # multiplies the work
 
 
 def _row(packed: Packed, question: Question, task: tuple[str, float]) -> dict[str, Any]:
     today = packed.scenario
     scenario = under_mechanism(with_sizes(today, task[1]), task[0])
-    played = replay(scenario, plans_of(scenario, 0), TICK_S, counts_busy=True)
+    played = replay(scenario, packed.plans, TICK_S, counts_busy=True)
     jobs = job_rows(played)
     gpus = sum(scenario.pools.values())
     span_s = max((jobs.ready_s + jobs.duration_s).quantile(0.99), jobs.ready_s.max(), TICK_S)
@@ -57,9 +59,9 @@ def _row(packed: Packed, question: Question, task: tuple[str, float]) -> dict[st
         more = sizes.cumsum() > owned_gpus  # first fit leaves the last nodes idlest
         for way, price in (("own", question.own), ("reserve", question.reserve), ("rent", question.rent * busy)):
             costs[way] += YEAR_HOURS * float(sizes @ np.where(more, price, question.own))
-    met = float(((jobs.wait_s <= question.within_hours * HOUR_S) & jobs.started_s.notna()).mean())
-    nodes = scenario.node_count
-    return {"policy": task[0], "nodes": nodes, "gpus": gpus, "share_within": met, **figures(jobs.wait_s), **costs}
+    met = float(((jobs.delay_s <= question.within_hours * HOUR_S) & jobs.ended_s.notna()).mean())
+    size = {"policy": task[0], "nodes": scenario.node_count, "gpus": gpus}
+    return size | {"share_within": met, "never_ran": int(jobs.ended_s.isna().sum()), **figures(jobs.delay_s), **costs}
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Capacity:
     gpus: int
     rows: pd.DataFrame
     notes: list[str]
+    twin_error: float = 0.0  # the share by which the true number of late jobs may differ
     report: Path | None = None
 
     def __repr__(self) -> str:
@@ -89,6 +92,17 @@ class Capacity:
             else {str(k): value for k, value in ways.nsmallest(1, "yearly_cost").to_dict("records")[0].items()}
         )
 
+    def gpus_range(self, policy: str) -> tuple[int | None, int | None]:
+        """The GPUs that meet the target if the twin errs each way, or None where no size that was tried does."""
+        rows = self.rows[self.rows.policy == policy]
+        late = 1 - rows.share_within
+        ends = [
+            rows.gpus[late * factor <= 1 - self.question.share + 1e-12]
+            for factor in (1 / (1 + self.twin_error), 1 + self.twin_error)
+        ]
+        low, high = (int(enough.min()) if len(enough) else None for enough in ends)
+        return low, high
+
     def answer(self) -> str:
         """The cheapest way to meet the target under each policy, in words."""
         question = self.question
@@ -106,9 +120,15 @@ class Capacity:
                 else f"keep {best['gpus']:,} of today's {self.gpus:,} GPUs"
             )
             parts.append(
-                f"{name}, {how}: ${best['yearly_cost'] / 1e3:,.0f}k a year, and {best['share_within']:.1%} do."
+                f"{name}, {how}: ${best['yearly_cost'] / 1e3:,.0f}k a year, and {best['share_within']:.1%} are."
             )
-        return f"For {100 * question.share:g}% of jobs to start within {question.within_hours:g} h. {' '.join(parts)}"
+            low, high = self.gpus_range(policy)
+            if low != high:
+                most = f"{high:,}" if high else f"over {self.rows.gpus.max():,}"
+                parts.append(f"With the twin's error, it needs from {low:,} to {most} GPUs in all.")
+        target = f"{100 * question.share:g}% of jobs to be delayed by at most {question.within_hours:g} h"
+        work = "" if question.growth == 1 else f", with {question.growth:g} times the work"
+        return f"For {target}{work}. {' '.join(parts)}"
 
     def summary(self) -> dict[str, Any]:
         """What `gpu-market capacity --json` prints."""
@@ -119,12 +139,15 @@ class Capacity:
             "today": self.today,
             "cheapest": best,
             "by_policy": options,
+            "gpus_range": {policy: self.gpus_range(policy) for policy in options},
+            "twin_error": self.twin_error,
+            "growth": self.question.growth,
             "rows": self.rows.to_dict("records"),
             "notes": self.notes,
         }
 
     def plot(self) -> Picture:
-        """The share of jobs that start in time, against yearly cost."""
+        """The share of jobs that are in time, against yearly cost."""
         with figure() as (picture, (panel,)):
             for colour, (policy, policy_rows) in enumerate(self.rows.groupby("policy", sort=False)):
                 for way, style in zip(WAYS, ("o-", "s--", "^:")):
@@ -138,7 +161,7 @@ class Capacity:
                     )
             panel.axhline(100 * self.question.share, color="#333333", lw=1, label="target")
             panel.set(
-                title=f"Jobs that start within {self.question.within_hours:g} h", xlabel="$ million a year", ylabel="%"
+                title=f"Jobs delayed by at most {self.question.within_hours:g} h", xlabel="$ million a year", ylabel="%"
             )
             side_legend(panel)
         return picture
@@ -147,8 +170,8 @@ class Capacity:
         """The rows, as they are printed."""
         rows = self.rows
         return rows[["policy", "nodes", "gpus"]].assign(**{
-            "start in time (%)": 100 * rows.share_within,
-            "mean wait (h)": rows.mean_wait_s / HOUR_S,
+            "in time (%)": 100 * rows.share_within,
+            "mean delay (h)": rows.mean_wait_s / HOUR_S,
             **{f"{way} ($k a year)": (rows[way] / 1e3).round().astype(int) for way in WAYS},
         })  # fmt: skip
 
@@ -168,16 +191,18 @@ def capacity(
     workers: int | None = None,
     out: str | Path | None = None,
     track: Track = progress_bar,
+    growth: float | str = 1.0,
     **question: float,
 ) -> Capacity:
     """Replay a scenario's jobs on more and fewer nodes, and price owning, reserving and renting them.
 
-    `question` has the fields of `Question`, such as `share=0.9`. `out` is a folder for capacity.csv and report.html.
+    `question` has the fields of `Question`, such as `share=0.9`. `growth` is 1.5, or "50%", for half as much work
+    again. `out` is a folder for capacity.csv and report.html.
     """
     loaded = load(scenario, overrides)
     check_supported(loaded, overrides or {})
     with claimed_if_given(out, "capacity study", [loaded.source]) as folder, Workers(workers) as pool:
-        found = study(loaded, Question(**question), pool, track)
+        found = study(loaded, Question(growth=growth_factor(growth), **question), pool, track)
         if folder:
             found.report = found.write(folder)
     return found
@@ -188,11 +213,12 @@ def study(scenario: Scenario, question: Question, workers: Workers, track: Track
     if not plans_of(scenario, 0):
         raise InputError(f"{scenario.source}: it has no jobs")
     today = scenario.market.mechanism
-    without_outages = changed(scenario, site=scenario.site.model_copy(update={"outages": ()}))
+    without_outages = grown(with_site(scenario, outages=()), question.growth)
     play = partial(_row, Packed.of(without_outages), question)
     others = list(workers.map(play, [(name, 1.0) for name in OTHERS if name != today]))
     best_other = max(others, key=lambda row: row["share_within"])["policy"]
-    tasks = [(policy, share) for policy in (today, best_other) for share in SHARES]
+    shares = sorted({1.0, *(share * question.growth for share in SHARES)})
+    tasks = [(policy, share) for policy in (today, best_other) for share in shares]
     rows = list(track(workers.map(play, tasks), len(tasks), "Replaying"))
 
     for policy in (today, best_other):  # narrow the gap between the last size that misses and the first that meets
@@ -208,16 +234,21 @@ def study(scenario: Scenario, question: Question, workers: Workers, track: Track
                 too_few = middle
     rows.sort(key=lambda row: (row["policy"] != today, row["gpus"]))
     table = pd.DataFrame(rows).drop_duplicates(["policy", "gpus"]).reset_index(drop=True)
-    return Capacity(question, today, sum(scenario.pools.values()), table, _notes(scenario, question))
+    twin = checked(scenario) if has_waits(scenario) else None
+    notes = _notes(scenario, question, twin)
+    return Capacity(question, today, sum(scenario.pools.values()), table, notes, twin.error if twin else 0.0)
 
 
-def _notes(scenario: Scenario, question: Question) -> list[str]:
-    reasons = (
-        checked(scenario).agreement.reasons if has_waits(scenario) else ["It has no recorded waits to check it by."]
-    )
+def _notes(scenario: Scenario, question: Question, twin: Twin | None) -> list[str]:
+    reasons = twin.reasons if twin else ["It has no recorded waits to check it by."]
     notes = left_out(scenario)
     if reasons:
         notes.append(f"This scenario is not known to match a real cluster. {' '.join(reasons)}")
+    if question.growth != 1:
+        notes.append(
+            "The added work is copies of what a user submitted in a day, moved to another week. Users and their limits "
+            "stay as they are."
+        )
     return [
         *notes,
         "The same jobs arrive whatever the size, and outages are left out.",

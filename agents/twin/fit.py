@@ -9,6 +9,8 @@ import pandas as pd
 
 from agents.progress import progress_bar
 from agents.twin import fitting, report
+from agents.twin.configured import from_slurm
+from agents.twin.twin import Twin
 from agents.workers import Workers
 from market_env.plots.page import notebook_html
 from scenarios.errors import InputError
@@ -16,7 +18,8 @@ from scenarios.from_data import log_scenario
 from scenarios.outputs import claimed_if_given
 from scenarios.progress import Track
 from scenarios.readers.any_file import read_job_log
-from scenarios.readers.slurm_site import read_slurm_site
+from scenarios.readers.job_log import JobLog
+from scenarios.readers.slurm_site.reading import read_slurm_site
 from scenarios.schema.scenario import Scenario
 
 
@@ -24,7 +27,7 @@ from scenarios.schema.scenario import Scenario
 class Fitted:
     """A twin, and the page that was written about it, if one was."""
 
-    twin: fitting.Twin
+    twin: Twin
     report: Path | None = None
 
     @property
@@ -37,7 +40,7 @@ class Fitted:
         return self.twin.summary()
 
     def waits(self, by: str = "jobs") -> pd.DataFrame:
-        """Recorded and simulated waits, for all `jobs`, or by `week`, `team` or `GPUs, up to`."""
+        """Recorded and simulated waits, for all `jobs`, or by `part`, `week`, `team` or `GPUs, up to`."""
         return report.waits_by(self.twin, by)
 
     def __repr__(self) -> str:
@@ -58,7 +61,7 @@ def fit(
     track: Track = progress_bar,
     **reading: Any,
 ) -> Fitted:
-    """Find the policy and the size under which a log's waits come out as they were recorded.
+    """Find the policy, size and limits that give the earlier part of a log its waits, and check them on the later.
 
     With `slurm`, a folder of the site's own settings, nothing is fitted. `out` is a folder for the scenario and a
     report. `reading` is for `read_job_log`, such as `columns={"gpus": "Cards"}`.
@@ -66,17 +69,19 @@ def fit(
     if slurm and gpus:
         raise InputError("slurm.conf gives the nodes, so leave out --gpus")
     site = read_slurm_site(Path(slurm)) if slurm else None
-    scenario, notes = scenario_of_log(log, gpus, {}, reading)
+    jobs = read_job_log(Path(log), **reading)
+    scenario, notes = scenario_of_log(jobs, gpus, {})
     with claimed_if_given(out, "fit", [log]) as folder, Workers(workers) as pool:
-        twin = fitting.from_slurm(scenario, site) if site else fitting.infer(scenario, pool, bool(gpus), track)
+        twin = from_slurm(scenario, jobs, site) if site else fitting.infer(scenario, pool, bool(gpus), track)
         # Drawn values play no part in a fit, and the twin has nodes of its own.
-        twin.notes += [note for note in notes if note not in scenario.drawn_notes and "split by demand" not in note]
+        outdated = ("split by demand", "may use any pool", "too few for a pool") if site else ("split by demand",)
+        twin.notes += [
+            note for note in notes if note not in scenario.drawn_notes and not any(words in note for words in outdated)
+        ]
         return Fitted(twin, report.write_report(twin, folder) if folder else None)
 
 
-def scenario_of_log(
-    log: str | Path, gpus: int | None, overrides: Mapping[str, Any], reading: Mapping[str, Any]
-) -> tuple[Scenario, list[str]]:
+def scenario_of_log(log: JobLog, gpus: int | None, overrides: Mapping[str, Any]) -> tuple[Scenario, list[str]]:
     """With notes on what was read and assumed, apart from its size, which is then fitted."""
-    scenario, notes = log_scenario(read_job_log(Path(log), **reading), gpus, dict(overrides))
+    scenario, notes = log_scenario(log, gpus, dict(overrides))
     return scenario, [note for note in notes if "set yours with --gpus" not in note]

@@ -1,130 +1,180 @@
-"""Finds the policy, the capacity and the outages under which a log's waits come out as they were recorded."""
+"""Finds the policy, the size and the limits under which the earlier part of a log has the waits that it recorded."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from agents.twin.agreement import MOST_OVERFULL, Agreement, overfull_share, recorded_use
-from agents.twin.replaying import Packed, changed, job_rows, plans_of, replay, under_mechanism, with_sizes
+from agents.twin.agreement import MOST_OVERFULL, Agreement
+from agents.twin.hidden_limits import Evidence, find_evidence, limits_from
+from agents.twin.policies import POLICIES, under_policy
+from agents.twin.recorded import find_outages, overfull_share, overtaken, recorded_jobs, recorded_use, usual_peak
+from agents.twin.replaying import Packed, changed, job_rows, replay, with_site, with_sizes
+from agents.twin.twin import TICK_S, Twin, checked, has_waits, held_out_from_s
 from agents.workers import Workers
-from scenarios.errors import InputError
-from scenarios.from_data import pool_name
 from scenarios.progress import Track, untracked
-from scenarios.readers.slurm_site import SlurmSite
 from scenarios.schema.cluster import NodeGroup
 from scenarios.schema.scenario import Scenario
-from scenarios.units import HOUR_S
+from scenarios.schema.site import Limit
 
-TICK_S = 1.0
 SEARCH_TICK_S = 30.0  # for long logs, where it saves time and moves no figure that is compared
 LONG_LOG_JOBS = 5000
-OUTAGE_S = 2 * HOUR_S  # the shortest
-MOST_OUTAGES = 5
-OUTAGE_LOAD = 0.5  # of the usual peak, which use must fall below
-# Name: the mechanism, and how the site differs.
-POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
-    "backfill": ("backfill", {}),
-    "first_fit": ("backfill", {"reserves": False, "depth": 10**6}),
-    "fifo": ("fifo", {}),
-    "multifactor": ("multifactor", {}),
-}
+MOST_LIMITS = 6  # that are tried one at a time
+MOST_OVERTAKEN = 0.002  # of the jobs, for a log to be fifo; a hold or a requeue can pass a few
+ALIKE_DISTANCE = 0.3
+ADVICE = (
+    "Supply the site's own settings with `fit --slurm`, and a log with Eligible times, so that holds and dependencies "
+    "are not taken for waits."
+)
 
 
-@dataclass
-class Twin:
-    """A scenario under today's policy, its jobs as replayed, and how they agree with the log."""
+@dataclass(frozen=True)
+class Candidate:
+    """One twin that is tried."""
 
-    scenario: Scenario
-    jobs: pd.DataFrame
-    agreement: Agreement
-    fitted: dict[str, Any] = field(default_factory=dict)
-    not_modelled: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    policy: str
+    nodes: int
+    limits: tuple[Limit, ...] = ()
 
-    @property
-    def policy(self) -> str:
-        """In words."""
-        name = self.scenario.market.mechanism
-        return f"{name} without reservations (first fit)" if not self.scenario.site.reserves else name
-
-    def summary(self) -> dict[str, Any]:
-        """What `gpu-market fit --json` prints."""
-        agreement = self.agreement
-        return {
-            "policy": self.scenario.market.mechanism,
-            "gpus": agreement.gpus,
-            "fits": not agreement.reasons,
-            "reasons": agreement.reasons,
-            "recorded": agreement.recorded,
-            "simulated": agreement.simulated,
-            "weekly_correlation": agreement.weekly_correlation,
-            "fitted": self.fitted,
-            "not_modelled": self.not_modelled,
-            "notes": self.notes,
-        }
+    def applied(self, scenario: Scenario) -> Scenario:
+        """To the scenario that the search began with."""
+        sized = with_sizes(scenario, self.nodes / scenario.node_count)
+        return under_policy(with_site(sized, limits=self.limits), self.policy)
 
 
-def has_waits(scenario: Scenario) -> bool:
-    """Whether any of its jobs has a recorded wait."""
-    return any(job.recorded_wait_s is not None for job in scenario.jobs)
+def _agreement(packed: Packed, tick_s: float, split_s: float, candidate: Candidate) -> Agreement:
+    scenario = candidate.applied(packed.scenario)
+    jobs = job_rows(replay(scenario, packed.plans, tick_s))
+    return Agreement.of(jobs[jobs.ready_s < split_s], sum(scenario.pools.values()))
 
 
-def checked(scenario: Scenario, tick_s: float = TICK_S) -> Twin:
-    """The scenario as it is, against its jobs' recorded waits."""
-    if not has_waits(scenario):
-        raise InputError(f"{scenario.source}: it has no recorded waits; a log needs both submission and start times")
-    jobs = job_rows(replay(scenario, plans_of(scenario, 0), tick_s))
-    return Twin(scenario, jobs, Agreement.of(jobs, sum(scenario.pools.values())))
+class _Search:
+    """Every candidate that has been tried on the earlier part."""
+
+    def __init__(self, scenario: Scenario, split_s: float, workers: Workers) -> None:
+        jobs = recorded_jobs(scenario)
+        # A later job can pass an earlier one that is still waiting, so those that come meanwhile are played too.
+        until_s = float(jobs[jobs.ready_s < split_s].start_s.quantile(0.999))
+        played = [job for job in scenario.jobs if job.arrival_s <= max(split_s, until_s)]
+        has_edges = any(job.depends_on for job in scenario.jobs)
+        earlier = scenario if has_edges else changed(scenario, jobs=tuple(played))
+        tick_s = SEARCH_TICK_S if len(earlier.jobs) > LONG_LOG_JOBS else TICK_S
+        self.play = partial(_agreement, Packed.of(earlier), tick_s, split_s)
+        self.workers = workers
+        self.tried: dict[Candidate, Agreement] = {}
+
+    def attempt(self, candidates: list[Candidate]) -> None:
+        """Those that are new."""
+        new = [candidate for candidate in dict.fromkeys(candidates) if candidate not in self.tried]
+        self.tried |= dict(zip(new, self.workers.map(self.play, new)))
+
+    def bisect(self, policies: list[str], counts: range, limits: tuple[Limit, ...]) -> None:
+        """For each policy, towards the count of nodes that gives the recorded mean wait."""
+        untried = dict.fromkeys(policies, counts)
+        while any(untried.values()):
+            middles = [
+                Candidate(policy, left[(len(left) - 1) // 2], limits) for policy, left in untried.items() if left
+            ]
+            self.attempt(middles)
+            for candidate in middles:
+                agreement = self.tried[candidate]
+                left = untried[candidate.policy]
+                waits_too_long = agreement.simulated["mean_wait_s"] > agreement.recorded["mean_wait_s"] + TICK_S
+                if waits_too_long or agreement.overfull > MOST_OVERFULL:
+                    untried[candidate.policy] = range(candidate.nodes + 1, left.stop)
+                else:
+                    untried[candidate.policy] = range(left.start, candidate.nodes)
+
+    def ranked(self) -> list[Candidate]:
+        """The nearest first. Among equally near ones, the fewest limits, the plainest policy and the fewest nodes."""
+
+        def order(candidate: Candidate) -> tuple[float, int, int, int]:
+            distance = round(self.tried[candidate].distance, 4)
+            return distance, len(candidate.limits), list(POLICIES).index(candidate.policy), candidate.nodes
+
+        return sorted(self.tried, key=order)
 
 
-def from_slurm(scenario: Scenario, slurm: SlurmSite) -> Twin:
-    """With the site's own nodes and policy. Nothing is fitted."""
-    usual = next(iter(scenario.pools))
-    nodes = tuple(NodeGroup(gpu=pool_name(kind) or usual, count=count, gpus=gpus) for kind, count, gpus in slurm.nodes)
-    pools = {group.gpu for group in nodes}
-    jobs = tuple(
-        job if pools.issuperset(job.gpu_types) else job.model_copy(update={"gpu_types": ()}) for job in scenario.jobs
+def _policies(jobs: pd.DataFrame, evidence: list[Evidence]) -> list[str]:
+    """Not fifo if jobs overtake one another, unless a limit held back those that were passed."""
+    held = {job for each in evidence for job in each.held_jobs}
+    passed = sum(
+        int((overtaken(alike.ready_s, alike.start_s) & ~alike.job.isin(held)).sum())
+        for _, alike in jobs.groupby("gpu_type")
     )
-    twin = checked(under_mechanism(changed(scenario, nodes=nodes, site=slurm.site, jobs=jobs), slurm.mechanism))
-    twin.not_modelled, twin.notes = slurm.not_modelled, slurm.notes
+    return [policy for policy in POLICIES if policy != "fifo" or passed <= MOST_OVERTAKEN * len(jobs)]
+
+
+def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Track = untracked) -> Twin:
+    """Only the earlier part's waits are fitted. The later part's outages are given to the twin, as facts."""
+    if not has_waits(scenario):
+        return checked(scenario)
+    every_job = recorded_jobs(scenario)
+    split_s = held_out_from_s(every_job.ready_s) or math.inf
+    jobs = every_job[every_job.ready_s < split_s]
+    use = recorded_use(jobs)
+    peak_gpus = usual_peak(use, jobs)
+    if not sized:
+        scenario = _with_node_size(scenario, every_job, peak_gpus)
+    nodes = scenario.node_count
+    counts = range(nodes, nodes + 1) if sized else _plausible_counts(scenario, use, len(jobs))
+    outages = find_outages(every_job, recorded_use(every_job), peak_gpus)
+    scenario = with_site(scenario, outages=tuple(outages))
+    gpus_at_most = sum(scenario.pools.values()) * counts[-1] / nodes
+    evidence = find_evidence(jobs, min(use.max(), gpus_at_most), outages)
+    limits = tuple(limits_from(evidence, jobs))
+
+    search = _Search(scenario, split_s, workers)
+    steps = [partial(search.bisect, _policies(every_job, []), counts, ())]
+    if limits:
+        steps.append(partial(search.bisect, _policies(jobs, evidence), counts, limits))
+        steps.append(partial(_prune_limits, search, limits))
+    steps.append(partial(_try_neighbours, search, counts))
+    for step in track(steps, len(steps), "Fitting"):
+        step()
+    best = search.ranked()[0]
+    alike = _alike_policies(search, best)
+
+    twin = checked(with_site(best.applied(scenario), alike_policies=alike))
+    twin.advice = [ADVICE]
+    twin.fitted = {
+        "policy": best.policy,
+        "outages_s": outages,
+        "limits": [limit.model_dump(exclude_defaults=True) for limit in best.limits],
+    }
+    if not sized:
+        twin.fitted |= {"nodes": twin.scenario.node_count, "gpus_per_node": scenario.nodes[0].gpus}
     return twin
 
 
-def _recorded(scenario: Scenario) -> pd.DataFrame:
-    rows = [(job.arrival_s, job.recorded_wait_s, job.duration_s, job.gpus, job.nodes or 0) for job in scenario.jobs]
-    return pd.DataFrame(
-        rows, columns=["ready_s", "recorded_wait_s", "duration_s", "gpus", "nodes"], dtype=float
-    ).dropna()
+def _prune_limits(search: _Search, limits: tuple[Limit, ...]) -> None:
+    """Each of the first few is left out in turn, and stays out if the twin is no worse."""
+    for limit in limits[:MOST_LIMITS] if len(limits) > 1 else ():
+        best = next(candidate for candidate in search.ranked() if candidate.limits)
+        if limit in best.limits:
+            search.attempt([replace(best, limits=tuple(other for other in best.limits if other != limit))])
 
 
-def find_outages(jobs: pd.DataFrame, use: "pd.Series[float]", peak: float) -> list[tuple[float, float]]:
-    """The longest spells in which no job started, although several waited and most of the cluster fell idle."""
-    starts_s = (jobs.ready_s + jobs.recorded_wait_s).to_numpy()
-    order = np.sort(starts_s)
-    found = list[tuple[float, float]]()
-    for at in np.flatnonzero(np.diff(order) >= OUTAGE_S):
-        first_s = order[at]
-        end_s = order[at + 1]
-        idle = use[(use.index >= first_s) & (use.index < end_s)]
-        waiting = jobs[(jobs.ready_s < end_s - OUTAGE_S / 2) & (starts_s >= end_s)]
-        if len(waiting) > 1 and idle.min() + waiting.gpus.min() <= OUTAGE_LOAD * peak:
-            goes_on = found and first_s - found[-1][1] < OUTAGE_S  # a few starts, such as tests, do not end one
-            found.append((found.pop()[0] if goes_on else float(first_s) + TICK_S, float(end_s)))
-    return sorted(sorted(found, key=lambda outage: outage[0] - outage[1])[:MOST_OUTAGES])
+def _try_neighbours(search: _Search, counts: range) -> None:
+    """The mean wait is not quite monotone in the size, so the bisection can stop a node short."""
+    best = search.ranked()[0]
+    policies = {candidate.policy for candidate in search.tried if bool(candidate.limits) == bool(best.limits)}
+    candidates = [replace(best, policy=policy) for policy in POLICIES if policy in policies]
+    candidates += [replace(best, nodes=count) for count in (best.nodes - 1, best.nodes + 1) if count in counts]
+    search.attempt(candidates)
 
 
-def _candidate(scenario: Scenario, policy: str, share: float) -> Scenario:
-    mechanism, changes = POLICIES[policy]
-    sized = changed(with_sizes(scenario, share), site=scenario.site.model_copy(update=changes))
-    return under_mechanism(sized, mechanism)
-
-
-def _agreement(packed: Packed, tick_s: float, task: tuple[str, float]) -> Agreement:
-    return checked(_candidate(packed.scenario, *task), tick_s).agreement
+def _alike_policies(search: _Search, best: Candidate) -> tuple[str, ...]:
+    """Those that fit about as well, on the same nodes and limits."""
+    nearest = search.tried[best].distance
+    alike = []
+    for policy in POLICIES:
+        agreement = search.tried.get(replace(best, policy=policy))
+        is_near = agreement and agreement.distance <= nearest + min(ALIKE_DISTANCE + nearest / 4, 4 * nearest + 1e-4)
+        if policy != best.policy and agreement and is_near and not agreement.reasons:
+            alike.append(policy)
+    return tuple(alike)
 
 
 def _with_node_size(scenario: Scenario, jobs: pd.DataFrame, gpus: float) -> Scenario:
@@ -140,40 +190,6 @@ def _with_node_size(scenario: Scenario, jobs: pd.DataFrame, gpus: float) -> Scen
     return changed(scenario, nodes=tuple(nodes))
 
 
-def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Track = untracked) -> Twin:
-    """Each policy gets the number of nodes that brings its mean wait nearest, unless the scenario is `sized`."""
-    if not has_waits(scenario):
-        return checked(scenario)
-    jobs = _recorded(scenario)
-    use = recorded_use(jobs)
-    peak_gpus = _usual_peak(use, jobs)
-    outages = find_outages(jobs, use, peak_gpus)
-    if not sized:
-        scenario = _with_node_size(scenario, jobs, peak_gpus)
-    scenario = changed(scenario, site=scenario.site.model_copy(update={"outages": tuple(outages)}))
-
-    nodes = scenario.node_count
-    counts = range(nodes, nodes + 1) if sized else _plausible_counts(scenario, use, len(jobs))
-    tick_s = SEARCH_TICK_S if len(jobs) > LONG_LOG_JOBS else TICK_S
-    tried = _bisect_each_policy(scenario, counts, tick_s, workers, track)
-    # Among equally near ones, the plainest policy and the fewest nodes.
-    policy, count = min(tried, key=lambda key: (round(tried[key].distance, 3), list(POLICIES).index(key[0]), key[1]))
-
-    twin = checked(_candidate(scenario, policy, count / nodes))
-    twin.fitted = {"policy": policy, "outages_s": outages}
-    if not sized:
-        twin.fitted |= {"nodes": twin.scenario.node_count, "gpus_per_node": scenario.nodes[0].gpus}
-    return twin
-
-
-def _usual_peak(use: "pd.Series[float]", jobs: pd.DataFrame) -> float:
-    """The GPUs in use that are passed for only 1% of the time."""
-    if len(use) <= 1:
-        return float(jobs.gpus.max())
-    lasted_s = np.diff(use.index.to_numpy(float))
-    return float(np.quantile(use.iloc[:-1], 0.99, weights=lasted_s, method="inverted_cdf"))
-
-
 def _plausible_counts(scenario: Scenario, use: "pd.Series[float]", job_count: int) -> range:
     """From the fewest nodes that could have held the recorded work, to a few more than its usual peak needs."""
     nodes, node_gpus = scenario.node_count, scenario.nodes[0].gpus
@@ -184,24 +200,3 @@ def _plausible_counts(scenario: Scenario, use: "pd.Series[float]", job_count: in
     if job_count < LONG_LOG_JOBS:  # a short log's very highest use may be its whole cluster
         most = max(most, math.ceil(use.max() / node_gpus))
     return range(fewest, most + 1)
-
-
-def _bisect_each_policy(
-    scenario: Scenario, counts: range, tick_s: float, workers: Workers, track: Track
-) -> dict[tuple[str, int], Agreement]:
-    """Every policy and count of nodes that was tried on the way to the recorded mean wait."""
-    play = partial(_agreement, Packed.of(scenario), tick_s)
-    untried = dict.fromkeys(POLICIES, counts)
-    tried: dict[tuple[str, int], Agreement] = {}
-    halvings = len(counts).bit_length()
-    for _ in track(range(halvings), halvings, "Fitting"):
-        middles = {policy: left[(len(left) - 1) // 2] for policy, left in untried.items() if left}
-        tasks = [(policy, count / scenario.node_count) for policy, count in middles.items()]
-        for (policy, count), agreement in zip(middles.items(), workers.map(play, tasks)):
-            tried[policy, count] = agreement
-            waits_too_long = agreement.simulated["mean_wait_s"] > agreement.recorded["mean_wait_s"] + TICK_S
-            if waits_too_long or agreement.overfull > MOST_OVERFULL:
-                untried[policy] = range(count + 1, untried[policy].stop)
-            else:
-                untried[policy] = range(untried[policy].start, count)
-    return tried

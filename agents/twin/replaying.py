@@ -30,6 +30,11 @@ def changed(scenario: Scenario, **fields: Any) -> Scenario:
     return copy
 
 
+def with_site(scenario: Scenario, **fields: Any) -> Scenario:
+    """A copy with other fields in its `site`."""
+    return changed(scenario, site=scenario.site.model_copy(update=fields))
+
+
 def under_mechanism(scenario: Scenario, mechanism: MechanismLike) -> Scenario:
     """As `under`, but the scenario's parameters stay with the mechanism that they were given for."""
     if mechanism == scenario.market.mechanism:
@@ -42,7 +47,7 @@ def under_mechanism(scenario: Scenario, mechanism: MechanismLike) -> Scenario:
 def with_sizes(scenario: Scenario, share: float) -> Scenario:
     """Each group has that share of its nodes, and no pool is smaller than its largest gang."""
     counts = [max(round(group.count * share), 1) for group in scenario.nodes]
-    gangs = [(job.gpus, job.gpu_types) for job in scenario.jobs]
+    gangs = list({(job.gpus, job.gpu_types) for job in scenario.jobs})
     gangs += [(max(stream.gangs), stream.gpu_types) for seat in scenario.seats.values() for stream in seat.arrivals]
     for pool, gpus_today in scenario.pools.items():
         largest_gang = max((gpus for gpus, kinds in gangs if not kinds or pool in kinds), default=0)
@@ -68,6 +73,16 @@ class Packed:
     def scenario(self) -> Scenario:
         """Unpack it, unless this process already has."""
         return _unpacked(self.content)
+
+    @property
+    def plans(self) -> list[JobPlan]:
+        """Its jobs on seed 0, likewise made once. A replay does not change them."""
+        return _first_plans(self.content)
+
+
+@lru_cache(maxsize=2)
+def _first_plans(content: bytes) -> list[JobPlan]:
+    return plans_of(_unpacked(content), 0)
 
 
 @lru_cache(maxsize=2)
@@ -109,6 +124,7 @@ def replay(
     budget_scale: float = 1.0,
     squatted_share: float = 0.0,
     counts_busy: bool = False,
+    is_mirrored: bool = False,
 ) -> Replay:
     """Play the jobs under the scenario's mechanism. Seats without `bids` bid their values. `seed` draws the lottery."""
     horizon_s = max([tick_s, *(plan.arrival_s + plan.duration_s for plan in plans)])
@@ -117,13 +133,16 @@ def replay(
         multiple, running = (bids or {}).get(seat, (1.0, 1.0))
         bidding.append(Bidding(multiple, running, budget_scale * budget, horizon_s))
     clock = Replay(scenario, plans, seed, tick_s, bidding, squatted_share)
+    clock.is_mirrored = is_mirrored
     for desk in clock.desks:
         desk.counts_busy = counts_busy
     return clock.run()
 
 
 def job_rows(played: Replay) -> pd.DataFrame:
-    """A job that never started has waited until the last one ended, and one that never ended has no `ended_s`."""
+    """`wait_s` runs to a job's first start, as a log's waits do. `delay_s` is all the time from ready to finished,
+    less the job's own run, and so it takes in `wasted_s`. A job that never ends is delayed until the last one does.
+    """
     works = played.works[: played.jobs]
     plans = [work.plan for work in works]
     figures = {
@@ -136,9 +155,13 @@ def job_rows(played: Replay) -> pd.DataFrame:
         "started_s": [work.started_s for work in works],
         "ended_s": [work.ended_s for work in works],
         "held_s": [work.held_s for work in works],
+        "own_run_s": [work.done_s / work.pool_speed for work in works],
         "wasted_s": [work.wasted_gpu_s / work.plan.gpus for work in works],
     }
     names = pd.DataFrame({"job": [plan.name for plan in plans], "seat": [plan.seat for plan in plans]})
     jobs = names.join(pd.DataFrame(figures, dtype=float))
     jobs[["started_s", "ended_s"]] = jobs[["started_s", "ended_s"]].replace(-1.0, np.nan)
-    return jobs.assign(wait_s=(jobs.started_s.fillna(played.now_s) - jobs.ready_s).clip(lower=0))
+    return jobs.assign(
+        wait_s=(jobs.started_s.fillna(played.now_s) - jobs.ready_s).clip(lower=0),
+        delay_s=(jobs.ended_s.fillna(played.now_s) - jobs.ready_s - jobs.own_run_s).clip(lower=0).round(6),
+    )

@@ -55,6 +55,17 @@ class Placer:
             return self._span(demand)
         return []
 
+    def as_given(self, demand: Demand, parts: list[tuple[int, int]]) -> list[Slot]:
+        """On the nodes at these positions, with so many thousandths on each. Empty unless all of them have room."""
+        slots: list[Slot] = []
+        for position, milli in parts:
+            node = self.nodes[position]
+            part = demand if len(parts) == 1 else demand.part(milli // MILLI)
+            if part.milli != milli or not node.fits(part):
+                return []
+            slots.append(Slot(node, part, node.fullest_gpus(part)))
+        return slots
+
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
         """The rule's choice among the nodes that fit all of it, or None."""
         nodes = [self.nodes[position] for position in self.not_full] if demand.milli else self.nodes

@@ -136,6 +136,9 @@ def ticket_for(index: int, plan: JobPlan) -> Ticket:
         account=listed.account or plan.seat,
         partition=listed.partition,
         nodes=listed.nodes or 0,
+        gres=listed.gres,
+        billing=-1.0 if listed.billing is None else listed.billing,
+        priority_points=listed.priority_points,
     )
 
 

@@ -32,10 +32,12 @@ class Runner:
         """From its nodes' heat and power, and whether it spans them."""
         job.node_speed = self.cluster.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
 
-    def start(self, job: Job, pool: int, now_s: float) -> bool:
-        """Whether the nodes had room. A job that resumes first pays a restart."""
+    def start(self, job: Job, pool: int, now_s: float, given: list[tuple[int, int]] | None = None) -> bool:
+        """Whether the nodes had room. `given` is where a scheduler wants it. A job that resumes pays a restart."""
         cluster = self.cluster
-        slots = cluster.placers[pool].place(job.demand, cluster.rule)
+        slots = cluster.placers[pool].as_given(job.demand, given) if given else NO_SLOTS
+        if not slots:
+            slots = cluster.placers[pool].place(job.demand, cluster.rule)
         if not slots and cluster.rule == "compact" and self.may_migrate and self._make_room(job, pool):
             slots = cluster.placers[pool].place(job.demand, cluster.rule)
         if not slots:

@@ -10,6 +10,7 @@ from market_env.core.sorting import descending
 from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
 from market_env.jobs.rules import ranked
 from market_env.jobs.runner import Runner
+from market_env.market.auctioneer import Auctioneer
 from market_env.market.pool import Pool
 from market_env.orders import delay_job, schedule_job
 from market_env.serving.service import Service
@@ -31,7 +32,8 @@ class Scheduler:
         self.rules = rules
         self.tick_s = tick_s
         self.tick = 0
-        self.hands_on = True  # a seat may give GPUs that come free within a tick to its next job
+        # By pool, if the mechanism is a queue. It then chooses the nodes, and no seat hands GPUs on within a tick.
+        self.queues: list[Auctioneer] = []
         self.requested: dict[int, list[tuple[Job, schedule_job]]] = {}  # by seat, for this tick
         self.endings: list[tuple[float, int]] = []  # heap of (second, job) within this tick
 
@@ -157,7 +159,11 @@ class Scheduler:
     def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
         if len(starts) > 1:
             starts = [starts[index] for index in descending([start[0].plan.gpus for start in starts])]
-        unplaced = [(job, pool) for job, pool in starts if not self.runner.start(job, pool, now_s)]
+        unplaced: list[tuple[Job, int]] = []
+        for job, pool in starts:
+            given = self.queues[pool].nodes_given_to(job.index) if self.queues else None
+            if not self.runner.start(job, pool, now_s, given):
+                unplaced.append((job, pool))
         for seat in lottery:
             service = self.services[seat.index]
             if service is not None:
@@ -197,7 +203,7 @@ class Scheduler:
     def _hand_on(self, seat: Seat, now_s: float) -> list[Job]:
         """Start waiting jobs on GPUs that have come free within the tick."""
         started: list[Job] = []
-        if not self.hands_on:
+        if self.queues:
             return started
         for job in self._waiting(seat, now_s):
             pool = self._roomy_pool(job, None)

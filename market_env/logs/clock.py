@@ -41,6 +41,7 @@ class Replay:
         self.checkpoint_s = float(scenario.job_rules.checkpoint_s)
         self.restart_s = float(scenario.job_rules.restart_s)
         self.lottery = Lottery(seed, len(seats))
+        self.is_mirrored = False  # each draw is turned round, so that a pair of replays cancels the lottery's luck
         self.works = [
             Work(Entry(ticket_for(index, plan), to_milli(plan.gpus), plan.arrival_s), plan, seats[plan.seat])
             for index, plan in enumerate(plans)
@@ -75,6 +76,8 @@ class Replay:
             for desk in self.desks:
                 if desk.needs_lottery() and not order:
                     order = self.lottery.draw(int(self.now_s / self.tick_s + 0.5))
+                    if self.is_mirrored:
+                        order.reverse()
                 self._clear(desk, order)
         return self
 

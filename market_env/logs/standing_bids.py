@@ -10,14 +10,13 @@ from market_env.market.node_map import FOREVER_S, NodeMap
 from market_env.market.queue import Queue
 from market_env.market.quotas import quota_shares
 from market_env.market.resolving import mechanism_of
-from market_env.market.schedulers import Fifo
+from market_env.market.schedulers import Fifo, node_kinds
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MILLI
 
 MOST_SHOWN: Final = 64  # of a seat's waiting jobs, best first; no one clearing could start many more
 PRIORITY_BAND: Final = 1e6  # without prices, a job's priority comes before its value
 LOWEST_PRIORITY: Final = -1000.0
-LOST: Final = -1.0  # in place of a price, for a bid that won nothing
 
 
 class Desk:
@@ -30,10 +29,12 @@ class Desk:
         self.bidding = bidding
         groups = [group for group in scenario.nodes if group.gpu == self.name]
         sizes = [group.gpus * MILLI for group in groups for _ in range(group.count)]
-        self.auctioneer = Auctioneer(mechanism_of(scenario), scenario)
+        self.auctioneer = Auctioneer(mechanism_of(scenario), scenario, self.name)
         mechanism = self.auctioneer.mechanism
         self.queue: Queue | None = mechanism.new_queue(sizes) if isinstance(mechanism, Fifo) else None
-        self.map = NodeMap(sizes, scenario.site.whole_nodes) if self.queue is None else self.queue.map
+        self.map = NodeMap(sizes, scenario.site.whole_nodes, node_kinds(scenario, self.name))
+        if self.queue is not None:
+            self.map = self.queue.map
         price_factor = groups[0].price_factor if self.auctioneer.priced else 0.0
         self.posted_price = scenario.market.posted_price * price_factor
         self.reserve = scenario.market.reserve.mean * price_factor
@@ -48,6 +49,8 @@ class Desk:
         self.asked_milli = 0  # waiting and running
         self.changed = False  # since the last auction
         self.now_s = 0.0
+        self.measured_s = (scenario.measured_ticks or scenario.ticks) * float(scenario.tick_s)
+        self.busy_milli_s = 0.0  # up to then
         self.counts_busy = False  # which costs time
         self.node_busy_s = [0.0] * len(sizes)  # time with any job on it
 
@@ -149,6 +152,7 @@ class Desk:
         self.held_milli[work.seat] -= work.entry.milli
         self.asked_milli -= work.entry.milli
         work.held_s += end_s - work.entry.started_s
+        self.busy_milli_s += work.entry.milli * max(min(end_s, self.measured_s) - work.entry.started_s, 0.0)
         self.changed = True
 
     def finish(self, work: Work, end_s: float) -> None:
@@ -181,17 +185,30 @@ class Desk:
         if not self.auctioneer.priced and not any(self.waiting):
             return [], []
         bidders = self._bidders(lottery)
-        prices = self._prices_won(bidders)
-        bids = {work.entry.id: work.step.price for work in bidders}  # a job bids anew once it has started
-        winners = [work for work, price in zip(bidders, prices) if price != LOST and not work.is_running()]
-        won = {work.entry.id: price for work, price in zip(bidders, prices) if price != LOST}
-        started, stopped = self._start_winners(winners, won)
-        self.rent = [0.0] * len(self.bidding)
+        paid = {work.entry.id: work.step.price for work in bidders}  # a job bids anew once it has started
+        started: list[Work] = []
+        stopped: list[Work] = []
+        # Where jobs are kept to some nodes, each such zone has its own auction, the smallest first.
+        for zone in sorted(range(len(self.map.zones)), key=lambda zone: len(self.map.zones[zone])):
+            rivals = [work for work in bidders if work.entry.zone == zone] if self.map.kinds else bidders
+            if rivals:
+                won = self._prices_won(rivals, self._room_in(zone))
+                paid.update(won)
+                winners = [work for work in rivals if work.entry.id in won and not work.is_running()]
+                if winners:
+                    self._start_winners(winners, won, started, stopped)
         if self.auctioneer.priced:
+            self.rent = [0.0] * len(self.bidding)
             for work in self.running.values():
-                price = won.get(work.entry.id, bids.get(work.entry.id, work.step.price))
-                self.rent[work.seat] += work.plan.gpus * price
+                self.rent[work.seat] += work.plan.gpus * paid.get(work.entry.id, work.step.price)
         return started, stopped
+
+    def _room_in(self, zone: int) -> int:
+        """Its nodes' thousandths, less what the jobs of other zones hold on them."""
+        if not self.map.kinds:
+            return self.map.total_milli
+        held = sum([sum(work.entry.parts) for work in self.running.values() if work.entry.zone == zone])
+        return held + sum([self.map.free[node] for node in self.map.zones[zone]])
 
     def _bidders(self, lottery: list[int]) -> list[Work]:
         """The jobs whose bids meet the reserve, seat by seat in the lottery's order."""
@@ -207,9 +224,9 @@ class Desk:
                     bidders.append(work)
         return bidders
 
-    def _prices_won(self, bidders: list[Work]) -> list[float]:
+    def _prices_won(self, bidders: list[Work], room_milli: int) -> dict[int, float]:
         supply = Supply(
-            milli_gpus=self.map.total_milli,
+            milli_gpus=room_milli,
             reserve=self.reserve,
             posted_price=self.posted_price,
             shares=self.shares,
@@ -218,16 +235,15 @@ class Desk:
             pool=self.name,
             node_room=tuple(self.map.free),
         )
-        prices = [LOST] * len(bidders)
-        for award in self.auctioneer.run([work.step for work in bidders], supply):
-            prices[award.step] = award.price
-        return prices
+        awards = self.auctioneer.run([work.step for work in bidders], supply)
+        return {bidders[award.step].entry.id: award.price for award in awards}
 
-    def _start_winners(self, winners: list[Work], won: dict[int, float]) -> tuple[list[Work], list[Work]]:
+    def _start_winners(
+        self, winners: list[Work], won: dict[int, float], started: list[Work], stopped: list[Work]
+    ) -> None:
         """The largest first. Room is made by stopping the losers that started last."""
-        started: list[Work] = []
-        stopped: list[Work] = []
-        losers = [work.entry for work in self.running.values() if work.entry.id not in won]
+        zone = winners[0].entry.zone
+        losers = [work.entry for work in self.running.values() if work.entry.id not in won and work.entry.zone == zone]
         losers.reverse()
         for work in sorted(winners, key=lambda winner: -winner.entry.milli):
             if not self.map.find(work.entry, self.map.free):
@@ -240,4 +256,3 @@ class Desk:
                     stopped.append(self.works[victim.id])
             self.force_start(work)
             started.append(work)
-        return started, stopped

@@ -23,6 +23,9 @@ class Ticket(Frozen):
         account: str = "",
         partition: str = "",
         nodes: int = 0,
+        gres: str = "",
+        billing: float = -1.0,
+        priority_points: float = 0.0,
     ) -> None:
         self.id: Final = id  # the same in every tick
         self.qos: Final = qos  # its class of service
@@ -31,6 +34,9 @@ class Ticket(Frozen):
         self.account: Final = account
         self.partition: Final = partition
         self.nodes: Final = nodes  # that its GPUs are spread evenly over; 0 means as few as can hold them
+        self.gres: Final = gres  # the type of GPU that it needs, by the site's own name
+        self.billing: Final = billing  # the use that fair share counts; below 0 means its GPUs
+        self.priority_points: Final = priority_points
 
 
 @mypyc_attr(acyclic=True)

@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.market.auction import Award, Step, Supply, check_awards
 from market_env.market.resolving import ResolvedMechanism
+from market_env.market.schedulers import Fifo, node_kinds
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
 
@@ -14,9 +15,11 @@ from scenarios.schema.scenario import Scenario
 class Auctioneer:
     """Owns one pool's copy of the mechanism. The traits are copied here, since every tick reads them."""
 
-    def __init__(self, resolved: ResolvedMechanism, scenario: Scenario) -> None:
+    def __init__(self, resolved: ResolvedMechanism, scenario: Scenario, pool: str) -> None:
         clearer = resolved.make(scenario.market.params, scenario.site)
         self.mechanism: Any = clearer.made
+        if isinstance(clearer.made, Fifo):
+            clearer.made.kinds = node_kinds(scenario, pool)
         self.clearer: Any = clearer
         if resolved.source == "" and hasattr(clearer.made, "clear"):  # there is no file to blame, so save a call
             self.clearer = clearer.made
@@ -25,6 +28,15 @@ class Auctioneer:
         self.preempts = resolved.traits.preempts
         self.queues = resolved.traits.queues
         self.one_price = resolved.traits.one_price
+
+    def nodes_given_to(self, job: int) -> list[tuple[int, int]]:
+        """Where a bundled scheduler has started that job: positions in the pool, and the thousandths on each."""
+        mechanism = self.mechanism
+        if isinstance(mechanism, Fifo) and mechanism.queue is not None and job in mechanism.queue.running:
+            entry = mechanism.queue.running[job]
+            if sum(entry.parts) == entry.milli:
+                return list(zip(entry.nodes, entry.parts))
+        return []
 
     def run(self, steps: list[Step], supply: Supply) -> list[Award]:
         """The checked awards. The mechanism is not asked when there is nothing to decide, unless it queues."""

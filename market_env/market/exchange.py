@@ -41,7 +41,7 @@ class Exchange:
         mechanism = mechanism_of(scenario)
         self.mechanism_name = mechanism.name
         self.acts_as = mechanism.acts_as
-        self.auctioneers = [Auctioneer(mechanism, scenario) for _ in scenario.pools]
+        self.auctioneers = [Auctioneer(mechanism, scenario, name) for name in scenario.pools]
         self.priced = self.auctioneers[0].priced
         self.term_max_ticks = market.term_max_ticks
         self.inspection_fee = micros(market.inspection_fee)

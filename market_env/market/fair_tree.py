@@ -1,37 +1,25 @@
-"""Accounts and users as Slurm keeps them: their limits, their decayed use, and the Fair Tree ranking."""
+"""Accounts and users as Slurm keeps them: their decayed use, and the Fair Tree ranking."""
 
 import math
-from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 from scenarios.schema.site import Association, Site
-from scenarios.units import MILLI
-
-NO_LIMIT: Final = 10**15
-
-
-def limit_milli(gpus: float | None) -> int:
-    """None is no limit."""
-    return NO_LIMIT if gpus is None else int(gpus * MILLI)
 
 
 @mypyc_attr(serializable=True)
 class Member:
     """An account, or one user's association with one."""
 
-    def __init__(self, parent: "Member | None", spec: Association | None, is_user: bool) -> None:
-        self.parent = parent
-        self.is_user = is_user
+    def __init__(self, parent: "Member | None", spec: Association | None, position: int) -> None:
+        self.position = position  # among the users, or -1 for an account
+        self.is_user = position >= 0
         self.children: list[Member] = []
         self.shares = 1.0 if spec is None else float(spec.shares)
-        self.max_milli = limit_milli(None if spec is None else spec.max_gpus)
-        self.max_job_milli = limit_milli(None if spec is None else spec.max_job_gpus)
+        self.uses_parents_share = spec is not None and spec.uses_parents_share
         if parent is not None:
             parent.children.append(self)
-            if self.max_job_milli == NO_LIMIT:  # the nearest that is set holds
-                self.max_job_milli = parent.max_job_milli
-        self.running_milli = 0  # its own and of all beneath it
+        self.running_milli = 0  # a user's billing, in thousandths
         self.usage = 0.0  # thousandth-seconds, decayed up to `usage_s`
         self.usage_s = 0.0
         self.level = 0.0  # its share among its siblings, over its share of their use
@@ -44,48 +32,44 @@ class FairTree:
 
     def __init__(self, site: Site) -> None:
         self.decay_per_s = math.log(2.0) / site.half_life_s if site.half_life_s else 0.0
-        self.specs = {(association.account, association.user): association for association in site.associations}
-        self.root = Member(None, self.specs.get(("root", "")), False)
+        self.specs = {(each.account, each.user, each.partition): each for each in site.associations}
+        self.root = Member(None, None, -1)
         self.accounts = {"root": self.root}
-        self.users: dict[tuple[str, str], Member] = {}
-        self.rank, self.left, self.tied = 0, 0, False  # of the ranking in progress
+        self.users: dict[tuple[str, str, str], Member] = {}
+        self.by_position: list[Member] = []
+        # Of the ranking in progress.
+        self.rank = 0
+        self.left = 0
+        self.tied = False
         for association in site.associations:
             if association.user:
-                self.user(association.account, association.user)
+                self.user(association.account, association.user, association.partition)
             else:
                 self._account(association.account)
 
     def _account(self, name: str) -> Member:
+        """One that uses its parent's share hands its children to that parent."""
         if name not in self.accounts:
-            spec = self.specs.get((name, ""))
-            self.accounts[name] = Member(self._account("root" if spec is None else spec.parent), spec, False)
+            spec = self.specs.get((name, "", ""))
+            parent = self._account("root" if spec is None else spec.parent)
+            self.accounts[name] = parent if spec is not None and spec.uses_parents_share else Member(parent, spec, -1)
         return self.accounts[name]
 
-    def user(self, account: str, name: str) -> Member:
+    def user(self, account: str, name: str, partition: str = "") -> Member:
         """One that is new has used nothing, so it has the top factor until the next ranking."""
-        member = self.users.get((account, name))
+        key = account, name, partition if (account, name, partition) in self.specs else ""
+        member = self.users.get(key)
         if member is None:
-            spec = self.specs.get((account, name)) if name else None
-            member = self.users[account, name] = Member(self._account(account), spec, True)
+            member = Member(self._account(account), self.specs.get(key) if name else None, len(self.users))
             member.factor = 1.0
+            self.users[key] = member
+            self.by_position.append(member)
         return member
 
-    def allows(self, user: Member, milli: int) -> bool:
-        """Whether it and every account above it have room for so many more."""
-        member: Member | None = user
-        while member is not None:
-            if member.running_milli + milli > member.max_milli:
-                return False
-            member = member.parent
-        return milli <= user.max_job_milli
-
     def change(self, user: Member, milli: int, now_s: float) -> None:
-        """From now on it runs so many more, or fewer."""
+        """From now on it is billed for so many more, or fewer."""
         self._accrue(user, now_s)
-        member: Member | None = user
-        while member is not None:
-            member.running_milli += milli
-            member = member.parent
+        user.running_milli += milli
 
     def _accrue(self, user: Member, now_s: float) -> None:
         seconds = now_s - user.usage_s
@@ -105,14 +89,18 @@ class FairTree:
         if member.is_user:
             self._accrue(member, now_s)
             return member.usage
-        member.usage, shares = 0.0, 0.0
+        member.usage = 0.0
+        shares = 0.0
         for child in member.children:
             member.usage += self._total(child, now_s)
-            shares += child.shares
+            if not child.uses_parents_share:
+                shares += child.shares
         for child in member.children:
             share = child.shares / shares if shares else 0.0
             # Rounded, so that siblings with the same history tie whatever the order of the sums.
-            if child.usage:
+            if child.uses_parents_share:
+                child.level = math.inf
+            elif child.usage:
                 child.level = round(share * member.usage / child.usage, 9)
             else:
                 child.level = math.inf if share else 0.0

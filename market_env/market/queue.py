@@ -1,6 +1,6 @@
 """A batch scheduler's queue: first come, first served, with backfill, limits, priorities and preemption by class.
 
-It follows Slurm's manual, except that only the first blocked job holds a reservation.
+It follows Slurm's manual.
 """
 
 import math
@@ -8,62 +8,66 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.market.fair_tree import NO_LIMIT, FairTree, Member, limit_milli
-from market_env.market.node_map import FOREVER_S, Entry, NodeMap, add
+from market_env.market.backfill import Timetable
+from market_env.market.fair_tree import FairTree
+from market_env.market.limits import NO_LIMIT, Limits, count_running, is_within_limits
+from market_env.market.node_map import FOREVER_S, Entry, NodeKinds, NodeMap
 from scenarios.schema.site import Qos, Site
+from scenarios.units import MILLI
 
 PREEMPTS_FIRST: Final = 1e15  # jobs that can preempt are looked at before all others
 
 
 @mypyc_attr(serializable=True)
 class _Class:
-    """One QOS, and what runs under it."""
+    """One QOS."""
 
     def __init__(self, spec: Qos, highest_priority: float) -> None:
         self.factor = spec.priority / highest_priority if highest_priority else 0.0
         self.preempts = spec.preempts
-        self.max_milli = limit_milli(spec.max_gpus)
-        self.max_user_milli = limit_milli(spec.max_user_gpus)
-        self.running_milli = 0
-        self.by_user: dict[str, int] = {}
 
 
 def _turn(entry: Entry) -> tuple[float, float, int]:
     return -entry.priority, entry.submitted_s, entry.id
 
 
+def _comes_before(entry: Entry, other: Entry) -> bool:
+    """As comparing their turns, without making the tuples."""
+    if entry.priority != other.priority:
+        return entry.priority > other.priority
+    if entry.submitted_s != other.submitted_s:
+        return entry.submitted_s < other.submitted_s
+    return entry.id < other.id
+
+
 @mypyc_attr(serializable=True)
 class Queue:
     """Owns the waiting and running jobs of one pool. Call `advance` before anything else at each new time."""
 
-    def __init__(self, site: Site, node_sizes: list[int], backfills: bool, prioritises: bool) -> None:
-        self.map = NodeMap(node_sizes, site.whole_nodes)
+    def __init__(self, site: Site, node_sizes: list[int], backfills: bool, prioritises: bool, kinds: NodeKinds) -> None:
+        self.map = NodeMap(node_sizes, site.whole_nodes, kinds)
+        self.limits = Limits(site)
         self.tree = FairTree(site)
         highest = max([0.0] + [spec.priority for spec in site.qos.values()])
         self.classes = {name: _Class(spec, highest) for name, spec in site.qos.items()}
         self.no_class = _Class(Qos(), 0.0)
         self.backfills = backfills
         self.prioritises = prioritises
-        self.reserves = site.reserves
+        self.reservations = site.reservations if site.reserves else 0
+        self.window_s = float(site.window_s or 2 * FOREVER_S)
         self.depth = site.depth
-        self.weights = (
-            float(site.age_weight),
-            float(site.fair_share_weight),
-            float(site.qos_weight),
-            float(site.size_weight),
-        )
+        self.age_weight = float(site.age_weight)
+        self.fair_share_weight = float(site.fair_share_weight)
+        self.qos_weight = float(site.qos_weight)
+        self.size_weight = float(site.size_weight)
         self.max_age_s = float(site.max_age_s)
         self.period_s = float(site.period_s)
         self.preempting = any(spec.preempts for spec in site.qos.values())
-        self.accounted = prioritises or bool(site.associations) or bool(site.qos)
         self.waiting: list[Entry] = []  # in turn
         self.running: dict[int, Entry] = {}
         self.stopped: list[Entry] = []  # by the last `schedule`; the caller queues them again or drops them
         self.now_s = 0.0
         self.updated_s = -1.0  # when priorities were last worked out
-
-    def _user(self, entry: Entry) -> Member:
-        return self.tree.user(entry.ticket.account, entry.ticket.user)
 
     def _class(self, entry: Entry) -> _Class:
         return self.classes.get(entry.ticket.qos, self.no_class)
@@ -74,9 +78,13 @@ class Queue:
         if self.prioritises and (now_s >= self.updated_s + self.period_s or self.updated_s < 0.0):
             self.updated_s = math.floor(now_s / self.period_s) * self.period_s
             self.tree.update(self.updated_s)
-            for entry in self.waiting:
+            is_in_turn = True
+            for position, entry in enumerate(self.waiting):
                 self._prioritise(entry)
-            self.waiting.sort(key=_turn)
+                if position and is_in_turn:
+                    is_in_turn = not _comes_before(entry, self.waiting[position - 1])
+            if not is_in_turn:
+                self.waiting.sort(key=_turn)
 
     def next_change_s(self) -> float:
         """When the order could change although no job came or went."""
@@ -84,21 +92,27 @@ class Queue:
         return self.updated_s + self.period_s if moves else FOREVER_S
 
     def _prioritise(self, entry: Entry) -> None:
-        entry.priority = PREEMPTS_FIRST if self.preempting and self._class(entry).preempts else 0.0
+        points = entry.fixed_priority
         if self.prioritises:
-            age, fair_share, qos, size = self.weights
-            total = age * min(max(self.updated_s - entry.submitted_s, 0.0) / self.max_age_s, 1.0)
-            total += fair_share * self._user(entry).factor + qos * self._class(entry).factor
-            entry.priority += math.floor(total + size * entry.milli / self.map.total_milli + 1e-6)
+            points += self.age_weight * min(max(self.updated_s - entry.submitted_s, 0.0) / self.max_age_s, 1.0)
+            points += self.fair_share_weight * self.tree.by_position[entry.user].factor
+        entry.priority = float(math.floor(points + 1e-6))
+        if self.preempting and self._class(entry).preempts:
+            entry.priority += PREEMPTS_FIRST
 
     def submit(self, entry: Entry) -> None:
-        """A job that the pool could never hold is left out, as Slurm refuses it."""
-        self.map.cut(entry)
-        if entry.milli > self.map.total_milli:
+        """A job that its nodes could never hold, or that is over the limit for one job, is left out, as in Slurm."""
+        if not self.map.cut(entry) or not self.limits.admit(entry):
             return
+        ticket = entry.ticket
+        entry.fixed_priority = ticket.priority_points
+        if self.prioritises:
+            entry.user = self.tree.user(ticket.account, ticket.user, ticket.partition).position
+            entry.fixed_priority += self.qos_weight * self._class(entry).factor
+            entry.fixed_priority += self.size_weight * entry.milli / self.map.total_milli
         self._prioritise(entry)
         at = len(self.waiting)
-        while at and _turn(self.waiting[at - 1]) > _turn(entry):
+        while at and _comes_before(entry, self.waiting[at - 1]):
             at -= 1
         self.waiting.insert(at, entry)
 
@@ -107,59 +121,51 @@ class Queue:
         self.map.take(entry, nodes)
         entry.started_s = self.now_s
         self.running[entry.id] = entry
-        self._count(entry, entry.milli)
+        self._count(entry, True)
 
     def finish(self, entry: Entry) -> None:
         """A running job has ended, or is stopped."""
         self.map.release(entry)
         del self.running[entry.id]
-        self._count(entry, -entry.milli)
+        self._count(entry, False)
 
-    def _count(self, entry: Entry, milli: int) -> None:
-        if self.accounted:
-            job_class = self._class(entry)
-            self.tree.change(self._user(entry), milli, self.now_s)
-            job_class.running_milli += milli
-            job_class.by_user[entry.ticket.user] = job_class.by_user.get(entry.ticket.user, 0) + milli
-
-    def _allowed(self, entry: Entry) -> bool:
-        job_class = self._class(entry)
-        if (
-            job_class.max_user_milli != NO_LIMIT
-            and job_class.by_user.get(entry.ticket.user, 0) + entry.milli > job_class.max_user_milli
-        ):
-            return False
-        return job_class.running_milli + entry.milli <= job_class.max_milli and self.tree.allows(
-            self._user(entry), entry.milli
-        )
+    def _count(self, entry: Entry, is_running: bool) -> None:
+        count_running(entry, is_running)
+        if self.prioritises:
+            billed = entry.milli if entry.ticket.billing < 0.0 else int(entry.ticket.billing * MILLI)
+            self.tree.change(self.tree.by_position[entry.user], billed if is_running else -billed, self.now_s)
 
     def schedule(self) -> list[Entry]:
         """Start what can start now, and return it. A job over a limit waits, and holds nobody up."""
         self.stopped = []
-        turn = _Pass()
+        turn = _Pass(len(self.map.zones))
         passed = 0  # jobs at the front of the queue that this pass has come to
         for entry in self.waiting:
             can_preempt = self.preempting and entry.priority >= PREEMPTS_FIRST
             if (self.map.free_milli == 0 and not can_preempt) or turn.tried_behind >= self.depth:
                 break
             passed += 1
-            if self.accounted and not self._allowed(entry):
+            if not is_within_limits(entry):
                 continue
             nodes = self._nodes_for(entry, can_preempt, turn)
             if nodes:
                 self.start(entry, nodes)
                 turn.started.append(entry)
-            elif turn.blocked is None:
-                turn.blocked = entry
-                if not self.backfills:
-                    break
+            elif self.backfills:
+                turn.is_blocked = True
+                if len(turn.blocked) < self.reservations:
+                    turn.blocked.append(entry)
+            elif entry.zone:  # it holds up only the jobs that want its nodes
+                turn.closed_nodes.update(self.map.zones[entry.zone])
+            else:
+                break
         if turn.started:
             self.waiting[:passed] = [entry for entry in self.waiting[:passed] if not entry.nodes]
         return turn.started
 
     def _nodes_for(self, entry: Entry, can_preempt: bool, turn: "_Pass") -> list[int]:
         """Where it can start now, or nothing."""
-        if turn.blocked is not None:
+        if turn.is_blocked:
             turn.tried_behind += 1
         nodes = self._free_nodes_for(entry, turn)
         if not nodes:
@@ -167,19 +173,25 @@ class Queue:
                 turn.forget_room()
                 return self.map.find(entry, self.map.free)
             return []
-        if turn.blocked is None or not self.reserves:
+        if not turn.blocked:
             return nodes
-        if turn.reservation is None:
-            turn.reservation = _Reservation(self, turn.blocked)
-        return turn.reservation.admit(entry, nodes)
+        if turn.timetable is None:
+            turn.timetable = Timetable(self.map, list(self.running.values()), self.now_s, self.window_s)
+        while turn.reserved < len(turn.blocked):
+            turn.timetable.reserve(turn.blocked[turn.reserved])
+            turn.reserved += 1
+        return turn.timetable.admit(entry, nodes)
 
     def _free_nodes_for(self, entry: Entry, turn: "_Pass") -> list[int]:
         on_one_node = len(entry.parts) == 1
-        if entry.milli > self.map.free_milli or (on_one_node and entry.milli >= turn.smallest_refused_milli):
+        if entry.milli > self.map.free_milli or (on_one_node and entry.milli >= turn.refused_milli[entry.zone]):
             return []
-        nodes = self.map.find(entry, self.map.free)
+        free = self.map.free
+        if turn.closed_nodes:
+            free = [0 if node in turn.closed_nodes else milli for node, milli in enumerate(free)]
+        nodes = self.map.find(entry, free)
         if on_one_node and not nodes:
-            turn.smallest_refused_milli = entry.milli
+            turn.refused_milli[entry.zone] = entry.milli
         return nodes
 
     def _make_room(self, entry: Entry) -> bool:
@@ -199,51 +211,18 @@ class Queue:
 class _Pass:
     """What one pass down the queue has found so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, zones: int) -> None:
         self.started: list[Entry] = []
-        self.blocked: Entry | None = None  # the first job that could not start
-        self.tried_behind = 0  # jobs after that one
-        self.reservation: _Reservation | None = None  # for that one, made when it is first needed
-        self.smallest_refused_milli = NO_LIMIT  # no node has this much free, so larger jobs need no search
+        self.is_blocked = False  # whether any job could not start
+        self.tried_behind = 0  # jobs after the first of those
+        self.blocked: list[Entry] = []  # those whose start is kept
+        self.timetable: Timetable | None = None  # made when a later job first has room
+        self.reserved = 0  # how many of the blocked are in it
+        self.closed_nodes: set[int] = set()  # without backfill, those that a blocked job waits for
+        self.refused_milli = [NO_LIMIT] * zones  # no node there has this much free, so larger jobs need no search
 
     def forget_room(self) -> None:
         """A preemption has freed nodes, so what was known of them is out of date."""
-        self.reservation = None
-        self.smallest_refused_milli = NO_LIMIT
-
-
-class _Reservation:
-    """When and where the first blocked job will start, if every running job takes its whole time limit."""
-
-    def __init__(self, queue: Queue, blocked: Entry) -> None:
-        self.queue = queue
-        self.spare = list(queue.map.free)  # at that time, beside the blocked job
-        self.start_s = FOREVER_S
-        self.smallest_refused = NO_LIMIT
-        endings = sorted([(entry.started_s + entry.limit_s, entry.id) for entry in queue.running.values()])
-        could_fit = False  # searching the nodes is slow, so it waits until there is a chance
-        for position, (end_s, job_id) in enumerate(endings):
-            ended = queue.running[job_id]
-            add(self.spare, ended, ended.nodes, 1)
-            on_several_nodes = len(ended.nodes) > 1 or len(blocked.parts) > 1
-            could_fit = could_fit or on_several_nodes or self.spare[ended.nodes[0]] >= blocked.parts[0]
-            last_to_end_then = position + 1 == len(endings) or endings[position + 1][0] > end_s
-            if could_fit and last_to_end_then:
-                nodes = queue.map.find(blocked, self.spare)
-                if nodes:
-                    add(self.spare, blocked, nodes, -1)
-                    self.start_s = end_s
-                    return
-
-    def admit(self, entry: Entry, nodes: list[int]) -> list[int]:
-        """The nodes on which a later job can start now without delaying that start, or nothing."""
-        queue = self.queue
-        if queue.now_s + entry.limit_s <= self.start_s and entry.limit_s < FOREVER_S:
-            return nodes
-        if len(entry.parts) == 1 and entry.milli >= self.smallest_refused:
-            return []
-        nodes = queue.map.find(entry, [min(now, then) for now, then in zip(queue.map.free, self.spare)])
-        add(self.spare, entry, nodes, -1)
-        if not nodes and len(entry.parts) == 1:
-            self.smallest_refused = entry.milli
-        return nodes
+        self.timetable = None
+        self.reserved = 0
+        self.refused_milli = [NO_LIMIT] * len(self.refused_milli)

@@ -3,14 +3,20 @@
 from typing import ClassVar
 
 from market_env.market.auction import Award, Mechanism, Step, Supply, at_price, fit, running_first
-from market_env.market.node_map import Entry
+from market_env.market.node_map import Entry, NodeKinds
 from market_env.market.queue import Queue
+from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import Site
 
 
 def in_outage(site: Site, now_s: float) -> bool:
     """No job starts in one."""
     return any(start_s <= now_s < end_s for start_s, end_s in site.outages)
+
+
+def node_kinds(scenario: Scenario, pool: str) -> NodeKinds:
+    """Which jobs each of a pool's nodes takes."""
+    return [(group.gres, group.partitions) for group in scenario.nodes if group.gpu == pool for _ in range(group.count)]
 
 
 class Fifo(Mechanism):
@@ -22,10 +28,11 @@ class Fifo(Mechanism):
 
     def __init__(self) -> None:
         self.site = Site()
+        self.kinds: NodeKinds = []  # of its pool's nodes
         self.queue: Queue | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        return {"site": self.site, "queue": self.queue}
+        return {"site": self.site, "kinds": self.kinds, "queue": self.queue}
 
     def __setstate__(self, state: dict[str, object]) -> None:  # mypyc wants it beside __getstate__
         for name, value in state.items():
@@ -33,7 +40,7 @@ class Fifo(Mechanism):
 
     def new_queue(self, node_sizes: list[int]) -> Queue:
         """With this scheduler's rules."""
-        return Queue(self.site, node_sizes, backfills=False, prioritises=False)
+        return Queue(self.site, node_sizes, backfills=False, prioritises=False, kinds=self.kinds)
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
         """Untagged steps, such as a service's, keep what they had, and otherwise get what the jobs leave."""
@@ -71,7 +78,7 @@ class Backfill(Fifo):
 
     def new_queue(self, node_sizes: list[int]) -> Queue:
         """With backfill."""
-        return Queue(self.site, node_sizes, backfills=True, prioritises=False)
+        return Queue(self.site, node_sizes, backfills=True, prioritises=False, kinds=self.kinds)
 
 
 class Multifactor(Fifo):
@@ -79,4 +86,4 @@ class Multifactor(Fifo):
 
     def new_queue(self, node_sizes: list[int]) -> Queue:
         """With priorities, and backfill if the site has it."""
-        return Queue(self.site, node_sizes, backfills=self.site.backfills, prioritises=True)
+        return Queue(self.site, node_sizes, backfills=self.site.backfills, prioritises=True, kinds=self.kinds)

@@ -15,7 +15,19 @@ from scenarios.graphs import analyse
 from scenarios.schema.base import MAX_JOBS
 
 COLUMNS = ("name", "team", "gpus", "arrival_s", "duration_s", "deadline_s", "value", "priority", "recorded_wait_s")
-OPTIONAL = ("gpu_type", "user", "account", "partition", "qos", "time_limit_s", "nodes")  # kept if any job has one
+# Kept if any job has one.
+OPTIONAL = (
+    "gpu_type",
+    "user",
+    "account",
+    "partition",
+    "qos",
+    "time_limit_s",
+    "nodes",
+    "gres",
+    "billing",
+    "priority_points",
+)
 Reasons = Mapping[str, "pd.Series[bool]"]  # the rows that each applies to
 
 

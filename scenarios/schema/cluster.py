@@ -22,6 +22,8 @@ class NodeGroup(Model):
     wholesale: bool = Field(False, description="Each is there only while it is sold as a block")
     pod: Count = Field(1, description="Wholesale nodes in one block")
     price_factor: Positive = Field(1.0, description="Scales the pool's reserve and posted prices")
+    gres: str = Field("", description="The site's own name for this type of GPU, which a job can ask for")
+    partitions: tuple[str, ...] = Field((), description="Whose jobs may use them; empty means any")
 
 
 class Facility(Model):

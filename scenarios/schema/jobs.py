@@ -76,6 +76,9 @@ class Job(Model):
     qos: str = Field("", description="Its class of service")
     time_limit_s: Amount | None = Field(None, description="The limit asked for, which schedulers plan on")
     nodes: Count | None = Field(None, description="Schedulers spread its GPUs evenly over this many")
+    gres: str = Field("", description="Schedulers place it only on nodes with this `gres`")
+    billing: Amount | None = Field(None, description="The use that fair share counts each second, if not its GPUs")
+    priority_points: float = Field(0.0, allow_inf_nan=False, description="Added to its priority in a queue")
     recorded_wait_s: Amount | None = Field(None, description="The wait in the log it came from")
 
     @model_validator(mode="after")

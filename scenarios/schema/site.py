@@ -14,19 +14,38 @@ class Association(Model):
     account: str = Field(description="Its name")
     user: str = Field("", description="Makes it a user's association with that account")
     parent: str = Field("root", description="An account's own account")
+    partition: str = Field("", description="Makes a user's association hold only there")
     shares: Amount = Field(1.0, description="Against its siblings'")
+    uses_parents_share: bool = Field(False, description="Slurm's `Fairshare=parent`")
     max_gpus: Amount | None = Field(None, description="For all its running jobs and those beneath it")
     max_job_gpus: Amount | None = Field(None, description="For one job; a larger one never starts")
+    max_jobs: Amount | None = Field(None, description="Running at once, of its own and beneath it")
+    max_user_jobs: Amount | None = Field(None, description="Running at once, for each user beneath it")
 
 
 class Qos(Model):
-    """A class of service."""
+    """A class of service. Its `max_gpus`, `max_jobs` and limits on a user's jobs replace those of associations."""
 
     priority: Amount = Field(0.0, description="Counts as a share of the highest")
     preempts: tuple[str, ...] = Field((), description="The classes whose running jobs it may stop")
     cancelled: bool = Field(False, description="Its own jobs end when they are stopped, and do not queue again")
     max_gpus: Amount | None = Field(None, description="For all its running jobs")
     max_user_gpus: Amount | None = Field(None, description="For one user's")
+    max_account_gpus: Amount | None = Field(None, description="For one account's")
+    max_job_gpus: Amount | None = Field(None, description="For one job")
+    max_jobs: Amount | None = Field(None, description="Running at once, in all")
+    max_user_jobs: Amount | None = Field(None, description="Running at once, for one user")
+    max_account_jobs: Amount | None = Field(None, description="Running at once, for one account")
+
+
+class Limit(Model):
+    """A cap on the running jobs that match it. A name that is left empty matches any, and `*` counts each apart."""
+
+    user: str = Field("", description="Whose jobs")
+    account: str = Field("", description="Which account's")
+    partition: str = Field("", description="Which partition's")
+    max_gpus: Amount | None = Field(None, description="That they hold at once")
+    max_jobs: Amount | None = Field(None, description="That run at once")
 
 
 class Site(Model):
@@ -34,6 +53,10 @@ class Site(Model):
 
     associations: tuple[Association, ...] = Field((), description="The tree of accounts and users")
     qos: Map[str, Qos] = Field(default_factory=ReadOnly, description="By name")
+    partition_qos: Map[str, str] = Field(
+        default_factory=ReadOnly, description="By partition, the QOS whose limits come before a job's own"
+    )
+    limits: tuple[Limit, ...] = Field((), description="Other caps, such as `fit` finds in a log")
     age_weight: Amount = Field(1000.0, description="Of time waited, over `max_age_s`")
     fair_share_weight: Amount = Field(10000.0, description="Of the Fair Tree rank")
     qos_weight: Amount = Field(10000.0, description="Of the class's priority")
@@ -43,9 +66,13 @@ class Site(Model):
     period_s: Positive = Field(300.0, description="Between updates of the priorities")
     backfills: bool = Field(True, description="Whether `multifactor` lets later jobs pass one that is blocked")
     reserves: bool = Field(True, description="Whether they must leave its start alone; if not, it is first fit")
+    reservations: Count = Field(1, description="How many blocked jobs have their start kept")
+    window_s: Positive | None = Field(None, description="A start that is further off than this is not kept")
     depth: Count = Field(500, description="Waiting jobs that are looked at behind the blocked one")
     whole_nodes: bool = Field(False, description="A job on several nodes takes them whole")
     outages: tuple[Range, ...] = Field((), description="[from, to] seconds in which no job starts")
+    not_modelled: tuple[str, ...] = Field((), description="The site's settings that would change its waits")
+    alike_policies: tuple[str, ...] = Field((), description="Others that `fit` found to fit the log as well")
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:

@@ -84,7 +84,9 @@ def test_a_stock_rllib_checkpoint_enters_a_tournament_with_the_rewards_that_rlli
     ours = [Match(scenario, seed, both).run().scores() for seed in (0, 1)]
     theirs = json.loads(printed.splitlines()[-1])
     assert {seat: np.mean([own[seat] for own in ours]) for seat in both} == pytest.approx(theirs, abs=1e-3)
-    board = cli.json("tournament", path, "--set", "ticks=24", "--seeds", "0:2", "--workers", 1, "--out", tmp_path / "out")
+    board = cli.json(
+        "tournament", path, "--set", "ticks=24", "--seeds", "0:2", "--workers", 1, "--out", tmp_path / "out"
+    )
     assert board["leaderboard"][0]["mean"] == pytest.approx(evaluate(path, scenario, seeds=range(2))["mean"])
     assert "found no RLlib module" in cli.error("export", tmp_path / "out", "--out", path)
 
@@ -296,7 +298,10 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_n
 
     assert python("-c", NODES_USED, two_nodes) == 2
     on_ray = "--address", two_nodes, "--workers", 2, "--json", "--out"
-    assert python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *QUICKLY, *on_ray, tmp_path / "run")["decisions"] > 0
+    assert (
+        python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *QUICKLY, *on_ray, tmp_path / "run")["decisions"]
+        > 0
+    )
     cli("new", tmp_path / "mine.py")
     command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", "0:3"
     here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")

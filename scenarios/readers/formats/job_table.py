@@ -60,21 +60,22 @@ def _find(source: Source) -> Table | None:
 
 def read_job_table(table: Table, columns: ColumnMap, from_zero: bool = True) -> JobLog:
     """`columns` maps our names to the table's, or to "" to leave one out. `from_zero` starts the clock at the first."""
-    reader = _JobTable(table, columns)
+    reader = _JobTable(table, columns, from_zero)
     times, unusable = reader.times()
     rows = pd.concat([times, reader.other_columns()], axis=1)
     log = job_log(table.path, reader.kind, rows, unusable, from_zero=from_zero)
     log.ignored = table.ignored()
-    log.notes += table.clock_notes(log.jobs.arrival_s.max()) + reader.notes(from_zero)
+    log.notes += table.clock_notes(log.jobs.arrival_s.max()) + reader.notes()
     return log
 
 
 class _JobTable:
-    def __init__(self, table: Table, columns: ColumnMap) -> None:
+    def __init__(self, table: Table, columns: ColumnMap, is_log: bool) -> None:
         for theirs in columns.values():
             if theirs and not table.first(theirs):
                 raise InputError(f"{table.path}: {unknown('column', theirs, table.header)}")
         self.table = table
+        self.is_log = is_log
         self.chosen = set(columns)  # by the user
         self.theirs = {ours: columns.get(ours, table.first(*NAMES[ours])) or None for ours in NAMES}
         if not (self.theirs["duration"] or self.theirs["start"]):
@@ -161,18 +162,22 @@ class _JobTable:
             rows["nodes"] = table.numbers(theirs["nodes"])
         elif theirs["nodes"]:  # it lists their names
             table.used.discard(key(theirs["nodes"]))
+        if not self.is_log:  # a twin's own table
+            rows["gres"] = table.text("gres")
+            rows["billing"] = table.numbers("billing")
+            rows["priority_points"] = table.numbers("priority_points", -1e15)
         if self.kind == "nrel":
             rows["state"] = table.raw("state")
         return rows
 
-    def notes(self, is_log: bool) -> list[str]:
+    def notes(self) -> list[str]:
         notes = []
         if self.theirs["duration"] and not self._unit_s("duration"):
             notes.append(
                 "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."
             )
         workers = self.table.first(*WORKERS)
-        if is_log and self.kind == "job_csv" and workers and not self.theirs["workers"]:
+        if self.is_log and self.kind == "job_csv" and workers and not self.theirs["workers"]:
             notes.append(f"GPUs are read as each job's total. If they are for each, add --column workers={workers}.")
         if not (self.theirs["submit"] or self.theirs["start"]):
             notes.append("It has no submission times, so every job arrives at the start.")

@@ -111,14 +111,14 @@ def _from_json(jobs: list[Any], source: Source) -> Table:
     return Table(source.path, header, {n: list(cells.values()) for n, cells in enumerate(rows, 1)}, ",", "job")
 
 
-def _gpu_items(resources: str) -> list[tuple[str, float]]:
+def gpu_items(resources: str) -> list[tuple[str, float]]:
     """(type, count) for each. A field that ends in + was cut short, and its last item is not whole."""
     items = resources.lower().split(",")[: -1 if resources.endswith("+") else None]
     found = (GPU.fullmatch(item.strip()) for item in items)
     return [(matched["type"] or "", float(matched["count"] or 1)) for matched in found if matched]
 
 
-def _share(gpu_type: str) -> float:
+def share_of_gpu(gpu_type: str) -> float:
     """Of a whole GPU. MIG cuts an A30, whose slices have 6 GB each, into four, and the others into seven."""
     if not (found := MIG_SLICE.search(gpu_type)):
         return 1.0
@@ -128,19 +128,19 @@ def _share(gpu_type: str) -> float:
 
 def gpus_in(resources: str) -> float:
     """NaN if the field was cut short before it gave the count."""
-    items = _gpu_items(resources)
+    items = gpu_items(resources)
     typed = [item for item in items if item[0]]
     total = [count for kind, count in items if not kind]
     if total:
-        return total[0] - sum(count * (1 - _share(kind)) for kind, count in typed)
+        return total[0] - sum(count * (1 - share_of_gpu(kind)) for kind, count in typed)
     # TRES are listed in alphabetical order, so GPUs would have come before these.
     if resources.endswith("+") and not re.search(r"(^|,)(mem|node)=.*,", resources):
         return float("nan")
-    return sum(count * _share(kind) for kind, count in typed)
+    return sum(count * share_of_gpu(kind) for kind, count in typed)
 
 
 def _gpu_type(resources: str) -> str:
-    kinds = {kind for kind, _ in _gpu_items(resources) if kind}
+    kinds = {kind for kind, _ in gpu_items(resources) if kind}
     return kinds.pop() if len(kinds) == 1 else ""
 
 
@@ -162,7 +162,7 @@ def _resources(table: Table) -> pd.DataFrame:
         gpus = gpus.where(~lacking, _each(gres, gpus_in).astype(float) * multiplier)
         kinds = kinds.where(kinds != "", _each(gres, _gpu_type))
     shared = (tres + table.raw("AllocGRES") + table.raw("ReqGRES")).str.contains(r"(?:^|[,/])(?:shard|mps)[=:]")
-    return pd.DataFrame({"gpus": gpus, "gpu_type": kinds, "nodes": nodes, "shared": shared & (gpus == 0)})
+    return pd.DataFrame({"gpus": gpus, "gpu_type": kinds, "nodes": nodes, "shared": shared & (gpus == 0), "tres": tres})
 
 
 def _times_s(table: Table, name: str) -> "pd.Series[float]":

@@ -1,0 +1,1 @@
+"""A site's own slurm.conf, and its associations and QOS as `sacctmgr -P` prints them."""

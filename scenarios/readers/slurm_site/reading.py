@@ -1,0 +1,172 @@
+"""From a site's folder to its nodes and policy, with the settings that would change its waits and are not modelled."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from scenarios.errors import InputError
+from scenarios.parsing import validate
+from scenarios.readers.slurm_site import accounting
+from scenarios.readers.slurm_site.conf import Conf, number, read_conf, seconds
+from scenarios.readers.slurm_site.jobs import JobRules, gpus_of
+from scenarios.schema.site import Site
+
+WEIGHTS = {
+    "PriorityWeightAge": "age_weight",
+    "PriorityWeightFairshare": "fair_share_weight",
+    "PriorityWeightQOS": "qos_weight",
+}
+TIMES = {"PriorityMaxAge": "max_age_s", "PriorityDecayHalfLife": "half_life_s", "PriorityCalcPeriod": "period_s"}
+MOST_RESERVATIONS = 100  # Slurm may make more, but by then they seldom stop a job from passing
+
+# Most of slurm.conf has no bearing on who waits. These have, unless they hold one of the values given.
+OTHER_SETTINGS = {
+    "SchedulerType": ("sched/backfill", "sched/builtin"),
+    "PriorityType": ("priority/basic", "priority/multifactor"),
+    "PriorityUsageResetPeriod": ("none",),
+    "PriorityWeightAssoc": ("0",),
+    "PrioritySiteFactorPlugin": ("site_factor/none",),
+    "PreemptType": ("preempt/none", "preempt/qos"),
+    "PreemptExemptTime": ("0", "-1", "00:00:00"),
+    "PreemptParameters": ("send_user_signal",),
+    "TopologyPlugin": ("topology/none", "topology/default", "topology/flat", "topology/tree"),
+    "SuspendTime": ("-1", "infinite", "none"),
+}
+OTHER_OPTIONS = {
+    "PriorityFlags": (
+        "no_fair_tree", "depth_oblivious", "small_relative_to_time", "no_normal_all", "no_normal_qos", "max_tres_gres",
+    ),
+    "SchedulerParameters": (
+        "assoc_limit_stop", "bf_job_part_count_reserve", "bf_max_job_assoc", "bf_max_job_part", "bf_max_job_start",
+        "bf_max_job_user", "bf_max_job_user_part", "bf_min_age_reserve", "bf_min_prio_reserve", "bf_busy_nodes",
+        "pack_serial_at_end",
+    ),
+    "SelectTypeParameters": ("cr_lln",),
+}  # fmt: skip
+OTHER_PARTITION_SETTINGS = {
+    "ExclusiveUser": ("no",),
+    "LLN": ("no",),
+    "MaxCPUsPerNode": ("unlimited",),
+    "State": ("up",),
+}
+
+
+@dataclass(frozen=True)
+class Machines:
+    """Nodes that are alike. A node with two types of GPU counts as one of each."""
+
+    gres: str
+    gpus: int
+    partitions: tuple[str, ...]
+    count: int
+
+
+@dataclass
+class SlurmSite:
+    """A site's nodes and policy, as its own files give them."""
+
+    mechanism: str
+    site: Site
+    nodes: list[Machines]
+    job_rules: JobRules
+    notes: list[str]
+    missing_columns: list[str]  # of the documented exports, any of which may hold a limit
+
+
+def _machines(conf: Conf) -> list[Machines]:
+    """In the order in which Slurm fills them: the lowest Weight first."""
+    members = {partition: conf.hosts_of(partition) for partition in conf.partitions}
+    hosts = sorted(conf.nodes, key=lambda host: number(conf.nodes[host].get("weight", "1"), f"{conf.path}: Weight"))
+    each = []
+    for host in filter(conf.is_present, hosts):
+        partitions = tuple(partition for partition in members if host in members[partition])
+        if partitions or not members:
+            each += [(kind, gpus, partitions) for kind, gpus in gpus_of(conf, host).items()]
+    if not each:
+        raise InputError(f"{conf.path}: no NodeName line has a Gres with GPUs that jobs can use")
+    return [Machines(*alike, count=len(list(run))) for alike, run in groupby(each)]
+
+
+def _not_modelled(conf: Conf, gpu_partitions: set[str]) -> list[str]:
+    found = [
+        f"{name}={conf.setting(name)}"
+        for name, harmless in OTHER_SETTINGS.items()
+        if conf.setting(name) not in ("", *harmless)
+    ]
+    for name, options in OTHER_OPTIONS.items():
+        found += [f"{name} {option}" for option in options if option in conf.options(name)]
+    for partition in sorted(gpu_partitions):
+        for name, harmless in OTHER_PARTITION_SETTINGS.items():
+            value = conf.partitions[partition].get(name.lower(), "").lower()
+            if value not in ("", *harmless):
+                found.append(f"PartitionName={partition} {name}={value}")
+    return found
+
+
+def _policy(conf: Conf) -> dict[str, Any]:
+    fields: dict[str, Any] = {ours: conf.setting(theirs, "0") for theirs, ours in WEIGHTS.items()}
+    for theirs, ours in TIMES.items():
+        if conf.setting(theirs):
+            fields[ours] = seconds(conf.setting(theirs), f"{conf.path}: {theirs}")
+    options = conf.options("SchedulerParameters")
+    depth = number(options.get("bf_max_job_test", "500"), f"{conf.path}: bf_max_job_test")
+    return fields | {
+        "backfills": conf.setting("SchedulerType", "sched/backfill") == "sched/backfill",
+        "depth": depth,
+        "reservations": min(depth, MOST_RESERVATIONS),
+        "window_s": 60 * number(options.get("bf_window", "1440"), f"{conf.path}: bf_window"),
+        "partition_qos": {name: pairs["qos"] for name, pairs in conf.partitions.items() if "qos" in pairs},
+    }
+
+
+def _enforce(conf: Conf, fields: dict[str, Any]) -> list[str]:
+    """Takes out the limits if the site does not enforce them, and returns any note on that."""
+    holders = [*fields["associations"], *fields["qos"].values()]
+    limits = [
+        (holder, name) for holder in holders for name in holder if name.startswith("max_") and holder[name] is not None
+    ]
+    enforced = conf.options("AccountingStorageEnforce")
+    if not limits or enforced.keys() & {"limits", "safe", "all"}:
+        return []
+    if not enforced:
+        return ["slurm.conf has no AccountingStorageEnforce, without which Slurm ignores limits; they are kept here."]
+    for holder, name in limits:
+        holder[name] = None
+    return ["AccountingStorageEnforce leaves limits out, so they are ignored."]
+
+
+def read_slurm_site(folder: Path) -> SlurmSite:
+    """slurm.conf is needed, and associations.txt and qos.txt are read if they are there."""
+    conf = read_conf(folder / "slurm.conf")
+    nodes = _machines(conf)
+    unmodelled = _not_modelled(conf, {partition for machines in nodes for partition in machines.partitions})
+    fields: dict[str, Any] = _policy(conf) | {"associations": [], "qos": {}}
+    usage_factors: dict[str, float] = {}
+    missing_columns = []
+    associations = folder / "associations.txt"
+    classes = folder / "qos.txt"
+    if associations.exists():
+        fields["associations"] = accounting.read_associations(associations, conf, unmodelled)
+        missing_columns += accounting.missing_columns(associations, accounting.ASSOCIATION_FIELDS, "Account")
+    if classes.exists():
+        fields["qos"], usage_factors = accounting.read_classes(classes, conf, unmodelled)
+        missing_columns += accounting.missing_columns(classes, accounting.QOS_FIELDS, "Name")
+    missing_files = [path.name for path in (associations, classes) if not path.exists()]
+    notes = [f"There is no {name} in {folder}, so nothing of it is modelled." for name in missing_files]
+    notes += _enforce(conf, fields)
+    fields["not_modelled"] = list(dict.fromkeys(unmodelled))
+
+    has_weights = any(name.startswith("priorityweight") for name in conf.settings)
+    is_weighted = conf.setting("PriorityType") == "priority/multifactor" or (
+        has_weights and not conf.setting("PriorityType")
+    )
+    mechanism = "backfill" if fields["backfills"] else "fifo"
+    return SlurmSite(
+        mechanism="multifactor" if is_weighted else mechanism,
+        site=validate(Site, fields, str(folder)),
+        nodes=nodes,
+        job_rules=JobRules(conf, usage_factors, is_weighted),
+        notes=notes,
+        missing_columns=list(dict.fromkeys(missing_columns)),
+    )
