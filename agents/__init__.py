@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agents.analysis.benchmarking import benchmark
     from agents.analysis.branching import what_if
     from agents.analysis.equilibria import equilibrium
     from agents.analysis.evaluation import evaluate, sweep
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from agents.vector import vector_env
 
 __all__ = [
-    "Match", "Strategy", "as_strategy", "capacity", "compare", "env", "equilibrium", "evaluate", "explain", "fit",
-    "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "what_if", "write_dataset",
+    "Match", "Strategy", "as_strategy", "benchmark", "capacity", "compare", "env", "equilibrium", "evaluate", "explain",
+    "fit", "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "what_if",
+    "write_dataset",
 ]  # fmt: skip
 
 # Imported on first use, so that `gpu-market --help` is quick.
@@ -32,6 +34,7 @@ _HOMES = {
     "environments": ("env", "parallel_env"),
     "policies.policy": ("as_strategy",),
     "analysis.evaluation": ("evaluate", "sweep"),
+    "analysis.benchmarking": ("benchmark",),
     "analysis.branching": ("what_if",),
     "analysis.equilibria": ("equilibrium",),
     "analysis.explanation": ("explain",),

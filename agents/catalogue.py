@@ -21,6 +21,7 @@ from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
+READ_WHOLE_VIEWS = ("best_constant", "hedger", "portfolio_manager", "pretrained", "random")
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,12 @@ def private_seed(seed: int, seat: str) -> int:
 def names() -> tuple[str, ...]:
     """The bundled strategies: one for each file in `scripted`."""
     return tuple(module.name for module in pkgutil.iter_modules([str(SCRIPTED)]))
+
+
+def reads_briefly(strategy: object) -> bool:
+    """Whether it is a bundled script that needs only a brief view. A user's subclass of one may read anything."""
+    package, _, name = type(strategy).__module__.rpartition(".")
+    return package == "agents.scripted" and name not in READ_WHOLE_VIEWS
 
 
 def names_for(role: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from agents.catalogue import Recipe, StrategyLike, names, recipe
+from agents.catalogue import Recipe, StrategyLike, names, reads_briefly, recipe
 from agents.strategy import Strategy, notes_of
 from agents.tuned import tuned, tuning_for, untuned_notes
 from market_env.episode import Episode
@@ -68,6 +68,11 @@ class Match:
                 self._seat(seat, seats[seat], tuning)
             else:
                 self._strategies[seat] = _scripted(self.scenario, seat, tuning, self.seed)
+        self._note_brief_views()
+
+    def _note_brief_views(self) -> None:
+        """A recorded tick shows each view to the strategy's notes too, so then there is nothing to save."""
+        self._brief = [self._recorder is None and reads_briefly(each) for each in self._strategies.values()]
 
     def _seat(self, seat: str, strategy: StrategyLike, tuning: str) -> None:
         self._recipes[seat] = recipe(strategy)
@@ -132,7 +137,7 @@ class Match:
         acts: list[Any] = [strategy.act for strategy in self._strategies.values()]
         for position in positions:
             acts[position] = None
-        by_position = self._episode.ask(acts)
+        by_position = self._episode.ask(acts, self._brief)
         for position, listed in zip(positions, orders):
             by_position[position] = listed
         return self._play(by_position, acts)
@@ -159,7 +164,7 @@ class Match:
             if self._asked:
                 self.step()
             else:
-                self._play(self._episode.ask(acts), acts)
+                self._play(self._episode.ask(acts, self._brief), acts)
         return self
 
     def fork(self, seats: Seating | None = None, seed: int | None = None, *, record: bool = True) -> "Match":
@@ -179,6 +184,7 @@ class Match:
         twin = copy.deepcopy(self, shared)
         for seat, strategy in (seats or {}).items():
             twin._seat(seat, strategy, tuning_for(self.scenario))
+        twin._note_brief_views()
         return twin
 
     def _redrawn(self, seed: int, record: bool) -> Episode:

@@ -11,6 +11,7 @@ import scenarios
 from agents.catalogue import Recipe, names
 from agents.learning.settings import PpoSettings
 from market_env import observation_fields, orders
+from market_env.spaces.dials import LEVELS
 from market_env.spaces.roles import spaces_named
 from market_env.views import ahead as views_ahead
 from market_env.views import market as views
@@ -26,25 +27,35 @@ def table(header, rows):
 
 def first_slot(rows):
     """Later slots repeat slot 0."""
-    return [row for row in rows if not re.match(r"`(job|nodes|edge)_[1-9]", row[1])]
+    return [row for row in rows if not re.match(r"`[a-z]+_[1-9]\d*(\.|`)", row[1])]
+
+
+def choices_of(head, spaces_name):
+    if spaces_name == "full" and len(head.choices) == LEVELS:
+        return f"{head.choices[0]:g} to {head.choices[-1]:g}"
+    return ", ".join(map(str, head.choices))
 
 
 def spaces():
     parts = [
         "# Observations and actions",
-        f"{NOTE} An observation is one `Box`, clipped to ±10, and an action is one `MultiDiscrete`. Every action is "
-        "legal. Both depend on the role and on the spaces: `flat`, `open` or `graph`. Later slots repeat slot 0. "
-        "A tenant's eight most valuable ready jobs have slots, and the operator's nodes are pooled into eight groups. "
-        "Market fields describe the first pool; a script's view has every pool.",
+        f"{NOTE} An observation is one `Box`, clipped to ±10. It and the action depend on the role and on the "
+        "[spaces](training.md#spaces). Later slots repeat slot 0, and are not listed.",
+        "In `flat`, `open` and `graph` an action is one `MultiDiscrete`, and every action is legal. A tenant's eight "
+        "most valuable ready jobs have slots, and the operator's nodes are pooled into eight groups. Market fields "
+        "describe the first pool. `open_graph` has the fields and heads of both `open` and `graph`.",
+        "In `full` each head is a dial from -1 to 1. A dial with choices is at its first below 0.5, and the rest share "
+        "the range from there to 1. Any other dial runs between its two ends, by ratios if both are positive. "
+        "`full_discrete` has the same heads, with 21 levels for each of those.",
     ]
     flat = spaces_named("flat").by_role
-    for name in ("flat", "open", "graph"):
+    for name in ("flat", "open", "graph", "full"):
         for role, own in spaces_named(name).by_role.items():
             known = [] if name == "flat" else observation_fields(role)
             if name != "flat" and own is flat[role]:
                 continue
             fields = observation_fields(role, name)
-            choices = [(i, f"`{h.name}`", h.meaning, ", ".join(map(str, h.choices))) for i, h in enumerate(own.heads)]
+            choices = [(i, f"`{h.name}`", h.meaning, choices_of(h, name)) for i, h in enumerate(own.heads)]
             rows = [(i, f"`{n}`", "" if (n, m) in known else m) for i, (n, m) in enumerate(fields)]
             parts += [
                 f"## {role}" if name == "flat" else f"## {role}, in `{name}`",
@@ -76,7 +87,7 @@ def views_and_orders():
         fields = re.findall(r"self\.(\w+): Final = (?:\(\s+)?\w+(?:  # (.*))?", inspect.getsource(view))
         listed = ", ".join(f"`{name}`" + f" ({note})" * bool(note) for name, note in fields)
         parts.append(f"**{view.__name__}.** {view.__doc__} {listed}.")
-    parts += ["A View also has `rivals`, `hour`, `tick_hours` and `pool(name)`.", "## Strategies"]
+    parts += ["A View also has `rivals`, `hour`, `tick_hours`, `pool(name)` and `job_graph()`.", "## Strategies"]
     for name in names():
         idea, *rest = inspect.getdoc(Recipe(name).maker).split("\n\n")
         roles = Recipe(name).roles

@@ -1,5 +1,6 @@
-"""An RLModule of your own, for `gpu-market train --module`. It is written as for stock RLlib's PPO."""
+"""An RLModule of your own, for `gpu-market train --module`. Stock RLlib's PPO trains it as it is, too."""
 
+from ray.rllib.core.distribution.torch.torch_distribution import TorchMultiCategorical
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import nn
@@ -7,8 +8,11 @@ from torch import nn
 
 class Small(TorchRLModule, ValueFunctionAPI):
     def setup(self):
+        choices = self.action_space.nvec.tolist()
+        self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=choices)
         self.trunk = nn.Sequential(nn.Linear(self.observation_space.shape[0], 64), nn.Tanh())
-        self.actor, self.critic = nn.Linear(64, int(self.action_space.nvec.sum())), nn.Linear(64, 1)
+        self.actor = nn.Linear(64, sum(choices))
+        self.critic = nn.Linear(64, 1)
 
     def _forward(self, batch, **_):
         return {"action_dist_inputs": self.actor(self.trunk(batch["obs"]))}

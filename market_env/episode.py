@@ -30,9 +30,20 @@ class Episode:
             view = self.views[index] = self.viewer.view(index)
         return view
 
-    def ask(self, acts: list[Callable[[View], Any] | None]) -> list[list[Order]]:
-        """Each seat's orders, from its strategy's `act`. A seat without one gives none."""
-        return [[] if act is None else checked(act(self.view(index))) for index, act in enumerate(acts)]
+    def ask(self, acts: list[Callable[[View], Any] | None], brief: list[bool]) -> list[list[Order]]:
+        """Each seat's orders, from its strategy's `act`. A seat without one gives none.
+
+        `brief` says which seats need only a brief view.
+        """
+        orders: list[list[Order]] = []
+        for index, act in enumerate(acts):
+            if act is None:
+                orders.append([])
+            elif brief[index] and self.views[index] is None:
+                orders.append(checked(act(self.viewer.view(index, True))))
+            else:
+                orders.append(checked(act(self.view(index))))
+        return orders
 
     def step(self, orders: list[list[Order]]) -> list[int]:
         """Play a tick, and return each seat's gain in micro-dollars."""

@@ -106,6 +106,7 @@ class bid_for_capacity(MarketOrder):
         self.pool: Final = _text_or_none("pool", pool)
 
 
+@mypyc_attr(acyclic=True)
 class return_to_spot(MarketOrder):
     """Put held GPUs into this tick's spot auction. Those that miss `ask` stay, and so do `keep` GPUs."""
 
@@ -206,6 +207,7 @@ class buy_block(MarketOrder):
         self.pool: Final = _text_or_none("pool", pool)
 
 
+@mypyc_attr(acyclic=True)
 class rent_cloud(MarketOrder):
     """For this tick, run a job outside if it gets no GPUs here, or top your service up to `replicas` there."""
 
@@ -224,6 +226,7 @@ class schedule_job(Order):
         self.pool: Final = _text_or_none("pool", pool)
 
 
+@mypyc_attr(acyclic=True)
 class delay_job(Order):
     """Keep a job from running in this tick."""
 

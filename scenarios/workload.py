@@ -12,6 +12,9 @@ from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
 
 LEAST_TIME_ALLOWED: Final = 1.1  # over its critical path, for a workflow whose deadline the episode's end cuts short
+# Shared and never changed, which spares the garbage collector two lists for each job.
+NO_PARENTS: Final[list[int]] = []
+NO_SPEEDS: Final[list[float]] = []
 
 
 @mypyc_attr(serializable=True, acyclic=True)
@@ -31,8 +34,8 @@ class JobPlan:
         self.cpus = 0.0
         self.ram_gb = 0.0
         self.vram_gb = 0.0
-        self.parents: list[int] = []
-        self.speeds: list[float] = []  # by pool; 0 where it cannot run
+        self.parents = NO_PARENTS
+        self.speeds = NO_SPEEDS  # by pool; 0 where it cannot run
         self.listed: Job | None = None  # its entry in the scenario, unless it was drawn
         self.batch: Batch | None = None
         self.deploy: Upgrade | None = None
@@ -244,6 +247,7 @@ class _Stream:
         finish_s: list[float] = []
         position: list[int] = []
         last_s = arrival_s
+        usable_before: list[bool] = []
         for index, parents in enumerate(template.parents):
             gang = template.gangs[index]
             if gang < 0:
@@ -259,11 +263,14 @@ class _Stream:
             if end_s > 0.0:
                 name = f"{self.prefix}w{self.drawn}.{template.names[index]}"
                 plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
-                plan.parents = [position[parent] for parent in parents if position[parent] >= 0]
+                if parents:
+                    plan.parents = [position[parent] for parent in parents if position[parent] >= 0]
                 plan.value = template.values[index]
-                usable_speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, self.usable[gang])]
-                if usable_speeds != self.last_speeds:
-                    self.last_speeds = usable_speeds
+                if self.usable[gang] != usable_before:
+                    usable_before = self.usable[gang]
+                    usable_speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, usable_before)]
+                    if usable_speeds != self.last_speeds:
+                        self.last_speeds = usable_speeds
                 plan.speeds = self.last_speeds
                 plans.append(plan)
         return last_s

@@ -33,8 +33,8 @@ agents.analysis.tricks:Move agents.analysis.tricks:Trick agents.learning.own_mod
 
 
 @pytest.mark.parametrize("name", NAMED.split())
-def test_a_name_that_the_manual_showed_is_there(name):
-    assert pkgutil.resolve_name(name).__name__ == name.partition(":")[2]
+def test_a_name_that_the_manual_showed_is_the_home_of_its_code(name):
+    assert pkgutil.resolve_name(name).__module__ == name.partition(":")[0]
 
 
 @each_release

@@ -16,6 +16,8 @@ EXAMPLES = {
     "tune": "tune pacing --seeds 20 --rounds 12",
     "evaluate": "evaluate forecaster --against pacing --seeds 0:200",
     "explain": "explain forecaster --against truthful --out why.html",
+    "benchmark": "benchmark run_1/policy.safetensors run_2/policy.safetensors --name ppo --out ppo.json",
+    "dataset": "dataset planner gpu-market/planner-v0",
     "new": "new mine.py",
     "check": "check mine.py",
     "tournament": "tournament mine.py pacing forecaster --out results",

@@ -1,4 +1,4 @@
-"""train, export, tune, evaluate and explain."""
+"""The commands that train, tune and score strategies."""
 
 from pathlib import Path
 from typing import Any
@@ -227,4 +227,46 @@ def explain(
             common.print_frame(table)
 
 
-COMMANDS = (train, export, tune, evaluate, explain)
+@click.command()
+@click.argument("policies", nargs=-1, required=True, metavar="POLICY...")
+@click.option("--name", help="Of the method.  [default: the first policy's]")
+@click.option("--role", "roles", multiple=True, help="[default: each that they play]")
+@click.option("--seeds", type=click.IntRange(2, 100_000), default=40, help="Episodes for each task.")
+@common.workers
+@click.option("--out", type=common.FILE, help="For the episodes, as marl-eval's JSON.")
+@common.as_json
+def benchmark(
+    policies: tuple[str, ...], name: str | None, roles: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """Score one method on the fixed suite. Give a policy for each training seed."""
+    from agents import catalogue
+    from agents.analysis import benchmarking
+    from scenarios.schema.scenario import ROLES
+
+    with catalogue.blaming(policies):
+        found = benchmarking.benchmark({name: policies} if name else policies, roles=roles or ROLES, **options)
+    if as_json:
+        common.print_json(found.summary())
+        return
+    for table in (found.table(), found.cross_play_table()):
+        if len(table):
+            common.print_frame(table)
+
+
+@click.command()
+@click.argument("strategy")
+@click.argument("dataset_id", metavar="ID")
+@click.option("--scenario", default="open_market")
+@click.option("--seat", help="[default: the first that it plays]")
+@click.option("--seeds", default="0:100", metavar="A:B", callback=_seed_range)
+def dataset(strategy: str, dataset_id: str, scenario: str, seat: str | None, seeds: range) -> None:
+    """Write a strategy's play as a Minari dataset."""
+    from agents import catalogue
+    from agents.learning.datasets import write_dataset
+
+    with catalogue.blaming([strategy]):
+        written = write_dataset(strategy, dataset_id, scenario, seat, progress_bar(seeds, len(seeds)))
+    click.echo(f"Wrote {written.total_steps:,} steps. Load them with minari.load_dataset({dataset_id!r}).")
+
+
+COMMANDS = (train, export, tune, evaluate, explain, benchmark, dataset)

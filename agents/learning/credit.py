@@ -21,7 +21,7 @@ DISCOUNTS = {"node": 0.7}  # a node's heat is gone within an hour; a workflow's 
 KEY_LAMBDA = 0.8
 PACE_GAIN = 1.2  # how hard the shadow price follows the pace of spending
 FIRST_SHADOW_PRICE = 2.0
-SHADOW_STEP = 0.3
+SHADOW_STEP = 0.06
 
 
 def shadow_prices(log_pace: ByTick, usual: float) -> ByTick:

@@ -29,6 +29,15 @@ class PpoSettings(Model):
     start: dict[str, int] = Field({}, description="By head, the choice that the bundled network favours at first")
     hold: list[str] = Field([], description="Heads that keep that choice, or their default, and are not learned")
 
+    def for_dials(self, from_a_clone: bool) -> "PpoSettings":
+        """With other defaults. Each decision has a row for every job or node, so a small batch holds plenty."""
+        usual: dict[str, float] = {"train_batch_size": 2000, "minibatch_size": 256, "num_epochs": 2}
+        if from_a_clone:  # it is near a peak already, and large noisy steps would throw it off
+            usual = {"train_batch_size": 4000, "minibatch_size": 512, "num_epochs": 2, "lr": 5e-4}
+        return self.model_copy(
+            update={name: value for name, value in usual.items() if name not in self.model_fields_set}
+        )
+
     def trace_decay(self, pays_late: bool) -> float:
         """`lambda_`. A block or an allowance pays hours later, and a short trace would credit only its cost."""
         if self.lambda_ is not None:

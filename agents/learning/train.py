@@ -110,9 +110,8 @@ def train(
     `start_from` is `--from`, and `rivals` is as in `agents.env`.
     """
     require_train_extra()
-    from agents.learning.method import Method
     from agents.learning.own_module import OwnModule
-    from agents.learning.training import Training
+    from agents.learning.training import Method, Training
 
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
     loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]

@@ -1,10 +1,11 @@
 """A training run: sample, learn, validate and checkpoint until its time or its steps are used."""
 
 import gc
+import hashlib
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,30 +15,90 @@ from tensorboardX import SummaryWriter
 
 from agents.analysis.evaluation import TRAINING_SEEDS
 from agents.analysis.field import alike_seats
-from agents.catalogue import Recipe, StrategyLike
-from agents.environments import check_seats
+from agents.catalogue import Recipe, StrategyLike, recipe
+from agents.environments import Rivals, check_seats, population
 from agents.learning import dial_sampling, evolution, sampling
 from agents.learning.cloning import clone
 from agents.learning.credit import FIRST_SHADOW_PRICE, next_shadow_price
 from agents.learning.dial_learner import DialLearner
 from agents.learning.learner import BaseLearner, Learner
-from agents.learning.method import Method
+from agents.learning.own_module import OwnModule
 from agents.learning.sampling import TWINS, Sampling
+from agents.learning.settings import PpoSettings
 from agents.learning.validation import Validation, counted_once, scripts_for
 from agents.policies.network import Weights
 from agents.policies.policy import Policy, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.workers import Workers
 from market_env.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
+from market_env.spaces.declaring import Spaces
+from market_env.spaces.roles import FULL, OPEN, spaces_named
 from market_env.spaces.state import state_size
-from scenarios.errors import InputError
+from scenarios.errors import InputError, unknown
 from scenarios.outputs import output_file, remove_output, write_output
 from scenarios.schema.scenario import Scenario, role_of
 
+ALGORITHMS = ("ppo", "es")
 PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
 CHECKPOINT_ROUNDS = 10  # in such a run
 CHECKPOINT_S = 45.0
 POOL_SIZE = 8  # past policies kept for self-play
+
+
+@dataclass(frozen=True)
+class Method:
+    """The arguments of `agents.train` that say how, and not what, to learn."""
+
+    spaces: str | Spaces | None = None
+    per_seat: bool = False  # otherwise the seats of one role share a network
+    ppo: PpoSettings = field(default_factory=PpoSettings)
+    module: OwnModule | None = None
+    algorithm: str = "ppo"
+    start_from: Sequence[StrategyLike] = ()  # each learner starts as a clone of the first that plays its role
+    memory: bool = False
+    central_critic: bool = False
+    rivals: Rivals = field(default_factory=dict)
+    validation_seeds: int = 64
+
+    def spaces_for(self, scenarios: Sequence[Scenario], resumed: Spaces | None) -> Spaces:
+        """Those that were asked for, else those of the run so far, else the ones that suit the method."""
+        if self.algorithm not in ALGORITHMS:
+            raise InputError(unknown("algorithm", self.algorithm, ALGORITHMS))
+        if self.memory and len({scenario.ticks for scenario in scenarios}) > 1:
+            raise InputError("a policy with memory trains on scenarios of the same length")
+        needs_dials = bool(self.start_from or self.memory or self.central_critic or self.algorithm == "es")
+        needs_heads = bool(self.module or self.ppo.start or self.ppo.hold)
+        spaces = spaces_named(self.spaces or resumed or (FULL if needs_dials else scenarios[0].spaces))
+        if spaces is FULL and needs_heads and not self.spaces and not needs_dials:
+            return OPEN
+        has_dials = any(role_spaces.continuous for role_spaces in spaces.by_role.values())
+        if needs_dials and not has_dials:
+            raise InputError(f"cloning, memory, a central critic and es need the full spaces, not {spaces.name}")
+        if needs_heads and has_dials:
+            raise InputError("a module of your own, start and hold need discrete spaces, such as full_discrete")
+        return spaces
+
+    def teacher_for(self, seat: str) -> Recipe:
+        """The strategy that this seat starts as a clone of."""
+        for given in self.start_from:
+            if role_of(seat) in recipe(given).roles:
+                return recipe(given)
+        raise InputError(f"none of the strategies to start from plays a {role_of(seat)}; name one for each role")
+
+    def noted(self) -> dict[str, Any]:
+        """What a resumed run must keep to. A default is left out, as it is in format 1."""
+        noted = {
+            "per_seat": self.per_seat,
+            "ppo": self.ppo.model_dump(exclude_defaults=True),
+            "module": self.module and hashlib.sha256(self.module.code).hexdigest()[:16],
+            "es": self.algorithm == "es",
+            "from": [recipe(given).name for given in self.start_from],
+            "memory": self.memory,
+            "central_critic": self.central_critic,
+            "rivals": {seat: [member.name for member in population(given)] for seat, given in self.rivals.items()},
+            "validation_seeds": self.validation_seeds != Method.validation_seeds and self.validation_seeds,
+        }
+        return {name: value for name, value in noted.items() if value}
 
 
 @dataclass
@@ -93,6 +154,8 @@ class Training:
         self.progress = Progress(dict(settings))
         self.validation = Validation(scenarios[0], method.rivals, method.validation_seeds)
         self.on_dials = spaces.of(role_of(self.learners[0])).continuous
+        if self.on_dials:
+            self.method = method = replace(method, ppo=method.ppo.for_dials(bool(method.start_from)))
         self.state_fields = 0
         if method.central_critic:
             self.state_fields = max(state_size(len(each.pools), len(each.seats)) for each in scenarios)

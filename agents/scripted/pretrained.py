@@ -12,11 +12,14 @@ def _policy(name: str) -> Policy:
 
 
 class Pretrained:
-    """Networks trained with PPO: one for each role of open_market, and one for tenant_0 of baseline.
+    """Networks trained with PPO, one for each role of open_market. See the benchmarks for how they do.
 
-    A tenant takes the second unless the scenario has the `open` spaces. See the benchmarks for how they do.
+    A scenario on other spaces gets smaller networks that were trained on those.
     """
 
     def act(self, view: View) -> list[Order]:
-        flat = view.role == "tenant" and view.rules.spaces != "open"
-        return _policy("pretrained" if flat else "pretrained_open").act(view)
+        spaces = view.rules.spaces
+        if spaces.startswith("full"):
+            return _policy("pretrained_full").act(view)
+        is_flat_tenant = view.role == "tenant" and spaces != "open"
+        return _policy("pretrained" if is_flat_tenant else "pretrained_open").act(view)

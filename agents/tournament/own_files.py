@@ -13,6 +13,7 @@ from scenarios.errors import InputError
 
 MAX_OWN_BYTES = 100_000_000
 MAX_OWN_FILES = 1000
+TRAINED_FILES = ("trained_module.py", "weights.safetensors")  # of the policy.py that `train --module` writes
 
 
 def _nodes(path: Path) -> list[ast.AST]:
@@ -77,6 +78,8 @@ def files_beside(path: Path) -> list[Path]:
         is_named_for_it = name.startswith(f"{path.stem}.") and not name.startswith(longer_stems)
         if is_named_for_it and neighbour.name != path.name and not has_strategy(neighbour):
             found += files_under(neighbour)
+    if path.name == "policy.py":
+        found += [file for name in TRAINED_FILES for file in files_under(folder / name)]
     unread = [path, *(file for file in found if file.suffix == ".py")]
     while unread:
         for module in sorted(_imports(unread.pop())):

@@ -33,7 +33,7 @@ class Lookout:
         self.windows: tuple[WindowView, ...] = ()
         self.forwards: list[ForwardView | None] = [None] * len(game.seats)
         # For each seat with notice, all that it will hear of, in order, and how many of those have arrived.
-        self.coming = [self._work_of(seat) if seat.notice_s else [] for seat in game.seats]
+        self.coming: dict[int, list[AnnouncedView]] = {}  # made when it is first asked for
         self.arrived = [0] * len(game.seats)
 
     def _work_of(self, seat: Seat) -> list[AnnouncedView]:
@@ -48,7 +48,7 @@ class Lookout:
             )
             for tick in sorted(self.game.book.arrivals)
             for job in self.game.book.arrivals[tick]
-            if job.seat is seat or job.seat in seat.teams
+            if job.seat is seat or (seat.teams and job.seat in seat.teams)
         ]
 
     def refresh(self) -> None:
@@ -127,11 +127,13 @@ class Lookout:
 
     def announced(self, seat: Seat) -> tuple[AnnouncedView, ...]:
         """The work that arrives after this tick, and within the seat's notice."""
+        if not seat.notice_s:
+            return ()
+        if seat.index not in self.coming:
+            self.coming[seat.index] = self._work_of(seat)
         coming = self.coming[seat.index]
         first = self.arrived[seat.index]
         tick = self.game.tick
-        if not coming:
-            return ()
         while first < len(coming) and coming[first].tick <= tick:
             first += 1
         self.arrived[seat.index] = first

@@ -41,17 +41,20 @@ class Viewer:
         ]
         self.lookout = Lookout(game)
         self.total_milli = sum([pool.total_milli for pool in game.pools])
+        self.named_seats = tuple([RivalView(seat.name, seat.role, "", "", 0.0, 0.0) for seat in game.seats])
         # What everyone sees is built once a tick.
         self.tick = -1
         self.seats: tuple[RivalView, ...] = ()
         self.offers: tuple[OfferView, ...] = ()
         self.leases: dict[int, list[LeaseView]] = {}
 
-    def view(self, index: int) -> View:
-        """For the seat at this position."""
+    def view(self, index: int, brief: bool = False) -> View:
+        """For the seat at this position. A brief one has no messages or announced work, and only rivals' names."""
         game = self.game
         if self.tick != game.tick:
             self._refresh()
+        if not brief and not self.seats:
+            self.seats = tuple(self._rival(seat) for seat in game.seats)
         seat = game.seats[index]
         service = game.services[index]
         owner = game.owners[index]
@@ -69,11 +72,11 @@ class Viewer:
             jobs=tuple(self._job(job) for job in game.book.open[index]),
             leases=() if leases is None else tuple(leases),
             offers=self.offers,
-            seats=self.seats,
-            events=tuple(seat.events),
-            refusals=tuple(seat.refusals),
-            event_types=tuple(seat.event_types),
-            refusal_types=tuple(seat.refusal_types),
+            seats=self.named_seats if brief else self.seats,
+            events=() if brief else tuple(seat.events),
+            refusals=() if brief else tuple(seat.refusals),
+            event_types=() if brief else tuple(seat.event_types),
+            refusal_types=() if brief else tuple(seat.refusal_types),
             demand_curve=self._demand_curve() if seat.inspecting else (),
             service=None if service is None else service.view(game.tick),
             finops=None if owner is None else owner.view(game.tick),
@@ -81,14 +84,14 @@ class Viewer:
             forwards=self.lookout.forward_view(seat),
             cloud=self.lookout.cloud,
             shocks=self.lookout.shocks(seat),
-            announced=self.lookout.announced(seat),
+            announced=() if brief else self.lookout.announced(seat),
         )
 
     def _refresh(self) -> None:
         game = self.game
         tick = self.tick = game.tick
         self.lookout.refresh()
-        self.seats = tuple(self._rival(seat) for seat in game.seats)
+        self.seats = ()
         self.offers = tuple(
             [
                 OfferView(

@@ -112,6 +112,7 @@ class LeaseView(Frozen):
         self.sold: Final = sold  # this seat is the landlord
 
 
+@mypyc_attr(acyclic=True)
 class OfferView(Frozen):
     """GPUs that a holder will sublet."""
 
@@ -140,6 +141,7 @@ class RivalView(Frozen):
         self.last_bid_price: Final = last_bid_price  # mean over those GPUs
 
 
+@mypyc_attr(acyclic=True)
 class DemandView(Frozen):
     """One step of the last spot auction's demand curve."""
 

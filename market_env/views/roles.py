@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 from market_env.core.frozen import Frozen
 
 
+@mypyc_attr(acyclic=True)
 class SettingsView(Frozen):
     """The serving settings in force."""
 
@@ -27,6 +28,7 @@ class SettingsView(Frozen):
         self.priority_routing: Final = priority_routing
 
 
+@mypyc_attr(acyclic=True)
 class ServiceView(Frozen):
     """A hosted model, and how it did in the last tick."""
 
@@ -114,6 +116,7 @@ class TierView(Frozen):
         self.breached: Final = breached
 
 
+@mypyc_attr(acyclic=True)
 class ToolView(Frozen):
     """A SaaS subscription."""
 
@@ -125,6 +128,7 @@ class ToolView(Frozen):
         self.price_per_month: Final = price_per_month  # dollars a seat
 
 
+@mypyc_attr(acyclic=True)
 class TeamView(Frozen):
     """A tenant that spends the organisation's money."""
 
@@ -149,6 +153,7 @@ class TeamView(Frozen):
         self.first_allowance: Final = first_allowance  # as the episode began
 
 
+@mypyc_attr(acyclic=True)
 class FinOpsView(Frozen):
     """The organisation's budget, in dollars."""
 
@@ -236,6 +241,7 @@ class NodeView(Frozen):
         self.absent: Final = absent  # a wholesale node that nobody has bought
 
 
+@mypyc_attr(acyclic=True)
 class ClusterView(Frozen):
     """What the operator runs."""
 

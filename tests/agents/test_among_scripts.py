@@ -10,10 +10,10 @@ from scenarios import InputError, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LEARNERS = ["tenant_0", "broker_0"]
-SHORT = load("open_market", {"ticks": 18})
+SHORT = load("thin_market", {"ticks": 18})
 
 
-@pytest.mark.parametrize("spaces", ["open", "graph"])
+@pytest.mark.parametrize("spaces", ["open", "graph", "full", "full_discrete"])
 def test_pettingzoos_own_checks(spaces):
     options = {"learners": LEARNERS, "rivals": {"tenant_1": ["urgent", "random"]}, "spaces": spaces}
     api_test(agents.env(SHORT, **options), 60)

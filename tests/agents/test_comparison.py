@@ -7,13 +7,15 @@ from statistics import fmean
 import pandas as pd
 import pytest
 
-from agents.twin import fitting
-from agents.twin.agreement import recorded_use
-from agents.twin.replaying import changed, job_rows, plans_of, replay
-from scenarios import load
+import agents
+from agents.twin.growth import grown, growth_factor
+from agents.twin.policies import under_policy
+from agents.twin.recorded import find_outages, recorded_jobs, recorded_use
+from agents.twin.replaying import job_rows, plans_of, replay, with_site
+from agents.twin.twin import checked
+from scenarios import InputError
 from scenarios.from_data import log_scenario
 from scenarios.readers.any_file import read_job_log
-from scenarios.readers.slurm_site import read_slurm_site
 
 
 def poisson_jobs(count, per_hour, seed=0, gangs=(1,), teams="a"):
@@ -122,53 +124,98 @@ def test_what_does_not_fit_says_why_and_gets_no_verdict(cli, write, log, tmp_pat
     )
 
 
-CONF = """
-SchedulerType=sched/backfill  # the usual
-SchedulerParameters=bf_max_job_test=50,bf_window=100
-PriorityType=priority/multifactor
-PriorityWeightFairshare=7
-PriorityDecayHalfLife=2-12
-PriorityWeightTRES=gres/gpu=9
-PreemptType=preempt/qos
-PreemptMode=REQUEUE
-AccountingStorageEnforce=limits,qos
-NodeName=DEFAULT Gres=gpu:a100:4
-NodeName=g[01-02,07],big \\
-  CPUs=8
-NodeName=login Gres=
-"""
-ASSOCIATIONS = """Account|User|ParentName|Share|GrpTRES|MaxTRES|QOS
-root|||1|||
-lab||root|5|cpu=9,gres/gpu=4||
-lab|u||parent||gres/gpu=4|
-"""
-QOS = """Name|Priority|Preempt|PreemptMode|GrpTRES|MaxTRESPU
-low|0||cancel||gres/gpu=8
-high|9|low,kept|cluster||
-kept|1||suspend||
-"""
+def fit_of(write, jobs, **options):
+    return agents.fit(write("log.csv", jobs.to_csv(index=False)), workers=1, **options)
 
 
-def test_a_sites_own_settings_are_read_and_what_is_not_modelled_is_named(cli, write, tmp_path):
-    for name, text in (("slurm.conf", CONF), ("associations.txt", ASSOCIATIONS), ("qos.txt", QOS)):
-        write(f"site/{name}", text)
-    site = read_slurm_site(tmp_path / "site").site
-    assert (site.fair_share_weight, site.age_weight, site.half_life_s, site.depth) == (7, 0, 216_000, 50)
-    assert (site.qos["high"].preempts, site.qos["low"].cancelled, site.qos["low"].max_user_gpus) == (("low",), True, 8)
-    path = write("log.csv", "account,user,gpus,submit,start,duration\nlab,u,4,0,0,9000\nlab,u,4,0,9000,60\n")
-    found = cli.json("fit", path, "--slurm", tmp_path / "site", "--out", tmp_path / "twin")
-    assert (found["policy"], found["gpus"], found["fits"], found["fitted"], found["simulated"]["mean_wait_s"]) == (
-        "multifactor",
-        16,
+def test_only_the_earlier_part_is_fitted_and_the_later_must_agree_too(write, log):
+    slower = log.assign(wait_s=log.wait_s + 7200 * (log.submit_s > 0.7 * log.submit_s.max()))
+    found, spoiled = (fit_of(write, jobs).summary() for jobs in (log, slower))
+    later = log[log.submit_s - log.submit_s.min() >= found["held_out"]["from_s"]]
+    assert found["held_out"]["recorded"] == found["held_out"]["simulated"]
+    assert found["held_out"]["recorded"]["mean_wait_s"] == pytest.approx(later.wait_s.mean())
+    assert found["held_out"]["naive"]["mean_wait_s"] == pytest.approx(log.drop(later.index).wait_s.mean())
+    assert (spoiled["policy"], spoiled["gpus"], spoiled["fitted_part"]["fits"]) == ("fifo", 24, True)
+    assert not spoiled["fits"] and "held out" in spoiled["reasons"][0] and "idle GPUs" in spoiled["reasons"][1]
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "limit"),
+    [
+        ("backfill", {"account": "tenant_0", "max_gpus": 8}),
+        ("fifo", {"user": "*", "max_jobs": 3}),
+        ("multifactor", None),
+    ],
+)
+def test_a_hidden_policy_size_and_limit_are_recovered(write, replayed, mechanism, limit):
+    jobs = poisson_jobs(700, 7, gangs=(1, 1, 2, 4, 8), teams="aabbcdef")
+    if limit and "user" in limit:
+        jobs["user"] = jobs.team
+    limits = [limit] if limit else []
+    found = fit_of(write, jobs.assign(wait_s=replayed(jobs, 40, mechanism, **{"site.limits": limits}).wait_s)).summary()
+    assert (found["fitted"]["policy"], found["gpus"], found["fitted"]["limits"], found["fits"]) == (
+        mechanism,
+        40,
+        limits,
         True,
-        {},
-        4500,
     )
-    assert found["not_modelled"] == [
-        "PriorityWeightTRES", "NodeName CPUs", "SchedulerParameters bf_window", "Share=parent", "GrpTRES cpu",
-        "PreemptMode=suspend",
-    ]  # fmt: skip
-    assert load(tmp_path / "twin/scenario.yaml").site == site
+
+
+def test_a_log_in_which_jobs_overtake_is_never_fifo_and_policies_that_fit_alike_are_all_tried(write, replayed):
+    jobs = poisson_jobs(300, 3.4, gangs=(2,), teams="ab")
+    waits_s = replayed(jobs, 8, "fifo").wait_s
+    alike = fit_of(write, jobs.assign(wait_s=waits_s))
+    assert alike.summary()["policy"] == "fifo" and "backfill" in alike.summary()["alike_policies"]
+    verdict = agents.compare(alike, ["fifo", "uniform"], seeds=2, workers=1).summary()["verdict"]
+    assert "Against backfill, which fits the log as well" in verdict
+    shuffled = fit_of(write, jobs.assign(wait_s=replayed(jobs, 8, "multifactor").wait_s)).summary()
+    assert shuffled["policy"] != "fifo" and shuffled["recorded"]["share_overtaken"] > 0.1
+
+
+def test_the_twins_error_widens_the_intervals(write, log):
+    def halves(jobs):
+        twin = fit_of(write, jobs, gpus=24)
+        figures = agents.compare(twin, ["fifo", "quota"], seeds=2, workers=1).summary()["mechanisms"]["fifo"]
+        return twin.twin.error, (figures["wait_h_ci95"][1] - figures["wait_h"]) / figures["wait_h"]
+
+    assert halves(log) == (0, pytest.approx(0))
+    error, half = halves(log.assign(wait_s=log.wait_s * (1 + 0.02 * (log.wait_s < 20_000))))
+    assert half == pytest.approx(error) and error > 0
+
+
+def test_all_of_a_preempted_jobs_delay_counts_and_a_gpu_is_busy_once(cli, write, tmp_path):
+    jobs = pd.DataFrame(
+        [("a", 8, 0, 3, 30, 1e6), ("b", 8, 5400, 5, 9000, 24_000)],
+        columns=["team", "gpus", "submit_s", "duration_h", "value", "deadline_s"],
+    )
+    market = compare(cli, write, tmp_path, jobs, "--mechanisms", "fifo,uniform")["mechanisms"]["uniform"]
+    lost_h = 0.5 + 300 / 3600  # since its checkpoint, and a restart
+    assert (market["teams"]["a"]["wait_h"], market["teams"]["a"]["lost_work_h"]) == pytest.approx((5 + lost_h, lost_h))
+    assert market["utilization"] == pytest.approx(1)
+
+
+def test_jobs_that_never_run_are_named_and_no_lead_passes_the_jobs_whole_value(cli, write, tmp_path):
+    jobs = pd.DataFrame(
+        [("big", "a", 8, 0, 5, 900), ("small", "a", 1, 0, 1, 1), ("other", "b", 7, 0, 2, 70)],
+        columns=["job_id", "team", "gpus", "submit_s", "duration_h", "value"],
+    )
+    verdict = compare(cli, write, tmp_path, jobs, "--mechanisms", "quota,uniform")["verdict"]
+    assert "2 jobs never run under quota: big, other." in verdict and "+99.9% of the jobs' full value" in verdict
+
+
+def test_growth_adds_the_logs_own_work_and_asks_for_more_gpus(write, log):
+    today = fit_of(write, log).scenario
+
+    def gpu_hours(scenario):
+        return sum(job.gpus * job.duration_s for job in scenario.jobs)
+
+    for factor in (0.5, 1.5, 3):
+        assert gpu_hours(grown(today, factor)) / gpu_hours(today) == pytest.approx(factor, rel=0.08)
+    now, later = (agents.capacity(today, growth=growth, workers=1).cheapest("fifo") for growth in (1, "100%"))
+    assert now["gpus"] < later["gpus"] <= 2 * now["gpus"] + 8
+    for ambiguous in (0.5, 50, "a lot"):
+        with pytest.raises(InputError, match="percentage"):
+            growth_factor(ambiguous)
 
 
 def compare(cli, write, tmp_path, jobs, *options):
@@ -192,7 +239,7 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
         value=jobs.duration_s * jobs.team.map({"=cheap()": 0.001, "<i>dear</i>": 0.03}),
         deadline_s=jobs.submit_s + jobs.duration_s,
     )
-    found = compare(cli, write, tmp_path, jobs, "--mechanisms", "backfill,fifo", "uniform")
+    found = compare(cli, write, tmp_path, jobs, "--mechanisms", "backfill,fifo,uniform")
     assert (list(found["mechanisms"]), found["market_wins"], found["turns_on"]) == (
         ["backfill", "fifo", "uniform"],
         True,
@@ -209,7 +256,7 @@ def test_a_planted_gain_is_found_squatting_costs_the_others_and_names_stay_text(
     page = (tmp_path / "out/report.html").read_text()
     assert "<i>" not in page and page.index("A market would") < page.index("<img") < page.index(
         "Who gains"
-    ) < page.index("is assumed")
+    ) < page.index("rests on")
 
 
 def test_a_verdict_that_turns_on_the_grace_period_says_so(cli, write, tmp_path):
@@ -242,8 +289,8 @@ def test_compare_takes_any_scenario(cli, tmp_path):
 def test_a_real_quarter_gives_its_waits_with_the_outages_that_it_shows(data):
     """The search for the size takes minutes, and is in benchmarks/twin.py."""
     scenario = log_scenario(read_job_log(data / "jobs/aaicwl-2018Q4.csv.gz"), 288, {"market.mechanism": "backfill"})[0]
-    jobs = fitting._recorded(scenario)
-    site = {"outages": tuple(fitting.find_outages(jobs, recorded_use(jobs), 288)), "reserves": False, "depth": 10**6}
-    found = fitting.checked(changed(scenario, site=scenario.site.model_copy(update=site)), 30).agreement
+    jobs = recorded_jobs(scenario)
+    scenario = with_site(scenario, outages=tuple(find_outages(jobs, recorded_use(jobs), 288)))
+    found = checked(under_policy(scenario, "first_fit"), 30).agreement
     assert found.recorded["mean_wait_s"] / 3600 == pytest.approx(1.224, abs=0.001)
     assert found.weekly_correlation > 0.85 and found.mean_error < 1

@@ -121,7 +121,7 @@ def test_a_users_module_trains_and_plays_from_its_folder(cli, write, tmp_path):
     command += QUICKLY
     ended = cli.json(*command, "--module", DOCS / "own_module.py", "--out", tmp_path / "run")
     assert evaluate(ended["policy"], "tiny", seeds=range(2))["mean"] == pytest.approx(ended["tenant_0"])
-    wrong = write("wrong.py", (DOCS / "own_module.py").read_text().replace("int(self.action_space.nvec.sum())", "3"))
+    wrong = write("wrong.py", (DOCS / "own_module.py").read_text().replace("sum(choices)", "3"))
     assert "it must give 200 logits" in cli.error(*command, "--module", wrong, "--out", tmp_path / "wrong")
 
 

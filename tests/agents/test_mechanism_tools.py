@@ -43,8 +43,9 @@ def test_the_search_finds_an_old_hole_and_the_same_trick_earns_nothing_today(rul
 def test_exploit_writes_a_file_that_evaluate_plays_and_overwrites_no_other(cli, write, tmp_path):
     command = "exploit", "tiny", "--seeds", 2, "--workers", 1, "--effort", 0.1, "--out"
     found = cli.json(*command, tmp_path / "trick.py", "--mechanism", "pay_as_bid")
-    assert found["deviation"] == "shading" and found["gain"] > 50
-    assert found["others"]["house"] == pytest.approx(found["welfare_change"] - found["gain"])
+    shading = found["deviations"][0]
+    assert shading["deviation"] == "shading" and shading["gain"] > 50
+    assert shading["others"]["house"] == pytest.approx(shading["welfare_change"] - shading["gain"])
     played = cli.json(
         "evaluate", found["best"]["file"], "--scenario", "tiny", "--mechanism", "pay_as_bid", "--seeds", "0:2"
     )

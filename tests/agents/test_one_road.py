@@ -104,7 +104,7 @@ def test_the_graph_view_and_the_open_markets_orders_combine():
 
     def defaults(spaces):
         action = [head.default for head in market_env.parallel_env("tiny", spaces=spaces).spaces.of("tenant").heads]
-        return play("open_market", seats={"tenant_0": agents.as_strategy(lambda _: action, spaces)})
+        return play("thin_market", seats={"tenant_0": agents.as_strategy(lambda _: action, spaces)})
 
     assert defaults("open_graph").summary == defaults("open").summary != defaults("graph").summary
 

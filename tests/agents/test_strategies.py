@@ -2,21 +2,36 @@ import pytest
 
 from agents import Match, evaluate, sweep
 from agents.analysis.tuning import bounds_of
-from agents.catalogue import Recipe, names
+from agents.catalogue import READ_WHOLE_VIEWS, Recipe, names
 from agents.tournament.conformance import check
 from agents.tournament.entries import Entry
+from agents.tournament.player import Custody
 from market_env.orders import bid_for_capacity
 
 
 @pytest.mark.parametrize(("name", "role"), [(name, role) for name in names() for role in Recipe(name).roles])
 def test_every_bundled_strategy_conforms_and_explains_its_parameters(name, role):
-    assert [finding for finding in check(Entry(name, Recipe(name)), role) if not finding.passed] == []
+    assert [finding for finding in check(Entry(name, Recipe(name)), role, Custody()) if not finding.passed] == []
     assert all(parameter in Recipe(name).maker.__doc__ for parameter in bounds_of(Recipe(name)))
 
 
 @pytest.mark.parametrize("rival", ["truthful", "noop", "random"])
 def test_pacing_beats_the_naive_strategies(rival):
     assert evaluate("pacing", seeds=range(12), against=rival)["gain_ci95"][0] > 0
+
+
+@pytest.mark.parametrize("name", [name for name in names() if name not in READ_WHOLE_VIEWS])
+def test_a_script_that_gets_brief_views_plays_as_it_does_with_whole_ones(name):
+    def whole(**params):
+        return type("Subclass", (Recipe(name).maker,), {})(**params)
+
+    role = Recipe(name).roles[0]
+    seat = "tenant_3" if name in ("autoscaler", "static_provisioner") else f"{role}_0"
+    makers = Recipe(name), Recipe(whole, Recipe(name).settings(role, "uniform/open"))
+    brief, full = (
+        Match("thin_market", 0, {seat: maker}, overrides={"ticks": 18}, record=False).run().scores() for maker in makers
+    )
+    assert brief == full
 
 
 def test_less_capacity_raises_the_price():

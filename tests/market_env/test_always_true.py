@@ -109,7 +109,7 @@ class Players:
         ]
 
     def orders(self, episode):
-        asked = episode.ask([strategy.act for strategy in self.strategies])
+        asked = episode.ask([strategy.act for strategy in self.strategies], [False] * len(self.strategies))
         return [
             own + [arbitrary_order(episode.view(index), self.luck) for _ in range(self.luck.randint(0, 3))]
             for index, own in enumerate(asked)
@@ -205,7 +205,7 @@ def test_no_action_changes_outside_luck(case):
     def world(game):
         arrived = [service.totals()["arrived"] for service in game.services[:4] if service]
         jobs = [(job.name, job.plan.value, job.plan.deadline_s) for job in game.book.all]
-        return jobs, arrived, game.cluster.failures, game.cluster.ambient_c, game.lottery_luck.getstate()
+        return jobs, arrived, game.cluster.failures, game.cluster.ambient_c, game.lottery.luck.getstate()
 
     scenario = random_scenario(case)
     busy, idle, players = Episode(Game(scenario, case)), Game(scenario, case), Players(scenario, case)

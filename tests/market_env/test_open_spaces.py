@@ -5,7 +5,7 @@ from market_env.orders import allocate, set_cooling, set_placement
 
 
 def test_the_open_budget_owner_moves_each_teams_allowance():
-    env = market_env.parallel_env("open_market")
+    env = market_env.parallel_env("thin_market")
     env.reset(seed=0)
     own = env.spaces.of("finops")
     usual = [head.default for head in own.heads]
@@ -20,7 +20,7 @@ def test_the_open_budget_owner_moves_each_teams_allowance():
 
 
 def test_the_open_operator_orders_only_what_changes():
-    env = market_env.parallel_env("open_market")
+    env = market_env.parallel_env("thin_market")
     env.reset(seed=0)
     own = env.spaces.of("operator")
     action = [head.default for head in own.heads]

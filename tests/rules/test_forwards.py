@@ -50,7 +50,7 @@ def test_blocks_are_limited_by_nodes_money_the_open_windows_and_the_horizon(book
     game = book(**{"seats.broker_0.budget": 47})
     game.step({"broker_0": [o.buy_block(1, 3), o.buy_block(1, 2), o.buy_block(0), o.buy_block(4)]})
     assert refusals(game, "broker_0") == [
-        "2 nodes are for sale from that window", "it costs $48.00 and $47.00 is left",
+        "2 blocks are for sale from that window", "it costs $48.00 and $47.00 is left",
         "windows 1 to 3 are open, not 0", "windows 1 to 3 are open, not 4",
     ]  # fmt: skip
     game.run(8).step({"broker_0": o.buy_block(5, 2)})

@@ -92,7 +92,7 @@ def factors(associations, used):
     for (account, user), milli in used.items():
         tree.change(tree.user(account, user), milli, 0.0)
     tree.update(1.0)
-    return {user: round(member.factor * len(tree.users)) for (_, user), member in tree.users.items()}
+    return {user: round(member.factor * len(tree.users)) for (_, user, _), member in tree.users.items()}
 
 
 def test_fair_tree_ranks_every_user_of_a_better_account_above_all_of_a_worse_one():
@@ -259,3 +259,14 @@ def test_untagged_steps_get_what_the_jobs_leave_and_then_keep_it(match, job):
         game.step({"tenant_0": steps, "tenant_1": bid_for_capacity(4, 0)})
         held.append(game.view("tenant_1").pool().idle_gpus)
     assert held == [2, 0, 4]
+
+
+@pytest.mark.parametrize("reservations", [1, 2, 50])
+def test_with_true_time_limits_no_reserved_job_starts_later_than_it_would_without_those_behind_it(reservations):
+    for case in range(12):
+        luck = Random(case)
+        runs = [luck.randint(1, 6) for _ in range(9)]
+        jobs = [(16, 0, 2, 2), *((luck.choice([1, 2, 4, 8, 16]), 1, run, run) for run in runs)]
+        with_all = starts(cluster("backfill", jobs, reservations=reservations))
+        for count in range(2, min(reservations + 2, len(jobs))):
+            assert with_all[count - 1] <= starts(cluster("backfill", jobs[:count], reservations=reservations))[-1], case

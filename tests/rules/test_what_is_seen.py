@@ -21,6 +21,7 @@ def test_an_opening_view(match, job):
     assert view.pool().fields() == {
         "name": "H100", "total_gpus": 8, "free_gpus": 8, "term_gpus": 4, "owned_gpus": 0, "idle_gpus": 0, "price": 1,
         "term_price": 2, "reserve": 1, "term_reserve": 2, "recent_prices": (), "unsold_gpus": 8, "quota_gpus": 8,
+        "present_gpus": 8, "block_gpus": 0,
     }  # fmt: skip
     assert list(view.jobs[0].fields().values()) == [
         "a",
@@ -98,8 +99,8 @@ def test_what_a_mechanism_is_told(job):
         [0, 3000, 3, False, False, 0],
     ]
     assert [list(step.job.fields().values()) for step in steps[:2]] == [
-        [0, "high", 60, "u", "x", "p", 2],
-        [1, "", 0, "", "tenant_0", "", 0],
+        [0, "high", 60, "u", "x", "p", 2, "", -1, 0],
+        [1, "", 0, "", "tenant_0", "", 0, "", -1, 0],
     ]
     assert ([step.running for step in untagged], term.auction, term.milli_gpus, term.reserve) == (
         [True, False, True],
@@ -267,5 +268,5 @@ def test_views_that_are_kept_from_tick_to_tick_are_those_that_would_be_built_afr
     game = Match("open_market", 3, {"broker_1": "random"}, record=False)
     while game.tick < 34:
         afresh = Viewer(game._episode.game)
-        assert [game.view(seat) for seat in game.scenario.seats] == [afresh.view(at) for at in range(8)]
+        assert [game.view(seat) for seat in game.scenario.seats] == [afresh.view(at) for at in range(len(game.game.seats))]
         game.step()

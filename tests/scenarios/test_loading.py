@@ -29,7 +29,7 @@ def jobs(*listed):
         (SEATS + "ticks: 999999999", "ticks: Input should be less than or equal to 500000"),
         (SEATS + "nodes: [{count: 99999}]", "past the limit of 100,000"),
         ("seats: {tenant_0: {arrivals: [{gpus: 1e9, gangs: {1: 1}}]}}", "past the limit of 1,000,000"),
-        (SEATS + "version: 2", "version"),
+        (SEATS + "version: 99", "version"),
         ("seats: [", "line 1"),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
     ],
