@@ -1,6 +1,7 @@
 """Is open_market worth playing? Name a part to run only that, and a number to change the seeds.
 
-prices: how calm the spot price is, and the constants of `bidding/outlook.py` fitted to it
+prices: how calm the spot price is
+outlook: the constants of `bidding/outlook.py`, fitted to days on which blocks are bought at random
 skill: each role's script against the simpler ones
 roles: the welfare that is lost when a role is idle, after the others are retuned
 FILE.py=SEAT: a challenger, retuned in that seat, against the seat's script
@@ -8,17 +9,21 @@ FILE.py=SEAT: a challenger, retuned in that seat, against the seat's script
 
 import sys
 from functools import partial
+from random import Random
 
 import numpy as np
 import pandas as pd
 from common import show, spread
 from retune import tuned_field
+from scipy.optimize import minimize
 
 from agents import Match
 from agents.analysis.tuning import bounds_of, tune
 from agents.catalogue import Recipe
 from agents.workers import Workers
-from market_env.bidding.outlook import SHOCK_LAG_HOURS, USUAL_WHOLESALE_SHARE
+from market_env.bidding.blocks import sell_in_two_steps
+from market_env.bidding.outlook import SHOCK_LAG_HOURS, Outlook
+from market_env.orders import buy_block
 from scenarios import load
 
 SEEDS = range(next((int(word) for word in sys.argv[1:] if word.isdigit()), 200))
@@ -40,25 +45,28 @@ def table(workers, seating=None):
     return pd.DataFrame(workers.map(partial(figures, seating), SEEDS))
 
 
-def spot_prices(seed):
-    """The H100 auction of each tick, with the log of the load that shocks add."""
-    match = Match(FLAGSHIP, seed)
-    shock_logs, present = [], []
+def spot_prices(seating, seed):
+    """Each auction of a day, with the supply that it had and the log of the load that shocks added."""
+    match = Match(FLAGSHIP, seed, seating, record=False)
+    rows = []
     while not match.done:
         view = match.view("tenant_0")
-        shock_logs.append(
-            sum(np.log(shock.load) for shock in view.shocks if shock.first_tick <= view.tick < shock.end_tick)
-        )
-        present.append(view.pools[0].present_gpus)
+        lag_ticks = SHOCK_LAG_HOURS / view.tick_hours
+        felt = [
+            each for each in view.shocks if each.first_tick <= view.tick - lag_ticks / 2 < each.end_tick + lag_ticks
+        ]
+        seen = Outlook(view)
+        whole = np.log(seen.supply(seen.gpus_now) / seen.usual_supply)
         match.step()
-    spot = match.result().market.query("pool == 'H100'")
-    lag_ticks = round(SHOCK_LAG_HOURS * 3600 / FLAGSHIP.tick_s)
-    lagged = pd.Series(shock_logs).rolling(lag_ticks, min_periods=1).max().to_numpy()
-    return spot.assign(seed=seed, shock=lagged, present=present)
+        for index, pool in enumerate(match.view("tenant_0").pools):
+            row = {"seed": seed, "tick": view.tick, "pool": pool.name, "price": pool.price, "reserve": pool.reserve}
+            row |= {"reference": pool.term_reserve, "shock": sum(np.log(each.load) for each in felt), "whole": whole}
+            rows.append(row | {"share": np.log(seen.gpus_now[index] / seen.usual_gpus[index]) - whole})
+    return pd.DataFrame(rows)
 
 
 def prices(workers):
-    spot = pd.concat(workers.map(spot_prices, SEEDS))
+    spot = pd.concat(workers.map(partial(spot_prices, None), SEEDS)).query("pool == 'H100'").copy()
     spot["jumps"] = np.log(spot.price).groupby(spot.seed).diff().abs() >= np.log(2)
     spot["at_reserve"] = spot.price <= spot.reserve
     by_seed = spot.groupby("seed")
@@ -71,20 +79,48 @@ def prices(workers):
         ("outside and inside a shock ($)", f"{by_shock[False]:.2f} and {by_shock[True]:.2f}"),
     ]
     show("The H100 spot price", ("", ""), rows)
+
+
+class RandomBooker:
+    """The scripts buy blocks when prices are high, which hides what blocks do to prices."""
+
+    def __init__(self, seed):
+        self.luck = Random(seed)
+
+    def act(self, view):
+        orders = sell_in_two_steps(Outlook(view), 0, 0)
+        for pool, most in (("H100", 3), ("A100", 5)) if view.tick % 32 == 0 else ():
+            for _ in range(self.luck.randint(1, most) if view.tick == 0 else self.luck.randint(0, most // 2)):
+                orders.append(buy_block(view.tick // 8 + self.luck.randint(1, 4), 1, pool))
+        return orders
+
+
+def prices_after_random_blocks(seed):
+    seating = {"broker_0": partial(RandomBooker, seed), "broker_1": "noop"}
+    return spot_prices(seating | {"finops_0": "treasurer:margin=9,slow_margin=9"}, seed)
+
+
+def outlook(workers):
+    spot = pd.concat(workers.map(prices_after_random_blocks, SEEDS))
     angle = spot.tick * FLAGSHIP.tick_s * np.pi / 43200
-    house_gpus, wholesale_gpus = (8 * FLAGSHIP.nodes[group].count for group in (0, 2))
     terms = {
         "LEVEL": np.ones(len(spot)),
         "DAY_COS": np.cos(angle),
         "DAY_SIN": np.sin(angle),
         "HALF_DAY_COS": np.cos(2 * angle),
         "HALF_DAY_SIN": np.sin(2 * angle),
-        "ELASTICITY": -np.log(spot.present / (house_gpus + USUAL_WHOLESALE_SHARE * wholesale_gpus)),
+        "ELASTICITY": -spot.whole,
+        "MIX_ELASTICITY": -spot.share,
         "SHOCK_IMPACT": spot.shock,
     }
-    log_prices = np.log(spot.price / FLAGSHIP.market.term_reserve.mean)
-    fitted = np.linalg.lstsq(np.column_stack(list(terms.values())), log_prices)[0]
-    show("Least squares", terms, [fitted.round(2)])
+    columns = np.column_stack(list(terms.values()))
+    ratios = (spot.price / spot.reference).to_numpy()
+
+    def gamma_loss(constants):  # it fits the mean price, which is what a block earns, and not the median
+        logs = columns @ constants
+        return np.mean(ratios * np.exp(-logs) + logs)
+
+    show("A gamma regression", terms, [minimize(gamma_loss, np.zeros(len(terms))).x.round(2)])
 
 
 def skill(workers):
@@ -118,6 +154,7 @@ def challenger(workers, file, seat):
         entrant = tune(entrant, FLAGSHIP, seat, 6, range(8), workers)
     usual, idle, theirs = (table(workers, seating)[seat] for seating in (None, {seat: "noop"}, {seat: entrant}))
     share = 100 * (theirs - usual) / (usual - idle).mean()
+    print(entrant.name)
     print(f"{file} gains {spread(theirs - usual)} dollars, {spread(share)}% of the script's lead over doing nothing")
 
 
@@ -126,6 +163,6 @@ if __name__ == "__main__":
         for word in sys.argv[1:]:
             if "=" in word:
                 challenger(pool, *word.split("="))
-        for part in (prices, skill, roles):
+        for part in (prices, outlook, skill, roles):
             if part.__name__ in sys.argv or all(word.isdigit() for word in sys.argv[1:]):
                 part(pool)

@@ -1,74 +1,91 @@
 """Trained policies against the scripts, on seeds that neither training nor tuning uses.
 
-learning.py tenant POLICY...   each against every script on baseline, and the first on other scenarios
-learning.py seeds DIR          the three tenants that pretrain.py trains on open_market, against `hedger`
-learning.py graphs DIR         the `deep_graph` and `deep_flat` runs of pretrain.py, on their own and on larger graphs
-learning.py speed              the batched path, and a user's module in it, against stock RLlib
+learning.py pretrained [POLICY=SEAT]...   each role of `pretrained`, or these policies, against the best script
+learning.py clones DIR                    trains a clone of each script, and gives the share of its lead that it keeps
+learning.py scratch DIR [SEED]...         trains tenants from nothing for ten minutes, against `hedger`
+learning.py together POLICY               four roles that learned together, each against its script in the same world
+learning.py speed                         the batched path, and a user's module in it, against stock RLlib
 """
 
 import runpy
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
-from common import scores, show, spread
+from common import show, spread
 
-from agents.catalogue import names_for
+import agents
+from agents.learning.validation import Validation
 from agents.workers import Workers
 from scenarios import load
-from scenarios.schema.scenario import role_of
+from scenarios.schema.scenario import ROLES, role_of
 
-SEEDS = range(800)
+SEEDS = range(1000)
 DOCS = Path(__file__).parents[1] / "docs"
+FLAGSHIP = load("open_market")
+SCRIPTS = {f"{role}_0": FLAGSHIP.seats[f"{role}_0"].strategy for role in ROLES}
 
 
-def against_best(policies, scenario, seat, seeds):
-    scripts = [name for name in names_for(role_of(seat)) if name not in ("pretrained", "random")]
-    # Only the three scripts that lead on the first seeds are played on all.
-    first = scores(scripts, scenario, seat, seeds[:40])
-    scripts = sorted(scripts, key=lambda name: -first[name].mean())[:3]
-    own = scores([*scripts, *policies], scenario, seat, seeds)
-    best = max(scripts, key=lambda name: own[name].mean())
-    for policy in policies:
-        gain = own[policy] - own[best]
-        yield (
-            f"{own[policy].mean():,.1f}",
-            f"{best} {own[best].mean():,.1f}",
-            spread(gain),
-            f"{gain.mean() / abs(own[best].mean()):+.1%}",
-        )
+@cache
+def scores(*seated):
+    """Every seat's dollars on each seed, with these pairs of seat and strategy in place of the usual ones."""
+    with Workers() as workers:
+        return Validation(FLAGSHIP, {}, 0).scores(dict(seated), workers, SEEDS)
 
 
-def tenant(*policies):
-    header = "policy's reward", "best script", "paired gain", "share"
-    show(
-        "baseline",
-        ("policy", *header),
-        [(p, *row) for p, row in zip(policies, against_best(policies, load(), "tenant_0", SEEDS))],
-    )
-    others = ("tight_capacity", "price_shock", "policy_shift", "job_mix")
-    show(
-        policies[0],
-        ("scenario", *header),
-        [(n, *next(against_best(policies[:1], load(n), "tenant_0", range(100)))) for n in others],
-    )
+def pretrained(*given):
+    pairs = [word.split("=") for word in given] or [("pretrained", seat) for seat in SCRIPTS]
+
+    def row(policy, seat):
+        learned = scores((seat, policy))
+        gains = [spread(learned[name] - scores()[name]) for name in (seat, "welfare")]
+        return f"`{seat}`", f"`{SCRIPTS[seat]}`", f"{scores()[seat].mean():,.0f}", *gains
+
+    header = "seat", "best script", "it earns ($)", "the policy's gain ($)", "change in welfare ($)"
+    show("Against each role's best script", header, (row(*pair) for pair in pairs))
 
 
-def seeds(folder):
-    policies = [f"{folder}/tenant{ending}/policy.safetensors" for ending in ("", "_seed_2", "_seed_3")]
-    script, *own = scores(["hedger", *policies], "open_market", "tenant_0", range(400)).values()
-    show("Dollars over hedger", ("training seed", "paired gain"), enumerate((spread(a - script) for a in own), 1))
+def clones(folder):
+    def row(seat):
+        from agents.learning.training import Method, Training
+
+        run = Training([FLAGSHIP], [seat], Path(folder, seat), 0, False, True, Method(start_from=[SCRIPTS[seat]]))
+        with Workers(1) as workers:
+            list(run.clone(workers))
+        run.learner.policy().save(run.policy_path)
+        script = scores()[seat]
+        lead = script - scores((seat, "best_constant"))[seat]
+        gain = scores((seat, str(run.policy_path)))[seat] - script
+        return f"`{SCRIPTS[seat]}`", spread(lead), spread(gain), f"{1 + gain.mean() / lead.mean():.0%}"
+
+    header = "script", "its lead over the best fixed action ($)", "the clone against it ($)", "lead kept"
+    show("Clones", header, map(row, SCRIPTS))
 
 
-def graphs(folder):
-    policies = [f"{folder}/deep_{name}/policy.safetensors" for name in ("graph", "flat")]
-    larger = load("deep_graphs", {"seats.tenant_0.arrivals.0.workflow_jobs": [14, 20]})
-    rows = []
-    for name, scenario in (("as in training", load("deep_graphs")), ("larger", larger)):
-        graph, flat = scores(policies, scenario, "tenant_0", range(200)).values()
-        rows.append((name, spread(graph), spread(flat), spread(graph - flat)))
-    show("Dollars on deep_graphs", ("graphs", "graph policy", "flat policy", "paired gain"), rows)
+def scratch(folder, *training_seeds):
+    def row(seed):
+        policy = Path(folder, f"scratch_{seed}", "policy.safetensors")
+        if not policy.exists():
+            agents.train(FLAGSHIP, "tenant_0", out=policy.parent, seed=seed)
+        learned = scores(("tenant_0", str(policy)))["tenant_0"]
+        hedger = scores(("tenant_0", "hedger"))["tenant_0"]
+        return seed, spread(learned - hedger), spread(learned - scores()["tenant_0"])
+
+    header = "training seed", "over `hedger` ($)", "over `planner` ($)"
+    show("From nothing", header, (row(int(seed)) for seed in training_seeds or (1, 2, 3)))
+
+
+def together(policy):
+    learners = dict.fromkeys(SCRIPTS, policy)
+    learned = scores(*learners.items())
+    rows = [
+        (f"`{seat}`", spread(learned[seat] - scores(*(learners | {seat: script}).items())[seat]))
+        for seat, script in SCRIPTS.items()
+    ]
+    rows.append(("welfare, against all scripts", spread(learned["welfare"] - scores()["welfare"])))
+    show("Four roles together", ("seat", "gain over its script, with the other three still learned ($)"), rows)
 
 
 def rate(step):
@@ -110,4 +127,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    {"tenant": tenant, "seeds": seeds, "graphs": graphs, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    parts = {part.__name__: part for part in (pretrained, clones, scratch, together, speed)}
+    parts[sys.argv[1]](*sys.argv[2:])

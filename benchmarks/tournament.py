@@ -1,35 +1,91 @@
-"""Time and peak memory of the default tournament, and of a class of 30 files."""
+"""Tournaments: how long they take, and whether their ranks can be trusted. Name a part to run only that.
+
+speed: a class of 30 files in one market, and what confinement adds
+ranks: twenty entries that differ only in their luck, and one that is 5% better
+"""
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
+from random import Random
 
-from common import COMMAND, show
+import numpy as np
+from common import COMMAND, show, spread
 
+import agents
 from agents.tournament import starter
+from agents.tournament.statistics import LOOKS, rank
+from market_env.orders import bid_for_capacity
 
 
 def measure(*arguments):
     with tempfile.TemporaryDirectory() as out:
-        command, start = [COMMAND, "tournament", *map(str, arguments)], time.monotonic()
-        run = subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        command = [COMMAND, "tournament", *map(str, arguments), "--out", out]
+        start_s = time.monotonic()
+        run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, used = os.wait4(run.pid, 0)
     assert status == 0
-    return f"{time.monotonic() - start:.0f}", f"{used.ru_utime + used.ru_stime:.0f}", f"{used.ru_maxrss / 1e3:.0f}"
+    return f"{time.monotonic() - start_s:.0f}", f"{used.ru_maxrss / 1e3:.0f}"
 
 
-if __name__ == "__main__":
+def speed():
     with tempfile.TemporaryDirectory() as folder:
         for number in range(30):
             code = Path(starter.__file__).read_text().replace("0.5", f"{0.2 + number / 40}")
             Path(folder, f"student_{number}.py").write_text(code)
+        market = folder, "--scenario", "open_market", "--format", "market"
         runs = {
-            "default": (),
-            "30 files, 50 seeds": (folder, "--seeds", 50),
-            "tiny, 1,000 episodes": ("noop", "--scenario", "tiny", "--seeds", 100),
-            "tiny, 20,000 episodes": ("noop", "--scenario", "tiny", "--seeds", 2000),
+            "30 files in `open_market`, as a market": market,
+            "the same on 4 known seeds": (*market, "--seeds", "0:4"),
+            "the same with `--trusted`": (*market, "--seeds", "0:4", "--trusted"),
         }
-        header = "tournament", "seconds", "CPU seconds", "largest process (MB)"
+        header = "tournament", "seconds", "largest process (MB)"
         show("On all cores", header, ((name, *measure(*arguments)) for name, arguments in runs.items()))
+
+
+class Jittery:
+    """The starter, with bids that are shaken by its own luck."""
+
+    def __init__(self, luck=0.0, share=0.5):
+        self.luck = Random(luck)
+        self.share = share
+
+    def act(self, view):
+        prices = [(job, self.share * job.value_per_gpu_hour * self.luck.uniform(0.8, 1.2)) for job in view.jobs]
+        reserve = view.pool().reserve
+        return [
+            bid_for_capacity(job.gpus, price, job=job.name) for job, price in prices if job.ready and price > reserve
+        ]
+
+
+def jittery_reward(seed, luck):
+    match = agents.Match("baseline", seed, {"tenant_0": lambda: Jittery(luck)}, record=False)
+    return match.run().scores()["tenant_0"]
+
+
+def ranks(runs=1000, seeds=200, lucks=20):
+    """Each run draws its seeds and its entries' luck from one table of real episodes, and looks at it six times."""
+    played = np.array([[jittery_reward(seed, seed * lucks + luck) for luck in range(lucks)] for seed in range(seeds)])
+    luck = np.random.default_rng(0)
+    all_first = []
+    separated = []
+    for _ in range(runs):
+        rewards = played[luck.integers(seeds, size=480), luck.integers(lucks, size=(20, 480))]
+        looks = [rewards[:, :count] for count in (30, 60, 120, 240, 480)]
+        all_first.append(all(set(rank(seen, LOOKS).ranks) == {1} for seen in looks))
+        rewards[0] += 0.05 * abs(played.mean())
+        separated.append(rank(rewards, LOOKS).beats[0, 1:].all())
+    rows = [
+        ("all twenty rank first", spread(100 * np.array(all_first))),
+        ("one that earns 5% more beats all the other nineteen", spread(100 * np.array(separated))),
+    ]
+    show(f"Of {runs} runs", ("outcome", "%"), rows)
+
+
+if __name__ == "__main__":
+    for part in (speed, ranks):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

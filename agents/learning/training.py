@@ -196,7 +196,7 @@ class Training:
         if not progress.scripts:
             self._score_scripts(workers)
             if self.method.start_from and not progress.curve:
-                yield from (0.0 for _ in self._clone(workers))
+                yield from (0.0 for _ in self.clone(workers))
             progress.seconds = time.monotonic() - started
             self._save(workers)
         saved_s = progress.seconds
@@ -239,7 +239,8 @@ class Training:
         """By learner."""
         return {seat: max(means, key=means.__getitem__) for seat, means in self.progress.scripts.items()}
 
-    def _clone(self, workers: Workers) -> Iterator[float]:
+    def clone(self, workers: Workers) -> Iterator[float]:
+        """Teach each network its script's play. Yields the share done."""
         assert isinstance(self.learner, DialLearner)
         scenario = self.scenarios[0]
         teachers = {}

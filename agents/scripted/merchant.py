@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from agents.strategy import tunable
 from market_env.bidding import blocks as steps
 from market_env.bidding.outlook import Outlook
+from market_env.bidding.supply import Appetite, Supply
 from market_env.orders import Order
 from market_env.views.market import View
 
@@ -23,7 +24,7 @@ class Merchant:
 
     roles = ("broker",)
     margin: float = tunable(1.15, 0.7, 2.0)
-    slow_margin: float = tunable(1.15, 0.3, 2.0)
+    slow_margin: float = tunable(1.15, 0.7, 2.0)
     patience: float = tunable(0.01, -0.02, 0.08)
     restraint: float = tunable(0.8, 0.0, 2.0)
     held_back: float = tunable(0.3, 0.0, 1.0)
@@ -31,21 +32,21 @@ class Merchant:
 
     def act(self, view: View) -> list[Order]:
         outlook = Outlook(view)
-        orders = [
+        margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
+        appetite = Appetite(margins, self.patience, self.restraint, own_use=[0.0] * len(view.pools))
+        return [
             *steps.sell_in_two_steps(outlook, self.held_back, self.ask),
             *steps.guard_swaps(outlook, SWAP_PREMIUM),
             *steps.quote_forward(outlook, FORWARD_PREMIUM),
             *steps.inspect_before_delivery(view),
+            *steps.buy_best_blocks(outlook, appetite, view.budget),
         ]
-        if steps.has_the_turn(view):
-            margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
-            no_use = [0.0] * len(view.pools)
-            orders += steps.buy_best_blocks(outlook, margins, self.patience, self.restraint, no_use, view.budget)
-        return orders
 
     def notes(self, view: View) -> dict[str, float]:
         """Recorded beside its orders."""
         outlook = Outlook(view)
-        values = steps.block_values(outlook, view.forwards) if view.forwards else []
-        best_return = max([value.resale for value in values], default=0.0)
+        best_return = 0.0
+        if view.forwards and view.forwards.windows:
+            supply = Supply(outlook, view.forwards)
+            best_return = max(value.resale for value in supply.block_values(supply.holdings()))
         return {"expected price": outlook.near[0], "best return on a block": best_return}

@@ -5,6 +5,7 @@ from market_env.bidding import blocks, finops, shaded
 from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.outside import with_cloud_replicas
+from market_env.bidding.supply import Appetite
 from market_env.orders import Order, configure_service
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView
@@ -30,7 +31,7 @@ class Treasurer:
     threshold: float = tunable(1.3, 0.5, 4.0)
     headroom: float = tunable(1.15, 1.05, 2.0)
     margin: float = tunable(1.1, 0.5, 2.0)
-    slow_margin: float = tunable(1.1, 0.3, 2.0)
+    slow_margin: float = tunable(1.1, 0.5, 2.0)
     patience: float = tunable(0.02, -0.02, 0.1)
     restraint: float = tunable(0.8, 0.0, 2.0)
     release: float = tunable(0.9, 0.2, 2.0)
@@ -60,9 +61,12 @@ class Treasurer:
         return orders + with_cloud_replicas(view, finops.host(view, books, share, self.headroom, FIRM_BID), FIRM_BID)
 
     def _buy_blocks(self, view: View, books: FinOpsView, outlook: Outlook, kept: float) -> list[Order]:
+        if view.tick == 0 and any(seat.role == "broker" for seat in view.seats):
+            return []  # the brokers book their day now, and buying blind beside them would flood the market
         margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
         use = [sum(team.gpus_by_pool[pool] for team in books.teams) for pool in range(len(view.pools))]
-        return blocks.buy_best_blocks(outlook, margins, self.patience, self.restraint, use, view.budget - kept)
+        appetite = Appetite(margins, self.patience, self.restraint, use)
+        return blocks.buy_best_blocks(outlook, appetite, view.budget - kept)
 
     def _allowances(self, view: View, books: FinOpsView) -> list[float]:
         """Teams that hold a whole day's money bid it away against each other, so each gets only what is due."""

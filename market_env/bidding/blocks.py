@@ -1,97 +1,53 @@
-"""Steps for dealing in wholesale blocks: what one is worth, when to buy it, and how to sell it on."""
+"""Steps for dealing in wholesale blocks: when to buy one, and how to sell it on."""
 
-from market_env.bidding.forwards import block_cost, pool_index
+from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
+from market_env.bidding.supply import Appetite, Dealer, Supply
 from market_env.orders import Order, buy_block, inspect_market, return_to_spot, sell_forward, set_swap_floor
 from market_env.views.ahead import ForwardView, WindowView
 from market_env.views.market import View
 
 
-def window_price(outlook: Outlook, book: ForwardView, window: WindowView, more_blocks: int = 0) -> float:
+def window_price(outlook: Outlook, book: ForwardView, window: WindowView) -> float:
     """The spot price to expect in the middle of a window."""
-    pool = pool_index(outlook.view, window.pool)
-    gpus = outlook.house_gpus[pool] + (window.nodes_sold + more_blocks) * window.block_gpus
-    return outlook.price(pool, window.first_tick + book.window_ticks / 2.0, gpus)
+    tick = window.first_tick + book.window_ticks / 2.0
+    return outlook.price(pool_index(outlook.view, window.pool), tick, outlook.gpus_at(tick))
 
 
-class BlockValue:
-    """One more block from a window. All three are means over its length, as shares of what it costs."""
-
-    def __init__(self) -> None:
-        self.resale = 0.0  # what its GPUs would fetch
-        self.price_fall = 0.0  # what a whole block of other GPUs would lose, as it lowers the price
-        self.own_loss = 0.0  # what the GPUs that the seat already holds would lose
-
-
-def block_values(outlook: Outlook, book: ForwardView) -> list[BlockValue]:
-    """For each open window. Past the last of a pool, the supply is taken to stay as it is there."""
-    view = outlook.view
-    values: list[BlockValue] = []
-    per_pool = len(book.windows) // len(view.pools)
-    for pool in range(len(view.pools) if per_pool else 0):
-        first = book.windows[pool * per_pool]
-        steps = min(per_pool + book.block_windows, -(-(view.rules.ticks - first.first_tick) // book.window_ticks))
-        prices_after: list[float] = []
-        falls: list[float] = []
-        held_blocks: list[float] = []
-        for step in range(steps):
-            position = pool * per_pool + min(step, per_pool - 1)
-            gpus = outlook.house_gpus[pool] + book.windows[position].nodes_sold * first.block_gpus
-            tick = first.first_tick + (step + 0.5) * book.window_ticks
-            prices_after.append(outlook.price(pool, tick, gpus + first.block_gpus))
-            falls.append(outlook.price(pool, tick, gpus) - prices_after[step])
-            held_blocks.append(book.positions[position] / max(first.block_gpus, 1))
-        for start in range(per_pool):
-            value = BlockValue()
-            end = min(start + book.block_windows, steps)
-            cost = max(first.block_price, 1e-9) * (end - start)
-            for step in range(start, end):
-                value.resale += prices_after[step] / cost
-                value.price_fall += falls[step] / cost
-                value.own_loss += falls[step] * held_blocks[step] / cost
-            values.append(value)
-    return values
+def dealers_in_turn(view: View) -> list[str]:
+    """The seats of this one's role. Who is first changes in each tick, and in the first tick of each window."""
+    names = [seat.name for seat in view.seats if seat.role == view.role]
+    window = 0 if view.forwards is None else view.tick // view.forwards.window_ticks
+    first = (view.tick + window) % len(names)
+    return names[first:] + names[:first]
 
 
-def buy_best_blocks(
-    outlook: Outlook, margins: list[float], patience: float, restraint: float, own_use: list[float], dollars: float
-) -> list[Order]:
-    """In each pool, one block from the window where it pays best, if it clears that pool's margin.
+def has_the_turn(view: View) -> bool:
+    """Whether this seat picks first in this tick."""
+    return dealers_in_turn(view)[0] == view.seat
 
-    `patience` adds to the margin for each hour until delivery, since waiting brings news. `restraint` weighs the fall
-    in price of what the seat holds. `own_use` is the GPUs that it buys itself, by pool, which gain from that fall.
+
+def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> list[Order]:
+    """Buy this seat's share of the blocks that pay.
+
+    Dealers that each bought all of those would flood the market. So each imagines that they pick in turn, until the
+    next block no longer pays, and buys only its own picks.
     """
     view = outlook.view
     book = view.forwards
     orders: list[Order] = []
-    if book is None:
+    if book is None or not book.windows:
         return orders
-    values = block_values(outlook, book)
-    for index, pool in enumerate(view.pools):
-        best: WindowView | None = None
-        best_surplus = 0.0
-        for window, value in zip(book.windows, values):
-            if window.pool != pool.name or not window.nodes_for_sale or block_cost(view, book, window) > dollars:
-                continue
-            gain = value.resale - restraint * value.own_loss + value.price_fall * own_use[index] / window.block_gpus
-            surplus = gain - margins[index] - patience * (window.first_tick - view.tick) * outlook.tick_hours
-            if surplus > best_surplus:
-                best = window
-                best_surplus = surplus
-        if best is not None:
-            dollars -= block_cost(view, book, best)
-            orders.append(buy_block(best.window, 1, pool.name))
-    return orders
-
-
-def has_the_turn(view: View) -> bool:
-    """Whether it is this seat's tick, among those of its role. Two that buy on the same news flood the market.
-
-    Who goes first changes with each window, since a new window brings the best chances.
-    """
-    names = [seat.name for seat in view.seats if seat.role == view.role]
-    window = 0 if view.forwards is None else view.tick // view.forwards.window_ticks
-    return names[(view.tick + window) % len(names)] == view.seat
+    supply = Supply(outlook, book)
+    dealers = [Dealer(name, supply.holdings(), dollars) for name in dealers_in_turn(view)]
+    while True:
+        for dealer in dealers:
+            position = supply.best_block(dealer, appetite)
+            if position < 0:
+                return orders
+            supply.sell(position, dealer)
+            if dealer.name == view.seat:
+                orders.append(buy_block(book.windows[position].window, 1, book.windows[position].pool))
 
 
 def inspect_before_delivery(view: View) -> list[Order]:

@@ -8,14 +8,15 @@ from mypy_extensions import mypyc_attr
 from market_env.bidding import mean_price
 from market_env.views.market import View
 
-# Near the fit that `benchmarks/flagship.py prices` makes to the log spot price of open_market, which itself moves with
-# them. Elsewhere recent prices correct the level.
-LEVEL: Final = -0.62  # over the term reserve
-DAY_COS: Final = -0.66
-DAY_SIN: Final = -0.03
-HALF_DAY_COS: Final = -0.12
-HALF_DAY_SIN: Final = -0.08
-ELASTICITY: Final = 0.95  # a tenth more GPUs lowers the price by about this many tenths
+# `benchmarks/flagship.py outlook` fits these to the spot prices of open_market, with blocks bought at random. Elsewhere
+# recent prices correct the level.
+LEVEL: Final = -0.42  # the log of a price over its pool's term reserve
+DAY_COS: Final = -0.79
+DAY_SIN: Final = -0.16
+HALF_DAY_COS: Final = -0.2
+HALF_DAY_SIN: Final = -0.05
+ELASTICITY: Final = 1.06  # a tenth more GPUs in every pool lowers prices by about this many tenths
+MIX_ELASTICITY: Final = 0.29  # likewise for a pool's share of them; it is small, since most jobs can change pool
 SHOCK_IMPACT: Final = 0.48  # for each unit of log load
 SHOCK_LAG_HOURS: Final = 1.0  # the work that a shock brings is still there after it
 MEMORY_HOURS: Final = 2.0  # in which the passing part of a surprise in the price fades to a third
@@ -31,22 +32,26 @@ class Outlook:
     def __init__(self, view: View) -> None:
         self.view = view
         self.tick_hours = view.tick_hours
-        self.house_gpus: list[float] = []  # by pool, as are the next three
+        self.gpus_now = [max(pool.present_gpus, 1.0) for pool in view.pools]  # by pool, as are all the lists here
+        self.house_gpus: list[float] = []
         self.usual_gpus: list[float] = []
-        self.surprises: list[float] = []  # log of the recent price over the expected one
-        self.near: list[float] = []  # the price to expect in this tick
+        self.references: list[float] = []  # what a GPU is usually worth, which also weighs it in the whole supply
         for index, pool in enumerate(view.pools):
             house_gpus = max(pool.present_gpus - _wholesale_gpus_now(view, index), 1.0)
             self.house_gpus.append(house_gpus)
             self.usual_gpus.append(house_gpus + USUAL_WHOLESALE_SHARE * (pool.total_gpus - house_gpus))
-            self.surprises.append(0.0)
-            recent = pool.recent_prices
-            if recent:
-                expected = self._unbounded(index, view.tick - len(recent) / 2.0, pool.present_gpus)
+            self.references.append(max(pool.term_reserve, LEAST_PRICE))
+        self.usual_supply = self.supply(self.usual_gpus)
+        self.surprises = [0.0] * len(view.pools)  # log of the recent price over the expected one
+        self.near: list[float] = []  # the price to expect in this tick
+        for index, pool in enumerate(view.pools):
+            if pool.recent_prices:
+                middle_tick = view.tick - len(pool.recent_prices) / 2.0
+                expected = self.at_usual_supply(index, middle_tick) * self.scarcity(index, self.gpus_now)
                 self.surprises[index] = math.log(max(mean_price(pool), LEAST_PRICE) / expected)
                 self.near.append(max((pool.price + mean_price(pool)) / 2.0, LEAST_PRICE))
             else:
-                self.near.append(self.price(index, view.tick, pool.present_gpus))
+                self.near.append(self.price(index, view.tick, self.gpus_now))
 
     def shape(self, tick: float) -> float:
         """The log of what the time of day and known shocks multiply prices by."""
@@ -59,28 +64,51 @@ class Outlook:
                 shape += SHOCK_IMPACT * math.log(shock.load)
         return shape
 
-    def _unbounded(self, pool: int, tick: float, gpus: float) -> float:
+    def supply(self, gpus: list[float]) -> float:
+        """So many GPUs in each pool, as one figure."""
+        total = 0.0
+        for pool, reference in enumerate(self.references):
+            total += reference * gpus[pool]
+        return total
+
+    def scarcity(self, pool: int, gpus: list[float]) -> float:
+        """What a pool's price is multiplied by, with so many GPUs in each pool."""
+        whole = math.log(self.supply(gpus) / self.usual_supply)
+        share = math.log(gpus[pool] / self.usual_gpus[pool]) - whole
+        return math.exp(-ELASTICITY * whole - MIX_ELASTICITY * share)
+
+    def at_usual_supply(self, pool: int, tick: float) -> float:
+        """The price in that tick, before the supply and the reserve have their say."""
         fading = math.exp(-max(tick - self.view.tick, 0.0) * self.tick_hours / MEMORY_HOURS)
         kept = LASTING_SHARE + (1.0 - LASTING_SHARE) * fading
-        supply = ELASTICITY * math.log(max(gpus, 1.0) / self.usual_gpus[pool])
-        reference = max(self.view.pools[pool].term_reserve, LEAST_PRICE)
-        return reference * math.exp(LEVEL + self.shape(tick) + kept * self.surprises[pool] - supply)
+        return self.references[pool] * math.exp(LEVEL + self.shape(tick) + kept * self.surprises[pool])
 
-    def price(self, pool: int, tick: float, gpus: float) -> float:
-        """Dollars per GPU-hour in that tick, if the pool then has so many GPUs."""
-        return max(self._unbounded(pool, tick, gpus), max(self.view.pools[pool].reserve, LEAST_PRICE))
+    def floor(self, pool: int) -> float:
+        """No price falls below this."""
+        return max(self.view.pools[pool].reserve, LEAST_PRICE)
+
+    def price(self, pool: int, tick: float, gpus: list[float]) -> float:
+        """Dollars per GPU-hour in that tick, if the pools then have so many GPUs."""
+        return max(self.at_usual_supply(pool, tick) * self.scarcity(pool, gpus), self.floor(pool))
+
+    def gpus_at(self, tick: float) -> list[float]:
+        """By pool, with the blocks that have been bought for then. Past the last open window, they stay as in it."""
+        book = self.view.forwards
+        gpus = list(self.gpus_now)
+        if book is not None and book.windows and tick >= book.windows[0].first_tick:
+            per_pool = len(book.windows) // len(gpus)
+            step = min(int((tick - book.windows[0].first_tick) / book.window_ticks), per_pool - 1)
+            for pool in range(len(gpus)):
+                window = book.windows[pool * per_pool + step]
+                gpus[pool] = self.house_gpus[pool] + window.nodes_sold * window.block_gpus
+        return gpus
 
     def change(self, seconds: float) -> float:
-        """The first pool's price so far ahead, over today's, with the blocks that have been bought for then."""
-        view = self.view
-        tick = view.tick + seconds / view.rules.tick_s
-        gpus_now = gpus = max(view.pools[0].present_gpus, 1.0)
-        if view.forwards is not None:
-            for window in view.forwards.windows:
-                if window.first_tick > tick or window.pool != view.pools[0].name:
-                    break
-                gpus = self.house_gpus[0] + window.nodes_sold * window.block_gpus
-        return math.exp(self.shape(tick) - self.shape(view.tick) - ELASTICITY * math.log(gpus / gpus_now))
+        """The first pool's price so far ahead, over today's."""
+        now = self.view.tick
+        tick = now + seconds / self.view.rules.tick_s
+        by_supply = self.scarcity(0, self.gpus_at(tick)) / self.scarcity(0, self.gpus_now)
+        return math.exp(self.shape(tick) - self.shape(now)) * by_supply
 
 
 def _wholesale_gpus_now(view: View, pool: int) -> float:

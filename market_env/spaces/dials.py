@@ -6,8 +6,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding.blocks import BlockValue, block_values, has_the_turn
+from market_env.bidding.blocks import has_the_turn
 from market_env.bidding.outlook import Outlook
+from market_env.bidding.supply import BlockValue, Supply
 from market_env.bidding.workflows import JobBid, bids_at_worth
 from market_env.orders import Order
 from market_env.spaces.assembling import Part
@@ -98,7 +99,8 @@ class Scene:
         """For each open window. They are worked out when first asked for."""
         book = self.view.forwards
         if book is not None and not self._block_values:
-            self._block_values = block_values(self.outlook, book)
+            supply = Supply(self.outlook, book)
+            self._block_values = supply.block_values(supply.holdings())
         return self._block_values
 
 

@@ -9,8 +9,8 @@ nodes:
   - {gpu: A100, count: 4, price_factor: 0.45}  # near an A100's share of an H100's speed
   # A block of four nodes for half a day costs $768, more than a lab's whole budget, so it takes a broker's capital.
   # There are more pods than the market can use, so that nobody can buy them all and corner it.
-  - {gpu: H100, count: 24, wholesale: true, pod: 4}
-  - {gpu: A100, count: 8, wholesale: true, pod: 2}
+  - {gpu: H100, count: 20, wholesale: true, pod: 4}
+  - {gpu: A100, count: 16, wholesale: true, pod: 2}
 facility:
   # Hot afternoons and dear evenings make the operator's best settings change through the day.
   ambient_c: {mean: 28, swing: 0.3, spread: 0.15}

@@ -175,8 +175,9 @@ class Arrivals(Model):
     @cached_property
     def all_gangs(self) -> list[float]:
         """The sizes that are drawn, and then those that stages state."""
-        stated = [stage.gpus for stages in self.graphs for stage in stages if stage.gpus is not None]
-        return list(dict.fromkeys([*self.gangs, *stated]))
+        sizes = [stage.gpus for stages in self.graphs for stage in stages]
+        drawn = self.gangs if None in sizes or not self.graphs else ()
+        return list(dict.fromkeys([*drawn, *(gpus for gpus in sizes if gpus is not None)]))
 
     @cached_property
     def jobs_per_s(self) -> float:

@@ -20,11 +20,14 @@ ABOUT_SPACES = "Action space for each agent probably should be|Agents have diffe
 @pytest.mark.parametrize("shared_spaces", [False, True])
 @pytest.mark.parametrize("name", scenarios.names())
 def test_pettingzoo_conformance(name, shared_spaces):
+    scenario = scenarios.load(name)
+    scenario = scenarios.load(scenario, {"ticks": min(scenario.ticks, 12)})  # so that each test meets the end
+
     def aec():
-        return market_env.env(name, shared_spaces=shared_spaces)
+        return market_env.env(scenario, shared_spaces=shared_spaces)
 
     def parallel():
-        return market_env.parallel_env(name, shared_spaces=shared_spaces)
+        return market_env.parallel_env(scenario, shared_spaces=shared_spaces)
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -42,6 +42,7 @@ def test_an_opening_view(match, job):
         (),
         "",
         False,
+        0,
     ]
     assert list(view.rivals[0].fields().values()) == ["broker_0", "broker", "steady", "low", 0, 0]
     assert (view.budget, view.spent, view.bankrupt, view.demand_curve, from_json(view.to_json())) == (
@@ -268,5 +269,7 @@ def test_views_that_are_kept_from_tick_to_tick_are_those_that_would_be_built_afr
     game = Match("open_market", 3, {"broker_1": "random"}, record=False)
     while game.tick < 34:
         afresh = Viewer(game._episode.game)
-        assert [game.view(seat) for seat in game.scenario.seats] == [afresh.view(at) for at in range(len(game.game.seats))]
+        assert [game.view(seat) for seat in game.scenario.seats] == [
+            afresh.view(at) for at in range(len(game.game.seats))
+        ]
         game.step()
