@@ -43,6 +43,9 @@ PLAN = [
     ("planner", "baseline", "tenant_0", "uniform", 30, 12),
     ("merchant", "baseline", "broker_0", "uniform", 20, 5),
     ("treasurer", "baseline", "finops_0", "uniform", 10, 10),
+    # A block is bought or not, so small nudges tell a dealer little. Each then takes a best response to the field.
+    ("treasurer", "open_market", "finops_0", "uniform", 16, 7),
+    ("merchant", "open_market", "broker_0", "uniform", 16, 5),
     # The rungs below the flagship's scripts, each tuned against its field.
     ("hedger", "open_market", "tenant_0", "uniform", 8, 10),
     ("wholesaler", "open_market", "broker_0", "uniform", 6, 6),

@@ -171,7 +171,9 @@ def equilibrium(
     pool = workers or Workers(1)
     steps = rounds * STEPS_A_ROUND
     play = partial(play_recipes, loaded, {seat: Recipe(Adaptive) for group in groups for seat in group.seats})
-    tuned = tune_together(play, groups, steps, seeds, pool, nudge=NUDGE, track=track)
+    # A wide nudge rises above the noise of a long episode. A game of one tick has none, and is only blurred by it.
+    nudge = NUDGE if loaded.ticks > 1 else NUDGE / 3
+    tuned = tune_together(play, groups, steps, seeds, pool, nudge=nudge, track=track)
     profile = {seat: Adaptive(**params) for group, params in zip(groups, tuned) for seat in group.seats}
 
     responder = Responder(loaded, pool, 2 * seeds, next_seed=TUNING_SEEDS + steps * seeds)

@@ -29,7 +29,8 @@ class SeatWidget(Viewer):
         unaided = match.fork(record=False)
         self._unaided = {unaided.tick: unaided.scores()[seat]}
         while not unaided.done:
-            self._unaided[unaided.tick + 1] = unaided.run(unaided.tick + 1).scores()[seat]
+            unaided.step()
+            self._unaided[unaided.tick] = unaided.scores()[seat]
         super().__init__(self.match.result(), seat=seat)
         self.on_msg(self._pressed)
         self._show()

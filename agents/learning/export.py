@@ -66,10 +66,10 @@ def _connectors(folder: Path) -> dict[str, Any]:
     added: dict[str, Any] = {}
     for pipeline in ("env_to_module_connector", "module_to_env_connector"):
         made_with = pickle.loads((runners[0] / pipeline / "class_and_ctor_args.pkl").read_bytes())
-        states = pickle.loads((runners[0] / pipeline / "state.pkl").read_bytes())
         for kind, *_ in made_with["ctor_args_and_kwargs"][1]["connectors"]:
             if kind.__name__ not in STOCK_CONNECTORS:
-                added[kind.__name__] = next((state for name, state in states.items() if kind.__name__ in name), {})
+                state_file = runners[0] / pipeline / kind.__name__ / "state.pkl"
+                added[kind.__name__] = pickle.loads(state_file.read_bytes()) if state_file.exists() else {}
     return added
 
 

@@ -11,7 +11,6 @@ from agents.environments import parallel_env
 from agents.match import Seating
 from agents.vector import vector_env
 from market_env.environments import Scenarios
-from market_env.game import ENV_VERSION
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import Observation
 
@@ -91,7 +90,4 @@ class SingleSeatVector(VectorEnv[Any, Any, Any]):
         return observations[self.seat], rewards[self.seat], terminated[self.seat], truncated[self.seat], {}
 
 
-for _version in range(1, ENV_VERSION + 1):
-    gymnasium.register(
-        f"GpuMarket-v{_version}", f"{__name__}:SingleSeatEnv", vector_entry_point=f"{__name__}:SingleSeatVector"
-    )
+gymnasium.register("GpuMarket-v1", f"{__name__}:SingleSeatEnv", vector_entry_point=f"{__name__}:SingleSeatVector")

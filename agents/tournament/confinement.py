@@ -6,6 +6,7 @@ import os
 import signal
 import site
 import socket
+import ssl
 import sys
 import sysconfig
 from pathlib import Path
@@ -62,6 +63,8 @@ def readable_paths() -> list[Path]:
         *SYSTEM_PATHS,
     ]
     places += [site.getusersitepackages(), *agents.__path__, *market_env.__path__, *scenarios.__path__]
+    # HTTP clients read the public certificates as they start, even for a relay that needs none.
+    places += filter(None, ssl.get_default_verify_paths()[:2])
     return [Path(place).resolve() for place in places if Path(place).exists()]
 
 

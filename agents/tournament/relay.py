@@ -95,6 +95,12 @@ def connect_through(relay_line: socket.socket) -> None:
             with self.far_end:
                 socket.send_fds(relay_line, [b"."], [self.far_end.fileno()])
 
+        def getpeername(self) -> Any:
+            return RELAY_ADDRESS
+
+        def getsockname(self) -> Any:
+            return RELAY_ADDRESS[0], 0
+
         def setsockopt(self, *_: Any) -> None:
             """TCP's options mean nothing to a pair of sockets."""
 

@@ -139,7 +139,7 @@ class Capacity:
             "today": self.today,
             "cheapest": best,
             "by_policy": options,
-            "gpus_range": {policy: self.gpus_range(policy) for policy in options},
+            "gpus_range": {policy: list(self.gpus_range(policy)) for policy in options},
             "twin_error": self.twin_error,
             "growth": self.question.growth,
             "rows": self.rows.to_dict("records"),

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from agents.twin.agreement import MOST_OVERFULL, Agreement
-from agents.twin.hidden_limits import Evidence, find_evidence, limits_from
+from agents.twin.hidden_limits import find_evidence, held_back, limits_from
 from agents.twin.policies import POLICIES, under_policy
 from agents.twin.recorded import find_outages, overfull_share, overtaken, recorded_jobs, recorded_use, usual_peak
 from agents.twin.replaying import Packed, changed, job_rows, replay, with_site, with_sizes
@@ -96,9 +96,9 @@ class _Search:
         return sorted(self.tried, key=order)
 
 
-def _policies(jobs: pd.DataFrame, evidence: list[Evidence]) -> list[str]:
+def _policies(jobs: pd.DataFrame, limits: tuple[Limit, ...]) -> list[str]:
     """Not fifo if jobs overtake one another, unless a limit held back those that were passed."""
-    held = {job for each in evidence for job in each.held_jobs}
+    held = held_back(limits, jobs)
     passed = sum(
         int((overtaken(alike.ready_s, alike.start_s) & ~alike.job.isin(held)).sum())
         for _, alike in jobs.groupby("gpu_type")
@@ -126,9 +126,9 @@ def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Trac
     limits = tuple(limits_from(evidence, jobs))
 
     search = _Search(scenario, split_s, workers)
-    steps = [partial(search.bisect, _policies(every_job, []), counts, ())]
+    steps = [partial(search.bisect, _policies(every_job, ()), counts, ())]
     if limits:
-        steps.append(partial(search.bisect, _policies(jobs, evidence), counts, limits))
+        steps.append(partial(search.bisect, _policies(jobs, limits), counts, limits))
         steps.append(partial(_prune_limits, search, limits))
     steps.append(partial(_try_neighbours, search, counts))
     for step in track(steps, len(steps), "Fitting"):

@@ -1,5 +1,6 @@
 """Finds the limits that a log shows: someone's jobs wait beside idle GPUs just when they hold their most."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,9 +35,13 @@ class Evidence:
         return Limit.model_validate({self.scope: self.name, f"max_{self.measure}": self.most})
 
 
+def _scope_of(limit: Limit) -> str:
+    return next(scope for scope in SCOPES if getattr(limit, scope))
+
+
 def in_words(limit: Limit, labels: dict[str, str]) -> str:
     """Such as "each user runs at most 4 jobs at once". `labels` names the seats."""
-    scope = next(scope for scope in SCOPES if getattr(limit, scope))
+    scope = _scope_of(limit)
     name = getattr(limit, scope)
     who = f"each {scope}" if name == EACH else f"{scope} {labels.get(name, name)}"
     if limit.max_gpus is not None:
@@ -131,3 +136,20 @@ def _nobody_passes(jobs: pd.DataFrame, evidence: Evidence) -> bool:
         level_over_time(group.start_s, group.end_s, _amounts(group, evidence.measure)).max() <= evidence.most
         for _, group in jobs.groupby(evidence.scope)
     )
+
+
+def held_back(limits: Sequence[Limit], jobs: pd.DataFrame) -> set[str]:
+    """The jobs that one of these limits kept from starting, at some time while they waited."""
+    names: set[str] = set()
+    for limit in limits:
+        scope = _scope_of(limit)
+        measure, most = ("jobs", limit.max_jobs) if limit.max_gpus is None else ("gpus", limit.max_gpus)
+        for name, group in jobs.groupby(scope):
+            if getattr(limit, scope) in (EACH, name):
+                amounts = _amounts(group, measure)
+                held = level_over_time(group.start_s, group.end_s, amounts)
+                for amount in np.unique(amounts):
+                    alike = group[amounts == amount]
+                    is_at_limit = held.to_numpy() + amount > most
+                    names.update(alike.job[seconds_when(is_at_limit, held.index, alike.ready_s, alike.start_s) > 0])
+    return names

@@ -14,6 +14,7 @@ PICTURES = {
     "The whole episode": ("market",),
     "Leases, forwards and the cloud": ("forward_curve", "positions"),
     "Jobs": ("gantt", "graph"),
+    "Serving": ("serving",),
     "Nodes": ("heat",),
     "Money": ("budget", "money"),
 }

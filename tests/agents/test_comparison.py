@@ -129,7 +129,7 @@ def fit_of(write, jobs, **options):
 
 
 def test_only_the_earlier_part_is_fitted_and_the_later_must_agree_too(write, log):
-    slower = log.assign(wait_s=log.wait_s + 7200 * (log.submit_s > 0.7 * log.submit_s.max()))
+    slower = log.assign(wait_s=log.wait_s + 3 * (log.submit_s - 0.7 * log.submit_s.max()).clip(lower=0).round())
     found, spoiled = (fit_of(write, jobs).summary() for jobs in (log, slower))
     later = log[log.submit_s - log.submit_s.min() >= found["held_out"]["from_s"]]
     assert found["held_out"]["recorded"] == found["held_out"]["simulated"]
@@ -150,7 +150,7 @@ def test_only_the_earlier_part_is_fitted_and_the_later_must_agree_too(write, log
 def test_a_hidden_policy_size_and_limit_are_recovered(write, replayed, mechanism, limit):
     jobs = poisson_jobs(700, 7, gangs=(1, 1, 2, 4, 8), teams="aabbcdef")
     if limit and "user" in limit:
-        jobs["user"] = jobs.team
+        jobs = jobs.assign(user=jobs.team, team=jobs.team.isin(["a", "c", "e"]).map({True: "x", False: "y"}))
     limits = [limit] if limit else []
     found = fit_of(write, jobs.assign(wait_s=replayed(jobs, 40, mechanism, **{"site.limits": limits}).wait_s)).summary()
     assert (found["fitted"]["policy"], found["gpus"], found["fitted"]["limits"], found["fits"]) == (

@@ -11,6 +11,7 @@ import agents
 from agents import Match
 from agents.analysis import benchmarking, suite
 from agents.analysis.benchmarking import interquartile_mean
+from agents.analysis.field import alike_seats
 from market_env import FULL
 from scenarios import InputError, load
 
@@ -47,13 +48,15 @@ def test_the_vector_env_gives_exactly_the_episodes_of_parallel_env(scenario, spa
 def test_the_action_nearest_to_a_scripts_orders_earns_what_the_script_does(seat):
     role_spaces = FULL.of(seat[:-2])
     scenario = load("open_market", {"ticks": 32})
+    seats = alike_seats(scenario, seat)  # all of them, so that who happens to win a close auction cancels out
     match = Match(scenario, record=False)
     while not match.done:
-        view = match.view(seat)
-        action = np.nan_to_num(role_spaces.imitate(view, match.orders(seat)))
-        match.step({seat: role_spaces.decode_turns(view, action.tolist())})
-    script, idle = (Match(scenario, 0, seats, record=False).run().scores()[seat] for seats in ({}, {seat: "noop"}))
-    assert abs(match.scores()[seat] - script) <= 0.1 * abs(script - idle)
+        actions = {each: np.nan_to_num(role_spaces.imitate(match.view(each), match.orders(each))) for each in seats}
+        match.step({each: role_spaces.decode_turns(match.view(each), actions[each].tolist()) for each in seats})
+    scripted = Match(scenario, record=False).run()
+    idle = Match(scenario, 0, dict.fromkeys(seats, "noop"), record=False).run()
+    imitated, script, nothing = (sum(played.scores()[each] for each in seats) for played in (match, scripted, idle))
+    assert abs(imitated - script) <= 0.1 * abs(script - nothing)
 
 
 def test_a_dial_that_is_masked_changes_nothing():

@@ -237,7 +237,7 @@ def test_a_model_plays_is_counted_and_replays_without_its_server(model, cli, mon
     monkeypatch.delenv("OPENAI_BASE_URL")
     model.asked.clear()
     assert cli.json("run", "tiny", "--seat", "tenant_0=llm") == first and not model.asked
-    assert cli.json("replay", "cup", "--episode", 0)["same"]
+    assert "nor stored in the folder" in cli.error("replay", "cup", "--episode", 0)  # a folder may not spend a key
     assert "has no reply for tick 0" in cli.error("run", "tiny", "--seat", "tenant_0=llm", "--seed", 9)
     assert not any(b"sk-hush" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 

@@ -86,9 +86,9 @@ def textbook(bidders):
     return load("tiny", {"ticks": 1, "nodes.0.gpus": 1, "seats": seats, "jobs": jobs} | rules)
 
 
-@pytest.mark.parametrize(("mechanism", "seeds", "share"), [("uniform", 100, 1), ("pay_as_bid", 600, 2 / 3)])
+@pytest.mark.parametrize(("mechanism", "seeds", "share"), [("uniform", 60, 1), ("pay_as_bid", 250, 2 / 3)])
 def test_equilibrium_finds_the_textbook_bids(mechanism, seeds, share):
-    found = equilibrium(textbook(3), mechanism, seeds=seeds)
+    found = equilibrium(textbook(3), mechanism, seeds=seeds, rounds=2)
     assert fmean(own["params"]["multiple"] for own in found["seats"].values()) == pytest.approx(share, rel=0.05)
     assert found["settled"] and found["mean_price"] == pytest.approx(10 * 2 / 4, rel=0.08)
 

@@ -45,7 +45,9 @@ def test_a_name_a_file_and_a_function_play_alike(name, write):
 def test_they_do_in_tournaments_equilibria_and_comparisons_too(write, tmp_path):
     scenario, log, outcomes = load("baseline", {"ticks": 4}), write("log.csv", LOG), []
     for index, way in enumerate(three_ways("proportional", write)):
-        held = agents.run_tournament(["pacing"], scenario, out=tmp_path / str(index), seeds=2, mechanism=way, workers=1)
+        held = agents.run_tournament(
+            ["pacing"], scenario, out=tmp_path / str(index), seeds="0:2", mechanism=way, workers=1
+        )
         settled = agents.equilibrium(load("tiny"), way, seeds=2, rounds=1)
         compared = agents.compare(jobs=log, gpus=8, mechanisms=[way], seeds=2, workers=1)
         outcomes.append((held.summary(), settled["seats"], compared.study.rows.welfare.tolist()))

@@ -130,7 +130,7 @@ SITES = {
             "slurm.conf": ONE_NODE + "PreemptType=preempt/qos\nPreemptMode=GANG,REQUEUE",
             "qos.txt": "Name|Preempt\nnormal|\nrush|normal\n",
         },
-        [job(0, 0), job(1, 1, qos="rush")],
+        [job(0, 0, hours=23), job(1, 1, qos="rush", hours=1)],
     ),
 }
 

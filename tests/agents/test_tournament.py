@@ -112,7 +112,11 @@ def test_new_and_check(cli, write, tmp_path):
 
 def labs(count=3, **more):
     """A small market of tenants that are alike."""
-    lab = {"budget": 60, "strategy": "pacing", "arrivals": [{"gpus": 6, "duration_s": [900, 2700]}]}
+    lab = {
+        "budget": 60,
+        "strategy": "pacing",
+        "arrivals": [{"gpus": 6, "gangs": {1: 1, 2: 1, 4: 1}, "duration_s": [900, 2700]}],
+    }
     seats = {f"tenant_{number}": lab for number in range(count)} | more
     return build({"ticks": 8, "tick_s": 900, "nodes": [{"gpu": "H100", "count": 1}], "seats": seats}, "labs")
 
@@ -138,7 +142,7 @@ def test_in_a_market_every_entry_plays_every_seat_and_their_order_changes_nothin
 
 def test_copies_in_a_market_share_a_rank_and_each_role_has_its_own_standings(cli, tmp_path):
     scenario = labs(broker_0={"budget": 50})
-    entries = ["random", "market_maker", "random", "hoarder", "random"]
+    entries = ["urgent", "market_maker", "urgent", "hoarder", "urgent"]
     held = run_tournament(entries, scenario, format="market", seeds=range(12), workers=1, out=tmp_path)
     by_role = pd.DataFrame(held.summary()["leaderboard"]).groupby("role")
     assert list(by_role.get_group("tenant")["rank"]) == [1, 1, 1]

@@ -36,12 +36,12 @@ def test_a_cycle_is_refused_by_naming_it():
 def test_workflows_are_drawn_from_given_graphs_at_the_load_that_is_asked_for():
     arrivals = [{"gpus": 6, "graphs": [diamond()]}]
     scenario = load(
-        "tiny", {"jobs": [], "ticks": 400, "seats.tenant_0.arrivals": arrivals, "seats.tenant_0.strategy": "noop"}
+        "tiny", {"jobs": [], "ticks": 3000, "seats.tenant_0.arrivals": arrivals, "seats.tenant_0.strategy": "noop"}
     )
     result = play(scenario, record=False)
     graph = result.job_graph().subgraph(result.jobs.job[result.jobs.arrival_s > 0])
     assert all(nx.is_isomorphic(graph.subgraph(names), diamond()) for names in nx.weakly_connected_components(graph))
-    assert result.summary["jobs"]["gpu_hours"] / 400 == pytest.approx(6, rel=0.12)
+    assert result.summary["jobs"]["gpu_hours"] / 3000 == pytest.approx(6, rel=0.08)
 
 
 def test_a_day_of_the_flagship_has_many_shapes_alike_seats_and_no_unfinished_work():
