@@ -67,8 +67,8 @@ class _AmongScripts(MarketBase):
             learners = [learners]
         self._learners = list(learners or list(loaded[0].seats)[:1])
         self._rivals = {seat: population(given) for seat, given in (rivals or {}).items()}
-        for each in loaded:
-            check_seats(each, self._learners, self._rivals)
+        for world in loaded:
+            check_seats(world, self._learners, self._rivals)
         self._learners = [seat for seat in loaded[0].seats if seat in self._learners]
         self._seeds = list(seeds or ())
         self._next_seed: int | None = 0  # its position in those, or None in a copy

@@ -72,7 +72,7 @@ class Match:
 
     def _note_brief_views(self) -> None:
         """A recorded tick shows each view to the strategy's notes too, so then there is nothing to save."""
-        self._brief = [self._recorder is None and reads_briefly(each) for each in self._strategies.values()]
+        self._brief = [self._recorder is None and reads_briefly(player) for player in self._strategies.values()]
 
     def _seat(self, seat: str, strategy: StrategyLike, tuning: str) -> None:
         self._recipes[seat] = recipe(strategy)

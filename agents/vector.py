@@ -24,8 +24,7 @@ BySeat = dict[str, NDArray[Any]]
 
 
 class vector_env:
-    """`num_envs` copies of `agents.parallel_env`, which takes the other arguments. Each gives the episodes that it
-    would.
+    """`num_envs` copies of `agents.parallel_env`, which takes the other arguments. Each plays as that would.
 
     Observations, actions and rewards are arrays by seat, with a row for each copy. All the episodes end in the same
     step, and the step after that one ignores its actions and resets them, as Gymnasium's vector environments do.
@@ -45,7 +44,7 @@ class vector_env:
             if options.get(option):
                 raise InputError(f"vector_env has no {option}; use its action_masks() and state(), or parallel_env")
         first = parallel_env(scenario, learners, rivals, **options)
-        if len({each.ticks for each in first.scenarios}) > 1:
+        if len({world.ticks for world in first.scenarios}) > 1:
             raise InputError("vector_env steps its episodes together, so its scenarios must have the same ticks")
         self.num_envs = num_envs
         self.copies = [first, *(first.twin() for _ in range(num_envs - 1))]

@@ -119,13 +119,13 @@ class MarketBase:
         self.agents: list[str] = []
         self._serving_backend = serving_backend
         self._seats = tuple(self.possible_agents)  # the public lists are the caller's to change
-        for each in reversed(self.scenarios):
-            self._enter(each)
+        for world in reversed(self.scenarios):
+            self._enter(world)
         self.spaces = spaces_named(spaces or self.scenario.spaces)
         self._role_spaces = {name: self.spaces.of(role_of(name)) for name in self._seats}
         self._shared_size, self._shared_heads = shared_sizes(self.spaces) if shared_spaces else (0, 0)
         self._dict_observations = dict_observations
-        size = max(state_size(len(each.pools), len(each.seats)) for each in self.scenarios)
+        size = max(state_size(len(world.pools), len(world.seats)) for world in self.scenarios)
         self.state_space = Box(-LIMIT, LIMIT, (size,), np.float32)
         self.observation_spaces = {name: self._observation_space(role_of(name)) for name in self._seats}
         self.action_spaces: dict[str, Space[Any]] = {

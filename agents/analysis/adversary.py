@@ -51,9 +51,11 @@ class _Breeder:
             lacking += ("_cloud",)
         self.kinds = [kind for kind in self.kinds if not kind.endswith(lacking)]
         # Half of all draws are bids, where there can be any, since they have by far the most forms.
-        self.kinds += ["bid_for_capacity"] * len(self.kinds) * ("bid_for_capacity" in self.kinds)
+        if "bid_for_capacity" in self.kinds:
+            self.kinds += ["bid_for_capacity"] * len(self.kinds)
 
     def move(self) -> Move:
+        """One random order."""
         luck, pools = self.luck, self.scenario.pools
         return Move(
             kind=luck.choice(self.kinds),
@@ -65,10 +67,12 @@ class _Breeder:
         )
 
     def fresh(self, control: Candidate) -> Candidate:
+        """A new trick of up to three moves."""
         moves = tuple(self.move() for _ in range(self.luck.randint(1, 3)))
         return Candidate(control.base, self.luck.choice([control.level, self.luck.choice(LEVELS)]), moves)
 
     def child(self, parent: Candidate) -> Candidate:
+        """The parent, with one thing changed."""
         luck = self.luck
         moves = list(parent.moves)
         change = luck.choice(["add", "add", "drop", "level", "gpus", "price", "ticks"])
@@ -175,10 +179,13 @@ def best_trick(
     leaders = list[Candidate]()
     count = max(round(CANDIDATES * effort), 8)
     for _ in track(range(GENERATIONS), GENERATIONS):
-        children = [breeder.child(breeder.luck.choice(leaders)) for _ in range(count * 2 // 3 * bool(leaders))]
+        children = []
+        if leaders:
+            children = [breeder.child(breeder.luck.choice(leaders)) for _ in range(count * 2 // 3)]
         field = children + [breeder.fresh(control) for _ in range(count - len(children))]
         for stage, (played, kept) in enumerate(HALVING, 1):
-            field += leaders * (stage == len(HALVING))
+            if stage == len(HALVING):
+                field += leaders
             field = ranked(field, played)[: max(math.ceil(kept * len(field)), 2)]
         leaders = field[:4]
     leaders = [_polished(leader, ranked) for leader in leaders[: 2 if effort >= 1 else 1]] + leaders

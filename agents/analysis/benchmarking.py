@@ -179,7 +179,7 @@ def benchmark(
                 plays[name, role, task, number] = _Play(task, role, {f"{role}_0": run})
         if len(runs) > 1 and len(played_roles[name]) > 1:
             for role, mine, theirs in product(played_roles[name], range(len(runs)), range(len(runs))):
-                seating = {f"{each}_0": runs[mine if each == role else theirs] for each in played_roles[name]}
+                seating = {f"{seated}_0": runs[mine if seated == role else theirs] for seated in played_roles[name]}
                 plays[name, role, "cross", mine, theirs] = _Play("flagship", role, seating)
     with Workers(workers) as pool:
         results = pool.map(partial(_dollars, range(FIRST_SEED, FIRST_SEED + seeds)), plays.values())

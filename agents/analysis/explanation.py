@@ -75,7 +75,7 @@ class Explanation:
     def episodes(self, seed: int | None = None) -> tuple[Result, Result]:
         """Each strategy's episode on one seed, by default the one whose gain is nearest to the mean."""
         if seed is None:
-            seed = min(self.gains_by_seed, key=lambda each: abs(self.gains_by_seed[each] - self.gain))
+            seed = min(self.gains_by_seed, key=lambda played: abs(self.gains_by_seed[played] - self.gain))
         first, second = (play(self.scenario, seed, {self.seat: strategy}) for strategy in self.strategies)
         return first, second
 

@@ -40,7 +40,7 @@ from scenarios.schema.scenario import Scenario, role_of
 
 ALGORITHMS = ("ppo", "es")
 PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
-CHECKPOINT_ROUNDS = 10  # in such a run
+CHECKPOINTS = 8  # in such a run, evenly spaced
 CHECKPOINT_S = 45.0
 POOL_SIZE = 8  # past policies kept for self-play
 
@@ -158,7 +158,7 @@ class Training:
             self.method = method = replace(method, ppo=method.ppo.for_dials(bool(method.start_from)))
         self.state_fields = 0
         if method.central_critic:
-            self.state_fields = max(state_size(len(each.pools), len(each.seats)) for each in scenarios)
+            self.state_fields = max(state_size(len(world.pools), len(world.seats)) for world in scenarios)
         keys = sorted({seat if method.per_seat else role_of(seat) for seat in learners})
         self.learner: BaseLearner
         if self.on_dials:
@@ -211,7 +211,7 @@ class Training:
                 progress.seconds = time.monotonic() - started
                 if steps:
                     progress.finished = progress.decisions >= steps
-                    due = progress.rounds % CHECKPOINT_ROUNDS == 0
+                    due = CHECKPOINTS * progress.decisions // steps > int(CHECKPOINTS * done)
                 else:
                     progress.finished = 2 * progress.seconds - before_s >= end_s
                     due = progress.seconds - saved_s >= min(max(CHECKPOINT_S, 3 * minutes), 15 * minutes)

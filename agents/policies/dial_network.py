@@ -1,8 +1,7 @@
 """The network for spaces of dials, written once for both NumPy and torch arrays.
 
 Each panel has one small network, shared by its slots. It reads a slot's fields and the seat's, and gives a mean for
-each
-number and a logit for each choice. Only the slots that can change anything are computed: these are the rows.
+each number and a logit for each choice. Only the slots that can change anything are computed: these are the rows.
 """
 
 from collections.abc import Mapping

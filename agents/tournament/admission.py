@@ -95,7 +95,7 @@ def admit(
     if format not in FIRST_SEEDS:
         raise InputError(unknown("format", format, FIRST_SEEDS))
     seed_fields = seed_settings(seeds, format)
-    seated = [name for name in ROLES if role in (None, name) and all(seats_for(each, name) for each in scenarios)]
+    seated = [name for name in ROLES if role in (None, name) and all(seats_for(world, name) for world in scenarios)]
     if not seated:
         raise InputError(f"not every scenario has a {role or 'common'} seat")
     found = find_entries(given or names_for(seated[0]))
@@ -106,7 +106,7 @@ def admit(
     ranked_count = len(entries)
     ranked_roles = list(dict.fromkeys(roles))
     for ranked_role in ranked_roles:
-        if format == "duel" and any(len(seats_for(each, ranked_role)) < 2 for each in scenarios):
+        if format == "duel" and any(len(seats_for(world, ranked_role)) < 2 for world in scenarios):
             raise InputError(f"a duel needs two {ranked_role} seats in every scenario")
         present = {entry.source for entry in listed if entry.role == ranked_role and not entry.params}
         for name in names_for(ranked_role):
@@ -155,7 +155,7 @@ def check_same_older(kept: Settings, given: Settings, folder: Path) -> None:
 
     def outline(settings: Settings) -> object:
         ranked = [entry.name for entry in settings.entries if entry.ranked]
-        return settings.format, settings.role, settings.seeds, ranked, [each.name for each in settings.scenarios]
+        return settings.format, settings.role, settings.seeds, ranked, [world.name for world in settings.scenarios]
 
     if outline(kept) != outline(given) or not (folder / "leaderboard.csv").exists():
         raise InputError(f"{folder} holds a tournament that was played under older rules; choose another --out")

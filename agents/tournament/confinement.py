@@ -12,10 +12,6 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-import agents
-import market_env
-import scenarios
-
 LANDLOCK_ABI = 3  # the first that also guards truncating a file
 SYSTEM_PATHS = (
     *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo"),
@@ -62,7 +58,9 @@ def readable_paths() -> list[Path]:
         *site.getsitepackages(),
         *SYSTEM_PATHS,
     ]
-    places += [site.getusersitepackages(), *agents.__path__, *market_env.__path__, *scenarios.__path__]
+    places.append(site.getusersitepackages())
+    for package in ("agents", "market_env", "scenarios"):
+        places += sys.modules[package].__path__
     # HTTP clients read the public certificates as they start, even for a relay that needs none.
     places += filter(None, ssl.get_default_verify_paths()[:2])
     return [Path(place).resolve() for place in places if Path(place).exists()]

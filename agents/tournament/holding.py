@@ -102,7 +102,7 @@ def run_tournament(
     custody = custody_for(time_limit_s, trusted, endpoint, key_variable)
     store = Store(Path(out))
     with ExitStack() as stack:
-        stack.enter_context(claimed(store.folder, FOLDERS["tournament"], [*given, *(each.source for each in loaded)]))
+        stack.enter_context(claimed(store.folder, FOLDERS["tournament"], [*given, *(world.source for world in loaded)]))
         stack.callback(close_launchers)
         admitted = admit(given, loaded, role, seeds, format, _as_texts(rivals), custody, store.folder)
         close_launchers()  # or the workers would inherit their lines
@@ -127,4 +127,4 @@ def custody_for(time_limit_s: float, trusted: bool, endpoint: str | None, key_va
 
 
 def _as_texts(given: Sequence[str | Path] | str | Path) -> list[str]:
-    return [str(given)] if isinstance(given, str | Path) else [str(each) for each in given]
+    return [str(given)] if isinstance(given, str | Path) else [str(entry) for entry in given]

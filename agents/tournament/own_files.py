@@ -36,7 +36,9 @@ def _imports(path: Path) -> set[str]:
 
 def has_strategy(path: Path) -> bool:
     """Whether it is a Python file that defines a class named Entry, or one with an `act`."""
-    for node in _nodes(path) if path.suffix.lower() == ".py" else ():
+    if path.suffix.lower() != ".py":
+        return False
+    for node in _nodes(path):
         if isinstance(node, ast.ClassDef):
             methods = [member.name for member in node.body if isinstance(member, ast.FunctionDef)]
             if node.name == "Entry" or "act" in methods:

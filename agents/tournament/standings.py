@@ -148,14 +148,14 @@ class Standings:
     def leaderboard(self, role: str | None = None) -> list[dict[str, Any]]:
         """A row for each ranked entry, best first. Without a role it has every role's, one after another."""
         if role is None:
-            return [row for each in self.settings.roles() for row in self.leaderboard(each)]
+            return [row for played_role in self.settings.roles() for row in self.leaderboard(played_role)]
         ranking = self._ranking(role)
         yardsticks = self.yardsticks(role)
         bounds = self._table("bound", 0)
         rows = []
         for place, (index, rewards) in enumerate(zip(self.members(role), self.rewards(role))):
             job_welfare = self._table("job_welfare", index)[:, : bounds.shape[1]].mean()
-            others, others_if_idle = (self._table("others", each).mean() for each in (index, yardsticks[0]))
+            others, others_if_idle = (self._table("others", entry).mean() for entry in (index, yardsticks[0]))
             rows.append({
                 "rank": ranking.ranks[place],
                 "name": self.names[index],

@@ -15,8 +15,8 @@ def from_slurm(scenario: Scenario, log: JobLog, slurm: SlurmSite) -> Twin:
     pool = known_types[0] if known_types else next(iter(scenario.pools))
     are_alike = len({(machines.gres, machines.partitions) for machines in slurm.nodes}) == 1
     nodes = [
-        NodeGroup(gpu=pool, count=each.count, gpus=each.gpus, gres=each.gres, partitions=each.partitions)
-        for each in slurm.nodes
+        NodeGroup(gpu=pool, count=alike.count, gpus=alike.gpus, gres=alike.gres, partitions=alike.partitions)
+        for alike in slurm.nodes
     ]
     if are_alike:
         nodes = [group.model_copy(update={"gres": "", "partitions": ()}) for group in nodes]

@@ -150,7 +150,9 @@ def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Trac
 
 def _prune_limits(search: _Search, limits: tuple[Limit, ...]) -> None:
     """Each of the first few is left out in turn, and stays out if the twin is no worse."""
-    for limit in limits[:MOST_LIMITS] if len(limits) > 1 else ():
+    if len(limits) < 2:
+        return
+    for limit in limits[:MOST_LIMITS]:
         best = next(candidate for candidate in search.ranked() if candidate.limits)
         if limit in best.limits:
             search.attempt([replace(best, limits=tuple(other for other in best.limits if other != limit))])

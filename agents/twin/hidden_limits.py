@@ -110,7 +110,7 @@ def find_evidence(jobs: pd.DataFrame, gpus: float, outages: list[tuple[float, fl
                 found += [_evidence(group, scope, measure, use, gpus, outages) for measure in ("gpus", "jobs")]
     kept: list[Evidence] = []
     covered: set[str] = set()
-    for evidence in sorted(filter(None, found), key=lambda each: -round(each.explained_s)):
+    for evidence in sorted(filter(None, found), key=lambda limit: -round(limit.explained_s)):
         if evidence.most < gpus and len(evidence.held_jobs - covered) > len(evidence.held_jobs) / 2:
             kept.append(evidence)
             covered |= evidence.held_jobs

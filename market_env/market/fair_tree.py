@@ -32,7 +32,7 @@ class FairTree:
 
     def __init__(self, site: Site) -> None:
         self.decay_per_s = math.log(2.0) / site.half_life_s if site.half_life_s else 0.0
-        self.specs = {(each.account, each.user, each.partition): each for each in site.associations}
+        self.specs = {(row.account, row.user, row.partition): row for row in site.associations}
         self.root = Member(None, None, -1)
         self.accounts = {"root": self.root}
         self.users: dict[tuple[str, str, str], Member] = {}

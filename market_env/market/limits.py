@@ -35,7 +35,7 @@ class Limits:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.any = bool(site.associations or site.qos or site.limits)
-        self.associations = {(each.account, each.user, each.partition): each for each in site.associations}
+        self.associations = {(row.account, row.user, row.partition): row for row in site.associations}
         self.gates: dict[tuple[str, ...], Gate] = {}
         self.rules: dict[tuple[str, str, str, str], _Rules] = {}
 

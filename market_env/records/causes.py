@@ -104,7 +104,7 @@ class TickCauses:
         self.game = game
         self.tick = game.tick - 1
         self.auctions = [_Auction(pool) for pool in game.pools]
-        self.seats = [_SeatsTick(*each, game.tick_s) for each in zip(game.seats, orders, available)]
+        self.seats = [_SeatsTick(*of_seat, game.tick_s) for of_seat in zip(game.seats, orders, available)]
 
     def of(self, before: Before) -> list[Cause]:
         """The job's cause in this tick, and another if it was stopped."""

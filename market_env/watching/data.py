@@ -41,7 +41,7 @@ def parting_tick(one: Result, other: Result) -> int | None:
     """The first tick in which their orders or their money differ, or None if they never do."""
     ticks = []
     for table, columns in (("orders", ["tick", "seat", "order"]), ("holdings", ["tick", "seat", "reward"])):
-        first, second = (set(getattr(each, table)[columns].itertuples(index=False)) for each in (one, other))
+        first, second = (set(getattr(result, table)[columns].itertuples(index=False)) for result in (one, other))
         ticks += [int(row.tick) for row in first ^ second]
     return min(ticks, default=None)
 

@@ -86,7 +86,9 @@ class Jobs(Panel):
             features.blank(READY_FIELDS)
 
     def _observe_bid(self, features: Features, scene: Scene, bid: JobBid) -> None:
-        view, job, workflow = scene.view, bid.job, bid.workflow
+        view = scene.view
+        job = bid.job
+        workflow = bid.workflow
         near = scene.outlook.near
         pools = ranked_pools(scene, job)
         usual = pools[0]

@@ -96,7 +96,7 @@ def host_names(hosts: str, where: str) -> list[str]:
         spans = [(span.partition("-")[0], span.rpartition("-")[2]) for span in ranges.split(",")]
         if sum(abs(int(last) - int(first)) for first, last in spans) > MOST_HOSTS:
             raise InputError(f"{where}: [{ranges}] is past the limit of {MOST_HOSTS:,} nodes")
-        return [str(each).zfill(len(first)) for first, last in spans for each in range(int(first), int(last) + 1)]
+        return [str(host).zfill(len(first)) for first, last in spans for host in range(int(first), int(last) + 1)]
 
     names: list[str] = []
     for pattern in re.findall(r"(?:[^,\[\s]|\[[^\]]*\])+", hosts):
@@ -142,7 +142,7 @@ def read_conf(path: Path) -> Conf:
             includes += len(files)
             if includes > MOST_INCLUDES:
                 raise InputError(f"{where}: the files include one another in a circle")
-            unread += [each for file in files for each in _joined_lines(file)][::-1]
+            unread += [included for file in files for included in _joined_lines(file)][::-1]
             continue
         pairs = {name.lower(): value.strip('"') for name, value in re.findall(r'(\w+)\s*=\s*("[^"]*"|\S*)', line)}
         if not pairs:

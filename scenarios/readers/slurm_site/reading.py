@@ -78,14 +78,14 @@ def _machines(conf: Conf) -> list[Machines]:
     """In the order in which Slurm fills them: the lowest Weight first."""
     members = {partition: conf.hosts_of(partition) for partition in conf.partitions}
     hosts = sorted(conf.nodes, key=lambda host: number(conf.nodes[host].get("weight", "1"), f"{conf.path}: Weight"))
-    each = []
+    described = []
     for host in filter(conf.is_present, hosts):
         partitions = tuple(partition for partition in members if host in members[partition])
         if partitions or not members:
-            each += [(kind, gpus, partitions) for kind, gpus in gpus_of(conf, host).items()]
-    if not each:
+            described += [(kind, gpus, partitions) for kind, gpus in gpus_of(conf, host).items()]
+    if not described:
         raise InputError(f"{conf.path}: no NodeName line has a Gres with GPUs that jobs can use")
-    return [Machines(*alike, count=len(list(run))) for alike, run in groupby(each)]
+    return [Machines(*alike, count=len(list(run))) for alike, run in groupby(described)]
 
 
 def _not_modelled(conf: Conf, gpu_partitions: set[str]) -> list[str]:
