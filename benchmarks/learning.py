@@ -2,7 +2,7 @@
 
 learning.py pretrained [POLICY=SEAT]...   each role of `pretrained`, or these policies, against the best script
 learning.py clones DIR                    trains a clone of each script, and gives the share of its lead that it keeps
-learning.py scratch DIR [SEED]...         trains tenants from nothing for ten minutes, against `hedger`
+learning.py scratch DIR [SEED]...         trains tenants from nothing for five minutes on one core, against `hedger`
 learning.py together POLICY               four roles that learned together, each against its script in the same world
 learning.py speed                         the batched path, and a user's module in it, against stock RLlib
 """
@@ -68,7 +68,7 @@ def scratch(folder, *training_seeds):
     def row(seed):
         policy = Path(folder, f"scratch_{seed}", "policy.safetensors")
         if not policy.exists():
-            agents.train(FLAGSHIP, "tenant_0", out=policy.parent, seed=seed)
+            agents.train(FLAGSHIP, "tenant_0", out=policy.parent, seed=seed, minutes=5, workers=1)
         learned = scores(("tenant_0", str(policy)))["tenant_0"]
         hedger = scores(("tenant_0", "hedger"))["tenant_0"]
         return seed, spread(learned - hedger), spread(learned - scores()["tenant_0"])

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from market_env.watching.page import viewer_page
-
 from agents.tournament.admission import is_older
 from agents.tournament.episodes import Row
 from agents.tournament.player import Custody
 from agents.tournament.replaying import replay_row
 from agents.tournament.store import Store
 from agents.workers import Workers
+from market_env.watching.page import viewer_page
 from scenarios.errors import InputError
 from scenarios.outputs import write_output
 from scenarios.schema.scenario import Scenario

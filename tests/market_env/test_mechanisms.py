@@ -111,6 +111,21 @@ def test_vcg_matches_brute_force_and_no_misreport_gains(case):
             assert gain(steps, lies, gpus, seat) <= honest + 1e-6
 
 
+def test_vcg_is_exact_among_many_gangs_of_few_sizes_and_close_prices():
+    """Here its search leaves most steps out, so it is held against the plain knapsack table."""
+    luck = Random(0)
+    for _ in range(300):
+        steps = [step(at, luck.choice([2, 3, 4, 8]), luck.uniform(4, 5)) for at in range(luck.randint(4, 16))]
+        gpus = luck.randint(4, 25)
+        best = [0.0] * (gpus + 1)
+        for gang in steps:
+            size = gang.milli_gpus // 1000
+            for room in range(gpus, size - 1, -1):
+                best[room] = max(best[room], best[room - size] + size * (gang.price - 1))
+        won = clear("vcg", steps, gpus, reserve=1.0)
+        assert sum(size * (steps[at].price - 1) for at, (size, _) in won.items()) == pytest.approx(best[gpus])
+
+
 def test_vcg_keeps_the_better_of_two_sets_of_one_size():
     """Greedy takes 5 and strands 3. Of the pairs of 4 that fill the supply, the dearest two win."""
     steps = [step(0, 5, 10), step(1, 4, 9), step(2, 4, 8.9), step(3, 4, 8.8), step(4, 1, 1)]

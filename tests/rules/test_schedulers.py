@@ -251,6 +251,40 @@ def test_preemption_spares_the_jobs_that_would_not_make_room():
     assert ended.fillna(-1).tolist() == [9, -1, 11, 12, 5]
 
 
+CLASSES = {
+    "lowest": {"priority": 1, "cancelled": True},
+    "low": {"priority": 2, "cancelled": True},
+    "safe": {"priority": 1},
+    "high": {"priority": 9, "preempts": ["low", "lowest"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "ended"),
+    [
+        ("lowest", "low", [-1, 9, 3]),  # the lower class goes, although it started first
+        ("low", "low", [9, -1, 3]),
+        ("low", "safe", [-1, 9, 3]),
+        ("safe", "safe", [9, 9, 10]),
+    ],
+)
+def test_which_job_is_preempted(first, second, ended):
+    jobs = [(8, 0, 9, 0, {"qos": first}), (8, 1, 8, 0, {"qos": second}), (8, 2, 1, 0, {"qos": "high"})]
+    scenario = cluster("multifactor", jobs, qos=CLASSES)
+    assert (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600).fillna(-1).tolist() == ended
+
+
+def test_nothing_is_preempted_for_a_job_that_still_would_not_fit():
+    jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 0, 4, 0, {"qos": "safe"}), (16, 1, 1, 0, {"qos": "high"})]
+    scenario = cluster("multifactor", jobs, qos=CLASSES)
+    assert (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).started_s / 3600).tolist()[1:] == [0, 4]
+
+
+def test_the_room_that_a_preemption_leaves_goes_to_the_next_job_at_once():
+    jobs = [(7, 0, 9, 0, {"qos": "low"}), (2, 1, 1, 0, {"qos": "high"}), (6, 1, 1, 0, {"qos": "safe"})]
+    assert starts(cluster("multifactor", jobs, nodes=1, qos=CLASSES)) == [0, 1, 1]
+
+
 def test_untagged_steps_get_what_the_jobs_leave_and_then_keep_it(match, job):
     game = match(jobs=[job("a", 6, 2), job("b", 2, 1, arrival_s=3600)], **{"market.mechanism": "fifo"})
     held = []

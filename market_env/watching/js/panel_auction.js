@@ -2,6 +2,7 @@
 
 import { dollars, element, figure, remark } from "./drawing.js";
 
+const KEY = "Solid bids won, and outlined ones lost. Grey is a holder's asking price. The highest are cut off.";
 const AUCTION = { width: 440, height: 130, left: 40, top: 14, bottom: 16 };
 
 export const auctionPanel = {
@@ -13,7 +14,7 @@ export const auctionPanel = {
     const drawn = episode.at("market", tick).map((market) => poolAuction(episode, market, choice, choose));
     const thinned =
       tick === choice.tick ? null : remark(`This long record keeps only some auctions. This is tick ${tick}.`);
-    return [thinned, drawn, remark("Solid bids won, and outlined ones lost. Grey is a holder's asking price.")];
+    return [thinned, drawn, remark(KEY)];
   },
 };
 

@@ -29,7 +29,8 @@ export const servicePanel = {
   draw(episode, choice) {
     const rows = episode.at("serving", choice.tick).filter((row) => episode.isChosen(choice, row.seat));
     return rows.map((row) => {
-      const load = `${row.seat}: ${figure(row.arrival_rate)} requests a second on ${row.replicas} replicas.`;
+      const replicas = row.replicas === 1 ? "1 replica" : `${row.replicas} replicas`;
+      const load = `${row.seat}: ${figure(row.arrival_rate)} requests a second on ${replicas}.`;
       return element(
         "p",
         {},
