@@ -7,10 +7,10 @@ OPERATOR = "operator_0"
 
 @pytest.fixture
 def scattered(match, job):
-    """The jobs in `sizes` have run for an hour, packed by best fit. Those in `later` arrive now."""
+    """The jobs in `sizes` have run for an hour, largest first, and fillers have ended. `later` arrive now."""
 
     def scattered(sizes, later, nodes=2):
-        jobs = [job(name, gpus, 5) for name, gpus in sizes.items()]
+        jobs = [job(name, gpus, 1 if "filler" in name else 5) for name, gpus in sizes.items()]
         jobs += [job(name, gpus, 1, arrival_s=3600) for name, gpus in later.items()]
         seats = {"tenant_0": {"budget": 1000}, OPERATOR: {"budget": 1000, "strategy": "noop"}}
         game = match(jobs=jobs, seats=seats, **{"nodes.0.count": nodes, "job_rules.restart_s": 600})
@@ -19,8 +19,8 @@ def scattered(match, job):
     return scattered
 
 
-def step(game, *operator_orders, without=()):
-    jobs = [job for job in game.view("tenant_0").jobs if job.name not in without]
+def step(game, *operator_orders):
+    jobs = game.view("tenant_0").jobs
     game.step({"tenant_0": [bid_for_capacity(job.gpus, 5, job=job.name) for job in jobs], OPERATOR: operator_orders})
     return game
 
@@ -35,18 +35,18 @@ def migrated(game):
 
 
 def test_compact_moves_no_more_jobs_than_it_must_and_the_smallest_first(scattered):
-    # Once `filler` has gone, node 0 holds 1 + 2 GPUs and node 1 holds 6. A gang of 6 needs one more on node 0.
-    game = scattered({"filler": 5, "one": 1, "two": 2, "six": 6}, {"gang": 6})
-    step(game, set_placement("compact"), without=["filler"])
-    assert nodes_of(game) == {"one": [1], "two": [0], "six": [1], "gang": [0]}
+    # Node 0 holds 6 GPUs, and node 1 holds 1 + 2. A gang of 6 needs one more on node 1.
+    game = scattered({"six": 6, "filler": 5, "small_filler": 2, "two": 2, "one": 1}, {"gang": 6})
+    step(game, set_placement("compact"))
+    assert nodes_of(game) == {"six": [0], "one": [0], "two": [1], "gang": [1]}
     assert migrated(game) == ["one"]
 
 
 def test_compact_moves_nothing_if_that_would_not_make_room(scattered):
     # Moving `one` frees only five GPUs on its node, and `three` fits nowhere else.
     game = scattered({"filler": 4, "one": 1, "three": 3, "six": 6}, {"gang": 6})
-    step(game, set_placement("compact"), without=["filler"])
-    assert nodes_of(game) == {"one": [0], "three": [0], "six": [1]}
+    step(game, set_placement("compact"))
+    assert nodes_of(game) == {"six": [0], "one": [1], "three": [1]}
     assert migrated(game) == []
 
 
