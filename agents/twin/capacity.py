@@ -120,7 +120,8 @@ class Capacity:
                 else f"keep {best['gpus']:,} of today's {self.gpus:,} GPUs"
             )
             parts.append(
-                f"{name}, {how}: ${best['yearly_cost'] / 1e3:,.0f}k a year, and {best['share_within']:.1%} are."
+                f"{name}, {how}: {best['share_within']:.1%} are then in time, "
+                f"and the whole cluster costs ${best['yearly_cost'] / 1e3:,.0f}k a year."
             )
             low, high = self.gpus_range(policy)
             if low != high:

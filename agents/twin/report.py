@@ -89,7 +89,7 @@ def what_was_fitted(twin: Twin) -> list[str]:
     if not fitted:
         return ["Nothing was fitted.", *twin.notes]
     part = "the log" if twin.split_s is None else f"the jobs that came in the first {twin.split_s / DAY_S:.1f} days"
-    size = f", and {fitted['nodes']} nodes of {fitted['gpus_per_node']} GPUs" if "nodes" in fitted else ""
+    size = f", and the number of {fitted['gpus_per_node']}-GPU nodes" if "nodes" in fitted else ""
     lines = [f"Fitted to {part}: the policy{size}."]
     labels = diagnosis.seat_labels(twin.scenario)
     if limits := [hidden_limits.in_words(limit, labels) for limit in twin.scenario.site.limits]:

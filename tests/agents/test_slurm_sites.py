@@ -8,6 +8,7 @@ import agents
 from agents.twin.twin import checked
 from scenarios import InputError, load
 from scenarios.from_data import write_log_scenario
+from scenarios.readers.slurm_site.reading import read_slurm_site
 
 HEADER = "JobID|Account|User|State|Submit|Start|End|AllocTRES|Partition|QOS|Timelimit"
 ENFORCED = "AccountingStorageEnforce=limits\n"
@@ -188,3 +189,11 @@ def test_a_market_keeps_jobs_to_their_partitions(fitted):
     assert figures["total_wait_h"] >= 1.5 and figures["never_ran"] == 0
     with pytest.raises(InputError, match="only a scheduler"):
         agents.play(twin.scenario, mechanism="uniform")
+
+
+@pytest.mark.parametrize("header", ["MaxTRESPU", "MaxTRESPerUser", " Max Tres PU "])
+def test_a_column_that_is_read_is_not_called_missing(header, write):
+    write("slurm/qos.txt", f"Name|{header}\nnormal|gres/gpu=4\n")
+    read = read_slurm_site(write("slurm/slurm.conf", ENFORCED + ONE_NODE).parent)
+    assert read.site.qos["normal"].max_user_gpus == 4
+    assert "MaxTRESPU" not in read.missing_columns and "MaxJobsPU" in read.missing_columns

@@ -17,23 +17,34 @@ ENDINGS = ("requeue", "cancel")  # the ways of preempting that are modelled
 # A limit on submitting or on one job's time has done its work before a job is in the log. These have not.
 OTHER_LIMITS = ("GrpTRESRunMins", "GrpTRESMins", "GrpWall", "GrpJobsAccrue", "MaxJobsAccruePU", "MaxJobsAccruePA")
 OTHER_FLAGS = ("overpartqos", "noreserve", "nodecay", "relative")
+LONG_NAMES = {  # sacctmgr takes either
+    "MaxTRES": "MaxTRESPerJob",
+    "MaxTRESPU": "MaxTRESPerUser",
+    "MaxTRESPA": "MaxTRESPerAccount",
+    "MaxJobsPU": "MaxJobsPerUser",
+    "MaxJobsPA": "MaxJobsPerAccount",
+}
 Fields = dict[str, Any]
 
 
-def _gpu_limits(table: Table, names: tuple[str, ...], unmodelled: list[str] | None) -> list[float | None]:
+def _column(table: Table, name: str) -> str | None:
+    return table.first(name, LONG_NAMES.get(name, name))
+
+
+def _gpu_limits(table: Table, column: str, unmodelled: list[str] | None) -> list[float | None]:
     """The GPUs in a column of TRES limits."""
     limits: list[float | None] = []
-    for cell in table.raw(table.first(*names)):
+    for cell in table.raw(_column(table, column)):
         amounts = {name: amount for name, amount in listed_pairs(cell.lower()).items() if amount != "-1"}
         gpus = amounts.pop("gres/gpu", None)
-        limits.append(None if gpus is None else number(gpus, f"{table.path}: {names[0]}"))
+        limits.append(None if gpus is None else number(gpus, f"{table.path}: {column}"))
         if unmodelled is not None:
-            unmodelled += [f"{names[0]} {name}" for name in amounts]
+            unmodelled += [f"{column} {name}" for name in amounts]
     return limits
 
 
-def _counts(table: Table, *names: str) -> list[float | None]:
-    return [count if count >= 0 else None for count in table.numbers(table.first(*names))]
+def _counts(table: Table, column: str) -> list[float | None]:
+    return [count if count >= 0 else None for count in table.numbers(_column(table, column))]
 
 
 def _note_other_limits(table: Table, unmodelled: list[str]) -> None:
@@ -42,8 +53,8 @@ def _note_other_limits(table: Table, unmodelled: list[str]) -> None:
 
 def missing_columns(path: Path, fields: str, known_column: str) -> list[str]:
     """Those of the documented export that the file lacks, and that could hold a limit."""
-    header = {name.lower() for name in read_table(path, (known_column,)).header}
-    return [name for name in fields.split(",") if name.startswith(("Grp", "Max")) and name.lower() not in header]
+    table = read_table(path, (known_column,))
+    return [name for name in fields.split(",") if name.startswith(("Grp", "Max")) and not _column(table, name)]
 
 
 def _rows(columns: dict[str, Any]) -> list[Fields]:
@@ -66,8 +77,8 @@ def read_associations(path: Path, conf: Conf, unmodelled: list[str]) -> list[Fie
         "parent": table.raw(table.first("ParentName", "Par Name")).replace("", "root"),
         "shares": [1 if share in ("", "parent") else number(share, f"{path}: Share") for share in shares],
         "uses_parents_share": [share == "parent" for share in shares],
-        "max_gpus": _gpu_limits(table, ("GrpTRES",), unmodelled),
-        "max_job_gpus": _gpu_limits(table, ("MaxTRES", "MaxTRESPerJob"), None),
+        "max_gpus": _gpu_limits(table, "GrpTRES", unmodelled),
+        "max_job_gpus": _gpu_limits(table, "MaxTRES", None),
         "max_jobs": _counts(table, "GrpJobs"),
         "max_user_jobs": _counts(table, "MaxJobs"),
     })  # fmt: skip
@@ -103,12 +114,12 @@ def read_classes(path: Path, conf: Conf, unmodelled: list[str]) -> tuple[dict[st
         "priority": table.numbers("Priority").fillna(0),
         "preempts": [[victim for victim in listed if modes.get(victim) in ENDINGS] for listed in victims],
         "cancelled": [modes[name] == "cancel" for name in names],
-        "max_gpus": _gpu_limits(table, ("GrpTRES",), unmodelled),
-        "max_user_gpus": _gpu_limits(table, ("MaxTRESPU", "MaxTRESPerUser"), unmodelled),
-        "max_account_gpus": _gpu_limits(table, ("MaxTRESPA", "MaxTRESPerAccount"), unmodelled),
-        "max_job_gpus": _gpu_limits(table, ("MaxTRES", "MaxTRESPerJob"), None),
+        "max_gpus": _gpu_limits(table, "GrpTRES", unmodelled),
+        "max_user_gpus": _gpu_limits(table, "MaxTRESPU", unmodelled),
+        "max_account_gpus": _gpu_limits(table, "MaxTRESPA", unmodelled),
+        "max_job_gpus": _gpu_limits(table, "MaxTRES", None),
         "max_jobs": _counts(table, "GrpJobs"),
-        "max_user_jobs": _counts(table, "MaxJobsPU", "MaxJobsPerUser"),
-        "max_account_jobs": _counts(table, "MaxJobsPA", "MaxJobsPerAccount"),
+        "max_user_jobs": _counts(table, "MaxJobsPU"),
+        "max_account_jobs": _counts(table, "MaxJobsPA"),
     })  # fmt: skip
     return dict(zip(names, rows)), dict(zip(names, table.numbers("UsageFactor").fillna(1.0)))
