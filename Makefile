@@ -46,8 +46,8 @@ compiled: .venv/.dev
 	@echo "Now run with PYTHONPATH=$(CURDIR)/build/compiled"
 
 notebooks: compiled
-	PYTHONPATH=$(CURDIR)/build/compiled PATH=$(CURDIR)/$(BIN):$$PATH jupyter execute --inplace \
-	--NotebookClient.store_widget_state=False notebooks/*.ipynb
+	PYTHONPATH=$(CURDIR)/build/compiled PATH=$(CURDIR)/$(BIN):$$PATH jupyter nbconvert --to notebook --execute --inplace \
+	--ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ ANSWERS = {
 BINS = 5
 
 
-@dataclass
+@dataclass(repr=False)
 class Explanation:
     """Gains are the first strategy's dollars less the second's, on average over the seeds."""
 
@@ -47,7 +48,7 @@ class Explanation:
     strategies: tuple[Recipe, Recipe]
     gains_by_seed: dict[int, float]
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         top = self.by_kind.loc[self.by_kind.gain.abs().nlargest(3).index]
         kinds = ", ".join(f"{kind.replace('_', ' ')} {gain:+,.0f}" for kind, gain in zip(top.kind, top.gain))
         payer = min(self.others, key=self.others.__getitem__)
@@ -58,8 +59,6 @@ class Explanation:
         )
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         tables = "".join(table.round(2).to_html(index=False, border=0) for table in (self.by_kind, self.by_gang))
         return f"<p>{escape(str(self))}</p>{tables}"
 
