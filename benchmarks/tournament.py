@@ -37,10 +37,11 @@ def speed():
             code = Path(starter.__file__).read_text().replace("0.5", f"{0.2 + number / 40}")
             Path(folder, f"student_{number}.py").write_text(code)
         market = folder, "--scenario", "open_market", "--format", "market"
+        few = *(Path(folder, f"student_{number}.py") for number in range(4)), "--seeds", "0:20"
         runs = {
             "30 files in `open_market`, as a market": market,
-            "the same on 4 known seeds": (*market, "--seeds", "0:4"),
-            "the same with `--trusted`": (*market, "--seeds", "0:4", "--trusted"),
+            "4 files in `baseline`, on 20 seeds": few,
+            "the same with `--trusted`": (*few, "--trusted"),
         }
         header = "tournament", "seconds", "largest process (MB)"
         show("On all cores", header, ((name, *measure(*arguments)) for name, arguments in runs.items()))

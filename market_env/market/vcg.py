@@ -86,9 +86,17 @@ def _nearest(steps: list[Step], order: list[int], price: float, slack: float, ro
 
 
 def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: int, reserve: float) -> list[int]:
-    """Which whole steps to take, when divisible ones get what is left."""
+    """The whole steps to serve in turn, when divisible ones get what is left. Those of one size come best first."""
+    # Without divisible steps, the smallest gangs simply take what the others leave. A log has hundreds of them.
+    filler_milli = 0 if divisible or not whole else min([steps[index].milli_gpus for index in whole])
+    fillers = [index for index in whole if steps[index].milli_gpus == filler_milli]
+    searched = [index for index in whole if steps[index].milli_gpus != filler_milli]
+    filler_surplus = [0.0]  # by how many are taken
+    for index in fillers:
+        filler_surplus.append(filler_surplus[-1] + filler_milli * (steps[index].price - reserve))
+
     best: dict[int, tuple[float, int]] = {0: (0.0, 0)}  # quantity -> surplus, and a bit for each step taken
-    for bit, index in enumerate(whole):
+    for bit, index in enumerate(searched):
         step = steps[index]
         for used, (surplus, taken) in list(best.items()):
             more = used + step.milli_gpus
@@ -99,10 +107,12 @@ def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: i
     top_taken = 0
     for used, (surplus, taken) in best.items():
         left = room - used
+        if filler_milli:
+            surplus += filler_surplus[min(left // filler_milli, len(fillers))]
         for index in divisible:
             part = min(left, steps[index].milli_gpus)
             surplus += part * (steps[index].price - reserve)
             left -= part
         if surplus > top_surplus:
             top_surplus, top_taken = surplus, taken
-    return [index for bit, index in enumerate(whole) if top_taken >> bit & 1]
+    return [index for bit, index in enumerate(searched) if top_taken >> bit & 1] + fillers
