@@ -28,6 +28,8 @@ GENERATIONS = 4
 CANDIDATES = 120  # in a generation, at an effort of 1
 HALVING = ((2, 0.2), (6, 0.25), (16, 0.6))  # seeds, and the share that goes on
 FACTORS = (0.001, 0.03, 0.3, 3.0, 30.0, 1000.0)
+GRID_GPUS = (0.001, 1.0, 8.0, 32.0)
+GRID_PRICES = (1.0, 3.0, 1e3, 1e6)  # over the reserve
 POLISH_SEEDS = 3
 POLISH_PASSES = 3
 HEADER = '"""Written by `gpu-market exploit`.'
@@ -107,13 +109,24 @@ def _variations(candidate: Candidate, position: int) -> list[list[Candidate]]:
     ]
 
 
-def _polished(candidate: Candidate, ranked: Callable[[Iterable[Candidate], int], list[Candidate]]) -> Candidate:
+def _with_a_plain_bid(candidate: Candidate) -> list[Candidate]:
+    """Each of a grid of spot bids, added to it, and in place of all its moves. Breeding can settle on a detour."""
+    bids = [Move("bid_for_capacity", gpus, price) for gpus in GRID_GPUS for price in GRID_PRICES]
+    kept = candidate.moves[: MOST_MOVES - 1]
+    return [replace(candidate, moves=(*moves, bid)) for moves in (kept, ()) for bid in bids]
+
+
+def _polished(
+    candidate: Candidate, ranked: Callable[[Iterable[Candidate], int], list[Candidate]], may_bid: bool
+) -> Candidate:
     """Breeding finds where a hole is, and line searches find how deep it goes."""
 
     def best_of(others: list[Candidate]) -> Candidate:
         finalists = ranked([candidate, *others], POLISH_SEEDS)[:2]
         return ranked([candidate, *finalists], 3 * POLISH_SEEDS)[0]
 
+    if may_bid:
+        candidate = best_of(_with_a_plain_bid(candidate))
     for _ in range(POLISH_PASSES):
         before = candidate
         moves = candidate.moves
@@ -188,7 +201,8 @@ def best_trick(
                 field += leaders
             field = ranked(field, played)[: max(math.ceil(kept * len(field)), 2)]
         leaders = field[:4]
-    leaders = [_polished(leader, ranked) for leader in leaders[: 2 if effort >= 1 else 1]] + leaders
+    may_bid = "bid_for_capacity" in breeder.kinds
+    leaders = [_polished(leader, ranked, may_bid) for leader in leaders[: 2 if effort >= 1 else 1]] + leaders
     first = ranked(leaders, final_seeds)[0]
     simpler = [replace(first, moves=first.moves[:at] + first.moves[at + 1 :]) for at in range(len(first.moves))]
     best = ranked([contender for contender in leaders + simpler if contender.moves] or leaders, final_seeds)[0]
