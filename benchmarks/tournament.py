@@ -79,8 +79,14 @@ def ranks(runs=1000, seeds=200, lucks=20):
         all_first.append(all(set(rank(seen, LOOKS).ranks) == {1} for seen in looks))
         rewards[0] += 0.05 * abs(played.mean())
         separated.append(rank(rewards, LOOKS).beats[0, 1:].all())
+    pair_separated = []
+    for _ in range(runs):  # two entries can afford the last doubling of the seeds, which twenty cannot
+        rewards = played[luck.integers(seeds, size=960), luck.integers(lucks, size=(2, 960))]
+        rewards[0] += 0.05 * abs(played.mean())
+        pair_separated.append(rank(rewards, LOOKS).beats[0, 1])
     rows = [
         ("all twenty rank first", spread(100 * np.array(all_first))),
+        ("one that earns 5% more beats a single rival", spread(100 * np.array(pair_separated))),
         ("one that earns 5% more beats all the other nineteen", spread(100 * np.array(separated))),
     ]
     show(f"Of {runs} runs", ("outcome", "%"), rows)
