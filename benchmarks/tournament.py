@@ -71,19 +71,24 @@ def ranks(runs=1000, seeds=200, lucks=20):
     """Each run draws its seeds and its entries' luck from one table of real episodes, and looks at it six times."""
     played = np.array([[jittery_reward(seed, seed * lucks + luck) for luck in range(lucks)] for seed in range(seeds)])
     luck = np.random.default_rng(0)
+    head_start = 0.05 * abs(played.mean())
+
+    def drawn(entries, episodes):
+        return played[luck.integers(seeds, size=episodes), luck.integers(lucks, size=(entries, episodes))]
+
+    def first_beats_the_rest(rewards):
+        rewards[0] += head_start
+        return rank(rewards, LOOKS).beats[0, 1:].all()
+
     all_first = []
     separated = []
     for _ in range(runs):
-        rewards = played[luck.integers(seeds, size=480), luck.integers(lucks, size=(20, 480))]
+        rewards = drawn(20, 480)
         looks = [rewards[:, :count] for count in (30, 60, 120, 240, 480)]
         all_first.append(all(set(rank(seen, LOOKS).ranks) == {1} for seen in looks))
-        rewards[0] += 0.05 * abs(played.mean())
-        separated.append(rank(rewards, LOOKS).beats[0, 1:].all())
-    pair_separated = []
-    for _ in range(runs):  # two entries can afford the last doubling of the seeds, which twenty cannot
-        rewards = played[luck.integers(seeds, size=960), luck.integers(lucks, size=(2, 960))]
-        rewards[0] += 0.05 * abs(played.mean())
-        pair_separated.append(rank(rewards, LOOKS).beats[0, 1])
+        separated.append(first_beats_the_rest(rewards))
+    # Two entries can afford the last doubling of the seeds, which twenty cannot.
+    pair_separated = [first_beats_the_rest(drawn(2, 960)) for _ in range(runs)]
     rows = [
         ("all twenty rank first", spread(100 * np.array(all_first))),
         ("one that earns 5% more beats a single rival", spread(100 * np.array(pair_separated))),

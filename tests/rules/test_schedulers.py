@@ -35,6 +35,11 @@ def starts(scenario):
     return (replayed / scenario.tick_s).fillna(-1).tolist()
 
 
+def ended_hours(scenario):
+    """In a replay. A job that never ends has -1."""
+    return (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600).fillna(-1).tolist()
+
+
 def test_a_backfilled_job_never_delays_the_job_at_the_head():
     # The gang of 16 is due at hour 10, by the first job's limit. Only the job whose limit ends by then may pass it.
     jobs = [(8, 0, 6, 10), (16, 1, 1, 1), (4, 2, 1, 9), (4, 2, 1, 8), (4, 2, 1, 0)]
@@ -84,7 +89,7 @@ def test_a_class_preempts_the_latest_job_of_a_class_beneath_it(cancelled, ended)
         "multifactor", jobs, qos={"low": {"cancelled": cancelled}, "high": {"priority": 1, "preempts": ["low"]}}
     )
     assert starts(scenario) == [0, 1, 2]
-    assert (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600).fillna(-1).tolist() == ended
+    assert ended_hours(scenario) == ended
 
 
 def factors(associations, used):
@@ -247,8 +252,7 @@ def test_preemption_spares_the_jobs_that_would_not_make_room():
     low = {"qos": "low"}
     jobs = [(6, 0, 9, 0, low), (7, 1, 9, 0, low), (1, 2, 9, 0, low), (1, 3, 9, 0, low), (8, 4, 1, 0, {"qos": "high"})]
     scenario = cluster("multifactor", jobs, qos={"low": {"cancelled": True}, "high": {"preempts": ["low"]}})
-    ended = job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600
-    assert ended.fillna(-1).tolist() == [9, -1, 11, 12, 5]
+    assert ended_hours(scenario) == [9, -1, 11, 12, 5]
 
 
 CLASSES = {
@@ -271,7 +275,7 @@ CLASSES = {
 def test_which_job_is_preempted(first, second, ended):
     jobs = [(8, 0, 9, 0, {"qos": first}), (8, 1, 8, 0, {"qos": second}), (8, 2, 1, 0, {"qos": "high"})]
     scenario = cluster("multifactor", jobs, qos=CLASSES)
-    assert (job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).ended_s / 3600).fillna(-1).tolist() == ended
+    assert ended_hours(scenario) == ended
 
 
 def test_nothing_is_preempted_for_a_job_that_still_would_not_fit():
