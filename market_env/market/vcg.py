@@ -95,17 +95,9 @@ def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: i
     for index in fillers:
         filler_surplus.append(filler_surplus[-1] + filler_milli * (steps[index].price - reserve))
 
-    best: dict[int, tuple[float, int]] = {0: (0.0, 0)}  # quantity -> surplus, and a bit for each step taken
-    for bit, index in enumerate(searched):
-        step = steps[index]
-        for used, (surplus, taken) in list(best.items()):
-            more = used + step.milli_gpus
-            gain = surplus + step.milli_gpus * (step.price - reserve)
-            if more <= room and (more not in best or gain > best[more][0]):
-                best[more] = (gain, taken | (1 << bit))
     top_surplus = -1.0
     top_taken = 0
-    for used, (surplus, taken) in best.items():
+    for used, (surplus, taken) in _best_by_quantity(steps, searched, room, reserve).items():
         left = room - used
         if filler_milli:
             surplus += filler_surplus[min(left // filler_milli, len(fillers))]
@@ -116,3 +108,16 @@ def _knapsack(steps: list[Step], whole: list[int], divisible: list[int], room: i
         if surplus > top_surplus:
             top_surplus, top_taken = surplus, taken
     return [index for bit, index in enumerate(searched) if top_taken >> bit & 1] + fillers
+
+
+def _best_by_quantity(steps: list[Step], whole: list[int], room: int, reserve: float) -> dict[int, tuple[float, int]]:
+    """For each quantity that some of these steps add up to, their best surplus, and a bit for each step taken."""
+    best: dict[int, tuple[float, int]] = {0: (0.0, 0)}
+    for bit, index in enumerate(whole):
+        step = steps[index]
+        for used, (surplus, taken) in list(best.items()):
+            more = used + step.milli_gpus
+            gain = surplus + step.milli_gpus * (step.price - reserve)
+            if more <= room and (more not in best or gain > best[more][0]):
+                best[more] = (gain, taken | (1 << bit))
+    return best
