@@ -70,7 +70,7 @@ class Recorder:
         self.history: list[list[list[Order]]] = []  # by tick and seat
         self._latest_causes: dict[str, int] = {}  # by job, the position of its row
         self._open_jobs: list[Before] = []
-        self._available: list[int] = []
+        self._money: list[tuple[int, int]] = []  # by seat, what was available and committed as the tick opened
 
     def __deepcopy__(self, _: object) -> "Recorder":
         """A row never changes, so the copy shares them."""
@@ -88,13 +88,18 @@ class Recorder:
     def open_tick(self, game: Game) -> None:
         """See how things stand."""
         self._open_jobs = open_jobs(game)
-        self._available = [seat.available() for seat in game.seats]
+        self._money = [(seat.available(), seat.committed) for seat in game.seats]
 
     def close_tick(self, game: Game, orders: list[list[Order]], gains: list[int]) -> None:
         """Add the tick that has just been played."""
         self.history.append(orders)
         _note_tick(self.rows, game, orders, gains)
-        causes = TickCauses(game, orders, self._available)
+        # Blocks, swaps and forwards come before the spot auction, and leave less for it.
+        for_bids = [
+            available - max(seat.committed - committed, 0)
+            for seat, (available, committed) in zip(game.seats, self._money)
+        ]
+        causes = TickCauses(game, orders, for_bids)
         for before in self._open_jobs:
             for cause in causes.of(before):
                 self._add_cause(cause)

@@ -199,3 +199,25 @@ def test_several_sellers_and_buyers_trade_at_one_price_each_for_its_own_part(boo
     asks = {"broker_0": [o.buy_block(1), sell(1, 2, 1)], "broker_1": [o.buy_block(1), sell(1, 1, 2), sell(1, 3, 9)]}
     game.step(asks | {"tenant_0": [buy(1, 1, 8), buy(1, 1, 0.5)], "tenant_1": buy(1, 2, 6)})
     assert game.run(2).step() == {"tenant_0": -4, "tenant_1": -8, "broker_0": 8 - 6, "broker_1": 4 - 6}
+
+
+def test_utilisation_counts_a_wholesale_node_only_while_it_is_there(book, job):
+    game = book(ticks=6, jobs=[job("long", 2, 6)])
+    game.step({"broker_0": o.buy_block(1), "tenant_0": o.bid_for_capacity(2, 2, job="long")})
+    while not game.done:
+        game.step({"tenant_0": o.bid_for_capacity(2, 2, job="long")})
+    # Eight GPUs for six hours, and four more for four.
+    assert game.scores()["utilization"] == approx(2 * 6 / (8 * 6 + 4 * 4))
+
+
+def test_a_buy_order_that_could_cost_too_much_names_the_money_left(book):
+    game = book()
+    game.step({"broker_0": buy(1, 8, 7)})
+    assert refusals(game, "broker_0") == ["it could cost more than your $100.00"]
+
+
+@pytest.mark.parametrize(("blocks", "cause"), [([], "outbid"), ([o.buy_block(1)], "could_not_afford")])
+def test_money_that_went_on_a_block_is_not_there_for_a_higher_bid(book, job, blocks, cause):
+    game = book(jobs=[job("wide", 8)], **{"seats.tenant_0.budget": 50})
+    game.step({"tenant_0": [*blocks, o.bid_for_capacity(8, 2, job="wide")], "tenant_1": o.bid_for_capacity(8, 5)})
+    assert game.result().causes[["cause", "to_win"]].values.tolist() == [[cause, 5.01]]

@@ -100,14 +100,14 @@ def test_a_descendant_still_to_arrive_is_charged_when_it_does(match, job):
 def test_at_the_horizon_work_is_paid_by_its_workflows_progress_or_missed(match, job):
     jobs = [
         job("a", 2, 3, value=8),
-        job("b", 1, 2, value=40, depends_on=["a"]),
+        job("b", 1, 2, value=41, depends_on=["a"]),
         job("untouched"),
         job("unseen", arrival_s=9000),
     ]
     jobs += [job("first", hours=1), job("doomed", hours=2, value=50, deadline_s=4.9 * 3600, depends_on=["first"])]
     game = match(jobs=jobs, ticks=2)
     gains = [game.step({"tenant_0": bid(2, 1, job="a")})["tenant_0"] for _ in range(2)]
-    assert gains == [-2, -2 + (8 + 40) * 4 / 8 - 15]
+    assert gains == [-2, -2 + (8 + 41) * 4 / 8 - 15]
 
 
 def test_slack_and_value_look_down_the_graph_and_parents_share_a_child_by_their_work(match, job):
