@@ -14,7 +14,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 from common import show, spread
-from retune import tuned_field
+from retune import BROKERS, settled_brokers, tuned_field
 from scipy.optimize import minimize
 
 from agents import Match
@@ -28,7 +28,7 @@ from scenarios import load
 
 SEEDS = range(next((int(word) for word in sys.argv[1:] if word.isdigit()), 200))
 FLAGSHIP = load("open_market")
-IDLE = {"brokers": ("broker_0", "broker_1"), "budget owner": ("finops_0",), "operator": ("operator_0",)}
+IDLE = {"brokers": BROKERS, "budget owner": ("finops_0",), "operator": ("operator_0",)}
 LADDERS = {
     "tenant_0": ("hedger", "best_constant"),
     "broker_0": ("wholesaler", "best_constant"),
@@ -45,9 +45,9 @@ def table(workers, seating=None):
     return pd.DataFrame(workers.map(partial(figures, seating), SEEDS))
 
 
-def spot_prices(seating, seed):
+def spot_prices(seating, seed, scenario=FLAGSHIP):
     """Each auction of a day, with the supply that it had and the log of the load that shocks added."""
-    match = Match(FLAGSHIP, seed, seating, record=False)
+    match = Match(scenario, seed, seating, record=False)
     rows = []
     while not match.done:
         view = match.view("tenant_0")
@@ -85,31 +85,33 @@ class RandomBooker:
     """The scripts buy blocks when prices are high, which hides what blocks do to prices."""
 
     def __init__(self, seed):
-        self.luck = Random(seed)
+        luck = Random(seed)
+        self.blocks = []  # pool and first window
+        for pool, by_day, by_evening in (("H100", (0, 3), (0, 1)), ("A100", (2, 12), (0, 4))):
+            self.blocks += [(pool, luck.randint(1, 5)) for _ in range(luck.randint(*by_day))]
+            self.blocks += [(pool, luck.randint(6, 10)) for _ in range(luck.randint(*by_evening))]
 
     def act(self, view):
-        orders = sell_in_two_steps(Outlook(view), 0, 0)
-        for pool, most in (("H100", 3), ("A100", 5)) if view.tick % 32 == 0 else ():
-            for _ in range(self.luck.randint(1, most) if view.tick == 0 else self.luck.randint(0, most // 2)):
-                orders.append(buy_block(view.tick // 8 + self.luck.randint(1, 4), 1, pool))
-        return orders
+        due = [(pool, window) for pool, window in self.blocks if window * view.forwards.window_ticks == view.tick + 1]
+        return sell_in_two_steps(Outlook(view), 0, 0) + [buy_block(window, 1, pool) for pool, window in due]
 
 
 def prices_after_random_blocks(seed):
-    seating = {"broker_0": partial(RandomBooker, seed), "broker_1": "noop"}
-    return spot_prices(seating | {"finops_0": "treasurer:margin=9,slow_margin=9"}, seed)
+    seating = {seat: "planner:stake=0" for seat in FLAGSHIP.seats if seat.startswith("tenant")}
+    seating |= {"broker_0": partial(RandomBooker, seed), "broker_1": "noop"}
+    seating["finops_0"] = "treasurer:margin=9,slow_margin=9"
+    return spot_prices(seating, seed, load(FLAGSHIP, {"seats.broker_0.budget": 1e5}))
 
 
 def outlook(workers):
     spot = pd.concat(workers.map(prices_after_random_blocks, SEEDS))
     angle = spot.tick * FLAGSHIP.tick_s * np.pi / 43200
-    terms = {
-        "LEVEL": np.ones(len(spot)),
-        "DAY_COS": np.cos(angle),
-        "DAY_SIN": np.sin(angle),
-        "HALF_DAY_COS": np.cos(2 * angle),
-        "HALF_DAY_SIN": np.sin(2 * angle),
+    terms = {"LEVEL": np.ones(len(spot))}
+    for waves in (1, 2, 3):
+        terms |= {f"cosine {waves}": np.cos(waves * angle), f"sine {waves}": np.sin(waves * angle)}
+    terms |= {
         "ELASTICITY": -spot.whole,
+        "GLUT": -(spot.whole**2),
         "MIX_ELASTICITY": -spot.share,
         "SHOCK_IMPACT": spot.shock,
     }
@@ -143,6 +145,8 @@ def roles(workers):
     for name, seats in IDLE.items():
         idle = dict.fromkeys(seats, Recipe("noop"))
         retuned = tuned_field(workers, idle, steps=16, seeds=8)
+        if seats != BROKERS:
+            retuned |= dict.fromkeys(BROKERS, settled_brokers(workers, retuned))
         losses = [usual - table(workers, seating).welfare for seating in (idle, retuned)]
         rows.append((name, *(spread(100 * loss / usual.mean()) for loss in losses)))
     show(f"Welfare is {spread(usual)}. Lost (%) by idling:", ("role", "as the others are", "with them retuned"), rows)

@@ -26,7 +26,7 @@ class Run:
 
 
 RUNS = {
-    "tenant": Run(["tenant_0"], 1_600_000, {"start_from": "planner"}),
+    "tenant": Run(["tenant_0"], 1_000_000, {"start_from": "planner"}),
     "broker": Run(["broker_0"], 250_000, {"start_from": "merchant"}),
     "finops": Run(["finops_0"], 400_000, {"start_from": "treasurer"}),
     "operator": Run(["operator_0"], 80_000, {"start_from": "site_manager", "validation_seeds": 40}),

@@ -117,7 +117,10 @@ def _best_power(earned: NDArray[np.float64]) -> float | None:
 
 def opening_bidder(scenario: Scenario) -> Adaptive:
     """Truthful, unless a bid sets its own payment. There a truthful bidder goes bankrupt whatever else it changes."""
-    bidder = Adaptive(multiple=0.5, cap=2.0) if mechanism_of(scenario).traits.bid_sets_payment else Adaptive()
+    bidder = Adaptive()
+    if mechanism_of(scenario).traits.bid_sets_payment:
+        # Under a hard cap the bids pile up at one price, and rivals outbid each other by a cent for ever.
+        bidder = Adaptive(multiple=0.8, cap=1.5, soft_cap=1.0)
     return bidder if scenario.ticks > 1 else replace(bidder, cap=UNLIMITED)  # only a job that nears its end needs a cap
 
 

@@ -94,7 +94,8 @@ def tune_together(
         step_seeds = range(first_seed + step * seeds, first_seed + (step + 1) * seeds)
         # The parts do not depend on the number of workers, so neither does the result.
         parts = [step_seeds[part::4] for part in range(min(seeds, 4))]
-        by_part = list(workers.map(partial(_slopes, play, groups, points, nudge), parts))
+        nudge_now = nudge / (1 + step / steps)  # a wide one finds the way, but blurs a sharp peak
+        by_part = list(workers.map(partial(_slopes, play, groups, points, nudge_now), parts))
         size = FIRST_STEP / (1 + 2 * step / steps)
         for index in range(len(groups)):
             slope = np.sum([slopes[index] for slopes in by_part], axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 from agents.analysis.evaluation import TUNING_SEEDS, rewards
 from agents.catalogue import Recipe
 from agents.scripted.best_constant import constant_spaces
-from agents.tuned import tuning_for
+from agents.tuned import tuned_params, tuning_for
 from agents.workers import Workers
 from market_env.spaces.declaring import RoleSpaces
 from market_env.spaces.roles import live_heads
@@ -46,11 +46,13 @@ def search(
     return finalists[int(np.argmax(score(finalists, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))))]
 
 
-def _best_action(score: Score, role_spaces: RoleSpaces, serving: bool, seeds: int, rounds: Iterable[int]) -> Params:
+def _best_action(
+    score: Score, role_spaces: RoleSpaces, serving: bool, start: Params, seeds: int, rounds: Iterable[int]
+) -> Params:
     """Tries every choice of one head at a time, and of the slot heads together, until none improves."""
     heads = [head for head, live in zip(role_spaces.heads, live_heads(role_spaces, serving)) if live]
     moves = ([heads[-role_spaces.slots :]] if role_spaces.slots else []) + [[head] for head in heads]
-    best: Params = {head.name: head.default for head in heads}
+    best: Params = {head.name: start.get(head.name, head.default) for head in heads}
     if role_spaces.slots > 8:  # so many heads would only fit the noise
         moves = moves[: -role_spaces.slots]
     known: dict[tuple[float, ...], float] = {}
@@ -58,7 +60,7 @@ def _best_action(score: Score, role_spaces: RoleSpaces, serving: bool, seeds: in
         before = best
         for move in moves:
             options = [best] + [best | {head.name: choice for head in move} for choice in range(len(move[0].choices))]
-            new = [option for option in options[1:] if tuple(option.values()) not in known]
+            new = [option for option in options if tuple(option.values()) not in known]
             means = score(new, range(TUNING_SEEDS, TUNING_SEEDS + 4 * seeds))
             known |= {tuple(option.values()): mean for option, mean in zip(new, means)}
             best = max(options, key=lambda option: known.get(tuple(option.values()), -np.inf))
@@ -93,9 +95,9 @@ def tune(
 
     if strategy.source == "best_constant":
         role_spaces = constant_spaces(scenario.spaces).of(role_of(seat))
-        return strategy.with_params(
-            _best_action(score, role_spaces, scenario.seats[seat].hosting is not None, seeds, rounds)
-        )
+        serving = scenario.seats[seat].hosting is not None
+        start = tuned_params("best_constant", role_of(seat), tuning_for(scenario))
+        return strategy.with_params(_best_action(score, role_spaces, serving, start, seeds, rounds))
     bounds = {name: pair for name, pair in bounds_of(strategy).items() if not hold or name not in strategy.params}
     if not bounds:
         raise InputError(f"{strategy.name} has nothing to tune; make it a dataclass with fields from agents.tunable")

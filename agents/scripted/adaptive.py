@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass
 
 from agents.strategy import tunable
@@ -17,6 +18,7 @@ class Adaptive:
     cap: the most that it bids for a job, over the term reserve.
     pacing: how hard its bids fall when it has spent ahead of the clock.
     service: its bid for replicas, over what they earn.
+    soft_cap: 1 bends its bids towards the cap, so that they keep their order, and 0 cuts them off there.
     """
 
     roles = ("tenant",)
@@ -25,6 +27,7 @@ class Adaptive:
     cap: float = tunable(10.0, 0.5, 20.0)
     pacing: float = tunable(1.0, 0.1, 4.0)
     service: float = tunable(1.0, 0.2, 4.0)
+    soft_cap: float = 0.0
 
     def act(self, view: View) -> list[Order]:
         jobs = live_jobs(view)
@@ -32,5 +35,8 @@ class Adaptive:
         prices = class_prices(view, jobs, multiple * self.running, multiple, multiple)
         if view.rules.priced:
             most = self.cap * (view.pools[0].term_reserve or USUAL_PRICE)
-            prices = [min(price, most) for price in prices]
+            prices = [self._capped(price, most) for price in prices]
         return serve_and_work(view, HEADROOM, self.service, jobs, prices)
+
+    def _capped(self, price: float, most: float) -> float:
+        return price / math.hypot(1.0, price / most) if self.soft_cap else min(price, most)

@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 
 from agents.strategy import tunable
-from market_env.bidding import HEADROOM, bid_by_class, most_spent, serve_only, shaded
+from market_env.bidding import HEADROOM, bid_by_class, blocks, most_spent, serve_only, shaded
 from market_env.bidding import workflows as steps
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.outside import with_cloud_replicas
+from market_env.bidding.supply import Appetite
 from market_env.orders import Order
 from market_env.views.market import View
 
@@ -21,6 +22,7 @@ class Planner:
     safety, patience: a job with more slack than this share of its length bids at most so many times the usual price.
     burst, thrift: how readily a job goes to the cloud, on demand and interruptible.
     hopeless: a job that bids under this share of the usual price is held back.
+    margin: what a wholesale block must return on its cost. stake: the most of its budget that one may take.
     """
 
     roles = ("tenant",)
@@ -38,6 +40,8 @@ class Planner:
     burst: float = tunable(0.8, 0.0, 2.0)
     thrift: float = tunable(0.8, 0.0, 1.6)
     hopeless: float = tunable(0.6, 0.0, 1.2)
+    margin: float = tunable(1.1, 0.7, 1.7)
+    stake: float = tunable(0.6, 0.0, 1.0)
 
     def act(self, view: View) -> list[Order]:
         if not view.rules.priced:
@@ -51,13 +55,22 @@ class Planner:
         steps.fall_back_on_cloud(bids, outlook, self.burst, self.thrift)
         steps.hold_back_hopeless(bids, outlook, self.hopeless)
         orders = self._serve(view)
-        return shaded(view, orders + steps.place(view, bids, most_spent(view, orders)))
+        orders += steps.place(view, bids, most_spent(view, orders))
+        return shaded(view, self._buy_block(view, outlook) + orders)
 
     def shadow_price(self, view: View, outlook: Outlook, bids: list[steps.JobBid]) -> float:
         """It rises as the money runs ahead of the plan."""
         backlog = steps.backlog_dollars(outlook, bids, self.usual * outlook.near[0])
         needed = steps.planned_dollars(view, self.curve) + self.backlog * backlog
         return max(self.usual * float((needed / max(steps.money_left(view), 0.01)) ** self.gain), self.least)
+
+    def _buy_block(self, view: View, outlook: Outlook) -> list[Order]:
+        """A dollar made on a block buys more work. Tenants take turns, after the brokers have booked their day."""
+        if view.forwards is None or view.tick == 0 or not blocks.has_the_turn(view):
+            return []
+        pools = len(view.pools)
+        appetite = Appetite([self.margin] * pools, patience=0.0, restraint=1.0, own_use=[0.0] * pools)
+        return blocks.buy_best_blocks(outlook, appetite, self.stake * view.budget)
 
     def _serve(self, view: View) -> list[Order]:
         if view.service is None:

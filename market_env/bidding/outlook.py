@@ -10,18 +10,19 @@ from market_env.views.market import View
 
 # `benchmarks/flagship.py outlook` fits these to the spot prices of open_market, with blocks bought at random. Elsewhere
 # recent prices correct the level.
-LEVEL: Final = -0.42  # the log of a price over its pool's term reserve
-DAY_COS: Final = -0.79
-DAY_SIN: Final = -0.16
-HALF_DAY_COS: Final = -0.2
-HALF_DAY_SIN: Final = -0.05
-ELASTICITY: Final = 1.06  # a tenth more GPUs in every pool lowers prices by about this many tenths
-MIX_ELASTICITY: Final = 0.29  # likewise for a pool's share of them; it is small, since most jobs can change pool
-SHOCK_IMPACT: Final = 0.48  # for each unit of log load
+LEVEL: Final = -0.47  # the log of a price over its pool's term reserve
+# The sizes of a cosine and a sine in that log, for waves that repeat once, twice and three times a day.
+DAY_WAVES: Final[list[tuple[float, float]]] = [(-0.67, -0.2), (-0.16, -0.11), (-0.12, -0.06)]
+ELASTICITY: Final = 1.23  # a tenth more GPUs in every pool lowers prices by about this many tenths
+GLUT: Final = 0.33  # times the square of the log supply: prices fall faster once the good work has been served
+MIX_ELASTICITY: Final = 0.47  # as ELASTICITY, for a pool's share; it is small, since most jobs can change pool
+SHOCK_IMPACT: Final = 0.43  # for each unit of log load
+# These are chosen, not fitted.
 SHOCK_LAG_HOURS: Final = 1.0  # the work that a shock brings is still there after it
-MEMORY_HOURS: Final = 2.0  # in which the passing part of a surprise in the price fades to a third
-LASTING_SHARE: Final = 0.3  # of a surprise, that stays all day
-USUAL_WHOLESALE_SHARE: Final = 0.35  # of the wholesale GPUs, that are there on average
+MEMORY_HOURS: Final = 1.5  # in which the passing part of a surprise in the price fades to a third
+LASTING_SHARE: Final = 0.15  # of a surprise, that stays all day; it is small, since dear hours empty the budgets
+USUAL_GROWTH: Final = 2.4  # a pool's usual GPUs over the cluster's own, if so many are for sale
+SCARCEST: Final = -1.0  # the lowest log supply that the fit has seen
 LEAST_PRICE: Final = 0.01
 
 
@@ -39,25 +40,39 @@ class Outlook:
         for index, pool in enumerate(view.pools):
             house_gpus = max(pool.present_gpus - _wholesale_gpus_now(view, index), 1.0)
             self.house_gpus.append(house_gpus)
-            self.usual_gpus.append(house_gpus + USUAL_WHOLESALE_SHARE * (pool.total_gpus - house_gpus))
+            self.usual_gpus.append(min(USUAL_GROWTH * house_gpus, max(pool.total_gpus, house_gpus)))
             self.references.append(max(pool.term_reserve, LEAST_PRICE))
         self.usual_supply = self.supply(self.usual_gpus)
         self.surprises = [0.0] * len(view.pools)  # log of the recent price over the expected one
         self.near: list[float] = []  # the price to expect in this tick
         for index, pool in enumerate(view.pools):
             if pool.recent_prices:
-                middle_tick = view.tick - len(pool.recent_prices) / 2.0
-                expected = self.at_usual_supply(index, middle_tick) * self.scarcity(index, self.gpus_now)
-                self.surprises[index] = math.log(max(mean_price(pool), LEAST_PRICE) / expected)
+                self.surprises[index] = self._surprise(index)
                 self.near.append(max((pool.price + mean_price(pool)) / 2.0, LEAST_PRICE))
             else:
                 self.near.append(self.price(index, view.tick, self.gpus_now))
 
+    def _surprise(self, pool: int) -> float:
+        """Blocks come and go as a window opens, so only the prices since then say anything. Few of them count less."""
+        view = self.view
+        prices = view.pools[pool].recent_prices
+        ticks = len(prices)
+        if view.forwards is not None:
+            ticks = min(ticks, view.tick % view.forwards.window_ticks)
+        if ticks == 0:
+            return 0.0
+        total = 0.0
+        for position in range(len(prices) - ticks, len(prices)):
+            total += prices[position]
+        expected = self.price(pool, view.tick - (ticks + 1) / 2.0, self.gpus_now)
+        return math.log(max(total / ticks, LEAST_PRICE) / expected) * math.sqrt(ticks / len(prices))
+
     def shape(self, tick: float) -> float:
         """The log of what the time of day and known shocks multiply prices by."""
         angle = tick * self.tick_hours * math.pi / 12.0
-        shape = DAY_COS * math.cos(angle) + DAY_SIN * math.sin(angle)
-        shape += HALF_DAY_COS * math.cos(2.0 * angle) + HALF_DAY_SIN * math.sin(2.0 * angle)
+        shape = 0.0
+        for index, (cosine, sine) in enumerate(DAY_WAVES):
+            shape += cosine * math.cos((index + 1) * angle) + sine * math.sin((index + 1) * angle)
         lag_ticks = SHOCK_LAG_HOURS / self.tick_hours
         for shock in self.view.shocks:
             if shock.first_tick <= tick - lag_ticks / 2.0 < shock.end_tick + lag_ticks:
@@ -75,7 +90,7 @@ class Outlook:
         """What a pool's price is multiplied by, with so many GPUs in each pool."""
         whole = math.log(self.supply(gpus) / self.usual_supply)
         share = math.log(gpus[pool] / self.usual_gpus[pool]) - whole
-        return math.exp(-ELASTICITY * whole - MIX_ELASTICITY * share)
+        return math.exp(-ELASTICITY * whole - GLUT * max(whole, SCARCEST) ** 2 - MIX_ELASTICITY * share)
 
     def at_usual_supply(self, pool: int, tick: float) -> float:
         """The price in that tick, before the supply and the reserve have their say."""

@@ -108,10 +108,14 @@ class Supply:
         return values
 
     def best_block(self, dealer: Dealer, appetite: Appetite) -> int:
-        """The position of the block that clears its margin by the most dollars, or -1 if none does."""
+        """The position of the block that clears its margin by most, or -1 if none does.
+
+        Blocks are ranked by their return, not by dollars. A large block would otherwise be judged before the small
+        ones that will lower its price.
+        """
         view = self.outlook.view
         best = -1
-        best_dollars = 0.0
+        best_surplus = 0.0
         for position, value in enumerate(self.block_values(dealer.held)):
             window = self.book.windows[position]
             cost = block_cost(view, self.book, window)
@@ -121,10 +125,10 @@ class Supply:
             gain = value.resale - appetite.restraint * value.own_loss
             gain += value.price_fall * appetite.own_use[pool] / window.block_gpus
             wait_hours = (window.first_tick - view.tick) * view.tick_hours
-            surplus_dollars = cost * (gain - appetite.margins[pool] - appetite.patience * wait_hours)
-            if surplus_dollars > best_dollars:
+            surplus = gain - appetite.margins[pool] - appetite.patience * wait_hours
+            if surplus > best_surplus:
                 best = position
-                best_dollars = surplus_dollars
+                best_surplus = surplus
         return best
 
     def sell(self, position: int, dealer: Dealer) -> None:

@@ -6,11 +6,13 @@ spaces: full
 nodes:
   # The cluster's own GPUs meet about a third of the demand, so whoever brings in more of them matters.
   - {gpu: H100, count: 5}
-  - {gpu: A100, count: 4, price_factor: 0.45}  # near an A100's share of an H100's speed
+  # An A100 does about 55% of an H100's work, so at this price its blocks pay only when H100s are short.
+  - {gpu: A100, count: 4, price_factor: 0.65}
   # A block of four nodes for half a day costs $768, more than a lab's whole budget, so it takes a broker's capital.
   # There are more pods than the market can use, so that nobody can buy them all and corner it.
   - {gpu: H100, count: 20, wholesale: true, pod: 4}
-  - {gpu: A100, count: 16, wholesale: true, pod: 2}
+  # A lab can afford one of these, at $250. So if the brokers hold back to raise the price, others step in.
+  - {gpu: A100, count: 24, wholesale: true, pod: 2}
 facility:
   # Hot afternoons and dear evenings make the operator's best settings change through the day.
   ambient_c: {mean: 28, swing: 0.3, spread: 0.15}
@@ -138,7 +140,7 @@ seats:
   broker_0: {budget: 3000, strategy: merchant}
   broker_1: {budget: 3000, strategy: merchant}
   finops_0:
-    budget: 1650  # its teams' $1,050, its bills, and a little to trade with
+    budget: 2400  # its teams' $1,050, its bills at the paid tiers, and a little to trade with
     strategy: treasurer
     notice_s: 7200
     organisation:
@@ -147,10 +149,11 @@ seats:
       traffic: {mean: 1, swing: 0.4}
       tools:
         tracking: {seats: 60, active: 40, price_per_month: 50}
+      # The traffic costs $950 a day at these tiers, near what the teams spend, so both halves of the job matter.
       tiers:  # priced so that self-hosting wins at a usual GPU price, and loses in a peak
-        premium: {weekly_requests: 2000000, weekly_cost: 360, p95_ms: 420, quality: 1.2}
-        standard: {weekly_requests: 12000000, weekly_cost: 1200, p95_ms: 210, quality: 1}
-        open_source: {weekly_requests: 2000000, weekly_cost: 100, p95_ms: 680, quality: 0.7}
+        premium: {weekly_requests: 8000000, weekly_cost: 1440, p95_ms: 420, quality: 1.2}
+        standard: {weekly_requests: 48000000, weekly_cost: 4800, p95_ms: 210, quality: 1}
+        open_source: {weekly_requests: 8000000, weekly_cost: 400, p95_ms: 680, quality: 0.7}
       self_hosted: {model: Qwen3-14B, slo_ttft_ms: 800, startup_s: 10, quality: 1}
       bankruptcy_penalty: 500
   operator_0: {budget: 1800, strategy: site_manager}  # enough for every node at full power all day
