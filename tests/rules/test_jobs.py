@@ -194,3 +194,17 @@ def test_a_job_that_is_on_time_at_the_horizon_is_still_running(match, job):
         game.step({"tenant_0": [bid(4, 1, job=name) for name in ("on_time", "too_late")]})
     assert [(own.name, own.pool) for own in game.view("tenant_0").jobs] == [("on_time", "H100")]
     assert [own.name for own in game._episode.game.runner.running.values()] == ["on_time"]
+
+
+def test_a_missed_job_is_not_taken_for_a_completed_one(match, job):
+    game = match(jobs=[job("served"), job("left", deadline_s=3600)])
+    game.step({"tenant_0": bid(1, 1, job="served")})
+    assert game.run(3).result().jobs.status.tolist() == ["completed", "missed"]
+
+
+def test_a_bid_without_a_pool_goes_to_the_fastest_until_the_job_runs_elsewhere(match, job):
+    jobs = [job("fresh", hours=4, speedups={"A100": 0.5}), job("settled", hours=4, speedups={"A100": 0.5})]
+    game = match(nodes=[{"gpu": "H100"}, {"gpu": "A100"}], jobs=jobs)
+    game.step({"tenant_0": bid(1, 2, job="settled", pool="A100")})
+    game.step({"tenant_0": [bid(1, 2, job="fresh"), bid(1, 2, job="settled")]})
+    assert {own.name: own.pool for own in game.view("tenant_0").jobs} == {"fresh": "H100", "settled": "A100"}
