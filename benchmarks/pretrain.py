@@ -27,7 +27,7 @@ class Run:
 
 RUNS = {
     "tenant": Run(["tenant_0"], 1_000_000, {"start_from": "planner"}),
-    "broker": Run(["broker_0"], 250_000, {"start_from": "merchant"}),
+    "broker": Run(["broker_0"], 120_000, {"start_from": "merchant"}),
     "finops": Run(["finops_0"], 250_000, {"start_from": "treasurer"}),
     "operator": Run(["operator_0"], 80_000, {"start_from": "site_manager", "validation_seeds": 40}),
     "together": Run(ALL_SEATS, 160_000, {"start_from": SCRIPTS, "validation_seeds": 16}),

@@ -20,6 +20,8 @@ class Merchant:
     patience: added to that for each hour until delivery.
     restraint: the weight of the fall in price of its other GPUs.
     held_back, ask: the share of its GPUs that it sells only at so many times the usual price.
+
+    It never pays to inspect the market: it books most blocks before any shock can be seen.
     """
 
     roles = ("broker",)
@@ -38,7 +40,6 @@ class Merchant:
             *steps.sell_in_two_steps(outlook, self.held_back, self.ask),
             *steps.guard_swaps(outlook, SWAP_PREMIUM),
             *steps.quote_forward(outlook, FORWARD_PREMIUM),
-            *steps.inspect_before_delivery(view),
             *steps.buy_best_blocks(outlook, appetite, view.budget),
         ]
 

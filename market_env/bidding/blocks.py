@@ -3,7 +3,7 @@
 from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.supply import Appetite, Dealer, Supply
-from market_env.orders import Order, buy_block, inspect_market, return_to_spot, sell_forward, set_swap_floor
+from market_env.orders import Order, buy_block, return_to_spot, sell_forward, set_swap_floor
 from market_env.views.ahead import ForwardView, WindowView
 from market_env.views.market import View
 
@@ -50,13 +50,8 @@ def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> lis
                 orders.append(buy_block(book.windows[position].window, 1, book.windows[position].pool))
 
 
-def inspect_before_delivery(view: View) -> list[Order]:
-    """Pay to see coming shocks, in time for the last chances to buy a block from the next window."""
-    return [inspect_market()] if is_time_to_inspect(view) else []
-
-
 def is_time_to_inspect(view: View) -> bool:
-    """What an inspection shows is in the next view only."""
+    """Whether what it shows, in the next view only, would come with the last chances to buy from the next window."""
     book = view.forwards
     return book is not None and len(book.windows) > 0 and 2 <= book.windows[0].first_tick - view.tick <= 3
 
