@@ -36,7 +36,8 @@ RANGES = {
 }
 NUDGE = 0.04  # of those ranges, by ratios: about 12%
 LEAST_GAIN = 0.002  # of a seat's reward, for it to change
-SETTLED = 0.05  # regret, as a share of a seat's reward
+SETTLED = 0.05  # regret, as a share of what a seat earns over doing nothing
+IDLE_SEEDS = 20  # enough, since that is only the scale
 SEAT_TICKS = 12_000  # that each candidate plays, unless told how many seeds
 UNLIMITED = 1e9  # a budget, or a cap
 
@@ -135,6 +136,13 @@ def _groups(scenario: Scenario) -> list[Group]:
     return groups
 
 
+def _reward_over_idling(scenario: Scenario, profile: Profile, seat: str, reward: float, seeds: range) -> float:
+    """Miss penalties can leave a busy seat's reward near zero, so the reward alone is no measure of its stakes."""
+    seating = {name: Recipe(Adaptive, asdict(bidder)) for name, bidder in profile.items()} | {seat: Recipe("noop")}
+    idle = [Match(scenario, seed, seating, record=False).run().scores()[seat] for seed in seeds]
+    return reward - float(np.mean(idle))
+
+
 def _regret(
     responder: Responder, profile: Profile, seat: str, scores: list[Mapping[str, float]], fresh: range
 ) -> dict[str, Any]:
@@ -164,7 +172,8 @@ def equilibrium(
     """Tunes the tenants' bidding together until none gains much. The other roles keep their scripts.
 
     Returns `welfare` and `mean_price` with their intervals, each seat's strategy under `seats`, `settled`, and
-    `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over its reward.
+    `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over what it earns
+    beyond doing nothing.
     """
     loaded = under(load(scenario), mechanism)
     groups = _groups(loaded)
@@ -186,11 +195,12 @@ def equilibrium(
     for group in groups:
         # Seats that are alike have one best response, and can expect one reward.
         reward = float(np.mean([score[seat] for score in scores for seat in group.seats]))
-        outcome = {"reward": reward} | _regret(responder, profile, group.seats[0], scores, fresh)
+        stakes = _reward_over_idling(loaded, profile, group.seats[0], reward, fresh[:IDLE_SEEDS])
+        outcome = {"reward": reward, "over_idling": stakes} | _regret(responder, profile, group.seats[0], scores, fresh)
         seats |= dict.fromkeys(group.seats, outcome)
     seats = {seat: seats[seat] for seat in loaded.seats if seat in seats}
     regret = max(
-        figures_of_seat["regret"] / max(abs(figures_of_seat["reward"]), 1e-9) for figures_of_seat in seats.values()
+        figures_of_seat["regret"] / max(abs(figures_of_seat["over_idling"]), 1e-9) for figures_of_seat in seats.values()
     )
     figures: dict[str, Any] = {"scenario": loaded.name, "mechanism": loaded.market.mechanism, "episodes": len(fresh)}
     for name in ("welfare", "mean_price"):

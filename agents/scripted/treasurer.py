@@ -24,6 +24,7 @@ class Treasurer:
     release: a team's allowance, over the part of its first one that is due for the time left.
     floor: the share of its first allowance that a team has on top of that.
     favour: how far allowance leans to the team that has delivered more for each dollar.
+    focus: how far it leans to the team that began with most. Cheap work can cost more than it earns, by raising prices.
     keep: the share of the remaining budget that it never gives to the teams.
     """
 
@@ -37,6 +38,7 @@ class Treasurer:
     release: float = tunable(0.9, 0.2, 2.0)
     floor: float = tunable(0.15, 0.0, 0.6)
     favour: float = tunable(0.3, -0.5, 1.5)
+    focus: float = tunable(0.0, 0.0, 12.0)
     keep: float = tunable(0.15, 0.02, 0.5)
 
     def act(self, view: View) -> list[Order]:
@@ -73,10 +75,12 @@ class Treasurer:
         due = self.release * view.ticks_left / view.rules.ticks + self.floor
         returns = [finops.return_on_allowance(team) for team in books.teams]
         mean_return = sum(returns) / max(len(returns), 1)
-        return [
-            due * team.first_allowance * (team_return / mean_return) ** self.favour
-            for team, team_return in zip(books.teams, returns)
-        ]
+        largest = max([1.0, *(team.first_allowance for team in books.teams)])
+        allowances = []
+        for team, team_return in zip(books.teams, returns):
+            lean = (team_return / mean_return) ** self.favour * (team.first_allowance / largest) ** self.focus
+            allowances.append(due * team.first_allowance * lean)
+        return allowances
 
     def notes(self, view: View) -> dict[str, float]:
         """Recorded beside its orders."""

@@ -1,8 +1,8 @@
-"""How the flagship's scripts forecast prices and deal in blocks."""
+"""How the flagship's scripts forecast prices, deal in blocks and use their weight."""
 
 import pytest
 
-from agents import Match
+from agents import Match, evaluate
 from market_env.bidding.outlook import Outlook
 from market_env.orders import buy_block
 
@@ -37,3 +37,8 @@ def test_labs_bring_in_a100s_when_no_broker_does(planner, buys):
     seating = NO_BROKERS | {"finops_0": "noop"} | dict.fromkeys(labs, planner)
     view = Match("open_market", 0, seating, record=False).run(12).view("broker_0")
     assert {window.pool for window in view.forwards.windows if window.nodes_sold} == ({"A100"} if buys else set())
+
+
+def test_an_owner_gains_on_baseline_by_starving_the_team_whose_work_only_raises_prices():
+    found = evaluate("treasurer", "baseline", seat="finops_0", seeds=range(20), against="treasurer:focus=0")
+    assert found["gain_ci95"][0] > 0

@@ -93,6 +93,13 @@ def test_equilibrium_finds_the_textbook_bids(mechanism, seeds, share):
     assert found["settled"] and found["mean_price"] == pytest.approx(10 * 2 / 4, rel=0.08)
 
 
+def test_regret_is_a_share_of_what_a_seat_earns_over_doing_nothing():
+    found = equilibrium("tiny", seeds=2, rounds=1)
+    seat = found["seats"]["tenant_0"]
+    assert seat["over_idling"] == pytest.approx(seat["reward"] + 51)  # the penalties on its three jobs
+    assert found["regret_share"] == pytest.approx(seat["regret"] / seat["over_idling"])
+
+
 def test_a_users_copy_of_pay_as_bid_plays_as_the_bundled_one_and_says_it_is_untuned(cli, write, tmp_path):
     path = write("mine.py", PAY_AS_BID)
     own = cli.json("run", "--set", "ticks=24", "--mechanism", path, "--out", tmp_path / "run")
