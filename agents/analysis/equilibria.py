@@ -42,10 +42,13 @@ SEAT_TICKS = 12_000  # that each candidate plays, unless told how many seeds
 UNLIMITED = 1e9  # a budget, or a cap
 
 
+def _seating(profile: Profile) -> dict[str, Recipe]:
+    return {seat: Recipe(Adaptive, asdict(bidder)) for seat, bidder in profile.items()}
+
+
 def episode_scores(scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
     """One episode's scores, with these bidders in their seats."""
-    seating = {seat: Recipe(Adaptive, asdict(bidder)) for seat, bidder in profile.items()}
-    return Match(scenario, seed, seating, record=False).run().scores()
+    return Match(scenario, seed, _seating(profile), record=False).run().scores()
 
 
 def _block(play: Play, scenario: Scenario, task: tuple[Profile, range]) -> list[Mapping[str, float]]:
@@ -138,7 +141,7 @@ def _groups(scenario: Scenario) -> list[Group]:
 
 def _reward_over_idling(scenario: Scenario, profile: Profile, seat: str, reward: float, seeds: range) -> float:
     """Miss penalties can leave a busy seat's reward near zero, so the reward alone is no measure of its stakes."""
-    seating = {name: Recipe(Adaptive, asdict(bidder)) for name, bidder in profile.items()} | {seat: Recipe("noop")}
+    seating = _seating(profile) | {seat: Recipe("noop")}
     idle = [Match(scenario, seed, seating, record=False).run().scores()[seat] for seed in seeds]
     return reward - float(np.mean(idle))
 
