@@ -89,7 +89,7 @@ def test_size_limits_hold_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
     ("name", "content", "cause"),
     [
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1", "old Excel workbook"),
-        ("a.csv", gzip.compress(b"gpus,duration"), r"end its name in \.gz"),
+        ("a.csv", gzip.compress(b"gpus,duration", mtime=0), r"end its name in \.gz"),
         ("a.parquet", b"gpus,duration", "not a Parquet file"),
         ("a.xlsx", b"gpus,duration", "not an Excel workbook"),
         ("a.log", b"03/14/2025 09:00:00;E;12.head;user=ada Resource_List.ngpus=2", "PBS accounting log"),
