@@ -25,6 +25,7 @@ LEADS = {"job": 3.0, "node": 1.0, "books": 1.5, "window": 6.0, "serving": 6.0}
 USUAL_LEAD = 4.0
 TENANT_TRADING_LEAD = 10.0
 TRADING_PANELS = ("pool", "window", "desk")
+NODE_STAKE = 0.5  # dollars: about what its settings can add or lose before its heat is gone
 
 
 def rows_of(layouts: list[PanelLayout], observations: NDArray[np.float32]) -> Rows:
@@ -129,7 +130,7 @@ def slot_values(weights: Mapping[str, Any], name: str, rows: Rows, xp: Any = np)
 def stakes(layout: PanelLayout, slots: NDArray[np.float32]) -> NDArray[np.float32]:
     """Dollars that hang on each row. Workflows differ a hundredfold, so the critic predicts a share of this."""
     if "stake" not in layout.field_names:
-        return np.full(len(slots), 5.0, np.float32)
+        return np.full(len(slots), NODE_STAKE, np.float32)
     dollars: NDArray[np.float32] = np.exp(2 * slots[:, layout.field_names.index("stake")])
     return dollars
 

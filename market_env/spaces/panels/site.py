@@ -4,6 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from market_env.cluster.heat import NORMAL, STARTING_LOAD, power_share
 from market_env.orders import Order, allocate, maintain, migrate_load, set_cooling, set_placement
 from market_env.spaces.declaring import Features, flag
 from market_env.spaces.dials import UNUSED, Credit, Dial, Panel, Scene
@@ -63,9 +64,24 @@ def _is_for(node: NodeView, named: int | None) -> bool:
     return named is None or named == node.index
 
 
+def _dollars_over_plain(cluster: ClusterView, node: NodeView, hours: float) -> float:
+    """What a node made in a tick, less what it would have made with the same load at normal speed and power.
+
+    The load is luck, and moves a node's dollars far more than its settings do. Left in, it would drown them.
+    """
+    gpu = GPUS[node.pool]
+    fee = cluster.work_fee * float(gpu.work_rate)
+    if node.failed:
+        return -fee * STARTING_LOAD * node.gpus * hours
+    more_pay = fee * (node.speed - 1.0) - cluster.undelivered_penalty * max(1.0 - node.speed, 0.0)
+    plain_kw = float(gpu.tdp_w) / 1000.0 * power_share(node.gpu_utilization, NORMAL)
+    plain_cost = cluster.electricity_per_kwh * plain_kw * node.gpus * hours
+    return more_pay * node.gpu_utilization * node.gpus * hours - (node.cost_per_tick - plain_cost)
+
+
 @mypyc_attr(serializable=True)
 class Machines(Panel):
-    """A node is credited with its own fees, less its energy."""
+    """A node is credited with what its settings add to its fees, less what they add to its energy."""
 
     def __init__(self) -> None:
         super().__init__("node", NODE_SLOTS, 12, NODE_DIALS, credited=True)
@@ -138,9 +154,5 @@ class Machines(Panel):
         shares: Credit = []
         for node in cluster.nodes[:NODE_SLOTS]:
             if not node.absent:
-                fee = cluster.work_fee * GPUS[node.pool].work_rate * node.speed
-                fee -= cluster.undelivered_penalty * max(1.0 - node.speed, 0.0)
-                shares.append(
-                    (node.index, fee * node.gpu_utilization * node.gpus * after.tick_hours - node.cost_per_tick, 0.0)
-                )
+                shares.append((node.index, _dollars_over_plain(cluster, node, after.tick_hours), 0.0))
         return shares
