@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WHEEL := .venv-wheel
-WHEEL_TESTS := $(patsubst %,tests/market_env/test_%.py,always_true mechanisms seams)
+WHEEL_TESTS := tests/golden tests/test_golden.py tests/rules tests/old_rules tests/test_old_holes.py
+WHEEL_TESTS += $(patsubst %,tests/market_env/test_%.py,always_true mechanisms seams)
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
@@ -22,7 +23,7 @@ lint: .venv/.dev
 
 # The compiled engine, without the train extra, played from outside the checkout.
 test-wheel: $(WHEEL)/.built
-	away=$$(mktemp -d) && cp -r tests/golden tests/rules tests/test_golden.py $(WHEEL_TESTS) $$away && cd $$away \
+	away=$$(mktemp -d) && cp -r $(WHEEL_TESTS) $$away && cd $$away \
 	&& $(CURDIR)/$(WHEEL)/bin/python -c "import market_env; assert market_env.compiled" \
 	&& $(CURDIR)/$(WHEEL)/bin/pytest -q \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market run tiny --out run \

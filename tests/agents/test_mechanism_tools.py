@@ -1,19 +1,15 @@
 """The exploit search, equilibria and users' own mechanisms."""
 
-from pathlib import Path
 from statistics import fmean
 
 import pytest
 
 from agents import equilibrium, evaluate, play
-from agents.analysis.adversary import best_trick
 from agents.analysis.tricks import KINDS
-from agents.workers import Workers
 from market_env.market.resolving import under
 from market_env.orders import ORDER_KINDS, bid_for_capacity, return_to_spot
 from scenarios import InputError, load
 
-OLD = Path(__file__).parent / "old_rules"
 AFTERNOON = {"ticks": 16, "load": 2, "seats.tenant_0.budget": 400}
 PAY_AS_BID = """
 from market_env import Award
@@ -30,14 +26,6 @@ def clear(steps, supply):
 
 def test_the_search_can_make_every_kind_of_order():
     assert set(KINDS) == set(ORDER_KINDS.values())
-
-
-@pytest.mark.parametrize("rule", ["uniform", "proportional"])
-def test_the_search_finds_an_old_hole_and_the_same_trick_earns_nothing_today(rule):
-    scenario = load("baseline", AFTERNOON)
-    trick, found = best_trick(under(scenario, OLD / f"{rule}.py"), "tenant_0", 30, Workers(1), effort=0.4)
-    assert found["gain_ci95"][0] > 0.2 * abs(found["reward_without"]) and "pays most" in found["sentence"]
-    assert evaluate(trick.recipe, under(scenario, rule), seeds=range(30), against="pacing")["gain_ci95"][0] < 0
 
 
 def test_exploit_writes_a_file_that_evaluate_plays_and_overwrites_no_other(cli, write, tmp_path):
