@@ -3,6 +3,7 @@
 learning.py pretrained [POLICY=SEAT]...   each role of `pretrained`, or these policies, against the best script
 learning.py clones DIR                    trains a clone of each script, and gives the share of its lead that it keeps
 learning.py scratch DIR [SEED]...         trains tenants from nothing for five minutes on one core, against `hedger`
+learning.py suite DIR                     our baselines on the benchmark, after `clones` and `scratch` in the same DIR
 learning.py together POLICY               four roles that learned together, each against its script in the same world
 learning.py speed                         the batched path, and a user's module in it, against stock RLlib
 """
@@ -77,6 +78,21 @@ def scratch(folder, *training_seeds):
     show("From nothing", header, (row(int(seed)) for seed in training_seeds or (1, 2, 3)))
 
 
+def suite(folder):
+    evolved = Path(folder, "es", "policy.safetensors")
+    if not evolved.exists():
+        agents.train(FLAGSHIP, "tenant_0", out=evolved.parent, algorithm="es", minutes=5, workers=1)
+    methods = {
+        "pretrained": "pretrained",
+        "a clone of planner": Path(folder, "tenant_0", "policy.safetensors"),
+        "PPO from nothing": sorted(Path(folder).glob("scratch_[123]/policy.safetensors")),
+        "evolution strategies": evolved,
+        "hedger": "hedger",
+    }
+    table = agents.benchmark(methods).table()
+    show("The benchmark", table.columns, table.values)
+
+
 def together(policy):
     learners = dict.fromkeys(SCRIPTS, policy)
     learned = scores(*learners.items())
@@ -127,5 +143,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pretrained, clones, scratch, together, speed)}
+    parts = {part.__name__: part for part in (pretrained, clones, scratch, suite, together, speed)}
     parts[sys.argv[1]](*sys.argv[2:])

@@ -14,6 +14,7 @@ from scenarios.schema.scenario import ROLES
 
 BUNDLED = Path(__file__).parents[1] / "agents" / "scripted"
 SCRIPTS = ["planner", "merchant", "treasurer", "site_manager"]
+BOLD = {"lr": 1.5e-3, "train_batch_size": 2000, "minibatch_size": 256}
 ALL_SEATS = [f"{role}_0" for role in ROLES]
 
 
@@ -29,7 +30,8 @@ RUNS = {
     "tenant": Run(["tenant_0"], 1_000_000, {"start_from": "planner"}),
     "broker": Run(["broker_0"], 120_000, {"start_from": "merchant"}),
     "finops": Run(["finops_0"], 250_000, {"start_from": "treasurer"}),
-    "operator": Run(["operator_0"], 80_000, {"start_from": "site_manager", "validation_seeds": 40}),
+    # A node's credit has little noise, so this one can take larger steps than a clone usually does.
+    "operator": Run(["operator_0"], 80_000, {"start_from": "site_manager", "validation_seeds": 24, "config": BOLD}),
     "together": Run(ALL_SEATS, 160_000, {"start_from": SCRIPTS, "validation_seeds": 16}),
     # For scenarios on the older, smaller spaces.
     "baseline": Run(["tenant_0"], 2_000_000, scenario="baseline"),
