@@ -241,3 +241,10 @@ def test_the_limit_on_leases_holds_for_the_shortest(match):
     game = match()
     game.step({"broker_0": [bid(0.001, 3, 2)] * 257})
     assert refusals(game, "broker_0") == ["a seat holds at most 256 leases"]
+
+
+def test_an_inspection_that_a_seat_cannot_pay_for_is_refused(match):
+    game = match(**{"market.inspection_fee": 150})
+    dollars = game.step({"broker_0": o.inspect_market(), "tenant_0": o.inspect_market()})
+    assert (dollars["broker_0"], dollars["tenant_0"]) == (0, -150)
+    assert refusals(game, "broker_0") == ["you cannot afford the fee"]

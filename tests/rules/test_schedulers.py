@@ -308,3 +308,38 @@ def test_with_true_time_limits_no_reserved_job_starts_later_than_it_would_withou
         with_all = starts(cluster("backfill", jobs, reservations=reservations))
         for count in range(2, min(reservations + 2, len(jobs))):
             assert with_all[count - 1] <= starts(cluster("backfill", jobs[:count], reservations=reservations))[-1], case
+
+
+def test_a_job_keeps_to_the_nodes_of_its_partition_and_its_type_of_gpu():
+    kinds = [("a100", ("short",)), ("h100", ("short", "long")), ("h100", ())]  # the last is in every partition
+    nodes = NodeMap([4000, 2000, 8000], False, kinds)
+
+    def placed(gpus, **wants):
+        entry = Entry(Ticket(0, **wants), 1000 * gpus, 0.0)
+        return nodes.find(entry, nodes.free) if nodes.cut(entry) else "never"
+
+    assert [placed(1), placed(1, gres="h100"), placed(1, partition="long"), placed(1, partition="other")] == [
+        [0],
+        [1],
+        [1],
+        [2],
+    ]
+    assert [placed(4, gres="a100"), placed(5, gres="a100"), placed(1, gres="a100", partition="long")] == [
+        [0],
+        "never",
+        "never",
+    ]
+    assert [placed(10, partition="long"), placed(11, partition="long"), placed(14)] == [[2, 1], "never", [2, 0, 1]]
+
+
+def test_a_limit_holds_the_jobs_that_match_it_and_a_star_counts_each_name_apart():
+    jobs = [(2, 0, 1, 1, {"user": user}) for user in ("ada", "ada", "bob", "bob")]
+    assert starts(cluster("fifo", jobs, limits=[{"user": "ada", "max_jobs": 1}])) == [0, 1, 0, 0]
+    assert starts(cluster("fifo", jobs, limits=[{"user": "*", "max_gpus": 2}])) == [0, 1, 0, 1]
+    assert starts(cluster("fifo", jobs, limits=[{"max_gpus": 2}])) == [0, 1, 2, 3]
+
+
+def test_under_fifo_a_blocked_job_holds_up_only_those_that_want_its_nodes():
+    jobs = [(gpus, 0, 1, 1, {"partition": name}) for gpus, name in [(6, "a"), (6, "a"), (1, "a"), (1, "b")]]
+    nodes = [{"count": 1, "partitions": [name]} for name in "ab"]
+    assert starts(load(cluster("fifo", jobs), {"nodes": nodes})) == [0, 1, 1, 0]

@@ -1,0 +1,85 @@
+"""A user's mechanism: how it is found in a file, what is learned by probing it, and what it may be given."""
+
+from typing import ClassVar
+
+import pytest
+
+from market_env import Award
+from market_env.market.auction import Step, Supply
+from market_env.market.probing import bundled_twin, pays_its_bid
+from market_env.market.registry import BUNDLED
+from market_env.market.resolving import resolve
+from scenarios import InputError
+
+AUCTIONS = [name for name, kind in BUNDLED.items() if not kind.queues]
+CHARGES = "lambda *given: [Award(0, 1000, {})]"
+
+
+class ShareOfBid:
+    """The dearest step gets one GPU, at a share of its bid."""
+
+    parameters: ClassVar = {"share": (0.25, 0.75)}
+
+    def __init__(self, share=0.5):
+        self.share = share
+
+    def clear(self, steps, supply):
+        dearest = max(range(len(steps)), key=lambda index: steps[index].price)
+        return [Award(dearest, 1000, self.share * steps[dearest].price)]
+
+
+def price_under(mechanism, **params):
+    (award,) = resolve(mechanism).make(params).clear([Step(0, 1000, 8.0)], Supply(1000))
+    return award.price
+
+
+def saved(folder, *lines):
+    path = folder / "mine.py"
+    path.write_text("\n".join(["from market_env import Award", *lines]))
+    return path
+
+
+@pytest.mark.parametrize("name", AUCTIONS)
+def test_the_probes_tell_each_bundled_auction_from_all_the_others(name):
+    assert bundled_twin(BUNDLED[name]().clear) == name
+
+
+def test_only_a_winner_whose_payment_follows_its_bid_pays_its_bid():
+    assert [name for name in ("uniform", "pay_as_bid", "vcg") if pays_its_bid(BUNDLED[name]().clear)] == ["pay_as_bid"]
+    assert not pays_its_bid(lambda steps, supply: [])
+    unlike_any = resolve(ShareOfBid)
+    assert unlike_any.acts_as == "" and unlike_any.traits.bid_sets_payment
+
+
+def test_a_file_gives_its_class_named_mechanism_then_its_function_then_its_only_class(tmp_path):
+    other = f"class Other: clear = {CHARGES.format(3)}"
+    function = f"clear = {CHARGES.format(2)}"
+    named = f"class Mechanism: clear = {CHARGES.format(1)}"
+    unrelated = "class Helper: pass\nfrom collections import Counter"
+    assert price_under(saved(tmp_path, other, function, named)) == 1
+    assert price_under(saved(tmp_path, other, function)) == 2
+    assert price_under(saved(tmp_path, unrelated, other)) == 3
+    for lines in ([unrelated], [other, other.replace("Other", "Second")]):
+        with pytest.raises(InputError, match="define a class named Mechanism"):
+            resolve(saved(tmp_path, *lines))
+
+
+def test_an_error_in_a_file_names_its_line_and_a_name_is_not_taken_for_a_file(tmp_path):
+    with pytest.raises(InputError, match=r"mine\.py.*2.*ZeroDivisionError"):
+        resolve(saved(tmp_path, "1 / 0"))
+    with pytest.raises(InputError, match=r"mine\.py.*3.*ZeroDivisionError"):
+        price_under(saved(tmp_path, "def clear(steps, supply):", "    1 / 0"))
+    for name in ("mine.txt", "mine.md"):
+        with pytest.raises(InputError, match="unknown mechanism"):
+            resolve(name)
+    with pytest.raises(InputError, match="has a method clear"):
+        price_under(7)
+
+
+def test_a_parameter_is_taken_up_to_the_ends_of_its_range():
+    assert [price_under(ShareOfBid, share=share) for share in (0.25, 0.5, 0.75)] == [2, 4, 6]
+    for share in (0.24, 0.76):
+        with pytest.raises(InputError, match=r"from 0\.25 to 0\.75"):
+            price_under(ShareOfBid, share=share)
+    with pytest.raises(InputError, match="unknown parameter"):
+        price_under(ShareOfBid, shape=0.5)
