@@ -1,7 +1,7 @@
 """Trained policies against the scripts, on seeds that neither training nor tuning uses.
 
 learning.py pretrained [POLICY=SEAT]...   each role of `pretrained`, or these policies, against the best script
-learning.py clones DIR                    trains a clone of each script, and gives the share of its lead that it keeps
+learning.py clones DIR [SEAT]...          trains a clone of each script, and gives the share of its lead that it keeps
 learning.py scratch DIR [SEED]...         trains tenants from nothing for five minutes on one core, against `hedger`
 learning.py suite DIR                     our baselines on the benchmark, after `clones` and `scratch` in the same DIR
 learning.py together POLICY               four roles that learned together, each against its script in the same world
@@ -27,6 +27,7 @@ SEEDS = range(1000)
 DOCS = Path(__file__).parents[1] / "docs"
 FLAGSHIP = load("open_market")
 SCRIPTS = {f"{role}_0": FLAGSHIP.seats[f"{role}_0"].strategy for role in ROLES}
+CLONE_EFFORTS = {"tenant_0": 3}  # a price and a place for each job are the most to learn
 
 
 @cache
@@ -48,11 +49,13 @@ def pretrained(*given):
     show("Against each role's best script", header, (row(*pair) for pair in pairs))
 
 
-def clones(folder):
+def clones(folder, *seats):
     def row(seat):
+        from agents.learning.settings import PpoSettings
         from agents.learning.training import Method, Training
 
-        run = Training([FLAGSHIP], [seat], Path(folder, seat), 0, False, True, Method(start_from=[SCRIPTS[seat]]))
+        method = Method(start_from=[SCRIPTS[seat]], ppo=PpoSettings(clone_effort=CLONE_EFFORTS.get(seat, 1)))
+        run = Training([FLAGSHIP], [seat], Path(folder, seat), 0, False, True, method)
         with Workers(1) as workers:
             list(run.clone(workers))
         run.learner.policy().save(run.policy_path)
@@ -62,7 +65,7 @@ def clones(folder):
         return f"`{SCRIPTS[seat]}`", spread(lead), spread(gain), f"{1 + gain.mean() / lead.mean():.0%}"
 
     header = "script", "its lead over the best fixed action ($)", "the clone against it ($)", "lead kept"
-    show("Clones", header, map(row, SCRIPTS))
+    show("Clones", header, map(row, seats or SCRIPTS))
 
 
 def scratch(folder, *training_seeds):
