@@ -81,8 +81,9 @@ def test_torchrl_learns_through_the_vector_env_with_masks_and_the_state():
     import torch
 
     torch.manual_seed(0)
-    dollars = list(runpy.run_path(str(DOCS / "torchrl_mappo.py"))["train"](rounds=10, copies=4, ticks=12))
-    assert np.mean(dollars[-3:]) > np.mean(dollars[:3])
+    short_blocks = {"ticks": 12, "market.forwards.window_ticks": 1}
+    before, after = runpy.run_path(str(DOCS / "torchrl_mappo.py"))["train"](rounds=8, episodes=16, **short_blocks)
+    assert before.mean() + 10 < after.mean()
 
 
 STOCK = """
