@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import pytest
 
@@ -8,6 +9,7 @@ from market_env import orders as o
 from market_env.analysis.packing import pack
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
+from market_env.cluster.placement import Placer
 from scenarios import load
 
 OPERATOR = "operator_0"
@@ -50,6 +52,30 @@ def test_fragmentation_by_hand():
     Slot(node, Demand(1, 700), [0]).take()
     # Of 3.3 free GPUs, a half-GPU job cannot use 0.3 and a gang of four cannot use any.
     assert Fragmentation([Demand(1, 500), Demand(4, 1000)]).score([node]) == pytest.approx((0.3 + 3.3) / 2 / 3.3)
+
+
+def test_placing_agrees_with_looking_at_every_node():
+    luck = Random(0)
+    nodes = [Node(index, "H100", luck.choice([0, 2, 4, 8]), 16_000, 8000) for index in range(12)]
+    placer, held, gangs_split = Placer(nodes, Fragmentation([]), luck), [], 0
+    for _ in range(2000):
+        count, share = luck.choice([(0, 0), (1, 300), (1, 1000), (2, 1000), (4, 1000), (8, 1000), (12, 1000)])
+        demand = Demand(count, share, cpu_milli=0 if count else 1000)
+        fitting = [node for node in nodes if node.fits(demand)]
+        slot = placer.on_one_node(demand, "first_fit")
+        assert (slot and slot.node) is (fitting[0] if fitting else None)
+        slots = placer.place(demand, "split")
+        if count > 1 and not fitting:
+            roomiest = sorted(nodes, key=lambda node: -node.whole_free)
+            assert [slot.node for slot in slots] == roomiest[: len(slots)]
+            assert bool(slots) == (sum(node.whole_free for node in nodes) >= count)
+            gangs_split += bool(slots)
+        for slot in slots:
+            slot.take()
+        held += slots
+        while held and luck.random() < 0.45:
+            held.pop(luck.randrange(len(held))).release()
+    assert gangs_split > 20
 
 
 SPLIT = {
