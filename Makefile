@@ -5,6 +5,8 @@ WHEEL_TESTS := tests/golden tests/test_golden.py tests/rules tests/old_rules tes
 WHEEL_TESTS += $(patsubst %,tests/market_env/test_%.py,always_true mechanisms seams)
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
+# The tests start many interpreters, and without cached bytecode each would compile the whole source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-wheel mutants real-model compiled notebooks
 

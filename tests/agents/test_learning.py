@@ -184,7 +184,7 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     assert evaluate(training.learner.policy(), scenario, seeds=range(10), against=before)["gain_ci95"][0] > 0
 
 
-def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, tmp_path):
+def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli, write, tmp_path):
     command = (
         "train",
         "baseline",
@@ -194,6 +194,8 @@ def test_a_killed_run_resumes_and_its_export_scores_what_its_checkpoint_did(cli,
         "tenant_0,broker_0",
         "--self-play",
         *QUICKLY,
+        "--config",
+        str(write("ppo.yaml", "train_batch_size: 400")),
         "--workers",
         "1",
         "--out",
@@ -292,16 +294,14 @@ with RayWorkers(2, sys.argv[1]) as workers:
 """
 
 
-def test_training_and_tournaments_spread_over_two_ray_nodes(cli, tmp_path, two_nodes):
+def test_training_and_tournaments_spread_over_two_ray_nodes(cli, write, tmp_path, two_nodes):
     def python(*arguments):  # a process keeps the first cluster token that it reads
         return json.loads(subprocess.check_output([sys.executable, *map(str, arguments)], text=True))
 
     assert python("-c", NODES_USED, two_nodes) == 2
     on_ray = "--address", two_nodes, "--workers", 2, "--json", "--out"
-    assert (
-        python("-m", "agents.cli", "train", "tiny", "--minutes", 0.01, *QUICKLY, *on_ray, tmp_path / "run")["decisions"]
-        > 0
-    )
+    training = "train", "tiny", "--minutes", 0.01, "--config", write("ppo.yaml", "train_batch_size: 400"), *QUICKLY
+    assert python("-m", "agents.cli", *training, *on_ray, tmp_path / "run")["decisions"] > 0
     cli("new", tmp_path / "mine.py")
     command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", "0:3"
     here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
