@@ -1,6 +1,7 @@
 import pytest
 from pytest import approx
 
+import market_env
 from market_env import orders as o
 
 bid = o.bid_for_capacity
@@ -28,6 +29,22 @@ def test_a_job_needs_its_whole_gang(match, job):
     game = match(jobs=[job("a", 4)])
     game.step({"tenant_0": [bid(3, 1), o.schedule_job("a")]})
     assert (ran(game), game.view("tenant_0").jobs[0].delays, len(game.view("tenant_0").refusals)) == ([], 1, 1)
+
+
+def test_schedule_job_is_refused_only_if_the_job_cannot_run(match, job):
+    def refusals(*orders):
+        game = match(jobs=[job("a")])
+        game.step({"tenant_0": [bid(1, 1), o.schedule_job("a"), *orders]})
+        return game.view("tenant_0").refusal_types
+
+    assert (refusals(), refusals(o.delay_job("a"))) == ((), ("not_held",))
+
+
+def test_each_job_is_credited_with_its_value_or_penalty_less_its_gpus(match, job):
+    env = market_env.parallel_env(match(jobs=[job("done", 2), job("missed", deadline_s=3600)]).scenario)
+    env.reset(seed=0)
+    env.step({"tenant_0": [bid(2, 5, job="done")]})
+    assert env.job_rewards("tenant_0") == approx({"done": 10 - 2, "missed": -3})
 
 
 def test_a_term_step_tagged_with_a_job_runs_it_in_every_tick(match, job):

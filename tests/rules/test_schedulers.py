@@ -106,6 +106,16 @@ def test_fair_tree_ranks_every_user_of_a_better_account_above_all_of_a_worse_one
     assert factors([{"account": "a", "shares": 3}], used) == {"light": 4, "heavy": 3, "idle": 2, "busy": 1}
 
 
+def test_fair_trees_use_is_the_integral_of_what_ran_halving_with_each_half_life():
+    tree = FairTree(Site(half_life_s=100))
+    user = tree.user("a", "ada")
+    tree.change(user, 1000, 0.0)
+    tree.change(user, -1000, 100.0)
+    tree.update(300.0)
+    after_running = 1000 * 100 / math.log(2) * (1 - 1 / 2)
+    assert user.usage == pytest.approx(after_running / 4)
+
+
 def test_fair_trees_three_kinds_of_tie():
     assert factors([], {("a", "x"): 5, ("a", "y"): 5, ("a", "z"): 9}) == {"x": 3, "y": 3, "z": 1}
     assert factors([], {("root", "u"): 10, ("a", "x"): 2, ("a", "y"): 8}) == {"u": 3, "x": 3, "y": 1}
