@@ -116,6 +116,12 @@ def test_fair_trees_use_is_the_integral_of_what_ran_halving_with_each_half_life(
     assert user.usage == pytest.approx(after_running / 4)
 
 
+def test_a_users_use_is_kept_apart_only_in_a_partition_that_has_an_association_of_its_own():
+    tree = FairTree(Site(associations=[{"account": "a", "user": "ada", "partition": "large"}]))
+    assert tree.user("a", "ada", "small") is tree.user("a", "ada", "debug")
+    assert tree.user("a", "ada", "small") is not tree.user("a", "ada", "large")
+
+
 def test_fair_trees_three_kinds_of_tie():
     assert factors([], {("a", "x"): 5, ("a", "y"): 5, ("a", "z"): 9}) == {"x": 3, "y": 3, "z": 1}
     assert factors([], {("root", "u"): 10, ("a", "x"): 2, ("a", "y"): 8}) == {"u": 3, "x": 3, "y": 1}

@@ -306,6 +306,18 @@ def test_experts_are_read_as_they_are_used():
     assert mixed.matmul_s == approx(2 * (36 * 2 * 2880 * 64 * 72 + 4 * 36 * 3 * 2880**2) / 989e12)
 
 
+def test_a_ring_of_eight_gpus_sends_seven_eighths_of_the_activations_twice_in_each_all_reduce():
+    cost = StepCost(Deployment("H100", "Llama-3-8B", 8, 16, 16), dict.fromkeys(STARTING, 0.0) | {"link": 1.0})
+    all_reduces, activation_bytes = 2 * 32, 2 * 4096
+    assert cost.token_s == approx(all_reduces * 2 * 7 / 8 * activation_bytes / 450e9)
+
+
+def test_a_sliding_layer_attends_to_its_window_alone():
+    """Half of gpt-oss-120b's 36 layers see only the last 128 tokens."""
+    cost = StepCost(Deployment("H100", "gpt-oss-120b", 1, 4, 16), dict.fromkeys(STARTING, 0.0), typical_tokens=512)
+    assert cost.pair_s * 989e12 == approx(4 * 64 * 64 * (18 + 18 * 128 / 512))
+
+
 def test_a_self_hosted_tier_earns_by_the_request_and_breaches_by_its_p95():
     own = {
         "weekly_overhead": 0,
