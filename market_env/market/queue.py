@@ -141,7 +141,7 @@ class Queue:
         turn = _Pass(len(self.map.zones))
         passed = 0  # jobs at the front of the queue that this pass has come to
         for entry in self.waiting:
-            can_preempt = self.preempting and entry.priority >= PREEMPTS_FIRST
+            can_preempt = self.preempting and len(self._class(entry).preempts) > 0
             if (self.map.free_milli == 0 and not can_preempt) or turn.tried_behind >= self.depth:
                 break
             passed += 1

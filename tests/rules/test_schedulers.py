@@ -92,6 +92,12 @@ def test_a_class_preempts_the_latest_job_of_a_class_beneath_it(cancelled, ended)
     assert ended_hours(scenario) == ended
 
 
+@pytest.mark.parametrize("points", [-1e10, -1, 0, 5])
+def test_a_class_preempts_whatever_its_jobs_own_priority(points):
+    jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 1, 1, 0, {"qos": "high", "priority_points": points})]
+    assert starts(cluster("backfill", jobs, 1, qos={"low": {}, "high": {"preempts": ["low"]}})) == [0, 1]
+
+
 def factors(associations, used):
     tree = FairTree(Site(associations=associations, half_life_s=0))
     for (account, user), milli in used.items():
