@@ -40,7 +40,8 @@ def sites():
         for operator in operators.values():
             rows = [start[0] for node in nodes for start, _ in operator.mutation_positions(node)]
             for occurrence, row in enumerate(rows):
-                if not lines[row - 1].startswith("@mypyc_attr"):  # which means nothing to the interpreter
+                # The first means nothing to the interpreter, and the `/` among a function's parameters is no division.
+                if not lines[row - 1].startswith("@mypyc_attr") and ", /," not in lines[row - 1]:
                     yield path.relative_to(ROOT), operator, occurrence
 
 

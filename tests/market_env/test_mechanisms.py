@@ -75,6 +75,10 @@ def test_proportional_shares_follow_prices():
     assert won == {0: (6, 6), 1: (2, 2)}
 
 
+def test_under_proportional_a_seats_dearest_step_goes_first():
+    assert clear("proportional", [step(0, 4, 2), step(0, 4, 9), step(1, 4, 5)], 4) == {1: (4, 9)}
+
+
 def test_sharing_without_prices_by_hand():
     steps, shares = [step(0, 8, 1, whole=False), step(1, 1, 1, whole=False)], (0.5, 0.5)
     assert clear("quota", steps, 8, shares=shares) == {0: (4, 0), 1: (1, 0)}

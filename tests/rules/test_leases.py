@@ -1,7 +1,10 @@
 import pytest
 from pytest import approx
 
+from agents import Match
+from market_env import Award
 from market_env import orders as o
+from market_env.market.mechanisms import PayAsBid
 
 bid = o.bid_for_capacity
 TWO_POOLS = {"nodes": [{"gpu": "H100"}, {"gpu": "A100", "price_factor": 0.5}]}
@@ -132,8 +135,8 @@ def test_buying_from_yourself_earns_nothing(match):
 
 def test_leased_gpus_that_are_down_are_refunded(match):
     game = match(**{"facility": {"failure_every_s": 1, "repair_s": 1e9, "electricity_per_kwh": 0}})
-    assert [game.step(orders)["broker_0"] for orders in ({"broker_0": bid(4, 2.5, 3)}, {})] == [-8, 0]
-    assert game.view("broker_0").events == ("4 leased H100 are down, and refunded for this tick",)
+    assert [game.step(orders)["broker_0"] for orders in ({"broker_0": bid(3.5, 2.5, 3)}, {})] == [-7, 0]
+    assert game.view("broker_0").events == ("3.5 leased H100 are down, and refunded for this tick",)
 
 
 def test_inspection_shows_the_demand_curve_for_one_fee(match):
@@ -248,3 +251,33 @@ def test_an_inspection_that_a_seat_cannot_pay_for_is_refused(match):
     dollars = game.step({"broker_0": o.inspect_market(), "tenant_0": o.inspect_market()})
     assert (dollars["broker_0"], dollars["tenant_0"]) == (0, -150)
     assert refusals(game, "broker_0") == ["you cannot afford the fee"]
+
+
+def test_a_seat_has_at_most_256_open_offers_in_a_pool(match):
+    game = match()
+    game.step({"broker_0": bid(4, 2, duration=8)})
+    for count in (100, 100, 57):
+        game.step({"broker_0": [o.post_offer(0.001, 9, duration=4, expires_in=4)] * count})
+    assert (len(game.view("broker_0").offers), game.view("broker_0").refusal_types) == (256, ("over_limit",))
+
+
+def test_an_offer_that_two_seats_accept_goes_to_one_and_the_other_is_told(match):
+    game = match()
+    game.step({"broker_0": [bid(4, 2, duration=4), o.post_offer(2, 5)]})
+    game.step({"tenant_0": o.accept_offer(0), "tenant_1": o.accept_offer(0)})
+    told = sorted(refusals(game, seat) for seat in ("tenant_0", "tenant_1"))
+    assert told == [[], ["offer 0 has expired, was taken or never existed"]]
+
+
+def test_a_seller_keeps_its_gpus_if_the_mechanism_would_sell_them_below_its_ask(match):
+    def half_price(steps, supply):
+        awards = PayAsBid().clear(steps, supply)
+        return [Award(award.step, award.milli_gpus, max(award.price / 2, supply.reserve)) for award in awards]
+
+    game = Match(match().scenario, mechanism=half_price)
+    game.step({"broker_0": bid(4, 4, duration=4), "tenant_0": [], "tenant_1": []})
+    for price, sold_gpus in ((6, 4), (5.9, 0)):
+        twin = game.fork()
+        dollars = twin.step({"broker_0": o.return_to_spot(4, 3), "tenant_0": bid(8, price), "tenant_1": []})
+        assert dollars["broker_0"] == approx(sold_gpus * 3 - 4 * 2)
+        assert dollars["tenant_0"] == approx(-(4 + sold_gpus) * price / 2)

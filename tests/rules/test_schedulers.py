@@ -365,3 +365,47 @@ def test_under_fifo_a_blocked_job_holds_up_only_those_that_want_its_nodes():
     jobs = [(gpus, 0, 1, 1, {"partition": name}) for gpus, name in [(6, "a"), (6, "a"), (1, "a"), (1, "b")]]
     nodes = [{"count": 1, "partitions": [name]} for name in "ab"]
     assert starts(load(cluster("fifo", jobs), {"nodes": nodes})) == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("billing", "order"), [(None, [0, 0, 2, 1]), (5.9, [0, 0, 2, 1]), (6.1, [0, 0, 1, 2])])
+def test_use_is_counted_by_a_jobs_billing_weight_or_else_by_its_gpus(billing, order):
+    # Ada is billed for 6 GPUs. Whoever was billed less goes first in the second hour.
+    jobs = [(6, 0, 1, 0, {"user": "ada"}), (2, 0, 1, 0, {"user": "bob", "billing": billing})]
+    jobs += [(8, 1, 1, 0, {"user": user}) for user in ("ada", "bob")]
+    assert starts(cluster("multifactor", jobs, 1)) == order
+
+
+def test_a_user_with_its_parents_share_comes_first_and_takes_no_share_from_its_siblings():
+    users = [{"account": "a", "user": "x", "uses_parents_share": True, "shares": 100}, {"account": "a", "user": "y"}]
+    assert factors(users, {("a", "x"): 90, ("a", "y"): 1, ("a", "z"): 2}) == {"x": 3, "y": 2, "z": 1}
+
+
+@pytest.mark.parametrize(("window_h", "order"), [(8, [0, 9, 10]), (7.9, [0, 21, 1])])
+def test_a_start_beyond_the_window_is_not_kept(window_h, order):
+    jobs = [(4, 0, 9, 9), (8, 1, 1, 1), (4, 1, 20, 20)]
+    assert starts(cluster("backfill", jobs, 1, window_s=3600 * window_h)) == order
+
+
+def test_a_limit_that_is_earlier_in_slurms_order_replaces_the_same_kind_further_on():
+    jobs = [(2, 0, 1, 1, {"account": "lab", "user": "ada", "qos": "own", "partition": "p"})] * 3
+
+    def running_at_once(partition, own, association):
+        site = {"qos": {"of_p": partition, "own": own}, "partition_qos": {"p": "of_p"}}
+        scenario = cluster("fifo", jobs, associations=[{"account": "lab"} | association], **site)
+        return starts(load(scenario, {"nodes": [{"partitions": ["p"]}]})).count(0)
+
+    for kind, one in (("max_gpus", 2), ("max_jobs", 1), ("max_user_jobs", 1)):
+        assert running_at_once({}, {}, {kind: one}) == 1
+        assert running_at_once({}, {kind: 2 * one}, {kind: one}) == 2
+        assert running_at_once({kind: 3 * one}, {kind: 2 * one}, {kind: one}) == 3
+    assert running_at_once({"max_job_gpus": 2}, {"max_job_gpus": 1}, {"max_job_gpus": 1}) == 3
+    assert running_at_once({}, {}, {"max_job_gpus": 1}) == 0
+
+
+def test_an_accounts_limit_holds_the_accounts_beneath_it_and_a_users_own_comes_before_the_accounts():
+    jobs = [(1, 0, 1, 1, {"account": "group", "user": user}) for user in ("ada", "ada", "bob", "bob")]
+    tree = [{"account": "lab", "max_user_jobs": 1}, {"account": "group", "parent": "lab"}]
+    assert starts(cluster("fifo", jobs, associations=tree)) == [0, 1, 0, 1]
+    tree.append({"account": "group", "user": "ada", "max_user_jobs": 2})
+    assert starts(cluster("fifo", jobs, associations=tree)) == [0, 0, 0, 1]
+    assert starts(cluster("fifo", jobs, associations=[*tree, {"account": "root", "max_jobs": 2}])) == [0, 0, 1, 2]
