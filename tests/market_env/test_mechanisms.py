@@ -79,6 +79,35 @@ def test_under_proportional_a_seats_dearest_step_goes_first():
     assert clear("proportional", [step(0, 4, 2), step(0, 4, 9), step(1, 4, 5)], 4) == {1: (4, 9)}
 
 
+def one_piece_at_a_time(steps, gpus):
+    """D'Hondt's method by its definition: of each seat's dearest open step, the least held for the price goes next."""
+    filled, is_open = [0] * len(steps), [True] * len(steps)
+
+    def piece(at):
+        return steps[at].milli_gpus // 1000 if steps[at].whole else 1
+
+    def held_for_the_price(at):
+        return (sum(won for won, own in zip(filled, steps) if own.seat == steps[at].seat) + piece(at)) / steps[at].price
+
+    while any(is_open):
+        cheapest_first = sorted((at for at in range(len(steps)) if is_open[at]), key=lambda at: steps[at].price)
+        dearest_by_seat = {steps[at].seat: at for at in cheapest_first}
+        at = min(dearest_by_seat.values(), key=held_for_the_price)
+        fits = sum(filled) + piece(at) <= gpus
+        filled[at] += piece(at) * fits
+        is_open[at] = fits and filled[at] < steps[at].milli_gpus // 1000
+    return {at: won for at, won in enumerate(filled) if won}
+
+
+def test_proportional_matches_its_definition():
+    luck = Random(0)
+    for _ in range(300):
+        steps = [step(luck.randrange(3), luck.randint(1, 5), luck.uniform(1, 9), luck.random() < 0.5) for _ in range(7)]
+        gpus = luck.randint(1, 14)
+        won = {at: award[0] for at, award in clear("proportional", steps, gpus).items()}
+        assert won == one_piece_at_a_time(steps, gpus)
+
+
 def test_sharing_without_prices_by_hand():
     steps, shares = [step(0, 8, 1, whole=False), step(1, 1, 1, whole=False)], (0.5, 0.5)
     assert clear("quota", steps, 8, shares=shares) == {0: (4, 0), 1: (1, 0)}

@@ -3,6 +3,7 @@ from pytest import approx
 
 import market_env
 from market_env import orders as o
+from scenarios.hardware import GPUS
 
 bid = o.bid_for_capacity
 
@@ -225,3 +226,31 @@ def test_a_bid_without_a_pool_goes_to_the_fastest_until_the_job_runs_elsewhere(m
     game.step({"tenant_0": bid(1, 2, job="settled", pool="A100")})
     game.step({"tenant_0": [bid(1, 2, job="fresh"), bid(1, 2, job="settled")]})
     assert {own.name: own.pool for own in game.view("tenant_0").jobs} == {"fresh": "H100", "settled": "A100"}
+
+
+def test_on_a_slower_gpu_a_job_takes_longer_and_the_operator_is_paid_for_the_time_that_it_ran(match, job):
+    seats = {"tenant_0": {"budget": 150}, "operator_0": {"strategy": "noop"}}
+    jobs = [job("a", 2, 0.5, speedups={"A100": 0.7})]
+    game = match(nodes=[{"gpu": "H100"}, {"gpu": "A100"}], jobs=jobs, seats=seats, **{"facility.work_fee": 1})
+    game.step({"tenant_0": bid(2, 5, job="a", pool="A100")})
+    assert ran(game) == [("a", 0, approx(0.5 / 0.7, rel=1e-9))]
+    assert game.itemise("operator_0")["work_fee"] == approx(2 * 0.5 / 0.7 * GPUS["A100"].work_rate, abs=1e-6)
+
+
+def test_a_gpu_that_comes_free_within_a_tick_goes_to_one_waiting_job_at_a_time(match, job):
+    game = match(jobs=[job(name, hours=0.25, priority=-at) for at, name in enumerate("abc")])
+    game.step({"tenant_0": bid(1, 1)})
+    assert ran(game) == [("a", 0, 0.25), ("b", 0.25, 0.5), ("c", 0.5, 0.75)]
+    assert game.view("tenant_0").pool().idle_gpus == approx(0.25)
+
+
+def test_a_job_that_has_completed_cannot_be_bid_for(match, job):
+    game = match(jobs=[job("a")])
+    game.step({"tenant_0": bid(1, 1, job="a")})
+    assert game.step({"tenant_0": bid(1, 1, job="a")})["tenant_0"] == 0
+    assert len(game.view("tenant_0").refusals) == 1
+
+
+def test_work_that_could_end_just_at_its_deadline_is_paid_by_its_progress_at_the_horizon(match, job):
+    game = match(ticks=1, jobs=[job("a", hours=4, deadline_s=4 * 3600)])
+    assert game.step({"tenant_0": bid(1, 1, job="a")})["tenant_0"] == approx(10 / 4 - 1)

@@ -4,11 +4,13 @@ from typing import ClassVar
 
 import pytest
 
+from agents import Match
 from market_env import Award
 from market_env.market.auction import Step, Supply
 from market_env.market.probing import bundled_twin, pays_its_bid
 from market_env.market.registry import BUNDLED
 from market_env.market.resolving import resolve
+from market_env.orders import bid_for_capacity
 from scenarios import InputError
 
 AUCTIONS = [name for name, kind in BUNDLED.items() if not kind.queues]
@@ -83,3 +85,31 @@ def test_a_parameter_is_taken_up_to_the_ends_of_its_range():
             price_under(ShareOfBid, share=share)
     with pytest.raises(InputError, match="unknown parameter"):
         price_under(ShareOfBid, shape=0.5)
+
+
+def test_a_file_is_probed_with_the_scenarios_parameters(tmp_path):
+    path = saved(
+        tmp_path,
+        "class Mine:",
+        "    parameters = {'share': (0, 1)}",
+        "    def __init__(self, share=0): self.share = share",
+        "    def clear(self, steps, supply): return [Award(0, 1000, 1 + self.share * (steps[0].price - 1))]",
+    )
+    assert [resolve(path, params).traits.bid_sets_payment for params in (None, {"share": 1})] == [False, True]
+
+
+def test_the_probes_tell_an_auction_from_one_that_differs_only_when_gpus_are_left_over():
+    def dear_when_slack(steps, supply):
+        awards = BUNDLED["uniform"]().clear(steps, supply)
+        is_slack = sum(step.milli_gpus for step in steps) < supply.milli_gpus
+        return [Award(award.step, award.milli_gpus, award.price + is_slack / 100) for award in awards]
+
+    assert bundled_twin(dear_when_slack) == ""
+
+
+def test_what_is_no_mechanism_or_sells_too_much_is_refused_with_the_reason(match):
+    with pytest.raises(InputError, match=r"has a method clear\(steps, supply\), or is such a function; got 7"):
+        resolve(7).make({})
+    game = Match(match().scenario, mechanism=lambda steps, supply: [Award(0, steps[0].milli_gpus, 1.0)])
+    with pytest.raises(InputError, match=r"awarded 8\.5 GPUs of 8$"):
+        game.step({"tenant_0": bid_for_capacity(8.5, 2)})

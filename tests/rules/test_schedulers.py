@@ -215,6 +215,50 @@ def test_every_job_starts_when_a_plain_reference_starts_it(mechanism):
         assert starts(scenario) == reference(mechanism, jobs, 3, 150, 16), case
 
 
+def reference_with_reservations(jobs, nodes, reservations):
+    """In each tick, a calendar of every node's free GPUs is filled in from scratch."""
+    started, held, now = {}, {}, 0
+
+    def book(at, first_tick):
+        """The GPUs that it takes on each node, if they are free for its whole limit."""
+        days = calendar[first_tick : first_tick + jobs[at][3]]
+        room = [min(day[node] for day in days) for node in range(nodes)]
+        left = first_fit(room, jobs[at][0])
+        return left and take([before - after for before, after in zip(room, left)], days)
+
+    def take(gpus, days):
+        for day in days:
+            day[:] = [free - taken for free, taken in zip(day, gpus)]
+        return gpus
+
+    while len(started) < len(jobs):
+        calendar, reserved = [[8] * nodes for _ in range(300)], 0
+        for at, tick in started.items():
+            if tick + jobs[at][2] > now:
+                take(held[at], calendar[tick : tick + jobs[at][3]])
+        waiting = [at for at, own in enumerate(jobs) if own[1] <= now and at not in started]
+        for at in sorted(waiting, key=lambda at: jobs[at][1]):
+            if gpus := book(at, now):
+                started[at], held[at] = now, gpus
+            elif reserved < reservations:
+                reserved += any(book(at, tick) for tick in range(now, len(calendar)))
+        now += 1
+    return [started[at] for at in range(len(jobs))]
+
+
+@pytest.mark.parametrize("reservations", [2, 3, 50])
+def test_with_several_reservations_every_job_starts_when_a_plain_calendar_says(reservations):
+    for case in range(15):
+        luck = Random(case)
+        runs = [luck.randint(1, 6) for _ in range(16)]
+        jobs = [
+            (luck.choice([1, 2, 3, 4, 6, 8, 12]), luck.randint(0, 5), run, run + luck.randint(0, 3)) for run in runs
+        ]
+        assert starts(cluster("backfill", jobs, 3, reservations=reservations)) == reference_with_reservations(
+            jobs, 3, reservations
+        ), case
+
+
 @pytest.mark.parametrize(("limit", "start"), [(2, 0), (1.999, -1)])
 @pytest.mark.parametrize("key", ["max_gpus", "max_user_gpus"])
 def test_a_limit_is_exact(key, limit, start):
@@ -409,3 +453,21 @@ def test_an_accounts_limit_holds_the_accounts_beneath_it_and_a_users_own_comes_b
     tree.append({"account": "group", "user": "ada", "max_user_jobs": 2})
     assert starts(cluster("fifo", jobs, associations=tree)) == [0, 0, 0, 1]
     assert starts(cluster("fifo", jobs, associations=[*tree, {"account": "root", "max_jobs": 2}])) == [0, 0, 1, 2]
+
+
+def test_a_job_that_can_preempt_is_looked_at_before_one_of_higher_priority_that_cannot():
+    jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 1, 1, 0, {"priority_points": 99}), (8, 1, 1, 0, {"qos": "high"})]
+    assert starts(cluster("fifo", jobs, 1, qos={"low": {}, "high": {"preempts": ["low"]}})) == [0, 2, 1]
+
+
+@pytest.mark.parametrize(("points", "order"), [(24, [0, 1]), (26, [1, 0])])
+def test_a_class_adds_its_share_of_the_highest_priority_times_the_weight(points, order):
+    jobs = [(8, 0, 1, 0, {"qos": "quarter"}), (8, 0, 1, 0, {"priority_points": points})]
+    qos = {"quarter": {"priority": 2}, "top": {"priority": 8}}
+    assert starts(cluster("multifactor", jobs, 1, qos=qos, qos_weight=100)) == order
+
+
+def test_a_game_runs_a_job_on_the_node_that_its_scheduler_chose():
+    # The scheduler takes the first node with room, where the cluster's own rule would take the fuller second.
+    result = play(cluster("fifo", [(2, 0, 1, 0), (7, 0, 2, 0), (1, 1, 1, 0)]))
+    assert result.placements.groupby("job").node.first().tolist() == [0, 1, 0]

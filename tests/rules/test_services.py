@@ -177,6 +177,22 @@ def test_cover_teams_fills_their_best_steps_from_the_owners_leases(owner):
     assert (game.view("finops_0").refusals, game.view("finops_0").pool().idle_gpus) == ((), 1)
 
 
+def test_an_owner_cannot_cover_with_gpus_that_it_lacks(owner):
+    game = owner()
+    game.step({"finops_0": bid(2.5, 2, 5)})
+    game.step({"finops_0": [o.cover_teams(3), o.cover_teams(1, "T4")]})
+    assert game.view("finops_0").refusal_types == ("not_held", "unknown_name")
+    assert game.view("finops_0").refusals[0].endswith("you hold 2.5 GPUs, not 3")
+
+
+def test_an_event_comes_as_often_as_its_chance_says(match):
+    event = {"kind": "more_requests", "tier": "a", "weekly_chance": 0.5, "size": [1, 1]}
+    organisation = {"tiers": TIERS, "events": [event], "weekly_overhead": 0}
+    game = match(tick_s=302400, ticks=200, **{"seats.finops_0": {"budget": 1e6, "organisation": organisation}})
+    happened = game.run().view("finops_0").finops.tiers[0].weekly_requests - 16800
+    assert happened == approx(200 / 4, abs=3 * (200 * 1 / 4 * 3 / 4) ** 0.5)  # three deviations of a binomial
+
+
 @pytest.mark.parametrize(
     ("event", "seats", "requests"),
     [
