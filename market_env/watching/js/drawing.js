@@ -1,6 +1,7 @@
 // Small helpers for elements and figures. Text is only ever set as text, so a name can never become markup.
 
 const SVG_TAGS = new Set(["svg", "g", "rect", "line", "path", "text", "title"]);
+// None is grey or red, which stand for asking prices and failed nodes.
 const SEAT_COLOURS = [
   "#0072b2",
   "#e69f00",
@@ -16,7 +17,7 @@ const SEAT_COLOURS = [
   "#6d8f4e",
   "#5b6ee1",
   "#9b4f96",
-  "#8c8c8c",
+  "#76c043",
   "#4f6d7a",
 ];
 

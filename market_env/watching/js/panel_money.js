@@ -35,7 +35,7 @@ export const moneyPanel = {
         cells(name, figure(row.gpus), dollars(row.earned), dollars(row.spent), budgetBar(row)),
       );
     });
-    return table(["seat", "GPUs", "reward so far", "spent", "of budget"], rows);
+    return table(["seat", "GPUs", "reward", "spent", "of budget"], rows);
   },
 };
 
