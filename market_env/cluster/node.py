@@ -1,10 +1,10 @@
 """A node's GPUs, CPUs and RAM, and what occupies them."""
 
+from bisect import bisect_left, insort
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.cluster.vacancies import FULL, PARTS_FREE, Vacancies
 from scenarios.units import MILLI, to_milli
 
 MIB_PER_GB: Final = 1024
@@ -23,12 +23,6 @@ class Demand:
         self.ram_mib = ram_mib
         self.models = models  # empty means any
         self.milli = count * share
-
-    def least_room(self) -> int:
-        """The lowest level of room at which a node might hold all of it."""
-        if self.milli == 0:
-            return FULL
-        return PARTS_FREE + self.count if self.share == MILLI else PARTS_FREE
 
     def part(self, count: int) -> "Demand":
         """What `count` of its GPUs need."""
@@ -69,11 +63,7 @@ class Node:
         self.stranded = -1.0  # cached by the fragmentation measure; negative when stale
         self.fgd_scores: dict[int, tuple[int, int]] = {}  # likewise
         self.position = 0  # among its placer's nodes
-        self.vacancies: Vacancies | None = None  # that placer's, which each node keeps up to date
-
-    def room(self) -> int:
-        """Its level among the vacancies."""
-        return PARTS_FREE + self.whole_free if self.free_milli else FULL
+        self.not_full = [0] if gpus else []  # the positions of those with any GPU free, in order; they share this
 
     def has_room(self, demand: Demand) -> bool:
         """Leaving RAM aside."""
@@ -96,18 +86,20 @@ class Node:
 
     def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
         """Take (-1) or give back (+1)."""
-        old_room = self.room()
         for gpu in gpus:
             self.free[gpu] = self.free[gpu] + _signed(sign, demand.share)
+        was_full = self.free_milli == 0
         self.free_milli += _signed(sign, demand.milli)
+        if was_full and self.free_milli:
+            insort(self.not_full, self.position)
+        elif self.free_milli == 0 and not was_full:
+            self.not_full.pop(bisect_left(self.not_full, self.position))
         self.free_cpu_milli += _signed(sign, demand.cpu_milli)
         self.free_ram_mib += _signed(sign, demand.ram_mib)
         self.whole_free, self.largest_free = 0, 0
         for free in self.free:
             self.whole_free += 1 if free == MILLI else 0
             self.largest_free = max(self.largest_free, free)
-        if self.vacancies is not None and self.room() != old_room:
-            self.vacancies.move(self.position, old_room, self.room())
         self.stranded = -1.0
         if self.fgd_scores:
             self.fgd_scores.clear()

@@ -6,7 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
-from market_env.cluster.vacancies import PARTS_FREE, Vacancies
+from market_env.core.sorting import descending
 from scenarios.luck import integer
 from scenarios.units import MILLI
 
@@ -19,13 +19,12 @@ class Placer:
         self.nodes = nodes
         self.fragmentation = fragmentation
         self.luck = luck
+        self.not_full = [position for position, node in enumerate(nodes) if node.free_milli]
+        for position, node in enumerate(nodes):
+            node.position, node.not_full = position, self.not_full
         self.most_gpus = max([node.gpus for node in nodes])
         self.most_cpu_milli = max([node.cpu_milli for node in nodes])
         self.most_ram_mib = max([node.ram_mib for node in nodes])
-        self.vacancies = Vacancies([node.room() for node in nodes], self.most_gpus)
-        for position, node in enumerate(nodes):
-            node.position = position
-            node.vacancies = self.vacancies
 
     def fewest_nodes(self, demand: Demand) -> int:
         """On an empty cluster."""
@@ -69,7 +68,7 @@ class Placer:
 
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
         """The rule's choice among the nodes that fit all of it, or None."""
-        nodes = [self.nodes[position] for position in self.vacancies.at_least(demand.least_room())]
+        nodes = [self.nodes[position] for position in self.not_full] if demand.milli else self.nodes
         fitting = [node for node in nodes if node.fits(demand) and node is not avoid]
         if not fitting:
             return None
@@ -112,27 +111,17 @@ class Placer:
         return Slot(best, demand, [best_gpu] if best_gpu >= 0 else best.fullest_gpus(demand))
 
     def _span(self, demand: Demand) -> list[Slot]:
-        """Takes the roomiest nodes first, so that the gang is on as few as it can be."""
         slots: list[Slot] = []
         left = demand.count
-        for whole_free in range(self.most_gpus, 0, -1):
-            for position in self.vacancies.by_level[PARTS_FREE + whole_free]:
-                slot = _largest_part(self.nodes[position], demand, min(left, whole_free))
-                if slot is None:
-                    continue
-                slots.append(slot)
-                left -= slot.demand.count
-                if left == 0:
-                    return slots
+        nodes = [self.nodes[position] for position in self.not_full]
+        for index in descending([float(node.whole_free) for node in nodes]):
+            node = nodes[index]
+            for count in range(min(left, node.whole_free), 0, -1):
+                part = demand.part(count)
+                if node.fits(part):
+                    slots.append(Slot(node, part, node.fullest_gpus(part)))
+                    left -= count
+                    break
+            if left == 0:
+                return slots
         return []
-
-
-def _largest_part(node: Node, demand: Demand, most_gpus: int) -> Slot | None:
-    """As many of a gang's GPUs as the node has the CPUs and RAM for, or None."""
-    if node.failed:
-        return None
-    for count in range(most_gpus, 0, -1):
-        part = demand.part(count)
-        if node.fits(part):
-            return Slot(node, part, node.fullest_gpus(part))
-    return None
