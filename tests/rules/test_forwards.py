@@ -221,3 +221,10 @@ def test_money_that_went_on_a_block_is_not_there_for_a_higher_bid(book, job, blo
     game = book(jobs=[job("wide", 8)], **{"seats.tenant_0.budget": 50})
     game.step({"tenant_0": [*blocks, o.bid_for_capacity(8, 2, job="wide")], "tenant_1": o.bid_for_capacity(8, 5)})
     assert game.result().causes[["cause", "to_win"]].values.tolist() == [[cause, 5.01]]
+
+
+def test_each_pool_has_only_its_own_blocks_for_sale(book):
+    nodes = [{"gpu": gpu} for gpu in ("H100", "A100")]
+    nodes += [{"gpu": gpu, "count": count, "wholesale": True} for gpu, count in (("H100", 2), ("A100", 3))]
+    windows = book(nodes=nodes).view("broker_0").forwards.windows
+    assert {(window.pool, window.nodes_for_sale) for window in windows} == {("H100", 2), ("A100", 3)}

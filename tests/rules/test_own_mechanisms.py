@@ -113,3 +113,9 @@ def test_what_is_no_mechanism_or_sells_too_much_is_refused_with_the_reason(match
     game = Match(match().scenario, mechanism=lambda steps, supply: [Award(0, steps[0].milli_gpus, 1.0)])
     with pytest.raises(InputError, match=r"awarded 8\.5 GPUs of 8$"):
         game.step({"tenant_0": bid_for_capacity(8.5, 2)})
+
+
+def test_an_error_that_a_files_class_makes_during_a_game_names_its_line(match, tmp_path):
+    path = saved(tmp_path, "class Mine:", "    def clear(self, steps, supply): return [1 / (len(steps) - 11)][:0]")
+    with pytest.raises(InputError, match="line 3"):
+        Match(match().scenario, mechanism=path).step({"tenant_0": [bid_for_capacity(1, 2)] * 11})
