@@ -72,6 +72,9 @@ class Queue:
     def _class(self, entry: Entry) -> _Class:
         return self.classes.get(entry.ticket.qos, self.no_class)
 
+    def _can_preempt(self, entry: Entry) -> bool:
+        return self.preempting and len(self._class(entry).preempts) > 0
+
     def advance(self, now_s: float) -> None:
         """Priorities change only at whole periods."""
         self.now_s = now_s
@@ -97,7 +100,7 @@ class Queue:
             points += self.age_weight * min(max(self.updated_s - entry.submitted_s, 0.0) / self.max_age_s, 1.0)
             points += self.fair_share_weight * self.tree.by_position[entry.user].factor
         entry.priority = float(math.floor(points + 1e-6))
-        if self.preempting and self._class(entry).preempts:
+        if self._can_preempt(entry):
             entry.priority += PREEMPTS_FIRST
 
     def submit(self, entry: Entry) -> None:
@@ -141,7 +144,7 @@ class Queue:
         turn = _Pass(len(self.map.zones))
         passed = 0  # jobs at the front of the queue that this pass has come to
         for entry in self.waiting:
-            can_preempt = self.preempting and len(self._class(entry).preempts) > 0
+            can_preempt = self._can_preempt(entry)
             if (self.map.free_milli == 0 and not can_preempt) or turn.tried_behind >= self.depth:
                 break
             passed += 1
