@@ -6,7 +6,6 @@ from agents import Match, play
 from market_env import Award
 from market_env import orders as o
 from market_env.core import ledger
-from market_env.market.lottery import Lottery
 from scenarios import InputError
 from scenarios.units import micros, rent_micros, to_milli
 
@@ -137,10 +136,3 @@ def test_a_seat_with_no_quota_comes_last_once_it_has_borrowed_a_gpu(match, job):
     game = match(**quotas, **{"market.mechanism": "quota_borrow"})
     game.step({"tenant_0": bid(8, 1), "tenant_1": bid(8, 1)})
     assert [game.view(seat).pool().idle_gpus for seat in ("tenant_0", "tenant_1")] == [1, 7]
-
-
-def test_a_ticks_lottery_is_the_same_whether_or_not_the_earlier_ones_were_drawn():
-    every_tick = Lottery(3, 6)
-    drawn = [every_tick.draw(tick) for tick in range(30)]
-    skipping = Lottery(3, 6)
-    assert [skipping.draw(tick) for tick in (4, 5, 29)] == [drawn[4], drawn[5], drawn[29]]

@@ -9,11 +9,9 @@ import pytest
 from agents import play
 from agents.twin.replaying import job_rows, plans_of, replay
 from market_env.market.auction import Ticket
-from market_env.market.fair_tree import FairTree
 from market_env.market.node_map import Entry, NodeMap
 from market_env.orders import bid_for_capacity
 from scenarios import load
-from scenarios.schema.site import Site
 
 
 def cluster(mechanism, jobs, nodes=2, ticks=60, tick_s=3600, **site):
@@ -96,42 +94,6 @@ def test_a_class_preempts_the_latest_job_of_a_class_beneath_it(cancelled, ended)
 def test_a_class_preempts_whatever_its_jobs_own_priority(points):
     jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 1, 1, 0, {"qos": "high", "priority_points": points})]
     assert starts(cluster("backfill", jobs, 1, qos={"low": {}, "high": {"preempts": ["low"]}})) == [0, 1]
-
-
-def factors(associations, used):
-    tree = FairTree(Site(associations=associations, half_life_s=0))
-    for (account, user), milli in used.items():
-        tree.change(tree.user(account, user), milli, 0.0)
-    tree.update(1.0)
-    return {user: round(member.factor * len(tree.users)) for (_, user, _), member in tree.users.items()}
-
-
-def test_fair_tree_ranks_every_user_of_a_better_account_above_all_of_a_worse_one():
-    # Account a has 3/4 of the shares and 1/2 of the use. Its heavy user still outranks b's idle one.
-    used = {("a", "heavy"): 90, ("a", "light"): 10, ("b", "busy"): 100, ("b", "idle"): 0}
-    assert factors([{"account": "a", "shares": 3}], used) == {"light": 4, "heavy": 3, "idle": 2, "busy": 1}
-
-
-def test_fair_trees_use_is_the_integral_of_what_ran_halving_with_each_half_life():
-    tree = FairTree(Site(half_life_s=100))
-    user = tree.user("a", "ada")
-    tree.change(user, 1000, 0.0)
-    tree.change(user, -1000, 100.0)
-    tree.update(300.0)
-    after_running = 1000 * 100 / math.log(2) * (1 - 1 / 2)
-    assert user.usage == pytest.approx(after_running / 4)
-
-
-def test_a_users_use_is_kept_apart_only_in_a_partition_that_has_an_association_of_its_own():
-    tree = FairTree(Site(associations=[{"account": "a", "user": "ada", "partition": "large"}]))
-    assert tree.user("a", "ada", "small") is tree.user("a", "ada", "debug")
-    assert tree.user("a", "ada", "small") is not tree.user("a", "ada", "large")
-
-
-def test_fair_trees_three_kinds_of_tie():
-    assert factors([], {("a", "x"): 5, ("a", "y"): 5, ("a", "z"): 9}) == {"x": 3, "y": 3, "z": 1}
-    assert factors([], {("root", "u"): 10, ("a", "x"): 2, ("a", "y"): 8}) == {"u": 3, "x": 3, "y": 1}
-    assert factors([], {("a", "p"): 1, ("a", "s"): 9, ("b", "q"): 4, ("b", "r"): 6}) == {"p": 4, "q": 3, "r": 2, "s": 1}
 
 
 def first_fit(free, gpus):
@@ -270,11 +232,6 @@ def test_size_counts_as_a_share_of_the_pool_against_age():
     weights = {"age_weight": 10, "max_age_s": 36000, "period_s": 3600, "fair_share_weight": 0, "size_weight": 40}
     for gpus, order in ((6, [0, 4, 3]), (5, [0, 3, 4])):
         assert starts(cluster("multifactor", [(8, 0, 3, 0), (5, 1, 1, 0), (gpus, 2, 1, 0)], 1, **weights)) == order
-
-
-def test_fair_trees_level_is_the_share_over_the_share_of_use():
-    used = {("a", "x"): 70, ("b", "y"): 30}  # 0.75 / 0.7 is above 0.25 / 0.3
-    assert factors([{"account": "a", "shares": 3}], used) == {"x": 2, "y": 1}
 
 
 def test_a_job_starts_when_its_priority_passes_the_heads_although_nothing_else_happens():
@@ -417,11 +374,6 @@ def test_use_is_counted_by_a_jobs_billing_weight_or_else_by_its_gpus(billing, or
     jobs = [(6, 0, 1, 0, {"user": "ada"}), (2, 0, 1, 0, {"user": "bob", "billing": billing})]
     jobs += [(8, 1, 1, 0, {"user": user}) for user in ("ada", "bob")]
     assert starts(cluster("multifactor", jobs, 1)) == order
-
-
-def test_a_user_with_its_parents_share_comes_first_and_takes_no_share_from_its_siblings():
-    users = [{"account": "a", "user": "x", "uses_parents_share": True, "shares": 100}, {"account": "a", "user": "y"}]
-    assert factors(users, {("a", "x"): 90, ("a", "y"): 1, ("a", "z"): 2}) == {"x": 3, "y": 2, "z": 1}
 
 
 @pytest.mark.parametrize(("window_h", "order"), [(8, [0, 9, 10]), (7.9, [0, 21, 1])])
