@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agents.learning.datasets import write_dataset
     from agents.learning.train import train
     from agents.match import Match, play
-    from agents.policies.policy import as_strategy
+    from agents.policies.as_strategy import as_strategy
     from agents.strategy import Strategy, tunable
     from agents.tournament.holding import run_tournament
     from agents.twin.capacity import capacity
@@ -32,7 +32,7 @@ _HOMES = {
     "match": ("Match", "play"),
     "strategy": ("Strategy", "tunable"),
     "environments": ("env", "parallel_env"),
-    "policies.policy": ("as_strategy",),
+    "policies.as_strategy": ("as_strategy",),
     "analysis.evaluation": ("evaluate", "sweep"),
     "analysis.benchmarking": ("benchmark",),
     "analysis.branching": ("what_if",),

@@ -1,6 +1,7 @@
 """From a STRATEGY as users write it (a name, a Python file or a policy file, with parameters) to a player."""
 
 import copy
+import glob
 import hashlib
 import inspect
 import pkgutil
@@ -30,10 +31,13 @@ class Recipe:
 
     source: str | Callable[..., Strategy]  # a bundled name, a path or a class
     params: Mapping[str, float] = field(default_factory=dict)
+    label: str = ""  # takes the place of the name below
 
     @property
     def name(self) -> str:
         """For tables: its stem, and any parameters that were given."""
+        if self.label:
+            return self.label
         source = self.source
         base = Path(source).stem if isinstance(source, str) else getattr(source, "__name__", "custom")
         given = ",".join(f"{key}={value:g}" for key, value in self.params.items())
@@ -68,9 +72,17 @@ class Recipe:
         """The roles that it plays."""
         return _roles_of(self.maker)
 
+    def revision(self) -> object:
+        """Changes when its file does, or a helper or data file beside it."""
+        if not isinstance(self.source, str) or not Path(self.source).is_file():
+            return None
+        path = Path(self.source)
+        beside = [*path.parent.glob("*.py"), *path.parent.glob(f"{glob.escape(path.stem)}.*")]
+        return _revision(path), {file.name: file.stat().st_mtime_ns for file in beside if file.exists()}
+
     def with_params(self, params: Mapping[str, float]) -> "Recipe":
         """A copy with these parameters over its own."""
-        return replace(self, params={**self.params, **params})
+        return replace(self, params={**self.params, **params}, label="")
 
     def settings(self, role: str, tuning: str) -> dict[str, float]:
         """Its own parameters, over a bundled script's tuned ones."""
@@ -138,6 +150,12 @@ class _Copier:
 
     def __call__(self) -> Strategy:
         return copy.deepcopy(self.original)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Copier) and other.original is self.original
+
+    def __hash__(self) -> int:
+        return id(self.original)
 
 
 def private_seed(seed: int, seat: str) -> int:

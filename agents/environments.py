@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import Any, Self
 
+from pettingzoo import AECEnv, ParallelEnv
+
 from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match
 from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Playable, Scenarios, listed_scenarios
@@ -14,7 +16,6 @@ from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import load
 from scenarios.schema.scenario import Scenario
-from scenarios.units import MICROS
 
 Rivals = Mapping[str, StrategyLike | Sequence[StrategyLike]]
 
@@ -26,8 +27,8 @@ class _PlayedMatch:
         self.match = match
         self.game = match.game
         self.seats = list(match.scenario.seats)
-        self.learners = learners
-        self.history: list[dict[str, list[Order]]] = []  # every seat's orders in each tick
+        self.positions = [match.position(seat) for seat in learners]
+        self.history: list[list[list[Order]]] = []  # by tick and position
 
     def view(self, index: int) -> View:
         """For the seat at this position."""
@@ -39,11 +40,9 @@ class _PlayedMatch:
 
     def step(self, orders: list[list[Order]]) -> list[int]:
         """From the learners' orders to every seat's gain in micro-dollars."""
-        given = dict(zip(self.learners, orders))
-        given |= {seat: self.match.orders(seat) for seat in self.seats if seat not in given}
-        dollars = self.match.step(given)
-        self.history.append(given)
-        return [round(gain * MICROS) for gain in dollars.values()]
+        gains = self.match.play_tick(self.positions, orders)
+        self.history.append(self.match.latest_orders)
+        return gains
 
 
 class _AmongScripts(MarketBase):
@@ -59,7 +58,8 @@ class _AmongScripts(MarketBase):
         """`learners` defaults to the first seat, and the rest play the scenario's strategies unless `rivals` names one.
 
         A list there is a population, from which each episode's seed draws. A reset without a seed takes the next of
-        `seeds`, if they are given, and a copy draws from them. The other options are those of `market_env.env`.
+        `seeds`, if they are given. In a copy, and after a reset with a seed, it draws from them. The other options are
+        those of `market_env.env`.
         """
         overrides = options.pop("overrides", None)
         loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
@@ -71,11 +71,13 @@ class _AmongScripts(MarketBase):
             check_seats(world, self._learners, self._rivals)
         self._learners = [seat for seat in loaded[0].seats if seat in self._learners]
         self._seeds = list(seeds or ())
-        self._next_seed: int | None = 0  # its position in those, or None in a copy
+        self._next_seed: int | None = 0  # its position in those, or None once they are drawn
+        # Not the environment's own generator, which every listed seed resets, or copies that met would stay together.
+        self._seed_draws = Random()
         super().__init__(loaded, **options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_next_seed": None}
+        return super().__getstate__() | {"_next_seed": None, "_seed_draws": Random()}
 
     def twin(self) -> Self:
         """Another environment that is set up like this one, and draws its own episodes."""
@@ -85,17 +87,15 @@ class _AmongScripts(MarketBase):
         return [seat for seat in self._learners if seat in self.scenario.seats]
 
     def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
-        if seed is None and self._seeds:
-            if self._next_seed is None:
-                super()._start(self._listed_seed_at_random(), options)
-                return
+        if seed is not None:
+            self._next_seed = None
+            self._seed_draws = Random(f"{seed}/seeds")
+        elif self._seeds and self._next_seed is None:
+            seed = self._seed_draws.choice(self._seeds)
+        elif self._seeds and self._next_seed is not None:
             seed = self._seeds[self._next_seed % len(self._seeds)]
             self._next_seed += 1
         super()._start(seed, options)
-
-    def _listed_seed_at_random(self) -> int:
-        """Not from the environment's own luck, which each seed resets, or copies that met would stay together."""
-        return Random().choice(self._seeds)
 
     def begin(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Match:
         """Start an episode as `reset` does, and hand over its match, for the caller to play."""
@@ -116,7 +116,7 @@ class _AmongScripts(MarketBase):
         assert isinstance(played, _PlayedMatch)
         again = self._new_match(played.match.seed, record=True)
         for orders in played.history:
-            again.step(orders)
+            again.step(dict(zip(played.seats, orders)))
         return again.result()
 
 
@@ -150,9 +150,10 @@ class learner:
         return []
 
 
-class env(_AmongScripts, MarketEnv):
+# Each names PettingZoo's class again, since some libraries tell an environment's kind by its direct bases.
+class env(_AmongScripts, MarketEnv, AECEnv):  # type: ignore[misc]
     """The AEC form."""
 
 
-class parallel_env(_AmongScripts, ParallelMarketEnv):
+class parallel_env(_AmongScripts, ParallelMarketEnv, ParallelEnv):  # type: ignore[misc]
     """The Parallel form."""

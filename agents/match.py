@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from market_env.game import Game
 from market_env.market.resolving import MechanismLike, mechanism_of, under
 from market_env.orders import Order, checked
 from market_env.records.recording import Recorder, closing_rows, job_placements
-from market_env.records.result import Result
+from market_env.records.result import Result, StoredSeating
 from market_env.records.summary import market_figures, summarise
 from market_env.serving.backend import Backend
 from market_env.serving.caveats import caveats
@@ -23,13 +24,23 @@ from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
 from scenarios.luck import Redraws
-from scenarios.schema.scenario import Scenario
+from scenarios.schema.scenario import role_of
 from scenarios.units import MICROS
 
 if TYPE_CHECKING:
     import networkx as nx
 
 Seating = Mapping[str, StrategyLike]
+
+
+@dataclass(frozen=True)
+class Seated:
+    """A strategy that has a seat from some tick on. `revision` is that of its files when it took the seat."""
+
+    tick: int
+    seat: str
+    recipe: Recipe
+    revision: object = None
 
 
 class Match:
@@ -61,28 +72,61 @@ class Match:
         self._recorder = Recorder() if record else None
         self._asked: dict[str, list[Order]] = {}  # in this tick
         self._strategies: dict[str, Strategy] = {}
-        self._recipes: dict[str, Recipe] = {}  # of the seats that do not play the scenario's strategy
-        tuning = tuning_for(self.scenario)
+        self._brief = [False] * len(self._positions)  # by position, whether a brief view will do
+        self.latest_orders: list[list[Order]] = []  # by position
+        self._seated: list[Seated] = []  # for each seat, in the order of their ticks
+        self._names = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}  # for the tables
+        self._tuning = tuning_for(self.scenario)
         for seat in self.scenario.seats:
             if seats and seat in seats:
-                self._seat(seat, seats[seat], tuning)
+                self.seat(seat, seats[seat])
             else:
-                self._strategies[seat] = _scripted(self.scenario, seat, tuning, self.seed)
-        self._note_brief_views()
+                self._seat_script(seat)
 
-    def _note_brief_views(self) -> None:
-        """A recorded tick shows each view to the strategy's notes too, so then there is nothing to save."""
-        self._brief = [self._recorder is None and reads_briefly(player) for player in self._strategies.values()]
+    def seat(self, seat: str, strategy: StrategyLike, from_tick: int | None = None) -> None:
+        """Give a seat to a strategy, from this tick or a later one. One that has the seat already goes on as it was."""
+        self._check([seat])
+        given = recipe(strategy)
+        self._take(Seated(self.tick if from_tick is None else from_tick, seat, given, given.revision()))
+        self._names[seat] = given.name
 
-    def _seat(self, seat: str, strategy: StrategyLike, tuning: str) -> None:
-        self._recipes[seat] = recipe(strategy)
-        self._strategies[seat] = self._recipes[seat].make(seat, tuning, self.seed)
-        self._asked.pop(seat, None)
+    def _seat_script(self, seat: str) -> None:
+        """The strategy that the scenario names. Only bundled ones, so that opening a scenario runs no one's code."""
+        spec = self.scenario.seats[seat]
+        scripts = [(0, spec.strategy, spec.params)]
+        if spec.shift is not None:
+            scripts.append((spec.shift.tick, spec.shift.strategy, spec.shift.params))
+        try:
+            for tick, name, params in scripts:
+                if name not in names():
+                    raise InputError(unknown("strategy", name, names()))
+                self._take(Seated(tick, seat, Recipe(name, params, label=spec.strategy)))
+        except InputError as error:
+            raise InputError(f"{self.scenario.source}: seats.{seat}.strategy: {error}") from None
 
-    def _names(self) -> dict[str, str]:
-        """Who plays each seat."""
-        scripts = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}
-        return scripts | {seat: given.name for seat, given in self._recipes.items()}
+    def _take(self, new: Seated) -> None:
+        seat = new.seat
+        if seat in self._strategies:
+            latest = [seated for seated in self._seated if seated.seat == seat][-1]
+            if latest.tick <= new.tick and self._plays_alike(latest, new):
+                return
+            self._seated = [seated for seated in self._seated if seated.seat != seat or seated.tick < new.tick]
+        strategy = new.recipe.make(seat, self._tuning, self.seed)
+        if new.tick > self.tick:
+            strategy = _Shifting(self._strategies[seat], new.tick, strategy)
+        else:
+            self._asked.pop(seat, None)
+        self._seated.append(new)
+        self._strategies[seat] = strategy
+        # A recorded tick shows each view to the strategy's notes too, so then a brief one saves nothing.
+        self._brief[self._positions[seat]] = self._recorder is None and reads_briefly(strategy)
+
+    def _plays_alike(self, one: Seated, other: Seated) -> bool:
+        is_same_code = (one.recipe.source, one.revision) == (other.recipe.source, other.revision)
+        return is_same_code and self._settings(one) == self._settings(other)
+
+    def _settings(self, seated: Seated) -> dict[str, float]:
+        return seated.recipe.settings(role_of(seated.seat), self._tuning)
 
     def _check(self, seats: Iterable[str]) -> None:
         for seat in seats:
@@ -152,6 +196,7 @@ class Match:
             recorder.open_tick(self.game)
         gains = self._episode.step(orders)
         self._asked = {}
+        self.latest_orders = orders
         if recorder is not None:
             recorder.close_tick(self.game, orders, gains)
         return gains
@@ -171,20 +216,22 @@ class Match:
         """An independent copy. It meets the same luck, or with `seed`, other luck from the next tick on.
 
         `seats` gives some seats new strategies from here. Work that has been announced still comes, whatever the seed.
-        With `record=False` the copy stops recording, and is quicker.
+        With `record=False` the copy stops recording, and is quicker. Raises InputError if a strategy's file holds
+        something that cannot be copied, such as an open file.
         """
         self._check(seats or {})
         # These never change, so the copy shares them.
-        shared: dict[int, Any] = {id(kept): kept for kept in (self.scenario, self._serving_backend)}
-        shared[id(self._recipes)] = dict(self._recipes)
+        shared: dict[int, Any] = {
+            id(kept): kept for kept in (self.scenario, self._serving_backend, self.latest_orders, *self._seated)
+        }
         if seed is not None:
             shared[id(self._episode)] = self._redrawn(int(seed), record)
         if not record:
             shared[id(self._recorder)] = None
         twin = copy.deepcopy(self, shared)
+        twin._brief = [twin._recorder is None and reads_briefly(player) for player in twin._strategies.values()]
         for seat, strategy in (seats or {}).items():
-            twin._seat(seat, strategy, tuning_for(self.scenario))
-        twin._note_brief_views()
+            twin.seat(seat, strategy)
         return twin
 
     def _redrawn(self, seed: int, record: bool) -> Episode:
@@ -218,26 +265,37 @@ class Match:
 
     def result(self) -> Result:
         """The episode so far, as a summary and tables."""
-        rows = dict(copy.deepcopy(self._recorder or Recorder()).rows) | closing_rows(self.game, self._names())
+        rows = dict(copy.deepcopy(self._recorder or Recorder()).rows) | closing_rows(self.game, self._names)
         rows["placements"] = rows.get("placements", []) + job_placements(self.game)
-        summary = summarise(self.game, self._names())
-        if own_code := [seat for seat, given in self._recipes.items() if given.source not in names()]:
-            summary["not_bundled"] = own_code
+        summary = summarise(self.game, self._names)
+        if own_code := [seated.seat for seated in self._seated if seated.recipe.source not in names()]:
+            summary["not_bundled"] = list(dict.fromkeys(own_code))
         summary["warnings"] += self._warnings()
         for seat, strategy in self._strategies.items():
             usage = getattr(getattr(strategy, "strategy", strategy), "usage", None)  # a file's strategy is wrapped
             if isinstance(usage, Counter):
                 summary.setdefault("usage", {})[seat] = dict(usage)
         result = Result(self.scenario, summary, rows)
-        result.players = {"seats": dict(self._recipes), "serving_backend": self._serving_backend}
+        result.seatings = [self._stored(seated) for seated in self._seated]
+        result.players = {"recipes": [seated.recipe for seated in self._seated], "backend": self._serving_backend}
         return result
+
+    def _stored(self, seated: Seated) -> StoredSeating:
+        source = seated.recipe.source
+        return StoredSeating(
+            tick=seated.tick,
+            seat=seated.seat,
+            name=seated.recipe.name,
+            script=source if source in names() else None,
+            params=self._settings(seated),
+        )
 
     def _warnings(self) -> list[str]:
         warnings = []
         for service in self.game.services:
             if service is not None:
                 warnings += caveats(service.pool.name, service.model, service.hosting.engine, tp=service.tp)
-        if any(name.partition(":")[0] in tuned() for name in self._names().values()):
+        if any(name.partition(":")[0] in tuned() for name in self._names.values()):
             warnings += untuned_notes(mechanism_of(self.scenario))
         return warnings
 
@@ -262,21 +320,3 @@ class _Shifting:
     def notes(self, view: View) -> dict[str, float | str]:
         """Likewise."""
         return notes_of(self.before if view.tick < self.tick else self.after, view)
-
-
-def _scripted(scenario: Scenario, seat: str, tuning: str, seed: int) -> Strategy:
-    """The strategy that the scenario names. Only bundled ones, so that opening a scenario runs no one's code."""
-
-    def make(name: str, params: Mapping[str, float]) -> Strategy:
-        try:
-            if name not in names():
-                raise InputError(unknown("strategy", name, names()))
-            return Recipe(name, params).make(seat, tuning, seed)
-        except InputError as error:
-            raise InputError(f"{scenario.source}: seats.{seat}.strategy: {error}") from None
-
-    spec = scenario.seats[seat]
-    first = make(spec.strategy, spec.params)
-    if spec.shift is None:
-        return first
-    return _Shifting(first, spec.shift.tick, make(spec.shift.strategy, spec.shift.params))

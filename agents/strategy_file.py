@@ -1,7 +1,6 @@
 """The one way that a strategy's file is run."""
 
 import copy
-import random
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -12,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from agents.file_state import FileState
+from agents.global_generators import GlobalGenerators
 from market_env.user_code import describe_failure, read_code, run_code
 from scenarios.errors import InputError
 
@@ -38,10 +37,9 @@ class FileStrategy:
     def __init__(self, source: str, seed: int) -> None:
         self.source = source
         self.path = Path(source).absolute()
-        self.seed = seed
-        self.modules: dict[str, ModuleType] = {}
-        self.luck: tuple[Any, Any] = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
-        self.torch_luck: Any = None
+        self.modules: dict[str, ModuleType] = {}  # its helpers
+        self.generators = GlobalGenerators(seed)
+        self.state = FileState()
         self.strategy: Any = None
 
     def load(self) -> Any:
@@ -54,16 +52,17 @@ class FileStrategy:
             import_module("torch")  # now, so that the file's first draws are seeded too
         sys.path_importer_cache.pop(str(self.path.parent), None)
         try:
-            module = self.call(run_code, code, self.source, self.path)
+            self.module: ModuleType = self.call(run_code, code, self.source, self.path)
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
             raise InputError(describe_failure(error, self.source)) from error
-        return strategy_in(module, self.source)
+        return strategy_in(self.module, self.source)
 
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        """Call a function with this file's modules and generators in place."""
-        with self._with_its_modules(), self._with_its_luck(), self._with_its_torch_luck():
+        """Call a function with this file's modules, variables and generators in place."""
+        self.state.put_in_place()
+        with self._with_its_modules(), self.generators.in_place():
             return function(*arguments, **keywords)
 
     def act(self, view: Any) -> Any:
@@ -108,46 +107,14 @@ class FileStrategy:
                 last_place = len(sys.path) - 1 - sys.path[::-1].index(folder)
                 del sys.path[last_place]
 
-    @contextmanager
-    def _with_its_luck(self) -> Iterator[None]:
-        callers_luck = _swap_luck(self.luck)
-        try:
-            yield
-        finally:
-            self.luck = _swap_luck(callers_luck)
-
-    @contextmanager
-    def _with_its_torch_luck(self) -> Iterator[None]:
-        if "torch" not in sys.modules:
-            yield
-            return
-        generator = sys.modules["torch"].default_generator
-        callers_luck = generator.get_state()
-        if self.torch_luck is None:
-            generator.manual_seed(self.seed)
-        else:
-            generator.set_state(self.torch_luck)
-        try:
-            yield
-        finally:
-            self.torch_luck = generator.get_state()
-            generator.set_state(callers_luck)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "FileStrategy":
-        """A fork has its own strategy and luck. Modules cannot be copied, so it shares those."""
+    def __deepcopy__(self, _: object) -> "FileStrategy":
+        """A fork has its own strategy, variables and generators. Raises InputError if it cannot have."""
         twin = copy.copy(self)
-        twin.strategy = copy.deepcopy(self.strategy, memo)
+        twin.strategy, twin.state = self.state.fork(self.strategy, [self.module, *self.modules.values()], self.source)
+        twin.generators = copy.copy(self.generators)
         return twin
 
 
 def _take_modules(names: list[str]) -> dict[str, ModuleType]:
     """Remove these from the loaded modules, and return them."""
     return {name: sys.modules.pop(name) for name in names if name in sys.modules}
-
-
-def _swap_luck(states: tuple[Any, Any]) -> tuple[Any, Any]:
-    """Set the global generators of `random` and NumPy, and return the states that they had."""
-    before = random.getstate(), np.random.get_state()
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    return before

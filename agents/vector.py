@@ -1,7 +1,6 @@
 """Many episodes stepped by one call: the Parallel API with a leading batch axis."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,15 @@ from scenarios.schema.scenario import role_of
 from scenarios.units import MICROS
 
 BySeat = dict[str, NDArray[Any]]
+Infos = dict[str, dict[str, Any]]  # of one copy, by seat
 
 
 class vector_env:
     """`num_envs` copies of `agents.parallel_env`, which takes the other arguments. Each plays as that would.
 
-    Observations, actions and rewards are arrays by seat, with a row for each copy. All the episodes end in the same
-    step, and the step after that one ignores its actions and resets them, as Gymnasium's vector environments do.
+    Observations, actions and rewards are arrays by seat, with a row for each copy. The rest follows Gymnasium's vector
+    environments: a seat's info has an array for each key, with a mask under `_key`, and the step after a copy's last
+    ignores its action and resets it. `infos=False` leaves the infos empty, which is quicker.
     """
 
     def __init__(
@@ -36,6 +37,8 @@ class vector_env:
         learners: Sequence[str] | None = None,
         num_envs: int = 8,
         rivals: Rivals | None = None,
+        *,
+        infos: bool = True,
         **options: Any,
     ) -> None:
         if num_envs < 1:
@@ -44,8 +47,7 @@ class vector_env:
             if options.get(option):
                 raise InputError(f"vector_env has no {option}; use its action_masks() and state(), or parallel_env")
         first = parallel_env(scenario, learners, rivals, **options)
-        if len({world.ticks for world in first.scenarios}) > 1:
-            raise InputError("vector_env steps its episodes together, so its scenarios must have the same ticks")
+        self.gives_infos = infos
         self.num_envs = num_envs
         self.copies = [first, *(first.twin() for _ in range(num_envs - 1))]
         self.possible_agents = list(first.possible_agents)
@@ -55,6 +57,7 @@ class vector_env:
         self.batches = {seat: SeatBatch(self.spaces.of(role_of(seat))) for seat in self.agents}
         self.matches: list[Match] = []
         self._observations: BySeat = {}
+        self._positions: dict[int, list[int]] = {}  # by copy, those of the agents' seats
 
     def observation_space(self, agent: str) -> Space[Any]:
         """Of one copy."""
@@ -66,52 +69,84 @@ class vector_env:
 
     def reset(
         self, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[BySeat, dict[str, dict[str, Any]]]:
-        """Copy i plays `seed + i`, or its own of a list of seeds. Without one, each draws its next episode."""
+    ) -> tuple[BySeat, dict[str, BySeat]]:
+        """Copy i plays `seed + i`, or its own of a list of seeds. Without one, each draws its next episode.
+
+        `options["reset_mask"]`, a Boolean for each copy, resets only some. The other options are `parallel_env`'s.
+        """
         seeds: Any = [None] * self.num_envs if seed is None else seed
         if isinstance(seeds, int | np.integer):
             seeds = range(int(seeds), int(seeds) + self.num_envs)
         if len(seeds) != self.num_envs:
             raise InputError(f"there are {self.num_envs} copies and {len(seeds)} seeds")
-        self.matches = [copy.begin(own_seed, options) for copy, own_seed in zip(self.copies, seeds)]
-        self._positions = [[match.position(seat) for seat in self.agents] for match in self.matches]
-        self._scales = np.array([[match.scenario.reward_scale / MICROS] for match in self.matches])
-        self._viewers = {seat: [partial(match.view, seat) for match in self.matches] for seat in self.agents}
-        return self._observe(), {seat: {} for seat in self.agents}
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
+            raise InputError(f"reset_mask is {self.num_envs} Booleans, of which at least one is true")
+        if not self.matches and not mask.all():
+            raise InputError("reset every copy before you give a reset_mask")
+        self.matches = [
+            self._begin(index, seeds[index], options) if mask[index] else self.matches[index]
+            for index in range(self.num_envs)
+        ]
+        return self._observe(), self._stacked([copy.first_infos() for copy in self.copies], mask)
+
+    def _begin(self, index: int, seed: int | None, options: dict[str, Any] | None) -> Match:
+        match = self.copies[index].begin(seed, options)
+        self._positions[index] = [match.position(seat) for seat in self.agents]
+        return match
 
     def _observe(self) -> BySeat:
         self._observations = {
-            seat: as_array(batch.observe(self._viewers[seat])).reshape(self.num_envs, -1)
+            seat: as_array(batch.observe([match.view(seat) for match in self.matches])).reshape(self.num_envs, -1)
             for seat, batch in self.batches.items()
         }
         return dict(self._observations)
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[BySeat, BySeat, BySeat, BySeat, dict[str, dict[str, Any]]]:
+    def step(self, actions: Mapping[str, Any]) -> tuple[BySeat, BySeat, BySeat, BySeat, dict[str, BySeat]]:
         """Play a tick of every episode. A seat left out of the actions gives no orders."""
         if not self.matches:
             raise InputError("call reset() first")
         strangers = actions.keys() - self.batches
         if strangers:
             raise InputError(unknown("seat", strangers.pop(), self.agents))
-        if self.matches[0].done:
-            observations = self.reset()[0]
-            rewards = np.zeros((self.num_envs, len(self.agents)))
-        else:
-            by_seat = [self._orders(seat, actions.get(seat)) for seat in self.agents]
-            gains = []
-            for match, positions, orders in zip(self.matches, self._positions, zip(*by_seat)):
-                by_position = match.play_tick(positions, orders)
-                gains.append([by_position[position] for position in positions])
-            rewards = np.array(gains) * self._scales
-            observations = self._observe()
-        ended = np.full(self.num_envs, self.matches[0].done)
+        if all(match.done for match in self.matches):
+            actions = {}
+        by_seat = [self._orders(seat, actions.get(seat)) for seat in self.agents]
+        rewards, infos = zip(*(self._step_copy(index, list(orders)) for index, orders in enumerate(zip(*by_seat))))
+        ended = np.array([match.done for match in self.matches])
         return (
-            observations,
-            dict(zip(self.agents, rewards.T)),
-            dict.fromkeys(self.agents, ended),
-            dict.fromkeys(self.agents, np.zeros(self.num_envs, bool)),
-            {seat: {} for seat in self.agents},
+            self._observe(),
+            dict(zip(self.agents, np.array(rewards).T)),
+            {seat: ended.copy() for seat in self.agents},
+            {seat: np.zeros(self.num_envs, bool) for seat in self.agents},
+            self._stacked(infos, np.ones(self.num_envs, bool)),
         )
+
+    def _step_copy(self, index: int, orders: list[list[Order]]) -> tuple[list[float], Infos]:
+        copy, match = self.copies[index], self.matches[index]
+        if match.done:
+            self.matches[index] = self._begin(index, None, None)
+            return [0.0] * len(orders), copy.first_infos()
+        if self.gives_infos:
+            rewards, infos = copy.play_tick(orders)
+            return list(rewards.values()), infos
+        positions = self._positions[index]
+        gains = match.play_tick(positions, orders)
+        scale = match.scenario.reward_scale / MICROS
+        return [gains[position] * scale for position in positions], {}
+
+    def _stacked(self, by_copy: Sequence[Infos], mask: NDArray[np.bool_]) -> dict[str, BySeat]:
+        """Each seat's infos as arrays, each with the mask of the copies that it holds for."""
+        stacked: dict[str, BySeat] = {seat: {} for seat in self.agents}
+        if not self.gives_infos:
+            return stacked
+        for seat, arrays in stacked.items():
+            infos = [infos[seat] for infos in by_copy]
+            for key, values in zip(infos[0], zip(*(info.values() for info in infos))):
+                arrays[key] = np.array(values)
+                arrays[f"_{key}"] = mask.copy()
+        return stacked
 
     def _orders(self, seat: str, given: Any) -> list[list[Order]]:
         if given is None:

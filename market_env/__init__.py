@@ -48,7 +48,6 @@ compiled = not str(game.__file__).endswith(".py")
 if not compiled:
     make_read_only(Frozen)
 
-# An older version's name makes today's environment: its spaces are the same, and its rules have been corrected.
-for _version in range(game.ENV_VERSION + 1):
-    pettingzoo.register("aec", f"gpu_market-v{_version}", entry_point="market_env:env")
-    pettingzoo.register("parallel", f"gpu_market-v{_version}", entry_point="market_env:parallel_env")
+# Only today's rules are here, so PettingZoo refuses an older id and names this one.
+pettingzoo.register("aec", f"gpu_market-v{game.ENV_VERSION}", entry_point="market_env:env")
+pettingzoo.register("parallel", f"gpu_market-v{game.ENV_VERSION}", entry_point="market_env:parallel_env")

@@ -1,7 +1,5 @@
 """The inner loops of playing many episodes in step. They are apart from `agents.vector_env` so as to be compiled."""
 
-from collections.abc import Callable, Sequence
-
 from market_env.orders import Order
 from market_env.spaces.declaring import Features, RoleSpaces
 from market_env.spaces.dials import DialSpaces, Panel, Scene
@@ -16,11 +14,11 @@ class SeatBatch:
         self.views: list[View] = []
         self.scenes: list[Scene] = []
 
-    def observe(self, viewers: Sequence[Callable[[], View]]) -> bytes:
+    def observe(self, views: list[View]) -> bytes:
         """Every episode's observation, one after another, as little-endian float32."""
         role_spaces = self.role_spaces
         features = Features()
-        self.views = [viewer() for viewer in viewers]
+        self.views = views
         if isinstance(role_spaces, DialSpaces):
             self.scenes = [Scene(view) for view in self.views]
             for scene in self.scenes:

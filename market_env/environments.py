@@ -40,12 +40,13 @@ from scenarios.units import MICROS, MILLI
 
 Scenarios = ScenarioLike | Sequence[ScenarioLike]
 RESET_OPTIONS = ("scenario", "overrides", "mechanism")
-NO_DOLLARS = dict.fromkeys([*KINDS, "own_reward"], 0.0)
+NO_REWARDS = dict.fromkeys([*KINDS, "own_reward"], 0.0)
 
 
 class Info(dict[str, Any]):
-    """A tick's dollars by kind, with the same flat keys from the reset on. `info["breakdown"]` is those that are not 0.
+    """A tick's reward by kind of money, with the same flat keys from the reset on. All are in the reward's unit.
 
+    That is dollars times `reward_scale`, so the kinds add up to the reward. `info["breakdown"]` leaves out the zeros.
     `own_reward` is the reward less that of any of the seat's teams that are agents too, so it sums without doubling.
     """
 
@@ -57,7 +58,7 @@ class Info(dict[str, Any]):
 
 def listed_scenarios(given: Scenarios) -> list[ScenarioLike]:
     """One scenario or several, as a list."""
-    if isinstance(given, str | Path | Scenario):
+    if isinstance(given, str | Path | Scenario | Mapping):
         return [given]
     if not given:
         raise InputError("the list of scenarios is empty")
@@ -246,23 +247,27 @@ class MarketBase:
                 return checked(action)
         return orders_of(self._role_spaces[agent], self._episode.view(self._index[agent]), action, self._shared_heads)
 
-    def _first_infos(self) -> dict[str, dict[str, Any]]:
-        infos: dict[str, dict[str, Any]] = {name: Info(NO_DOLLARS) for name in self._seats}
+    def first_infos(self) -> dict[str, dict[str, Any]]:
+        """Those that a reset gives, in which everything is 0."""
+        infos: dict[str, dict[str, Any]] = {name: Info(NO_REWARDS) for name in self._seats}
         for name, panel in self._job_panels.items():
             infos[name]["job_rewards"] = np.zeros(panel.slots, np.float32)
         return infos
 
-    def _tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+    def play_tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+        """From each agent's checked orders, in turn order, to the rewards and the infos."""
         episode = self._episode
         if episode.game.done():
             raise InputError("the episode is over; reset it")
         slotted = {name: panel.names(self.view(name)) for name, panel in self._job_panels.items()}
         gains = episode.step(orders)
         rewards = {name: gains[index] * self._scale for name, index in self._index.items()}
-        infos = self._first_infos()
+        infos = self.first_infos()
+        reward_scale = self.scenario.reward_scale
         for name, index in self._index.items():
             info = infos[name]
-            info.update(episode.itemise(index))
+            for kind, dollars in episode.itemise(index).items():
+                info[kind] = dollars * reward_scale
             info["own_reward"] = rewards[name]
             for team in episode.game.seats[index].teams:
                 info["own_reward"] -= rewards.get(team.name, 0.0)
@@ -308,7 +313,7 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict(self.terminations)
-        self.infos = self._first_infos()
+        self.infos = self.first_infos()
         self.agent_selection = self.agents[0]
         self._sealed: list[list[Order]] = []
 
@@ -331,7 +336,7 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
             self.agent_selection = seats[len(sealed)]
             return
         self._sealed = []
-        self.rewards, self.infos = self._tick(sealed)
+        self.rewards, self.infos = self.play_tick(sealed)
         self._cumulative_rewards = dict(self.rewards)
         self.agent_selection = seats[0]
         if self._episode.game.done():
@@ -346,7 +351,7 @@ class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
         """As the AEC form's. Returns the observations and the infos."""
         self._start(seed, options)
-        return {name: self.observe(name) for name in self.agents}, self._first_infos()
+        return {name: self.observe(name) for name in self.agents}, self.first_infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         """Play a tick. Each action is one of the seat's space, or orders."""
@@ -354,7 +359,7 @@ class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
         strangers = actions.keys() - self._index
         if strangers:
             raise InputError(unknown("seat", strangers.pop(), names))
-        rewards, infos = self._tick([self._orders(name, actions.get(name, [])) for name in names])
+        rewards, infos = self.play_tick([self._orders(name, actions.get(name, [])) for name in names])
         done = self._episode.game.done()
         self.agents = [] if done else self.agents
         observations = {name: self.observe(name) for name in names}

@@ -28,7 +28,7 @@ from scenarios.traffic import TrafficSource
 from scenarios.units import MILLI, micros
 from scenarios.workload import draw_shocks
 
-ENV_VERSION: Final = 2  # rises whenever the rules or the spaces change
+ENV_VERSION: Final = 3  # rises whenever the rules or the spaces change
 
 
 @mypyc_attr(serializable=True)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 500_000_000
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_ROWS = 5_000_000
+ROW_MARKS = (b"\n", b"\r", b"},", b"<node ")  # text, a JSON list and GraphML have one of these for each row
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")  # the quote itself too, so that escaping can be undone
 # How the files that are often mistaken for text open, and what to do with each.
 NOT_TEXT = {
@@ -43,38 +44,51 @@ def _is_packed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _open(path: Path) -> Any:
+def open_bytes(path: Path) -> Any:
+    """For reading, and unpacked if its name ends in .gz."""
     return gzip.open(path) if _is_packed(path) else path.open("rb")
 
 
-def _check_size(path: Path, max_bytes: int, max_lines: float) -> None:
-    """Without holding the file, so that a refusal is quick and small."""
+def check_size(path: Path, max_bytes: int = MAX_FILE_BYTES, max_rows: float = MAX_ROWS) -> int:
+    """The most rows that a file can hold. Raises InputError past a limit, quickly and without holding the file."""
+    if _is_packed(path):
+        max_bytes = min(max_bytes, MAX_UNPACKED_BYTES)
     too_large = InputError(f"{path}: larger than the limit of {max_bytes / 1e6:g} MB")
     if path.stat().st_size > max_bytes:
         raise too_large
     size_bytes = 0
-    lines = 0
-    with _open(path) as file:
+    row_marks = dict.fromkeys(ROW_MARKS, 0)
+    with open_bytes(path) as file:
         while chunk := file.read(1 << 22):
             size_bytes += len(chunk)
-            lines += chunk.count(b"\n")
-            if lines > max_lines:
-                raise InputError(f"{path}: more than the limit of {max_lines:,} rows")
+            for mark in ROW_MARKS:
+                row_marks[mark] += chunk.count(mark)
+            if max(row_marks.values()) > max_rows + 1:  # and a header
+                raise InputError(f"{path}: more than the limit of {max_rows:,} rows")
             if size_bytes > max_bytes:
                 raise too_large
+    return max(row_marks.values())
 
 
-def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES, max_lines: float = math.inf) -> bytes:
-    """A file's content, unpacked if its name ends in .gz. Raises InputError if it is missing or too large."""
-    if _is_packed(path):
-        max_bytes = min(max_bytes, MAX_UNPACKED_BYTES)
+@contextmanager
+def as_input_error(path: Path) -> Iterator[None]:
+    """Turns a failure to read that file into an InputError."""
     try:
-        if not path.is_fifo():  # a pipe can be read only once
-            _check_size(path, max_bytes, max_lines)
-        with _open(path) as file:
-            return bytes(file.read(max_bytes))
+        yield
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES, max_rows: float = math.inf) -> bytes:
+    """A file's content, unpacked if its name ends in .gz. Raises InputError if it is missing or too large."""
+    with as_input_error(path):
+        if not path.is_fifo():  # a pipe can be read only once
+            check_size(path, max_bytes, max_rows)
+        with open_bytes(path) as file:
+            content = bytes(file.read(max_bytes))
+            if file.read(1):
+                raise InputError(f"{path}: larger than the limit of {max_bytes / 1e6:g} MB")
+    return content
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -107,13 +121,23 @@ def to_csv(table: "pd.DataFrame") -> str:
     return table.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
 
 
+def refuse_special_file(path: Path) -> None:
+    """Raises InputError if something other than a plain file is there, which a new file must never replace."""
+    kinds = {"link": path.is_symlink(), "folder": path.is_dir(), "pipe": path.is_fifo(), "device": path.exists()}
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        kind = next(kind for kind, holds in kinds.items() if holds)
+        raise InputError(f"{path} is a {kind}, and an output must be a plain file; choose another place")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A reader sees the old file or the new one, even if this process is killed or the disk fills."""
+    refuse_special_file(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

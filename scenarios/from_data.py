@@ -17,17 +17,17 @@ from scenarios.graphs import analyse
 from scenarios.hardware import GPUS
 from scenarios.loading import build, load, nodes_of
 from scenarios.luck import stream, weighted
-from scenarios.outputs import write_output
+from scenarios.outputs import check_file, write_output
 from scenarios.parsing import validate
 from scenarios.readers.any_file import Contents
 from scenarios.readers.formats.job_table import job_fields
 from scenarios.readers.formats.prices import Prices
 from scenarios.readers.formats.requests import Trace
 from scenarios.readers.job_log import COLUMNS, OPTIONAL, JobLog
-from scenarios.readers.table.columns import key
 from scenarios.schema.base import MAX_GPUS, MAX_TICKS
 from scenarios.schema.jobs import Assumptions
 from scenarios.schema.scenario import Scenario
+from scenarios.tables.columns import key
 from scenarios.units import DAY_S
 
 Fields = dict[str, Any]
@@ -235,8 +235,9 @@ def write_scenario(contents: Contents, path: Path, gpus: int | None) -> list[str
     else:
         raise InputError(f"a file of kind {contents.kind} holds nothing to play, so no scenario was written")
     for taken in (path, beside):
-        if taken.exists():
+        if taken.is_file():
             raise InputError(f"{taken} exists and may hold your edits; remove it or choose another name")
+        check_file(taken)
     _write(fields, table, path, beside)
     return notes
 

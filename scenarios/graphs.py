@@ -1,6 +1,5 @@
 """Job graphs: networkx checks and orders them once, and episodes work from the result."""
 
-import difflib
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -59,28 +58,14 @@ def analyse(jobs: Sequence[tuple[str, Sequence[str]]]) -> JobGraph:
     return JobGraph(order, parents, workflow)
 
 
-def is_graph(given: object) -> bool:
-    """Whether it is a networkx graph. None can exist unless networkx, which is slow to import, has been imported."""
-    networkx = sys.modules.get("networkx")
-    return networkx is not None and isinstance(given, networkx.Graph)
+def jobs_of(given: Any, known: Collection[str]) -> Any:
+    """A networkx graph's nodes as jobs with these fields. Anything else is returned as it is."""
+    networkx = sys.modules.get("networkx")  # it is slow to import, and no graph can exist unless it has been
+    if networkx is None or not isinstance(given, networkx.Graph):
+        return given
+    from scenarios.tables.graph_nodes import node_fields
 
-
-def node_fields(graph: Any, known: Collection[str]) -> list[dict[str, Any]]:
-    """Each node of a DiGraph as a job's fields. Other attributes, such as a colour, are left out.
-
-    Raises ValueError for an undirected graph, and for an attribute that looks like a misspelt field.
-    """
-    if not graph.is_directed():
-        raise ValueError("the graph has no directions; use a networkx DiGraph, with edges from parent to child")
-    for attribute in {str(name) for _, attributes in graph.nodes(data=True) for name in attributes} - set(known):
-        meant = difflib.get_close_matches(attribute, known, n=1, cutoff=0.8)
-        if meant:
-            raise ValueError(f"a node has the attribute {attribute!r}; did you mean {meant[0]!r}?")
-    jobs = []
-    for node, attributes in graph.nodes(data=True):
-        fields = {name: value for name, value in attributes.items() if name in known}
-        jobs.append(fields | {"name": str(node), "depends_on": [str(parent) for parent in graph.pred[node]]})
-    return jobs
+    return node_fields(given, known)
 
 
 @cache

@@ -151,3 +151,12 @@ GPUS = {
 }
 GPUS |= {"A100-SXM-80GB": GPUS["A100"], "H100-SXM": GPUS["H100"], "H200-SXM": GPUS["H200"]}
 BUNDLED_GPUS = tuple(GPUS)  # users add their own to GPUS
+
+# Compute capability, times ten. A family that is not listed is taken to be new enough for anything.
+CAPABILITIES = {"pascal": 60, "volta": 70, "turing": 75, "ampere": 80, "ada": 89}
+BFLOAT16_CAPABILITY = 80
+
+
+def capability(gpu_name: str) -> int:
+    """A GPU's compute capability, times ten, or at least Hopper's."""
+    return CAPABILITIES.get(GPUS[gpu_name].family, 90)

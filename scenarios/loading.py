@@ -13,7 +13,7 @@ BUNDLED = Path(__file__).parent / "bundled"
 
 NAMES_IN_VERSION_1 = {"open_market": "thin_market"}  # what a file of that format meant by `extends`
 
-ScenarioLike = str | Path | Scenario
+ScenarioLike = str | Path | Scenario | Mapping[str, Any]
 
 
 @cache
@@ -23,7 +23,9 @@ def names() -> tuple[str, ...]:
 
 
 def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """A bundled scenario, a YAML file or a Scenario, with overrides such as {"market.reserve": 2}."""
+    """A bundled scenario, a YAML file, a Scenario or its fields, with overrides such as {"market.reserve": 2}."""
+    if isinstance(scenario, Mapping):
+        return build(dict(scenario), str(scenario.get("name", "scenario")), overrides)
     if isinstance(scenario, Scenario):
         if not overrides:
             return scenario
@@ -119,7 +121,7 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
         if trail[-1:] == ("service",) and isinstance(node.get("trace"), str):
             from scenarios.readers.formats.requests import read_requests
 
-            read = read_requests(folder / node["trace"]).service_fields
+            read = read_requests(folder / node["trace"], has_options=False).service_fields
         rest = {key: value for key, value in node.items() if not (read and key == "trace")}
         return read | {key: _read_named_files(value, folder, (*trail, key)) for key, value in rest.items()}
     if isinstance(node, list) and trail == ("jobs",):
@@ -141,10 +143,9 @@ def _read_named_files(node: Any, folder: Path, trail: tuple[str, ...] = ()) -> A
 
             return read_listed_jobs(folder / node)
         case (*_, "graphs", "*"):
-            from scenarios.readers.any_file import read_job_log
+            from scenarios.readers.any_file import read_stages
 
-            jobs = read_job_log(folder / node).jobs
-            return jobs[["name", "depends_on", "gpus", "duration_s"]].to_dict("records")
+            return read_stages(folder / node)
         case ("market", "reserve" | "term_reserve") if Path(node).suffix == ".json":
             from scenarios.readers.formats.prices import read_prices
 

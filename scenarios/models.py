@@ -44,6 +44,8 @@ class Llm:
     scale_block: int = 0  # weights that share a scale, and so cannot be split between GPUs
 
     remote_code: int = 0  # 1 if the checkpoint brings Python code of its own
+    multimodal: int = 0  # 1 if it takes images or sound too
+    least_capability: int = 0  # the compute capability, times ten, that its number formats need
 
     def named(self, label: str) -> str:
         """A name that holds the shape, so that a scenario or a record needs no file beside it."""
@@ -137,6 +139,7 @@ LLMS = {
         checkpoint_bits=4,
         common_bytes=1_911_029_760,  # attention stays at 16 bits
         routed_bytes=60_914_073_600,  # MXFP4 takes 4.25 bits a weight, with its scales
+        least_capability=80,
     ),
 }
 # For each bundled shape, a checkpoint on Hugging Face that has it.

@@ -7,6 +7,8 @@ replace. Any other was edited, or was never ours: a command refuses to start, or
 import hashlib
 import json
 import logging
+import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,7 +19,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from scenarios.errors import InputError
-from scenarios.files import replacing, write_atomically
+from scenarios.files import refuse_special_file, replacing, write_atomically
 
 RECEIPTS = ".gpu-market"
 RECEIPT_VERSION = 1
@@ -75,6 +77,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
 
 def make_room(path: Path, digest: str) -> None:
     """Call it just before content with this SHA-256 takes the place of `path`."""
+    refuse_special_file(path)
     digests = [digest]
     if path.is_file() and (old_digest := _digest(path)) != digest:
         if _is_ours(path):
@@ -86,15 +89,17 @@ def make_room(path: Path, digest: str) -> None:
 
 def remove_output(path: Path) -> None:
     """Delete a file that is out of date, or move it aside if it is not ours."""
-    if path.is_file() and not _is_ours(path):
+    if path.is_symlink() or (path.is_file() and not _is_ours(path)):
         _move_aside(path)
     path.unlink(missing_ok=True)
     _receipt(path).unlink(missing_ok=True)
 
 
 def check_file(path: Path, inputs: Inputs = ()) -> None:
-    """Raise InputError if writing there would replace one of the command's inputs, or anything of the user's."""
+    """Raise InputError if writing there would fail, or replace an input of the command or anything of the user's."""
     _refuse_input(path, inputs)
+    refuse_special_file(path)
+    _check_writable(path.parent, f".{path.name}.partial")
     if not path.is_file() or _is_ours(path):
         return
     if _receipt(path).exists():
@@ -105,6 +110,10 @@ def check_file(path: Path, inputs: Inputs = ()) -> None:
 def check_folder(folder: Path, kind: FolderKind, inputs: Inputs = ()) -> None:
     """As `check_file`, for everything that a command would write into a folder."""
     inputs = list(inputs)
+    _check_writable(folder, RECEIPTS)
+    for name in (*kind.written, kind.sign):
+        if name:
+            refuse_special_file(folder / name)
     is_signed = _is_signed(folder, kind)
     patterns = [*kind.written]
     if kind.sign and not is_signed:
@@ -155,6 +164,16 @@ def claimed_if_given(out: str | Path | None, kind: str, inputs: Inputs = ()) -> 
         yield Path(out)
 
 
+def _check_writable(folder: Path, name: str) -> None:
+    """Try it, in the nearest folder that exists, so that a long run does not fail at its end."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    try:
+        with tempfile.TemporaryDirectory(dir=existing) as trial:
+            Path(trial, name).touch()
+    except OSError as error:
+        raise InputError(f"cannot write in {existing}: {error.strerror}") from None
+
+
 def _receipt(path: Path) -> Path:
     return path.parent / RECEIPTS / f"{path.name}.json"
 
@@ -190,7 +209,7 @@ def _refuse_input(path: Path, inputs: Inputs) -> None:
 def _move_aside(path: Path) -> None:
     for number in count(1):
         aside = path.with_name(f"{path.stem}.kept-{number}{path.suffix}")
-        if not aside.exists():
+        if not os.path.lexists(aside):
             path.rename(aside)
             logging.getLogger(__name__).warning("%s may hold your edits, so it is kept as %s.", path, aside.name)
             return

@@ -177,6 +177,7 @@ class _Stream:
         self.built: dict[tuple[int, bool], _Template] = {}  # chains and forks, by size and whether they fork
         self.due_s = scenario.ticks * scenario.tick_s if scenario.job_rules.due_by_end else math.inf
         self.drawn = 0
+        self.whole_gpu_hours = 0.0  # of the latest workflow, with what was done before the episode
         self.last_speeds: list[float] = []  # like jobs share one list
         # Each job reads these, and a compiled attribute is far quicker to read than the spec's.
         self.cpus_per_gpu = float(spec.cpus_per_gpu)
@@ -225,17 +226,28 @@ class _Stream:
             gpu_hours += plans[index].gpus * plans[index].duration_s / HOUR_S
         kept = len(plans) - first
         final_share = spec.final_value_share if kept > 1 else 1.0
+        stated_share = self._share_of_stated_value(plans[first:], template, gpu_hours) if arrival_s < 0.0 else 1.0
         for index in range(kept):
             plan = plans[first + index]
             if plan.value < 0.0:
                 share = final_share if index == kept - 1 else (1.0 - final_share) / (kept - 1)
                 plan.value = rate * gpu_hours * share
+            else:
+                plan.value *= stated_share
             plan.arrival_s = max(arrival_s, 0.0)
             plan.deadline_s = min(arrival_s + allowed_s, self.due_s)
             plan.cpus = self.cpus_per_gpu * plan.gpus
             plan.ram_gb = self.ram_gb_per_gpu * plan.gpus
             plan.priority = self.priority
             plan.vram_gb = self.vram_gb
+
+    def _share_of_stated_value(self, left: list[JobPlan], template: _Template, gpu_hours_left: float) -> float:
+        """A workflow in progress is worth no more than its work left, even if all its value sits on its last job."""
+        value_left = sum([max(plan.value, 0.0) for plan in left], 0.0)
+        if value_left == 0.0:
+            return 1.0
+        whole_value = sum([max(value, 0.0) for value in template.values], 0.0)
+        return min(whole_value * gpu_hours_left / self.whole_gpu_hours / value_left, 1.0)
 
     def _add_jobs(self, plans: list[JobPlan], template: _Template, arrival_s: float) -> float:
         """Add one workflow's jobs, and return when it would end on a cluster without limits."""
@@ -244,6 +256,7 @@ class _Stream:
         shortest_s, longest_s = self.spec.duration_s
         workflow = len(plans)
         self.drawn += 1
+        self.whole_gpu_hours = 0.0
         finish_s: list[float] = []
         position: list[int] = []
         last_s = arrival_s
@@ -256,6 +269,7 @@ class _Stream:
             for parent in parents:
                 start_s = max(start_s, finish_s[parent])
             end_s = start_s + (template.durations_s[index] or uniform(luck, shortest_s, longest_s))
+            self.whole_gpu_hours += self.gangs[gang] * (end_s - start_s) / HOUR_S
             finish_s.append(end_s)
             last_s = max(last_s, end_s)
             # Work done before the episode is left out, and its share of the value with it.
@@ -266,6 +280,8 @@ class _Stream:
                 if parents:
                     plan.parents = [position[parent] for parent in parents if position[parent] >= 0]
                 plan.value = template.values[index]
+                if start_s < 0.0 and plan.value > 0.0:
+                    plan.value *= end_s / (end_s - start_s)
                 if self.usable[gang] != usable_before:
                     usable_before = self.usable[gang]
                     usable_speeds = [speed if fits else 0.0 for speed, fits in zip(speeds, usable_before)]

@@ -90,7 +90,7 @@ def test_a_released_training_run_resumes(release, cli, tmp_path):
 
 
 def test_the_released_environment_names_still_make_one():
-    assert pettingzoo.make("aec", "gpu_market-v0").possible_agents == list(load().seats)
+    assert pettingzoo.make("aec", "gpu_market-v3").possible_agents == list(load().seats)
     assert gymnasium.make("agents.learning.single_seat:GpuMarket-v1").reset(seed=0)[0].shape == (154,)
 
 

@@ -1,21 +1,23 @@
 """Going back into a finished episode, and asking what would have happened."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from agents.analysis.evaluation import interval
-from agents.catalogue import StrategyLike, names
-from agents.match import Match, Seating
+from agents.catalogue import Recipe, names, recipe
+from agents.global_generators import GlobalGenerators
+from agents.match import Match, Seated, Seating
 from market_env.game import ENV_VERSION
 from market_env.market.resolving import MechanismLike
 from market_env.orders import Order
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import notebook_html
-from market_env.records.result import Result, older_rules
+from market_env.records.result import Result, StoredSeating, older_rules
 from market_env.views.market import View
 from scenarios.errors import InputError
 
@@ -37,18 +39,56 @@ class recorded_orders:
         return self
 
 
-def _stored_seating(result: Result, given: list[dict[str, list[Order]]], known: Seating) -> dict[str, StrategyLike]:
-    """A record holds no code, so only bundled strategies can be seated again."""
-    seating: dict[str, StrategyLike] = {}
-    for seat, outcome in result.summary["seats"].items():
-        name = outcome["strategy"]
-        is_bundled = name.partition(":")[0] in names() and seat not in result.summary.get("not_bundled", ())
-        if not is_bundled and seat not in known:
-            log.warning("The record does not hold %s, so %s repeats its recorded orders. Pass it in seats.", name, seat)
-            seating[seat] = recorded_orders([orders[seat] for orders in given])
-        elif name != result.scenario.seats[seat].strategy:
-            seating[seat] = name
-    return seating
+Given = list[dict[str, list[Order]]]  # every seat's orders, by tick
+
+
+def _seatings(result: Result, given: Given, known: Seating, begin: Callable[[Seating], Match]) -> list[Seated]:
+    """Who had each seat. A stored record holds no code, so only bundled strategies can be seated again."""
+    stored = result.seatings or _unrecorded_seatings(result, given, begin)
+    seatings = []
+    for position, seating in enumerate(stored):
+        seat = seating.seat
+        if seat in known:
+            continue
+        if result.players:
+            strategy = result.players["recipes"][position]
+        elif seating.script in names():
+            strategy = Recipe(str(seating.script), seating.params, seating.name)
+        else:
+            message = "The record does not hold %s, so %s repeats its recorded orders. Pass it in seats."
+            log.warning(message, seating.name, seat)
+            strategy = recipe(recorded_orders([orders[seat] for orders in given]))
+        seatings.append(Seated(seating.tick, seat, strategy))
+    return seatings + [Seated(0, seat, recipe(strategy)) for seat, strategy in known.items()]
+
+
+def _unrecorded_seatings(result: Result, given: Given, begin: Callable[[Seating], Match]) -> list[StoredSeating]:
+    """Before format 4 a record has only names. Where a name is the scenario's own, its orders show who played."""
+    named = {seat: outcome["strategy"] for seat, outcome in result.summary["seats"].items()}
+    specs = result.scenario.seats
+    own_code = result.summary.get("not_bundled", ())
+    as_scenario = [seat for seat in named if named[seat] == specs[seat].strategy and seat not in own_code]
+    in_doubt = {seat: named[seat] for seat in as_scenario if specs[seat].params or specs[seat].shift}
+    if in_doubt:
+        scripted, by_name = (_agreeing_ticks(begin(seats), given, in_doubt) for seats in ({}, in_doubt))
+        as_scenario = [seat for seat in as_scenario if scripted[seat] >= by_name[seat]]
+    seatings = []
+    for seat in [seat for seat in named if seat not in as_scenario]:
+        is_bundled = named[seat].partition(":")[0] in names() and seat not in own_code
+        script = named[seat].partition(":")[0] if is_bundled else None
+        params = dict(recipe(named[seat]).params) if is_bundled else {}
+        seatings.append(StoredSeating(tick=0, seat=seat, name=named[seat], script=script, params=params))
+    return seatings
+
+
+def _agreeing_ticks(match: Match, given: Given, seats: Collection[str]) -> Counter[str]:
+    """By seat, the ticks in which its strategy would have given the recorded orders."""
+    agreeing: Counter[str] = Counter()
+    for orders in given:
+        for seat in seats:
+            agreeing[seat] += [order.to_json() for order in match.orders(seat)] == [o.to_json() for o in orders[seat]]
+        match.step(orders)
+    return agreeing
 
 
 def match_at(
@@ -64,9 +104,17 @@ def match_at(
         raise InputError(f"the episode's ticks run from 0 to {len(given)}, so there is no tick {tick}")
     if given and result.holdings.empty:
         raise InputError("it was played with record=False, so its orders are not known")
-    players = result.players or {"seats": _stored_seating(result, given, seats or {})}
-    arguments: dict[str, Any] = players | {"seats": {**players["seats"], **(seats or {})}} | options
-    match = Match(result.scenario_under(mechanism), result.summary["seed"], redraws=result.redraws(), **arguments)
+    options = {"serving_backend": result.players.get("backend"), "redraws": result.redraws()} | options
+    scenario = result.scenario_under(mechanism)
+
+    def begin(seating: Seating) -> Match:
+        return Match(scenario, result.summary["seed"], seating, **options)
+
+    seatings = _seatings(result, given, seats or {}, begin)
+    match = begin({seated.seat: seated.recipe for seated in seatings if seated.tick == 0})
+    for seated in seatings:
+        if seated.tick:
+            match.seat(seated.seat, seated.recipe, seated.tick)
     for orders in given[:tick]:
         for seat in orders:
             match.orders(seat)
@@ -117,6 +165,7 @@ def what_if(
     """Play on from a match with and without a change, on each of many futures. The match is left as it is.
 
     `orders` take the place of those seats' orders in this one tick. `seats` take those seats from here on.
+    Raises InputError if the match does not play the same way twice.
     """
     changed = [*(orders or {}), *(seats or {})]
     if not changed or match.done or futures < 2:
@@ -124,15 +173,25 @@ def what_if(
     for seat in changed:
         match.position(seat)
 
+    def scores_on(seed: int | None, is_changed: bool) -> dict[str, float]:
+        # A strategy that draws from a global generator gets the same draws in both branches.
+        with GlobalGenerators(abs(seed or 0)).in_place():
+            branch = match.fork(seats if is_changed else None, seed, record=False)
+            if is_changed:
+                for seat in orders or {}:
+                    branch.orders(seat)  # so that a strategy with memory still sees the tick
+                branch.step(orders)
+            return branch.run().scores()
+
     def gains_on(seed: int | None) -> dict[str, float]:
-        without = match.fork(seed=seed, record=False).run().scores()
-        branch = match.fork(seats, seed, record=False)
-        for seat in orders or {}:
-            branch.orders(seat)  # so that a strategy with memory still sees the tick
-        branch.step(orders)
-        with_change = branch.run().scores()
+        without, with_change = scores_on(seed, False), scores_on(seed, True)
         return {name: with_change[name] - without[name] for name in (*match.scenario.seats, "welfare")}
 
+    if scores_on(None, False) != scores_on(None, False):
+        raise InputError(
+            "two unchanged forks of this match end differently, so a gain would mean nothing. A strategy or mechanism "
+            "keeps state outside its object, or uses the clock or an unseeded generator; keep that state on self"
+        )
     # Below zero, so that no future repeats the draws of an episode's own seed.
     gains = pd.DataFrame([gains_on(-1 - future) for future in range(futures)])
     seat = changed[0]

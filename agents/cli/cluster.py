@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 
 
 @click.command()
@@ -26,9 +27,9 @@ def fit(log: Path, as_json: bool, **options: Any) -> None:
         return
     for grouping in ("part", "week", "team", "GPUs, up to"):
         common.print_frame(fitted.waits(grouping))
-    click.echo(fitted)
+    echo(fitted)
     if fitted.report:
-        click.echo(f"Report: {fitted.report}")
+        echo(f"Report: {fitted.report}")
 
 
 @click.command()
@@ -53,10 +54,10 @@ def compare(
     if as_json:
         common.print_json(compared.summary())
         return
-    click.echo("\n".join(compared.study.notes))
+    echo("\n".join(compared.study.notes))
     if not compared.study.has_no_verdict:
         common.print_frame(compared.table())
-    click.echo(f"{compared}\nReport: {compared.report}")
+    echo(f"{compared}\nReport: {compared.report}")
 
 
 DOLLARS = click.FloatRange(0, 1e6)
@@ -88,9 +89,9 @@ def capacity(scenario: str, changes: dict[str, str], as_json: bool, **options: A
         common.print_json(found.summary())
         return
     common.print_frame(found.table())
-    click.echo("\n".join([*found.notes, found.answer()]))
+    echo("\n".join([*found.notes, found.answer()]))
     if found.report:
-        click.echo(f"Report: {found.report}")
+        echo(f"Report: {found.report}")
 
 
 COMMANDS = (fit, compare, capacity)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agents.cli.terminal import echo, plain
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -110,7 +112,7 @@ def scenario_from(
     scenario = under(load(name, overrides(given)), mechanism)
     if scripted:
         for note in untuned_notes(mechanism_of(scenario)):
-            click.echo(note, err=True)
+            echo(note, err=True)
     return scenario
 
 
@@ -136,9 +138,10 @@ def print_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> N
     cells = [list(row) for row in rows]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
-        table.add_column(str(name), justify="left" if cells and is_words(cells[0][index]) else "right", overflow="fold")
+        is_text = bool(cells) and is_words(cells[0][index])
+        table.add_column(Text(plain(name)), justify="left" if is_text else "right", overflow="fold")
     for row in cells:
-        table.add_row(*(Text(cell_text(cell)) for cell in row))
+        table.add_row(*(Text(plain(cell_text(cell))) for cell in row))
     console = Console()
     console.width = console.width if console.is_terminal else 140
     console.print(table)

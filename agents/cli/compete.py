@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import command, echo
 
 role = click.option(
     "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"
@@ -66,7 +67,7 @@ def tournament(
         common.print_json(held.summary())
         return
     common.print_frame(held.table())
-    click.echo("\n".join([*held.remarks(), f"Report: {held.report}"]))
+    echo("\n".join([*held.remarks(), f"Report: {held.report}"]))
 
 
 @click.command()
@@ -78,7 +79,7 @@ def new(file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x") as target:
         target.write((Path(__file__).parents[1] / "tournament" / "starter.py").read_text())
-    click.echo(f"Wrote {file}. Next: gpu-market check {file}")
+    echo(f"Wrote {file}. Next: {command('check', file)}")
 
 
 @click.command()
@@ -102,7 +103,7 @@ def check(file: str, role: str | None, limit_s: float, **allowed: Any) -> None:
     click.get_current_context().call_on_close(close_launchers)
     failed = 0
     for finding in conformance.check(entry, role or Player(entry, custody).roles()[0], custody):
-        click.echo(f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}")
+        echo(f"{'ok  ' if finding.passed else 'FAIL'} {finding.check}{finding.detail and f': {finding.detail}'}")
         failed += not finding.passed
     if failed:
         raise click.ClickException(f"{file} failed {failed} of the checks")

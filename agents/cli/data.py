@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import command, echo
 
 
 @click.command("import")
@@ -32,7 +33,9 @@ def import_(file: Path, out: Path | None, gpus: int | None, as_json: bool, **rea
     read["ignored_columns"] = ", ".join(read["ignored_columns"]) or "none"
     figures = [*read.items()][:3] + [(f"dropped: {why}", count) for why, count in dropped.items()] + [*read.items()][3:]
     common.print_table((file.name, ""), [(name, cell_text(value)) for name, value in figures])
-    click.echo("\n".join([*notes, *([f"Wrote {out}; play it with `gpu-market run {out}`."] if out else [])]))
+    echo("\n".join(notes))
+    if out:
+        echo(f"Wrote {out}. Play it with: {command('run', out)}")
 
 
 @click.command()

@@ -3,6 +3,7 @@
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 from agents.progress import progress_bar
 
 
@@ -22,7 +23,7 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
     if strategy is None:
         episode = tasks.TaskEpisode(task_id, seed)
         schema = order_json.order_schema(order_json.open_orders(episode.view))
-        common.print_json({"text": episode.text, "schema": schema}) if as_json else click.echo(episode.text)
+        common.print_json({"text": episode.text, "schema": schema}) if as_json else echo(episode.text)
         return
     with catalogue.blaming([strategy]):
         outcomes = [tasks.played(chosen_task, at, strategy) for at in progress_bar(seeds, episodes)]
@@ -30,7 +31,7 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
     if as_json:
         common.print_json({"task": task_id, "score": sum(scores) / episodes, "scores": scores})
     else:
-        click.echo(
+        echo(
             f"Mean score {sum(scores) / episodes:.2f}."
             if episodes > 1
             else tasks.feedback(chosen_task, seed, *outcomes)

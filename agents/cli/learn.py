@@ -1,11 +1,13 @@
 """The commands that train, tune and score strategies."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 from agents.progress import progress_bar
 
 
@@ -64,7 +66,7 @@ def train(
         common.print_json(trained.summary())
         return
     common.print_frame(trained.table())
-    click.echo(f"Policy: {trained.policy}\nLearning curve: {trained.policy.with_name('learning_curve.png')}")
+    echo(f"Policy: {trained.policy}\nLearning curve: {trained.policy.with_name('learning_curve.png')}")
 
 
 @click.command()
@@ -105,7 +107,7 @@ def tune(
         common.print_json(figures | {"strategy": written, "params": dict(best.params)})
     else:
         _show(figures | {"strategy": "tuned", "against": "before"})
-        click.echo(written)
+        echo(shlex.quote(written))
 
 
 def _seed_range(_context: Any, _option: Any, given: str) -> range:
@@ -172,7 +174,7 @@ def export(checkpoint: Path, out: Path, module: str | None) -> None:
 
     policy = exporting.export(checkpoint, module)
     policy.save(out)
-    click.echo(f"Wrote {out}, which plays {', '.join(policy.by_role)} on the {policy.spaces.name} spaces.")
+    echo(f"Wrote {out}, which plays {', '.join(policy.by_role)} on the {policy.spaces.name} spaces.")
 
 
 @click.command()
@@ -220,7 +222,7 @@ def explain(
     if as_json:
         common.print_json(found.to_json())
         return
-    click.echo(found)
+    echo(found)
     blocks = found.by_hour.groupby(found.by_hour.index * 6 // max(len(found.by_hour), 1))
     for table in (*tables.values(), blocks.agg(from_hour=("hour", "min"), gain=("gain", "sum")), found.bids):
         if len(table):
@@ -266,7 +268,7 @@ def dataset(strategy: str, dataset_id: str, scenario: str, seat: str | None, see
 
     with catalogue.blaming([strategy]):
         written = write_dataset(strategy, dataset_id, scenario, seat, progress_bar(seeds, len(seeds)))
-    click.echo(f"Wrote {written.total_steps:,} steps. Load them with minari.load_dataset({dataset_id!r}).")
+    echo(f"Wrote {written.total_steps:,} steps. Load them with minari.load_dataset({dataset_id!r}).")
 
 
 COMMANDS = (train, export, tune, evaluate, explain, benchmark, dataset)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 from agents.progress import progress_bar
 
 
@@ -106,9 +107,9 @@ def exploit(
         return
     if rows:
         _show_deviations(rows)
-    click.echo(f"{best['sentence']}\nWrote {out}, which `gpu-market evaluate` plays.")
+    echo(f"{best['sentence']}\nWrote {out}, which `gpu-market evaluate` plays.")
     if learned:
-        click.echo(f"A trained best response, in {learned['file']}: {learned['sentence']}")
+        echo(f"A trained best response, in {learned['file']}: {learned['sentence']}")
 
 
 @click.command()
@@ -137,7 +138,7 @@ def equilibrium(
     with Workers(workers) as pool:
         found = equilibria.equilibrium(loaded, seeds=seeds, rounds=rounds, workers=pool, track=progress_bar)
     if not found["settled"]:
-        click.echo("It did not settle, so these figures are no equilibrium. Try more --rounds or --seeds.", err=True)
+        echo("It did not settle, so these figures are no equilibrium. Try more --rounds or --seeds.", err=True)
     if as_json:
         common.print_json(found)
         return
@@ -146,7 +147,7 @@ def equilibrium(
     ]
     common.print_table(("seat", "strategy", "reward ($)", "could still gain ($)"), rows)
     welfare, price = (with_interval(found[name], found[f"{name}_ci95"]) for name in ("welfare", "mean_price"))
-    click.echo(f"Welfare ${welfare}, mean price ${price}. One seat could still gain {found['regret_share']:.1%}.")
+    echo(f"Welfare ${welfare}, mean price ${price}. One seat could still gain {found['regret_share']:.1%}.")
 
 
 COMMANDS = (exploit, equilibrium)

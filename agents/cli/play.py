@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 
 if TYPE_CHECKING:
     from market_env.records.result import Result
@@ -42,7 +43,7 @@ def _scenario(
         from scenarios.from_data import row_count_note, trace_overrides
         from scenarios.readers.formats.requests import read_requests
 
-        trace = read_requests(requests, reading["time_unit"])
+        trace = read_requests(requests, **reading)
         budget = {} if name else {"seats.tenant_0.budget": 1e9}
         played = budget | trace_overrides(trace, scenario)
         scenario = load(scenario, {key: value for key, value in played.items() if key not in changes})
@@ -51,7 +52,7 @@ def _scenario(
 
 
 def _show(result: "Result", notes: list[str]) -> None:
-    click.echo(repr(result))
+    echo(repr(result))
     seats = result.summary["seats"]
     specs = result.scenario.seats
     common.print_table(
@@ -72,17 +73,17 @@ def _show(result: "Result", notes: list[str]) -> None:
     for name, outcome in seats.items():
         if served := outcome.get("requests"):
             counts = ", ".join(f"{served[key]:,} {key}" for key in ("arrived", "served", "dropped", "waiting"))
-            click.echo(f"{name}'s requests: {counts}; {served['slo_compliance']:.1%} within the SLO")
+            echo(f"{name}'s requests: {counts}; {served['slo_compliance']:.1%} within the SLO")
     for note in notes:
-        click.echo(note)
+        echo(note)
 
 
 def _save(result: "Result", out: Path, notes: list[str]) -> None:
     from market_env.watching.report import write_report
 
     if aside := result.save(out):
-        click.echo(f"{out} held another episode, which is now in {aside}.", err=True)
-    click.echo(f"Report: {write_report(result, out / 'report.html', notes)}", err=True)
+        echo(f"{out} held another episode, which is now in {aside}.", err=True)
+    echo(f"Report: {write_report(result, out / 'report.html', notes)}", err=True)
 
 
 @click.command()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agents.cli import common
+from agents.cli.terminal import echo
 from agents.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def _warn(runs: "list[Run]", profile: "Profile") -> None:
         tokens = run.input_tokens + run.output_tokens
         sentences += caveats(run.gpu, run.model, run.engine, profile, speculates, run.tp, tokens)
     for sentence in dict.fromkeys(sentences):
-        click.echo(sentence, err=True)
+        echo(sentence, err=True)
 
 
 @click.group()
@@ -55,7 +56,7 @@ def predict(runs: Path, profile: Path | None) -> None:
     predicted = predict_runs(rows, _profile(profile)).round(3)
     _warn(rows, _profile(profile))
     cells = table.cells.set_axis(table.header, axis=1)
-    click.echo(to_csv(cells.assign(**{f"pred_{name}": predicted[:, i] for i, name in enumerate(MEASURES)})), nl=False)
+    echo(to_csv(cells.assign(**{f"pred_{name}": predicted[:, i] for i, name in enumerate(MEASURES)})), nl=False)
 
 
 @serving.command()
@@ -92,7 +93,7 @@ def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deploy
         if np.isfinite(old).any()
     ]
     common.print_table(("measure", "runs", "median error before (%)", "after (%)"), rows)
-    click.echo(f"Fitted to {len(runs)} of {len(read)} rows, and wrote {out}. Errors on other runs will be larger.")
+    echo(f"Fitted to {len(runs)} of {len(read)} rows, and wrote {out}. Errors on other runs will be larger.")
 
 
 def _measured_runs(files: tuple[Path, ...], deployment: dict[str, Any]) -> "list[Run]":
@@ -114,7 +115,7 @@ def _measured_runs(files: tuple[Path, ...], deployment: dict[str, Any]) -> "list
         results = read_results(path, deployment)
         runs += results.runs
         for sentence in dict.fromkeys(results.inferred):
-            click.echo(sentence)
+            echo(sentence)
     return runs
 
 
@@ -171,9 +172,9 @@ def measure(
         raise click.ClickException(f"every run had failures, the first from {rows.cause[0]}, so nothing was written")
     write_output(out, to_csv(rows.assign(**deployment)))
     common.print_table(rows.columns[1:], rows.iloc[:, 1:].astype(object).fillna("").itertuples(index=False))
-    click.echo(f"Wrote {out}.")
+    echo(f"Wrote {out}.")
     if not deployment["gpu"] or not deployment["model"]:
-        click.echo("Fill in its gpu and model.")
+        echo("Fill in its gpu and model.")
 
 
 @serving.command()
@@ -196,7 +197,7 @@ def measure(
 @click.option("--checkpoint", metavar="NAME|FOLDER", help="What the printed command loads.  [default: from --model]")
 @click.option("--fp8", is_flag=True, help="Also try 8-bit weights.")
 @click.option("--prefix-share", type=click.FloatRange(0, 1), default=0.0, help="If the trace has no block ids.")
-@common.time_unit
+@common.reading
 @profile
 @click.option("--out", type=common.FILE, help="An HTML page, with cost against compliance.")
 @common.as_json
@@ -234,7 +235,8 @@ def plan(
         "slo_tpot_ms": asked["tpot_ms"],
         "timeout_s": 10 + asked["ttft_ms"] / 1e3,
     }
-    service = validate(Service, fields | read_requests(requests, asked["time_unit"]).service_fields, "plan")
+    trace = read_requests(requests, asked["columns"], asked["day_first"], asked["timezone"], asked["time_unit"])
+    service = validate(Service, fields | trace.service_fields, "plan")
     limits = Limits(asked["share"], asked["max_gpus"], asked["gpus_per_node"], asked["fp8"])
     search = Search(service, listed_prices or PRICES, limits).run(progress_bar)
     report = PlanReport(search, asked["api_price"], asked["checkpoint"] or checkpoint_of(model))
@@ -247,4 +249,4 @@ def plan(
     if summary["best"]:
         columns = ("gpu", "gpus", "tp", "dollars_per_hour", "slo_compliance")
         common.print_table(columns, ([option[name] for name in columns] for option in summary["confirmed"]))
-    click.echo("\n".join(report.lines()))
+    echo("\n".join(report.lines()))

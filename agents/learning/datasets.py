@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from agents.analysis.evaluation import usual_seat
 from agents.catalogue import StrategyLike, recipe
+from agents.learning.single_seat import ID
 from agents.match import Match
 from market_env.spaces.dials import DialSpaces
-from market_env.spaces.gym import action_space, as_array, observation_space
+from market_env.spaces.gym import as_array
 from market_env.spaces.roles import FULL
 from scenarios.errors import InputError
 from scenarios.loading import ScenarioLike, load
@@ -26,7 +28,8 @@ def write_dataset(
     """Write the dataset, such as `gpu-market/planner-v0`, where Minari keeps them, and return it.
 
     The strategy's orders become the nearest action of the `full` spaces, and that action is what is played. So each
-    episode repeats exactly in the environment from its seed. Raises InputError if the id is taken.
+    episode repeats exactly in the environment from its seed. Raises InputError, before anything is played, if the id
+    is taken or is not of that form.
     """
     try:
         import minari
@@ -35,10 +38,16 @@ def write_dataset(
         raise InputError('datasets need Minari: pip install "gpu-market[datasets]"') from None
 
     loaded = load(scenario)
+    _check_id(dataset_id)
+    if loaded.own_mechanism is not None:
+        raise InputError("a dataset names its environment, so it cannot be played under a mechanism of your own")
     player = recipe(strategy)
     seat = seat or usual_seat(loaded, player.roles)
     role_spaces = FULL.of(role_of(seat))
     assert isinstance(role_spaces, DialSpaces)
+    # The dataset holds the scenario itself, so that it needs no file of the user's to give its environment back.
+    fields = loaded.model_dump(mode="json", exclude_defaults=True)
+    env = gymnasium.make(ID, scenario=fields, seat=seat, spaces=FULL.name)
     episodes = []
     for seed in seeds:
         match = Match(loaded, seed, {seat: player}, record=False)
@@ -62,14 +71,29 @@ def write_dataset(
                 truncations=[False] * len(rewards),
             )
         )
+    if not episodes:
+        raise InputError("a dataset needs at least one seed")
     try:
         return minari.create_dataset_from_buffers(
             dataset_id,
             episodes,
-            observation_space=observation_space(role_of(seat), FULL),
-            action_space=action_space(role_of(seat), FULL),
+            env=env,
+            eval_env=env,
             algorithm_name=player.name,
             description=f"{player.name} as {seat} of {loaded.name}, on the full spaces",
         )
     except ValueError as error:
         raise InputError(f"{dataset_id}: {error}") from None
+
+
+def _check_id(dataset_id: str) -> None:
+    """Minari makes the folder before it looks at the id, and an empty folder then breaks its list of datasets."""
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
+
+    try:
+        parse_dataset_id(dataset_id)
+    except (ValueError, TypeError):
+        raise InputError(f"{dataset_id!r} is not a dataset's id, such as mine/planner-v0, with its version") from None
+    if get_dataset_path(dataset_id).exists():
+        raise InputError(f"{dataset_id}: a dataset of that id already exists; choose another version")

@@ -147,7 +147,7 @@ def sample(task: Sampling) -> dict[str, Rows]:
     """A batch for each network."""
     twins = twins_for(task.learners)
     seeds = [seed for seed in task.seeds for _ in range(twins)]
-    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces)
+    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces, infos=False)
     seats_of: dict[str, list[str]] = {}
     for seat in env.agents:
         seats_of.setdefault(network_for(task.policy.by_role, seat), []).append(seat)

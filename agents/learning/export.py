@@ -103,12 +103,21 @@ def _check_layers(module: Any, weights: Weights, name: str) -> None:
         raise InputError(f"{name} computes more than its layers show: {SUPPORTED}")
 
 
+def _checkpoint_holding(module: Path, searched: Path) -> Path:
+    """The outermost folder that RLlib wrote around a module's. Each of them says how to make its object."""
+    around = [folder for folder in (module, *module.parents) if folder.is_relative_to(searched)]
+    return [module, *(folder for folder in around if (folder / "class_and_ctor_args.pkl").exists())][-1]
+
+
 def export(checkpoint: Path, only: str | None = None) -> Policy:
     """A checkpoint is made of pickles, which run code, so give it only your own. `only` picks one module by its id."""
     found = [path.parent for path in sorted(checkpoint.rglob("module_state.p*"))]
-    folders = {
-        module_id.name: module_id for module_id in found if all(module_id != other.parent for other in found)
-    }  # not their container
+    found = [folder for folder in found if all(folder != other.parent for other in found)]  # not their container
+    saved = sorted({_checkpoint_holding(folder, checkpoint) for folder in found})
+    if len(saved) > 1:
+        listed = ", ".join(str(folder) for folder in saved[:5])
+        raise InputError(f"{checkpoint} holds {len(saved)} checkpoints; give one of them, such as {listed}")
+    folders = {folder.name: folder for folder in found}
     if not folders:
         raise InputError(f"{checkpoint}: found no RLlib module there; give the folder that save_to_path() wrote")
     if only is not None and only not in folders:

@@ -50,7 +50,7 @@ def joined(batches: list[Batch]) -> Batch:
 
 def _in_step(task: Sampling) -> dict[str, Batch]:
     seeds = [seed for seed in task.seeds for _ in range(TWINS)]
-    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces)
+    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces, infos=False)
     luck = np.random.default_rng(seeds[0])
     steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
     observations = env.reset(seeds)[0]

@@ -1,18 +1,20 @@
 """A Gymnasium environment for one seat among scripted rivals. It wraps the Parallel one."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+import numpy as np
+from gymnasium.vector import SyncVectorEnv
 
 from agents.environments import parallel_env
 from agents.match import Seating
-from agents.vector import vector_env
 from market_env.environments import Scenarios
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import Observation
+
+ID = "GpuMarket-v1"
 
 
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
@@ -42,13 +44,19 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         """Begin the episode of that seed, or without one, a drawn episode that no evaluation uses."""
         super().reset(seed=seed)
         observations, infos = self.parallel.reset(seed, options)
-        return observations[self.seat], infos[self.seat]
+        return observations[self.seat], dict(infos[self.seat])
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play one tick."""
         by_seat = self.parallel.step({self.seat: action})
         observation, reward, terminated, truncated, info = (values[self.seat] for values in by_seat)
-        return observation, reward, terminated, truncated, info
+        return observation, reward, terminated, truncated, dict(info)  # recorders take only a plain dict
+
+    def twin(self) -> Self:
+        """Another environment that is set up like this one, and draws its own episodes."""
+        twin = copy.copy(self)
+        twin.parallel = self.parallel.twin()
+        return twin
 
     def action_masks(self) -> Any:
         """What can be done in this tick, under the name that sb3-contrib looks for."""
@@ -59,35 +67,17 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return self.parallel.render()
 
 
-class SingleSeatVector(VectorEnv[Any, Any, Any]):
-    """What `gymnasium.make_vec` returns. It wraps `agents.vector_env`."""
+class SingleSeatVector(SyncVectorEnv):
+    """What `gymnasium.make_vec` returns: Gymnasium's own vector environment, with `action_masks` too."""
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    def __init__(self, num_envs: int = 1, **options: Any) -> None:
+        first = SingleSeatEnv(**options)
+        # A copy draws its own episodes from `seeds`, where another new one would play the same as the first.
+        super().__init__([lambda: first, *[first.twin] * (num_envs - 1)])
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Scenarios = "baseline",
-        seat: str | None = None,
-        rivals: Seating | None = None,
-        **options: Any,
-    ) -> None:
-        self.vector = vector_env(scenario, seat, num_envs, rivals, **options)
-        (self.seat,) = self.vector.possible_agents
-        self.num_envs = num_envs
-        self.single_observation_space = self.vector.observation_space(self.seat)
-        self.single_action_space = self.vector.action_space(self.seat)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Copy i plays `seed + i`."""
-        return self.vector.reset(seed, options)[0][self.seat], {}
-
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Play a tick of every episode."""
-        observations, rewards, terminated, truncated, _ = self.vector.step({self.seat: actions})
-        return observations[self.seat], rewards[self.seat], terminated[self.seat], truncated[self.seat], {}
+    def action_masks(self) -> Any:
+        """A row for each copy."""
+        return np.stack(self.call("action_masks"))
 
 
-gymnasium.register("GpuMarket-v1", f"{__name__}:SingleSeatEnv", vector_entry_point=f"{__name__}:SingleSeatVector")
+gymnasium.register(ID, f"{__name__}:SingleSeatEnv", vector_entry_point=f"{__name__}:SingleSeatVector")

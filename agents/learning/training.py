@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -38,6 +39,7 @@ from scenarios.errors import InputError, unknown
 from scenarios.outputs import output_file, remove_output, write_output
 from scenarios.schema.scenario import Scenario, role_of
 
+log = logging.getLogger(__name__)
 ALGORITHMS = ("ppo", "es")
 PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
 CHECKPOINTS = 8  # in such a run, evenly spaced
@@ -198,6 +200,10 @@ class Training:
             if self.method.start_from and not progress.curve:
                 yield from (0.0 for _ in self.clone(workers))
             progress.seconds = time.monotonic() - started
+            self._save(workers)
+        elif not self.policy_path.exists():
+            log.warning("%s is missing, so the best policy is sought again from the checkpoint on.", self.policy_path)
+            progress.best = -1
             self._save(workers)
         saved_s = progress.seconds
         end_s = progress.leg_from_s + 60 * minutes

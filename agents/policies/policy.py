@@ -1,7 +1,7 @@
 """A trained policy: one safetensors file, which plays without Ray or torch."""
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from agents.policies.network import Weights, is_mlp, logits, mlp_logits, mlp_out
 from market_env.game import ENV_VERSION
 from market_env.orders import Order
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.gym import as_array, observation_fields, orders_of, shared_sizes
+from market_env.spaces.gym import as_array, observation_fields
 from market_env.spaces.layout import layout_of
 from market_env.spaces.roles import SPACES, spaces_named
 from market_env.views.market import View
@@ -162,42 +162,3 @@ class Policy:
             return False
         finite = all(np.isfinite(array).all() for array in self.by_role[key].values())
         return finite and shape == wanted
-
-
-class as_strategy:
-    """Makes a strategy of any callable from one observation to one action. `spaces` defaults to the scenario's.
-
-    With `memory=True` it is called as `action, memory = function(observation, memory)`, with None in the first tick.
-    Give `shared_spaces=True` for a model that was trained with them.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        spaces: str | Spaces | None = None,
-        *,
-        memory: bool = False,
-        shared_spaces: bool = False,
-    ) -> None:
-        self.function = function
-        self.spaces = spaces
-        self.has_memory = memory
-        self.shared_spaces = shared_spaces
-        self.memory: Any = None
-
-    def act(self, view: View) -> list[Order]:
-        """The orders of the function's action."""
-        spaces = spaces_named(self.spaces or view.rules.spaces)
-        role_spaces = spaces.of(view.role)
-        shared_fields, shared_heads = shared_sizes(spaces) if self.shared_spaces else (0, 0)
-        observation = as_array(role_spaces.encode(view), shared_fields)
-        if self.has_memory:
-            action, self.memory = self.function(observation, self.memory if view.tick else None)
-        else:
-            action = self.function(observation)
-        return orders_of(role_spaces, view, action, shared_heads)
-
-    def __deepcopy__(self, copied: dict[int, Any]) -> Self:
-        twin = copy.copy(self)  # a model can be large, and is not ours to copy
-        twin.memory = copy.deepcopy(self.memory, copied)
-        return twin

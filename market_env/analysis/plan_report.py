@@ -9,7 +9,7 @@ from typing import Any
 from market_env.analysis.planning import KNOWN_ERROR, Option, Search
 from market_env.serving.caveats import caveats
 from market_env.serving.deployment import MEMORY_SHARE
-from scenarios.hardware import GPUS
+from scenarios.hardware import BFLOAT16_CAPABILITY, capability
 from scenarios.models import CHECKPOINTS, describe_model
 from scenarios.units import HOUR_S
 
@@ -161,8 +161,10 @@ class PlanReport:
         ]
         if deployment.weight_bits == 8 and not model.checkpoint_bits:
             flags.append("--quantization fp8")
-        if GPUS[deployment.gpu_name].family in ("volta", "turing"):  # which have no bfloat16
+        if capability(deployment.gpu_name) < BFLOAT16_CAPABILITY:
             flags.append("--dtype half")
+        if model.multimodal or model.vision_params:  # or else one whole image must fit in a step, and in the context
+            flags.append("--language-model-only")
         if model.remote_code:
             flags.append("--trust-remote-code")
         return " ".join(flags)
@@ -178,6 +180,8 @@ class PlanReport:
             lines.append(f"Put a load balancer in front of these {servers} servers, weighted by their replicas.")
         if self.checkpoint == UNKNOWN_CHECKPOINT:
             lines.append(f"{UNKNOWN_CHECKPOINT} is the checkpoint's name or folder; --checkpoint fills it in.")
+        if "--language-model-only" in commands[0][0]:
+            lines.append("The plan is for text, so --language-model-only turns the model's other inputs off.")
         if self.search.model.remote_code:
             lines.append("The checkpoint brings code of its own, which --trust-remote-code runs. Read it first.")
         return lines

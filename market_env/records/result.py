@@ -40,8 +40,19 @@ def older_rules(env_version: int) -> str:
     )
 
 
+class StoredSeating(Model):
+    """Who had a seat from some tick on. `script` is None for a user's own strategy, which a record does not hold."""
+
+    tick: int
+    seat: str
+    name: str
+    script: str | None
+    params: dict[str, float]  # all that it played with, the tuned ones too
+
+
 class _Record(Model):
-    version: Literal[1, 2, 3]
+    version: Literal[1, 2, 3, 4]
+    seatings: list[StoredSeating] = Field(default_factory=list)
     digests: dict[str, str] = Field(default_factory=dict)
     env_version: int
     seed: int
@@ -62,7 +73,8 @@ class Result:
         self._rows = rows
         self._tables: dict[str, pd.DataFrame] = {}
         self.env_version = ENV_VERSION
-        self.players: dict[str, Any] = {}  # the arguments that its match was made with, unless it was stored
+        self.seatings: list[StoredSeating] = []  # none before format 4
+        self.players: dict[str, Any] = {}  # the recipe of each of those, and the serving backend, unless it was stored
 
     def __getattr__(self, name: str) -> "pd.DataFrame":
         if name not in COLUMNS:
@@ -156,7 +168,8 @@ class Result:
 
         A different episode that was there is kept in a subfolder, which is returned.
         """
-        record = {"version": 3, "env_version": self.env_version, "seed": self.summary["seed"], "summary": self.summary}
+        record = {"version": 4, "env_version": self.env_version, "seed": self.summary["seed"], "summary": self.summary}
+        record["seatings"] = [seating.model_dump() for seating in self.seatings]
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
         tables = {name: getattr(self, name) for name in COLUMNS}
@@ -169,6 +182,7 @@ class Result:
         record = validate(_Record, parse_json(read_text(path), path), str(path))
         result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
         result.env_version = record.env_version
+        result.seatings = record.seatings
         result._tables = read_tables(Path(folder), record.version, record.digests)
         # Format 1 has no digests, but its tables must at least add up to its summary.
         if not record.digests:

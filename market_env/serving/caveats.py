@@ -57,5 +57,12 @@ def _about_model(model: Llm, label: str) -> list[str]:
 def _bare_shape(model: Llm) -> Llm:
     """Without what differs between checkpoints of one model."""
     return replace(
-        model, context_tokens=0, checkpoint_bits=0, common_bytes=0, routed_bytes=0, scale_block=0, remote_code=0
+        model,
+        context_tokens=0,
+        checkpoint_bits=0,
+        common_bytes=0,
+        routed_bytes=0,
+        scale_block=0,
+        remote_code=0,
+        least_capability=0,
     )

@@ -8,7 +8,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from scenarios.errors import InputError
-from scenarios.hardware import GPUS
+from scenarios.hardware import CAPABILITIES, GPUS, capability
 from scenarios.models import llm_named, model_label
 
 GIB: Final = 1073741824.0
@@ -66,11 +66,13 @@ class Deployment:
         stored_bits = self.model.checkpoint_bits
         if stored_bits and asked_bits < 16 and asked_bits != stored_bits:
             raise InputError(f"{self.label}: its checkpoint is already quantized, and cannot take {asked_bits} bits")
-        family = GPUS[self.gpu_name].family
-        if self.weight_bits < 16 and family == "volta":
+        generation = capability(self.gpu_name)
+        if self.weight_bits < 16 and generation < CAPABILITIES["turing"]:
             raise InputError(f"{self.label}: vLLM's quantized kernels need a newer GPU")
-        if self.model.routed_bytes and family == "turing":
+        if self.model.routed_bytes and generation < CAPABILITIES["ampere"]:
             raise InputError(f"{self.label}: vLLM's kernels for quantized experts need a newer GPU")
+        if generation < self.model.least_capability:
+            raise InputError(f"{self.label}: vLLM runs it only in bfloat16 or FP8 formats that need a newer GPU")
 
     def _check_split(self, gpus_per_node: int) -> None:
         model, tp = self.model, self.tp

@@ -9,14 +9,43 @@ from scenarios.errors import InputError
 MAX_DOT_CHARACTERS = 500_000  # the parser is slow
 MAX_DEPTH = 8
 MAX_EDGES = 1_000_000  # an edge between two groups joins every pair
-OPENING = r"(?is)(?:\s|//[^\n]*\n|#[^\n]*\n|/\*.*?\*/)*+(?:strict\s+)?(?:di)?graph\b[^{\n,;]*\s*\{"
+COMMENT = r"//[^\n]*|/\*.*?\*/|^#[^\n]*"
+QUOTED = r'"(?:\\.|[^"\\])*+"'
+NODE = rf"(?:{QUOTED}|[\w.]++)"
+ATTRIBUTES = rf'\[(?:{QUOTED}|[^"\]])*+\]'
+OPENING = rf"(?:strict\s+)?(?:di)?graph\b\s*(?:{QUOTED}|[^{{\n,;]*)\s*\{{"
+# Whatever may hold a comma of its own comes first, and is passed over.
+NODE_LIST = (
+    rf"{COMMENT}|{ATTRIBUTES}|(?P<arrow>->\s*)?(?P<nodes>{NODE}(?:\s*,\s*{NODE})++)(?P<attributes>\s*{ATTRIBUTES})?"
+    rf"|{NODE}"
+)
 
 Attributes = dict[str, str]
 
 
-def is_dot(start: str) -> bool:
-    """Whether a text opens as DOT does."""
-    return re.match(OPENING, start) is not None
+def graph_start(text: str) -> int | None:
+    """Where a DOT graph begins, or None if the text has none. A tool may have printed some lines before it."""
+    opening = text[:100_000]
+    if re.match(rf"(?ims)(?:\s|{COMMENT})*+{OPENING}", opening):
+        return 0
+    found = re.search(rf"(?im)^(?=(?:strict\s+)?digraph){OPENING}", opening)
+    return found.start() if found else None
+
+
+def refuse_long_graph(text: str, path: Path) -> None:
+    """Raises InputError if the text, which may be only a file's start, is DOT and past the limit."""
+    if len(text) > MAX_DOT_CHARACTERS and graph_start(text) is not None:
+        raise InputError(f"{path}: past the limit of {MAX_DOT_CHARACTERS:,} characters for DOT; use GraphML")
+
+
+def _without_node_lists(found: re.Match[str]) -> str:
+    """pydot does not read `a, b -> c`, so it is given `{a b} -> c`, which means the same."""
+    if not found["nodes"]:
+        return found[0]
+    nodes = re.findall(NODE, found["nodes"])
+    if found["attributes"] and not found["arrow"]:
+        return "; ".join(node + found["attributes"] for node in nodes)
+    return f"{found['arrow'] or ''}{{{' '.join(nodes)}}}{found['attributes'] or ''}"
 
 
 def parse_dot(text: str, path: Path) -> tuple[dict[str, Attributes], list[tuple[str, str]]]:
@@ -24,8 +53,10 @@ def parse_dot(text: str, path: Path) -> tuple[dict[str, Attributes], list[tuple[
     from pydot.dot_parser import GraphParser
     from pyparsing import ParseBaseException
 
-    if len(text) > MAX_DOT_CHARACTERS:
-        raise InputError(f"{path}: a DOT file may have at most {MAX_DOT_CHARACTERS:,} characters; use GraphML")
+    refuse_long_graph(text, path)
+    start = graph_start(text) or 0
+    text = "\n" * text.count("\n", 0, start) + text[start:]  # so that lines keep their numbers
+    text = re.sub(NODE_LIST, _without_node_lists, text, flags=re.MULTILINE | re.DOTALL)
     depth = 0
     for brace in re.findall("[{}]", text):
         depth += 1 if brace == "{" else -1
@@ -81,7 +112,7 @@ class _Walk:
     def _end(self, point: Any, defaults: Attributes) -> list[str]:
         if not isinstance(point, str):  # a group, as in a -> {b c}
             return self.graph(point, defaults)
-        quoted = re.match(r'"(?:\\.|[^"\\])*"', point)
+        quoted = re.match(QUOTED, point)
         name = _unquoted(quoted[0]) if quoted else point.partition(":")[0]  # without its port
         self.nodes.setdefault(name, dict(defaults))
         return [name]

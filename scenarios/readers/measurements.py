@@ -10,8 +10,8 @@ from scenarios.parsing import validate
 from scenarios.readers.datasheet import gpu_from
 from scenarios.readers.models.reading import model_from
 from scenarios.readers.source import read_table
-from scenarios.readers.table.times import Table
 from scenarios.schema.base import Amount, Count, GpuName, LlmName, Model, Positive, Share
+from scenarios.tables.times import Table
 
 UNKNOWN_PROMPT_TOKENS = 256.0  # a chat prompt, for runs that do not give theirs
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from scenarios.errors import InputError
 from scenarios.files import parse_json, plain_suffix, read_text
-from scenarios.readers.table.columns import Recognise, has
-from scenarios.readers.table.loading import find_table, table_of_records
-from scenarios.readers.table.sheets import read_sheets
-from scenarios.readers.table.times import Clock, Table
+from scenarios.tables.columns import Recognise, any_of, has, key
+from scenarios.tables.loading import find_table, first_lines, likeliest_header, table_of_records
+from scenarios.tables.sheets import read_sheets
+from scenarios.tables.times import Clock, Table
 
 ColumnMap = Mapping[str, str]  # our name -> the file's
 JSON_LINES = (".jsonl", ".ndjson")
@@ -83,6 +83,19 @@ class Source:
         if self.start.startswith(("{", "<")):
             return None
         return find_table(self.text, self.path, recognise, self.clock)
+
+    def why_no_header(self, needed: Mapping[str, Iterable[str]]) -> str:
+        """Why no table was found, and what would help. `needed` has the names that each of our columns goes by."""
+        header = self.records.header if self.records else likeliest_header(first_lines(self.text))
+        if len(header) < 2 or "\0" in self.start:
+            return f"found no header for {' and '.join(needed)}, and no table of UTF-8 text with a delimiter"
+        keys = {key(name) for name in header}
+        names = {ours: (self.columns[ours],) if self.columns.get(ours) else needed[ours] for ours in needed}
+        missing = [ours for ours in needed if not any_of(names[ours], keys)] or list(needed)
+        advice = f"name yours {' and '.join(next(iter(needed[ours])) for ours in missing)}"
+        if self.clock.has_options:
+            advice += ", or give " + " ".join(f"--column {ours}=NAME" for ours in missing)
+        return f"found no header with columns for {' and '.join(missing)} among {', '.join(header)[:200]}; {advice}"
 
 
 def read_table(path: Path, required: Iterable[str]) -> Table:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scenarios.graphs import JobGraph, analyse, is_graph, node_fields
+from scenarios.graphs import JobGraph, analyse, jobs_of
 from scenarios.schema.base import (
     MAX_GPUS,
     Amount,
@@ -118,7 +118,7 @@ class Stage(Model):
 
 
 def _stages_of_a_graph(given: Any) -> Any:
-    return node_fields(given, Stage.model_fields) if is_graph(given) else given
+    return jobs_of(given, Stage.model_fields)
 
 
 def _parents_first(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from scenarios.errors import unknown
-from scenarios.graphs import JobGraph, analyse, is_graph, node_fields
+from scenarios.graphs import JobGraph, analyse, jobs_of
 from scenarios.hardware import BUNDLED_GPUS, GPUS
 from scenarios.schema.base import (
     MAX_GPUS,
@@ -188,7 +188,7 @@ class Scenario(Model):
     @field_validator("jobs", mode="before")
     @classmethod
     def _jobs_of_a_graph(cls, given: Any) -> Any:
-        return node_fields(given, Job.model_fields) if is_graph(given) else given
+        return jobs_of(given, Job.model_fields)
 
     @model_validator(mode="before")
     @classmethod

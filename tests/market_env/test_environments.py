@@ -41,8 +41,8 @@ def test_pettingzoo_conformance(name, shared_spaces):
 
 
 def test_it_is_registered_under_a_versioned_id():
-    assert pettingzoo.make("aec", "gpu_market-v0", scenario="tiny").possible_agents == ["tenant_0"]
-    assert len(pettingzoo.make("parallel", "gpu_market-v0").possible_agents) == 8
+    assert pettingzoo.make("aec", "gpu_market-v3", scenario="tiny").possible_agents == ["tenant_0"]
+    assert len(pettingzoo.make("parallel", "gpu_market-v3").possible_agents) == 8
 
 
 def test_aec_and_parallel_play_the_same_episode_and_rewards_are_itemised():

@@ -12,7 +12,7 @@ import pytest
 
 from scenarios import InputError
 from scenarios.readers.any_file import read_any, read_job_log
-from scenarios.readers.table import sheets
+from scenarios.tables import sheets
 
 LOG = pd.DataFrame({
     "job_id": [11, 12, 13],

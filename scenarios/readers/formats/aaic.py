@@ -5,7 +5,7 @@ import pandas as pd
 from scenarios.readers.job_log import JobLog, job_log
 from scenarios.readers.job_times import EARLY_START, early_starts
 from scenarios.readers.source import Source
-from scenarios.readers.table.columns import has
+from scenarios.tables.columns import has
 
 RANK = 40
 

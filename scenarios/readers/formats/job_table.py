@@ -2,45 +2,23 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
-from scenarios.readers.job_log import JobLog, job_log
-from scenarios.readers.job_times import EARLY_START, contradictions, early_starts
+from scenarios.readers.job_limit import refuse_too_many_jobs
+from scenarios.readers.job_log import JobLog, Reasons, job_log
+from scenarios.readers.job_times import EARLY_START, contradictions, early_starts, one_clock_advice, refuse_too_short
 from scenarios.readers.source import ColumnMap, Source
-from scenarios.readers.table.columns import any_of, key
-from scenarios.readers.table.times import Table, timed, without_placeholders
+from scenarios.tables.columns import any_of, key
+from scenarios.tables.job_columns import NAMES, NEXTFLOW_RUN_TIME, WORKERS, find_columns
+from scenarios.tables.times import Table, without_placeholders
 
 RANK = 60
-PER_NODE = ("gpus_per_node", "gpu_per_node", "gpus_per_worker", "gpu_request")
-WORKERS = ("worker_num", "workers", "num_workers", "replicas", "nodes", "num_nodes", "nnodes")
-NEXTFLOW_RUN_TIME = "realtime"  # its `duration` includes the queue
-# For each of our columns, the names that it goes by. The first that a table has is used.
-NAMES = {
-    "name": ("job_id", "id", "name", "job", "job_name"),
-    "team": ("team", "seat", "account", "project", "group", "tenant", "vc", "user", "owner", "organization"),
-    "gpus": ("gpus", "num_gpu", "num_gpus", "gpu", "gpu_count", "gpu_num", "n_gpus", "gpus_req", *PER_NODE),
-    "workers": (),  # multiplies the GPUs
-    "submit": timed("arrival", "submit", "submit_time", "submitted", "submitted_at", "submission_time", "arrival_time"),
-    "duration": timed(NEXTFLOW_RUN_TIME, "duration", "run_time", "elapsed"),
-    "start": timed("start", "start_time", "started", "started_at", "start_date"),
-    "end": timed("end", "end_time", "ended", "ended_at", "finish_time", "finished_at", "end_date"),
-    "deadline": timed("deadline"),
-    "value": ("value", "value_usd"),
-    "priority": ("priority",),
-    "depends_on": ("depends_on", "parents", "dependencies"),
-    "recorded_wait": timed("recorded_wait", "wait", "wait_time", "waiting_time", "queue_wait", "queue_wait_time"),
-    "gpu_type": ("gpu_type", "gpu_types", "gpu_model"),
-    "user": ("user",),
-    "account": ("account",),
-    "partition": ("partition", "queue"),
-    "qos": ("qos",),
-    "time_limit": timed("time_limit", "wallclock_req"),
-    "nodes": ("nodes", "num_nodes", "nnodes", "nodes_req"),
-}
+RAN_BEFORE = "already running when the log opens"
 WORDS = ("gpu_type", "user", "account", "partition", "qos")
 
 
@@ -58,32 +36,31 @@ def _find(source: Source) -> Table | None:
     return source.table(lambda keys: any_of(names["gpus"], keys) and any_of(names["duration"] + names["end"], keys))
 
 
-def read_job_table(table: Table, columns: ColumnMap, from_zero: bool = True) -> JobLog:
-    """`columns` maps our names to the table's, or to "" to leave one out. `from_zero` starts the clock at the first."""
+def read_job_table(table: Table, columns: ColumnMap, from_zero: bool = True, not_jobs: Reasons | None = None) -> JobLog:
+    """`columns` maps our names to the table's, or to "" to leave one out. `from_zero` starts the clock at the first.
+
+    `not_jobs` has the rows that the file's format shows to be something else.
+    """
     reader = _JobTable(table, columns, from_zero)
     times, unusable = reader.times()
     rows = pd.concat([times, reader.other_columns()], axis=1)
-    log = job_log(table.path, reader.kind, rows, unusable, from_zero=from_zero)
+    log = job_log(table.path, reader.kind, rows, unusable, not_jobs, from_zero)
     log.ignored = table.ignored()
     log.notes += table.clock_notes(log.jobs.arrival_s.max()) + reader.notes()
+    if log.dropped[RAN_BEFORE]:
+        log.notes.append("Work that was already running is left out, so the cluster opens emptier than it was.")
     return log
 
 
 class _JobTable:
     def __init__(self, table: Table, columns: ColumnMap, is_log: bool) -> None:
-        for theirs in columns.values():
-            if theirs and not table.first(theirs):
-                raise InputError(f"{table.path}: {unknown('column', theirs, table.header)}")
         self.table = table
         self.is_log = is_log
         self.chosen = set(columns)  # by the user
-        self.theirs = {ours: columns.get(ours, table.first(*NAMES[ours])) or None for ours in NAMES}
+        self.theirs = find_columns(table, columns)
         if not (self.theirs["duration"] or self.theirs["start"]):
-            raise InputError(
-                f"{table.path}: it has an end but no start or duration; name one with --column duration=NAME"
-            )
-        if any_of(PER_NODE, {key(self.theirs["gpus"] or "")}):
-            self.theirs["workers"] = self.theirs["workers"] or table.first(*WORKERS)
+            advice = f"add one{table.or_give('--column duration=NAME')}"
+            raise InputError(f"{table.path}: it has an end but no start or duration; {advice}")
         self.kind = "job_csv"
         if {"numgpu", "submittime", "iterationtime"} <= set(table.keys):
             self.kind = "philly"
@@ -109,25 +86,34 @@ class _JobTable:
         if not theirs["submit"]:
             arrival_s = start_s if theirs["start"] else pd.Series(0.0, table.cells.index)
         deadline_s = self._times_s("deadline")
-        table.refuse_any(
-            theirs["deadline"], deadline_s < arrival_s, "is before the job's submission; both are read on one clock"
-        )
+        advice = one_clock_advice(table, theirs["deadline"], theirs["submit"] or theirs["start"])
+        table.refuse_any(theirs["deadline"], deadline_s < arrival_s, f"is before the job's submission; {advice}")
         if not theirs["duration"]:
-            table.refuse_any(theirs["end"], end_s < start_s, "is before the job's start; both are read on one clock")
+            advice = one_clock_advice(table, theirs["end"], theirs["start"])
+            table.refuse_any(theirs["end"], end_s < start_s, f"is before the job's start; {advice}")
 
         stated_duration_s = self._lengths_s("duration")
         stated_wait_s = self._lengths_s("recorded_wait")
         duration_s = stated_duration_s.fillna((end_s - start_s).clip(lower=0))
         known_start_s = start_s if theirs["start"] else end_s - duration_s
-        unusable = {"never started": start_s.isna() & bool(theirs["start"]) & ~(duration_s > 0)}
+        run_name = theirs["duration"] or theirs["end"]
+        refuse_too_short(table, theirs["deadline"], deadline_s - arrival_s, run_name, duration_s)
+        lacks_start = start_s.isna() & bool(theirs["start"]) & ~(duration_s > 0)
+        unusable = {
+            RAN_BEFORE: lacks_start & submit_s.isna() & bool(theirs["submit"]) & end_s.notna(),
+            "never started": lacks_start,
+        }
+        clock_names = theirs["submit"], theirs["start"], theirs["end"]
         if "duration" not in self.chosen and key(theirs["duration"] or "") != NEXTFLOW_RUN_TIME:
             unusable["a run time that contradicts its start and end"] = contradictions(
-                table, "duration", theirs["duration"], stated_duration_s, end_s - start_s
+                table, "duration", theirs["duration"], stated_duration_s, end_s - start_s, clock_names
             )
-        unusable[EARLY_START] = early_starts(table, theirs["start"] or theirs["duration"], submit_s, known_start_s)
+        unusable[EARLY_START] = early_starts(
+            table, theirs["start"] or theirs["duration"], submit_s, known_start_s, clock_names
+        )
         if "recorded_wait" not in self.chosen:
             unusable["a wait that contradicts its times"] = contradictions(
-                table, "recorded_wait", theirs["recorded_wait"], stated_wait_s, known_start_s - submit_s
+                table, "recorded_wait", theirs["recorded_wait"], stated_wait_s, known_start_s - submit_s, clock_names
             )
         times = pd.DataFrame({
             "arrival_s": arrival_s,
@@ -137,6 +123,8 @@ class _JobTable:
         })  # fmt: skip
         if theirs["time_limit"]:
             times["time_limit_s"] = time_limits_s(table, theirs["time_limit"], self._unit_s("time_limit"))
+            limits_s = times.time_limit_s.where(times.time_limit_s > 0)
+            refuse_too_short(table, theirs["time_limit"], limits_s, run_name, duration_s)
         return times, unusable
 
     def other_columns(self) -> pd.DataFrame:
@@ -172,13 +160,15 @@ class _JobTable:
 
     def notes(self) -> list[str]:
         notes = []
-        if self.theirs["duration"] and not self._unit_s("duration"):
+        if unstated := [name for name, unit_s in self.table.counted_units_s.items() if unit_s is None]:
             notes.append(
-                "Plain numbers are read as seconds, unless the header ends in a unit or --time-unit gives one."
+                f"Plain numbers are read as seconds in {', '.join(unstated)}, unless the header ends in a unit or "
+                "--time-unit gives one."
             )
         workers = self.table.first(*WORKERS)
         if self.is_log and self.kind == "job_csv" and workers and not self.theirs["workers"]:
-            notes.append(f"GPUs are read as each job's total. If they are for each, add --column workers={workers}.")
+            option = f"--column {shlex.quote(f'workers={workers}')}"
+            notes.append(f"GPUs are read as each job's total. If they are for each, add {option}.")
         if not (self.theirs["submit"] or self.theirs["start"]):
             notes.append("It has no submission times, so every job arrives at the start.")
         return notes
@@ -223,6 +213,7 @@ def job_fields(jobs: pd.DataFrame) -> list[dict[str, Any]]:
 
 def read_listed_jobs(path: Path) -> list[dict[str, Any]]:
     """The table beside a scenario. Its times are the episode's, its teams are seats, and every row must be a job."""
+    refuse_too_many_jobs(path, {})
     table = _find(Source(path))
     if table is None:
         raise InputError(f"{path}: found no header with the columns gpus and duration_s")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from scenarios.errors import InputError
 from scenarios.readers.source import Source, read_table
-from scenarios.readers.table.columns import has
-from scenarios.readers.table.times import Table
+from scenarios.tables.columns import has
+from scenarios.tables.times import Table
 
 NODE_COLUMNS = ("cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")

@@ -11,8 +11,8 @@ import pandas as pd
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
 from scenarios.readers.source import Source
-from scenarios.readers.table.columns import key
-from scenarios.readers.table.times import Table
+from scenarios.tables.columns import key
+from scenarios.tables.times import Table
 
 RANK = 20
 FIELDS = ["AvailabilityZone", "InstanceType", "ProductDescription", "SpotPrice", "Timestamp"]

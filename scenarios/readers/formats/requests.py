@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
-from scenarios.readers.source import Source
-from scenarios.readers.table.columns import any_of
-from scenarios.readers.table.times import Clock, Table, timed, without_placeholders
+from scenarios.readers.source import ColumnMap, Source
+from scenarios.tables.columns import any_of
+from scenarios.tables.times import Clock, Table, timed, without_placeholders
 
 RANK = 10
 NAMES = {
@@ -63,11 +63,21 @@ class Trace:
         }
 
 
-def read_requests(path: Path, time_unit: str | None = None) -> Trace:
-    """Raises InputError if the file is not a trace."""
-    trace = read(Source(path, clock=Clock(unit=time_unit)))
+def read_requests(
+    path: Path,
+    columns: ColumnMap | None = None,
+    day_first: bool | None = None,
+    timezone: str | None = None,
+    time_unit: str | None = None,
+    has_options: bool = True,
+) -> Trace:
+    """It takes the arguments of `read_any`. Raises InputError if the file is not a trace."""
+    source = Source(path, columns or {}, Clock(day_first, timezone, time_unit, has_options))
+    if strangers := sorted(source.columns.keys() - NAMES):
+        raise InputError(unknown("column", strangers[0], NAMES))
+    trace = read(source)
     if trace is None:
-        raise InputError(f"{path}: found no header with the columns TIMESTAMP, ContextTokens, GeneratedTokens")
+        raise InputError(f"{path}: {source.why_no_header(NAMES)}")
     return trace
 
 
@@ -83,8 +93,9 @@ def read(source: Source) -> Trace | None:
     found = {ours: table.first(*theirs) for ours, theirs in names.items()}
     for ours in found:
         if found[ours] is None:
+            advice = f"Name yours {NAMES[ours][0]}{table.or_give(f'--column {ours}=NAME')}"
             raise InputError(
-                f"{source.path}: {unknown('column', names[ours][0], table.header)}; use --column {ours}=NAME"
+                f"{source.path}: found no column for {ours} among {', '.join(table.header):.200}. {advice}"
             )
     kind, unit_s, notes = _kind_and_unit(table, found["time"], is_json)
     (at_s,) = without_placeholders(table.times_s(found["time"], unit_s))
@@ -138,7 +149,8 @@ def _kind_and_unit(table: Table, time: str | None, is_json: bool) -> tuple[str, 
     if stated_s or cells.empty or not cells.str.fullmatch(r"[\d.]+").all():
         return "azure_requests", stated_s, []
     if is_json or (is_whole and keys >= MOONCAKE):
-        table.refuse(time, cells, "could be seconds or milliseconds; give --time-unit s or --time-unit ms")
+        advice = f"end its name in _s or _ms{table.or_give('--time-unit s or --time-unit ms')}"
+        table.refuse(time, cells, f"could be seconds or milliseconds; {advice}")
     return "azure_requests", None, ["Times are read as seconds."]
 
 

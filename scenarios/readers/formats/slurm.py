@@ -11,9 +11,9 @@ from scenarios.readers.formats.job_table import time_limits_s
 from scenarios.readers.job_log import JobLog, job_log
 from scenarios.readers.job_times import EARLY_START, early_starts
 from scenarios.readers.source import Source
-from scenarios.readers.table.columns import any_of
-from scenarios.readers.table.loading import find_table, unquoted_rows
-from scenarios.readers.table.times import Table, without_placeholders
+from scenarios.tables.columns import any_of
+from scenarios.tables.loading import find_table, unquoted_rows
+from scenarios.tables.times import Table, without_placeholders
 
 RANK = 30
 SHORT_FIELDS = "JobID,Account,User,State,Submit,Start,End,Elapsed,AllocTRES"

@@ -1,46 +1,42 @@
 """Job graphs: WfCommons and Pegasus DAX workflows, and graphs as node-link JSON, GraphML or DOT."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
 import networkx as nx
 
 from scenarios.errors import InputError
-from scenarios.readers.dot import is_dot, parse_dot
-from scenarios.readers.formats.job_table import NAMES, read_job_table
+from scenarios.readers.dot import graph_start, parse_dot
+from scenarios.readers.formats.job_table import read_job_table
 from scenarios.readers.job_log import JobLog
 from scenarios.readers.source import Source
-from scenarios.readers.table.columns import key
-from scenarios.readers.table.times import Table
+from scenarios.tables.graph_nodes import Nodes, node_table
+from scenarios.tables.job_columns import GRAPH_NAMES, find_columns
 
 RANK = 20
-DURATIONS = (*NAMES["duration"], "runtimeInSeconds", "weight")
 
 
 def read(source: Source) -> JobLog | None:
     """The graph's jobs, or None if the file is not a graph."""
-    document, path = source.document, source.path
-    if is_dot(source.start):
-        nodes, edges = parse_dot(source.text, path)
-        return _graph_log(path, "dot", list(nodes.items()), edges)
+    if source.sheets is None and graph_start(source.text) is not None:
+        nodes, edges = parse_dot(source.text, source.path)
+        return _graph_log(source, "dot", list(nodes.items()), edges)
     if source.start.startswith("<"):
         if "<!ENTITY" in source.text:
-            raise InputError(f"{path}: XML entities can expand without limit, and are not read")
-        return (read_dax if "<adag" in source.start else read_graphml)(source.text, path)
-    if "workflow" not in document and "nodes" not in document:
+            raise InputError(f"{source.path}: XML entities can expand without limit, and are not read")
+        return read_dax(source) if "<adag" in source.start else read_graphml(source)
+    if "workflow" not in source.document and "nodes" not in source.document:
         return None
     try:
-        return (read_wfcommons if "workflow" in document else read_node_link)(document, path)
+        return read_wfcommons(source) if "workflow" in source.document else read_node_link(source)
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: a part of the graph is missing or of the wrong type: {error}") from None
+        raise InputError(f"{source.path}: a part of the graph is missing or of the wrong type: {error}") from None
 
 
-def _graph_log(path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]], edges: Iterable[Any]) -> JobLog:
-    """Nodes become the rows of a job table, so that their attributes are read as its columns are."""
+def _graph_log(source: Source, kind: str, nodes: Nodes, edges: Iterable[Any]) -> JobLog:
+    path = source.path
     parents: dict[str, list[str]] = {str(name): [] for name, _ in nodes}
     for name, count in Counter(str(name) for name, _ in nodes).most_common(1):
         if count > 1:
@@ -49,25 +45,19 @@ def _graph_log(path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]]
         if str(child) not in parents:
             raise InputError(f"{path}: an edge leads to {child!r}, which is not a node")
         parents[str(child)].append(str(parent))
-    keyed = [{key(str(name)): value for name, value in fields.items() if value is not None} for _, fields in nodes]
-    used = {name for fields in keyed for name in fields}
-    known = NAMES | {"duration": DURATIONS}
-    found = {ours: next((name for name in known[ours] if key(name) in used), None) for ours in known}
-    if not found["duration"]:
-        raise InputError(f"{path}: no node has a run time; give each a duration_s")
-    extra = {ours: name for ours, name in found.items() if name and ours not in ("name", "depends_on", "gpus")}
-    rows = {
-        number: [
-            str(name),
-            json.dumps(parents[str(name)]) if parents[str(name)] else "",
-            str(fields.get(key(found["gpus"] or "gpus"), 1)),
-            *(str(fields.get(key(column), "")) for column in extra.values()),
-        ]
-        for number, ((name, _), fields) in enumerate(zip(nodes, keyed), 1)
-    }
-    log = read_job_table(Table(path, ["name", "depends_on", "gpus", *extra.values()], rows, ",", "node"), extra)
-    read_keys = {key(name) for name in ("id", found["gpus"] or "", *extra.values())}
-    log.ignored = sorted({str(name) for _, fields in nodes for name in fields if key(str(name)) not in read_keys})
+    attributes = node_table(path, nodes, source.clock)
+    columns = {ours: name for ours, name in find_columns(attributes, source.columns, GRAPH_NAMES).items() if name}
+    if "duration" not in columns:
+        advice = f"give each a duration_s{attributes.or_give('--column duration=NAME')}"
+        raise InputError(f"{path}: no node has a run time; {advice}")
+    # The graph itself gives each task's name and parents.
+    columns |= {"name": "node's name", "depends_on": "node's parents", "gpus": columns.get("gpus", "gpus")}
+    rows = [
+        (name, {"node's name": name, "node's parents": parents[str(name)] or None, columns["gpus"]: 1} | _given(stated))
+        for name, stated in nodes
+    ]
+    log = read_job_table(node_table(path, rows, source.clock), columns)
+    log.ignored = sorted(name for name in log.ignored if name != "id")
     log.kind = kind
     log.notes = ["A task that names no GPUs is assumed to take one."]
     if len(log.jobs):
@@ -75,9 +65,14 @@ def _graph_log(path: Path, kind: str, nodes: list[tuple[Any, Mapping[str, Any]]]
     return log
 
 
-def read_wfcommons(document: Any, path: Path) -> JobLog:
+def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def read_wfcommons(source: Source) -> JobLog:
     """WfFormat 1.5, or the earlier versions that keep run times with the tasks."""
-    workflow = document["workflow"]
+    path = source.path
+    workflow = source.document["workflow"]
     tasks = (
         workflow["specification"]["tasks"] if "specification" in workflow else workflow.get("tasks") or workflow["jobs"]
     )
@@ -102,25 +97,26 @@ def read_wfcommons(document: Any, path: Path) -> JobLog:
 
     edges = [(meant(parent), task[by]) for task in tasks for parent in task.get("parents", [])]
     edges += [(task[by], meant(child)) for task in tasks for child in task.get("children", [])]
-    return _graph_log(path, "wfcommons", nodes, edges)
+    return _graph_log(source, "wfcommons", nodes, edges)
 
 
-def read_dax(text: str, path: Path) -> JobLog:
+def read_dax(source: Source) -> JobLog:
     """A job's run time is its `runtime`, or the profile of that key."""
     try:
-        root = fromstring(text.lstrip())
+        root = fromstring(source.text.lstrip())
     except ParseError as error:
-        raise InputError(f"{path}: not valid Pegasus DAX: {error}") from None
+        raise InputError(f"{source.path}: not valid Pegasus DAX: {error}") from None
     nodes: list[tuple[Any, Mapping[str, Any]]] = [
         (job.get("id"), {profile.get("key", ""): profile.text for profile in job.findall("{*}profile")} | job.attrib)
         for job in root.findall("{*}job")
     ]
     edges = [(parent.get("ref"), child.get("ref")) for child in root.findall("{*}child") for parent in child]
-    return _graph_log(path, "pegasus_dax", nodes, edges)
+    return _graph_log(source, "pegasus_dax", nodes, edges)
 
 
-def read_node_link(document: Any, path: Path) -> JobLog:
+def read_node_link(source: Source) -> JobLog:
     """A graph as networkx writes it in JSON."""
+    document, path = source.document, source.path
     if not document.get("directed", True):
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     edges = [(edge["source"], edge["target"]) for edge in document.get("edges", document.get("links", []))]
@@ -133,18 +129,19 @@ def read_node_link(document: Any, path: Path) -> JobLog:
     for name, value in document.items():
         if name not in known and isinstance(value, list) and not edges:
             raise InputError(f"{path}: found no edges; if {name!r} holds them, name it edges")
-    return _graph_log(path, "node_link", [(node["id"], node) for node in document["nodes"]], edges)
+    return _graph_log(source, "node_link", [(node["id"], node) for node in document["nodes"]], edges)
 
 
-def read_graphml(text: str, path: Path) -> JobLog:
+def read_graphml(source: Source) -> JobLog:
     """A directed graph in GraphML."""
+    path = source.path
     try:
-        graph = nx.parse_graphml(text)
+        graph = nx.parse_graphml(source.text)
     except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
         raise InputError(f"{path}: not valid GraphML: {error}") from None
     if not graph.is_directed():
         raise InputError(f"{path}: the graph is undirected, so it does not say which job comes first")
     defaults = graph.graph.get("node_default", {})
     return _graph_log(
-        path, "graphml", [(name, defaults | attributes) for name, attributes in graph.nodes(data=True)], graph.edges
+        source, "graphml", [(name, defaults | attributes) for name, attributes in graph.nodes(data=True)], graph.edges
     )

@@ -1,71 +1,64 @@
 """How many bytes a quantized checkpoint's weights take, from its `quantization_config`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from scenarios.errors import InputError
-from scenarios.readers.models.layers import Layer
+from scenarios.readers.models.module_names import Matrix, Modules
 
 UNQUANTIZED_BITS = 16.0
 # With the scales that each format stores beside its weights. The first name that a format's contains counts.
 FORMAT_BITS = {"nvfp4": 4.5, "mxfp4": 4.25, "mxfp8": 8.25, "w4a8": 4.15, "int4": 4.15, "fp8": 8.0, "int8": 8.0}
 GROUP_SCALE_BITS = 20  # a 16-bit scale and a 4-bit zero, for each group of integer weights
 
-# The parts of a layer, and how a checkpoint's module names point to them. The first pattern that matches counts.
-MIXER = "mixer"
-DENSE = "dense"
-SHARED = "shared"
-ROUTED = "routed"
-PARTS = (MIXER, DENSE, SHARED, ROUTED)
-MODULES = (
-    (r"vis|mtp|embed|head|norm|router|conv|index|bias|projector|audio|gate\W*$|in_proj_(a|b|ba)\b", ()),
-    (r"shared_expert", (SHARED,)),
-    (r"expert", (ROUTED,)),
-    (r"attn|attention|mixer\W+(in|out|[qkvo])_proj", (MIXER,)),
-    (r"(mlp|feed_forward|ffn|mixer)\W.*(proj|w\d)", (DENSE,)),
-    (r"mlp|feed_forward|ffn|moe", (DENSE, SHARED, ROUTED)),
-    (r"layers\W+\d+\W*$", PARTS),
-)
+# The keys under which quantizers list what they left at 16 bits, and what alone they quantized.
+EXCLUSIONS = (
+    "modules_to_not_convert", "modules_to_not_quantize", "ignore", "ignored_layers", "ignore_layers", "exclude",
+    "exclude_modules", "llm_int8_skip_modules", "skip_modules",
+)  # fmt: skip
+INCLUSIONS = ("modules_in_block_to_quantize", "block_name_to_quantize", "to_quant_block_names")
+OTHER_WIDTHS = ("config_groups", "quantized_layers", "dynamic", "extra_config")
+# The lists and mappings that single out no module. Any other might, and so is refused.
+HARMLESS = (
+    "weight_block_size", "meta", "producer", "dataset", "kv_cache_scheme", "transform_config", "sparsity_config",
+    "exllama_config", "modules_to_fuse", "module_name_preceding_first_block", "supported_types",
+)  # fmt: skip
 
 
 @dataclass
 class Quantization:
-    """The bits for each weight, by layer and part. Naming any matrix of a part counts for the whole part."""
+    """The bits for each weight: the usual ones, and by matrix those that differ."""
 
     usual_bits: float
     scale_block: int = 0
-    # By (layer, part), where a layer of None stands for all.
-    exceptions: dict[tuple[int | None, str], float] = field(default_factory=dict)
+    exceptions: dict[Matrix, float] = field(default_factory=dict)
 
-    def set_bits(self, module: str, bits: float, layers: list[Layer]) -> None:
-        """Give these bits to whatever a module's name or pattern points to."""
-        numbered = re.search(r"layers\W+(\d+)", module)
-        index = int(numbered[1]) if numbered else None
-        parts: tuple[str, ...] = next((parts for pattern, parts in MODULES if re.search(pattern, module)), ())
-        if len(parts) == 3 and index is not None and index < len(layers) and layers[index].dense_params:
-            parts = (DENSE,)  # where a layer has an MLP beside its experts, `mlp` names the first
-        for part in parts:
-            self.exceptions[index, part] = bits
+    def set_bits(self, matrices: Iterable[Matrix], bits: float) -> None:
+        """Give these matrices that width."""
+        self.exceptions |= dict.fromkeys(matrices, bits)
 
-    def bytes_of(self, params: int, layer: int, part: str) -> int:
-        """What so many weights of that part take."""
-        bits = self.exceptions.get((layer, part)) or self.exceptions.get((None, part)) or self.usual_bits
-        return int(params * bits / 8)
+    def bits_of(self, matrix: Matrix) -> float:
+        """For each of its weights, with their scales."""
+        return self.exceptions.get(matrix, self.usual_bits)
 
 
-def read_quantization(stated: Any, layers: list[Layer]) -> Quantization:
+def read_quantization(stated: Any, modules: Modules) -> Quantization:
     """From a `quantization_config`, or the `quantization` of NVIDIA's `hf_quant_config.json`."""
     try:
+        _refuse_unknown_keys(stated)
         found = _usual(stated)
-        for group in stated.get("config_groups", {}).values():
-            for module in group.get("targets") or ():
-                found.set_bits(module, _group_bits(group), layers)
-        for module, layer in stated.get("quantized_layers", {}).items():
-            found.set_bits(module, _format_bits(layer["quant_algo"]), layers)
-        for name in ("modules_to_not_convert", "ignore", "ignored_layers", "exclude_modules", "llm_int8_skip_modules"):
-            for module in stated.get(name) or ():
-                found.set_bits(module, UNQUANTIZED_BITS, layers)
+        if stated.get("quant_method") == "mxfp4":
+            found.set_bits([matrix for matrix in modules.all if matrix.is_routed], FORMAT_BITS["mxfp4"])
+        _read_other_widths(stated, modules, found)
+        for key in INCLUSIONS:
+            if listed := _names_under(stated, key):
+                included = {matrix for name in listed for matrix in modules.named(name, key)}
+                found.set_bits(set(modules.all) - included, UNQUANTIZED_BITS)
+        for key in EXCLUSIONS:
+            for name in _names_under(stated, key):
+                found.set_bits(modules.named(name, key), UNQUANTIZED_BITS)
     except InputError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
@@ -75,6 +68,57 @@ def read_quantization(stated: Any, layers: list[Layer]) -> Quantization:
     return found
 
 
+def least_capability(stated: dict[str, Any]) -> int:
+    """The compute capability, times ten, that vLLM's kernels for this format need, where that is over Turing's."""
+    algorithm = str(stated.get("quant_algo")).lower()
+    if "w4a8" in algorithm:
+        return 89
+    if stated.get("quant_method") in ("mxfp4", "fbgemm_fp8") or re.search("fp8|mxfp4", algorithm):
+        return 80
+    return 0
+
+
+def _refuse_unknown_keys(stated: dict[str, Any]) -> None:
+    for key, value in stated.items():
+        might_name_modules = isinstance(value, list | dict) or (
+            isinstance(value, str) and re.search("skip|ignore|exclude|module|layers", key)
+        )
+        if value and might_name_modules and key not in (*EXCLUSIONS, *INCLUSIONS, *OTHER_WIDTHS, *HARMLESS):
+            raise InputError(f"its quantization_config has {key!r:.60}, which may leave modules out and is not read")
+
+
+def _names_under(stated: dict[str, Any], key: str) -> list[str]:
+    """They may be a list, a list of lists, or one text with commas."""
+    listed = stated.get(key) or []
+    if isinstance(listed, str):
+        return [name.strip() for name in listed.split(",")]
+    return [name for item in listed for name in (item if isinstance(item, list) else [item])]
+
+
+def _read_other_widths(stated: dict[str, Any], modules: Modules, found: Quantization) -> None:
+    for group in (stated.get("config_groups") or {}).values():
+        for name in group.get("targets") or ():
+            if name != "Linear" and group.get("weights"):
+                found.set_bits(modules.named(name, "config_groups"), _group_bits(group))
+    for name, layer in (stated.get("quantized_layers") or {}).items():
+        found.set_bits(modules.named(name, "quantized_layers"), _format_bits(layer["quant_algo"]))
+    for name, changes in (stated.get("extra_config") or {}).items():
+        found.set_bits(modules.named(name, "extra_config"), _integer_bits(stated | changes))
+    # GPTQModel's patterns: -: leaves modules out, any other changes their settings, and the first to match counts.
+    rules = stated.get("dynamic") if isinstance(stated.get("dynamic"), dict) else {}
+    for rule, changes in reversed(dict(rules or {}).items()):
+        matrices = modules.named(re.sub(r"^[-+]:", "", rule), "dynamic", is_regex=True)
+        found.set_bits(matrices, UNQUANTIZED_BITS if rule.startswith("-:") else _integer_bits(stated | changes))
+
+
+def _integer_bits(settings: dict[str, Any]) -> float:
+    bits = float(settings["bits"])
+    group_size = int(settings.get("group_size", 128))
+    if group_size <= 0 or bits >= UNQUANTIZED_BITS:  # one scale for a whole row, or none
+        return min(bits, UNQUANTIZED_BITS)
+    return bits + GROUP_SCALE_BITS / group_size
+
+
 def _usual(stated: dict[str, Any]) -> Quantization:
     """What holds for the layers that the config does not single out."""
     method = str(stated.get("quant_method") or "").lower()
@@ -82,14 +126,11 @@ def _usual(stated: dict[str, Any]) -> Quantization:
     if method in ("fp8", "fbgemm_fp8"):
         return Quantization(8.0, int((stated.get("weight_block_size") or [0])[0]))
     if method == "mxfp4":  # vLLM has kernels in this format for experts alone
-        return Quantization(UNQUANTIZED_BITS, exceptions={(None, ROUTED): FORMAT_BITS["mxfp4"]})
+        return Quantization(UNQUANTIZED_BITS)
     if method == "bitsandbytes":
         return Quantization(4.5 if stated.get("load_in_4bit") else 8.0)
     if method in ("awq", "gptq", "auto-round"):
-        group_size = int(stated.get("group_size", 128))
-        if group_size <= 0:  # one scale for a whole row
-            return Quantization(float(stated["bits"]))
-        return Quantization(float(stated["bits"]) + GROUP_SCALE_BITS / group_size, group_size)
+        return Quantization(_integer_bits(stated), max(int(stated.get("group_size", 128)), 0))
     if algorithm == "mixed_precision":
         return Quantization(UNQUANTIZED_BITS)
     if algorithm:

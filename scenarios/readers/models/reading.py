@@ -6,13 +6,17 @@ from typing import Any
 
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
+from scenarios.hardware import BFLOAT16_CAPABILITY
 from scenarios.models import Llm, is_model_name
 from scenarios.readers.models import quantization
 from scenarios.readers.models.config import Config, text_config
 from scenarios.readers.models.layers import FULL, WINDOW, Layer, layers_of
+from scenarios.readers.models.module_names import Modules
 
 MAX_CONFIG_BYTES = 20_000_000  # a mixed-precision checkpoint lists every expert's matrices
 NVIDIA_QUANTIZATION = "hf_quant_config.json"
+OTHER_INPUTS = ("vision_config", "audio_config", "visual", "vision_tower", "image_token_id", "image_token_index")
+NEED_BFLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2")  # vLLM refuses them in float16
 
 
 def model_from(text: str, folder: Path = Path()) -> str:
@@ -38,10 +42,14 @@ def read_model(path: Path) -> str:
         layers = layers_of(config)
         model = _shape(config, layers)
         if stated_quantization:
-            model = _quantized(model, layers, quantization.read_quantization(stated_quantization, layers))
+            model = _quantized(model, Modules(config, layers), stated_quantization)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     model = replace(model, vision_params=_vision_params(document), remote_code=int("auto_map" in document))
+    if any(document.get(key) for key in OTHER_INPUTS):
+        model = replace(model, multimodal=1)
+    if document.get("model_type") in NEED_BFLOAT16:
+        model = replace(model, least_capability=max(model.least_capability, BFLOAT16_CAPABILITY))
     name = model.named(path.resolve().parent.name if path.stem == "config" else path.stem)
     if not is_model_name(name):
         raise InputError(f"{path}: its sizes are not those of any real model")
@@ -57,7 +65,9 @@ def _read_object(path: Path) -> dict[str, Any]:
 
 def _stated_quantization(document: dict[str, Any], path: Path) -> Any:
     for holder in (document, document.get("text_config")):
-        if isinstance(holder, dict) and (stated := holder.get("quantization_config")):
+        if isinstance(holder, dict) and (
+            stated := holder.get("quantization_config") or holder.get("compression_config")
+        ):
             return stated
     # Only within a checkpoint's own folder is a file beside the config sure to be the same model's.
     if path.name == "config.json" and path.with_name(NVIDIA_QUANTIZATION).exists():
@@ -107,23 +117,23 @@ def _shape(config: Config, layers: list[Layer]) -> Llm:
     return model
 
 
-def _quantized(model: Llm, layers: list[Layer], stored: quantization.Quantization) -> Llm:
-    common_bytes = 0
-    routed_bytes = 0
-    for index, layer in enumerate(layers):
-        common_bytes += stored.bytes_of(layer.mixer_params, index, quantization.MIXER)
-        common_bytes += stored.bytes_of(layer.dense_params, index, quantization.DENSE)
-        common_bytes += stored.bytes_of(layer.shared_params, index, quantization.SHARED)
-        routed_bytes += stored.bytes_of(layer.routed_params, index, quantization.ROUTED)
-    narrowest_bits = min([stored.usual_bits, *stored.exceptions.values()])
+def _quantized(model: Llm, modules: Modules, stated: Any) -> Llm:
+    stored = quantization.read_quantization(stated, modules)
+    narrowest_bits = min(map(stored.bits_of, modules.all))
     if narrowest_bits == quantization.UNQUANTIZED_BITS:
         return model
+
+    def size_bytes(is_routed: bool) -> int:
+        matrices = [matrix for matrix in modules.all if matrix.is_routed == is_routed]
+        return round(sum(matrix.params * stored.bits_of(matrix) / 8 for matrix in matrices))
+
     return replace(
         model,
         checkpoint_bits=4 if narrowest_bits < 8 else 8,
-        common_bytes=common_bytes,
-        routed_bytes=routed_bytes,
+        common_bytes=size_bytes(False),
+        routed_bytes=size_bytes(True),
         scale_block=stored.scale_block,
+        least_capability=quantization.least_capability(stated),
     )
 
 

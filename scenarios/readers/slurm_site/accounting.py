@@ -6,7 +6,7 @@ from typing import Any
 from scenarios.errors import InputError
 from scenarios.readers.slurm_site.conf import Conf, listed_pairs, number
 from scenarios.readers.source import read_table
-from scenarios.readers.table.times import Table
+from scenarios.tables.times import Table
 
 ASSOCIATION_FIELDS = "Cluster,Account,User,Partition,ParentName,Share,GrpTRES,GrpJobs,MaxTRES,MaxJobs,GrpTRESRunMins"
 QOS_FIELDS = (

@@ -3,9 +3,10 @@
 import csv
 import io
 import json
+import re
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from scenarios.files import MAX_ROWS, MAX_UNPACKED_BYTES, plain_suffix, read_byt
 EXCEL = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 MAX_CELLS = 50_000_000
+MAX_SHEET_ROWS = 1_000_000
+HEADER_ROWS = 50  # that a title and a header may take
+MERGED_RANGE = rb"""mergeCell +ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)"""
 
 
 def read_sheets(path: Path) -> dict[str, str] | None:
@@ -36,14 +40,42 @@ def read_sheets(path: Path) -> dict[str, str] | None:
 def _excel_sheets(content: io.BytesIO, path: Path) -> dict[str, str]:
     from openpyxl import load_workbook
 
-    _check_unpacked(sum(member.file_size for member in zipfile.ZipFile(content).infolist()), path)
+    archive = zipfile.ZipFile(content)
+    _check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+    for name in archive.namelist():  # before the workbook is opened, which reads all its text
+        if archive.read(name).count(b"row>") > MAX_SHEET_ROWS + HEADER_ROWS:
+            raise InputError(f"{path}: a sheet has more than the limit of {MAX_SHEET_ROWS:,} rows")
     sheets: dict[str, str] = {}
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
         for sheet in load_workbook(content, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-            used_bytes = sum(len(text) for text in sheets.values())
-            sheets[sheet.title] = _as_text(sheet.iter_rows(values_only=True), path, used_bytes)
+            # openpyxl lists merged ranges only when it holds a whole sheet, and then makes an object for every cell.
+            merged_ranges = re.findall(MERGED_RANGE, archive.read(sheet._worksheet_path))
+            rows = _with_merged_cells_filled(sheet.iter_rows(values_only=True), merged_ranges)
+            sheets[sheet.title] = _as_text(rows, path, used_bytes=sum(len(text) for text in sheets.values()))
     return sheets
+
+
+def _with_merged_cells_filled(rows: Iterable[Iterable[Any]], merged_ranges: list[bytes]) -> Iterator[list[Any]]:
+    """A cell that is merged over several rows holds for each of them. Excel keeps its value in the first alone."""
+    from openpyxl.utils import range_boundaries
+
+    starting: dict[int, list[tuple[int, int]]] = {}  # by first row: a column, and the last row
+    for merged_range in merged_ranges:
+        first_column, first_row, _, last_row = range_boundaries(merged_range.decode())
+        starting.setdefault(first_row, []).append((first_column - 1, last_row))
+    merged: dict[int, tuple[Any, int]] = {}  # by column: the value, and the last row
+    for number, row in enumerate(rows, 1):
+        cells = list(row)
+        for column, last_row in starting.get(number, ()):
+            if column < len(cells):
+                merged[column] = cells[column], last_row
+        if any(cell is not None for cell in cells):  # a row with nothing of its own is only a taller row
+            for column, (value, last_row) in merged.items():
+                if number <= last_row:
+                    cells += [None] * (column + 1 - len(cells))
+                    cells[column] = value
+        yield cells
 
 
 def _parquet_text(content: io.BytesIO, path: Path) -> str:
@@ -82,15 +114,16 @@ def _as_text(rows: Iterable[Iterable[Any]], path: Path, used_bytes: int = 0) -> 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for number, row in enumerate(rows, 1):
-        used_bytes += writer.writerow([_cell_text(cell) for cell in row])
+        used_bytes += writer.writerow([cell_text(cell) for cell in row])
         _check_unpacked(used_bytes, path)
         if number > MAX_ROWS + 1:
             raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
     return text.getvalue()
 
 
-def _cell_text(cell: Any) -> str:
-    if cell is None or cell != cell:  # NaN
+def cell_text(cell: Any) -> str:
+    """A value as a table's cell would hold it."""
+    if cell is None or (isinstance(cell, float) and cell != cell):  # NaN
         return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))

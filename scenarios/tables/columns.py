@@ -10,7 +10,7 @@ import pandas as pd
 from scenarios.errors import InputError
 from scenarios.files import FORMULA_STARTS
 
-MISSING = ("", "unknown", "none", "null", "n/a", "na", "nan", "nat", "-", "#n/a")
+MISSING = ("", "unknown", "none", "null", "n/a", "na", "nan", "nat", "-", "#n/a", "<none>")
 
 Recognise = Callable[[set[str]], object]  # says whether some keys are the header that is sought
 Rows = dict[int, list[str]]  # by line number

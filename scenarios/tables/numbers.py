@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scenarios.readers.table.columns import Columns, Rows
+from scenarios.tables.columns import Columns, Rows
 
 ORNAMENTS = "[\\s\u00a0\u202f'\u2019$]"  # spaces and apostrophes between digits, and a dollar sign
 
@@ -50,7 +50,7 @@ class NumberColumns(Columns):
             return "."
         if mark := _shown_mark(marked):
             return mark
-        if self.delimiter == ",":
+        if self.delimiter in (",", " "):  # such tables are printed by programs
             return "."
         if mark := _shown_mark(pd.concat([self.cells[column].str.strip() for column in self.cells])):
             return mark

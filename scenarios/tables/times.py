@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from scenarios.errors import InputError, unknown
-from scenarios.readers.table.columns import Rows, key
-from scenarios.readers.table.numbers import NumberColumns
+from scenarios.files import plain_suffix
+from scenarios.tables.columns import Rows, key
+from scenarios.tables.durations import SPREADSHEET_DATE, spreadsheet_durations_s, worded_durations_s
+from scenarios.tables.numbers import NumberColumns
+from scenarios.tables.sheets import EXCEL
 from scenarios.units import DAY_S, HOUR_S
 
 UNITS_S = {
@@ -20,7 +23,10 @@ UNITS_S = {
     **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR_S),
     **{"us": 1e-6, "microseconds": 1e-6, "ns": 1e-9, "nanoseconds": 1e-9, "days": DAY_S},
+    "d": DAY_S,
 }
+UNIT_NAMES = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "seconds", 60.0: "minutes", HOUR_S: "hours", DAY_S: "days"}
+LONGEST_USUAL_DAYS = 31  # a column whose median is under this many seconds is more likely to count days
 SPREADSHEET_DAYS = (40_000, 55_000)  # 2009 to 2050
 LATEST_SECOND = 1e11  # since 1970; past the year 5000, so such a time is in some other unit
 EPOCH = pd.Timestamp(0, tz="UTC")
@@ -42,11 +48,15 @@ POSSIBLE_S = (1e8, 4e9)  # 1973 to 2096
 
 @dataclass(frozen=True)
 class Clock:
-    """What the user said of the times that a file leaves open."""
+    """What the user said of the times that a file leaves open.
+
+    `has_options` is false where nothing can be said, as for a file that a scenario names.
+    """
 
     day_first: bool | None = None
     timezone: str | None = None
     unit: str | None = None
+    has_options: bool = False
 
     def __post_init__(self) -> None:
         if self.unit is not None and self.unit not in UNITS_S:
@@ -82,6 +92,16 @@ class Table(NumberColumns):
         super().__init__(path, header, rows, delimiter, row_word)
         self.clock = clock or Clock()
         self.zoneless = False  # some dates were read as UTC because nothing gave their zone
+        self.counted_units_s: dict[str, float | None] = {}  # of the columns read as plain numbers; None if unstated
+
+    def or_give(self, option: str) -> str:
+        """The end of some advice, which names a command's option only where there is one to give."""
+        return f", or give {option}" if self.clock.has_options else ""
+
+    def units_read(self, *names: str | None) -> str:
+        """A clause on the unit in which each of these columns' plain numbers was read, or nothing if none had any."""
+        counted = [name for name in names if name in self.counted_units_s]
+        return ", ".join(f"{name} is read in {UNIT_NAMES[self.counted_units_s[str(name)] or 1.0]}" for name in counted)
 
     def unit_s(self, name: str | None) -> float | None:
         """The unit that ends a column's header, as in `wait_h`, `waitHours` or `Wait (h)`, else the user's."""
@@ -98,16 +118,43 @@ class Table(NumberColumns):
         return None
 
     def durations_s(self, name: str | None, unit_s: float | None = 1.0) -> "pd.Series[float]":
-        """Numbers of the given unit, which None leaves as seconds, or [D-]HH:MM:SS, D-HH:MM and D-HH.
+        """Numbers of the given unit, which None leaves as seconds, or [D-]HH:MM:SS, D-HH:MM, D-HH, 3h12m and PT3H.
 
         A bare 1:30 is hours and minutes in a column of hours, and otherwise minutes and seconds if anything says so.
         """
         cells = self.present(name).str.replace(r"^(\d+-\d\d?)$", r"\1:00", regex=True)
         cells = cells.str.replace(r"^(\d+) days?$", r"\1-00:00", regex=True)
-        on_a_clock = cells.str.contains(":")
-        plain_s = self.as_numbers(name, cells[~on_a_clock]) * (unit_s or 1.0)
-        clock_s = self._clock_durations_s(name, cells[on_a_clock], unit_s)
-        return plain_s.reindex(self.cells.index).fillna(clock_s)
+        is_date = cells.str.fullmatch(SPREADSHEET_DATE)
+        is_on_a_clock = cells.str.contains(":") & ~is_date
+        is_worded = cells.str.contains(r"[A-DF-Za-df-z]") & ~is_on_a_clock
+        plain = self.as_numbers(name, cells[~(is_date | is_on_a_clock | is_worded)])
+        parts_s = [plain * (unit_s or 1.0), self._clock_durations_s(name, cells[is_on_a_clock], unit_s)]
+        if is_date.any():
+            parts_s.append(spreadsheet_durations_s(cells[is_date]))
+        if is_worded.any():
+            parts_s.append(worded_durations_s(cells[is_worded]))
+        durations_s: pd.Series[float] = pd.concat(parts_s).astype(float)
+        self.refuse_any(name, durations_s.isna().sort_index(), "is not a number, or a duration such as 3h12m")
+        if name and len(plain):
+            self.counted_units_s[name] = unit_s
+        if unit_s is None:
+            if is_worded.any():
+                self.refuse_any(name, plain > 0, "has no unit, though other cells of its column do; give it one")
+            self._refuse_days(name, plain[plain > 0])
+        return durations_s.reindex(self.cells.index)
+
+    def _refuse_days(self, name: str | None, numbers: "pd.Series[float]") -> None:
+        """A spreadsheet keeps a duration as a number of days, and so does the CSV that is saved from it."""
+        if not numbers.median() < LONGEST_USUAL_DAYS:
+            return
+        if plain_suffix(self.path) in EXCEL:
+            could_be_days = (numbers % 1 != 0).any() or len(numbers) == len(self)
+        else:
+            are_whole_seconds = ((numbers * DAY_S).round() - numbers * DAY_S).abs() < 0.05
+            could_be_days = are_whole_seconds.all() and (numbers.round(4) != numbers).any()
+        if could_be_days:
+            cause = "could be days, as a spreadsheet counts durations; end the header in _days or _s"
+            self.refuse(name, numbers, cause + self.or_give("--time-unit"))
 
     def _clock_durations_s(self, name: str | None, cells: "pd.Series[str]", unit_s: float | None) -> "pd.Series[float]":
         parts = cells.str.replace(",", ".").str.extract(DURATION).astype(float)
@@ -138,7 +185,10 @@ class Table(NumberColumns):
         if unit_s is None:
             if numbers.between(*SPREADSHEET_DAYS).all() and (numbers % 1).any():
                 self.refuse(name, numbers, "could be a spreadsheet's day number; save dates, or end the header in _s")
-            self.refuse_any(name, numbers > LATEST_SECOND, "cannot be seconds; give its unit, as in --time-unit ms")
+            cause = f"cannot be seconds; end the header in its unit, such as _ms{self.or_give('--time-unit ms')}"
+            self.refuse_any(name, numbers > LATEST_SECOND, cause)
+        if name and len(numbers):
+            self.counted_units_s[name] = unit_s
         return numbers.reindex(self.cells.index) * (unit_s or 1.0)
 
     def _dates_s(self, name: str | None, cells: "pd.Series[str]") -> "pd.Series[float]":
@@ -155,9 +205,8 @@ class Table(NumberColumns):
         self.refuse_any(name, lacks_year & names_a_day, "has no year; export dates with their year")
         self.refuse_any(name, lacks_year, "is not a date")
         abbreviated = cells.astype(object).str.contains(ZONE_ABBREVIATION)
-        self.refuse_any(
-            name, abbreviated, "has a zone's abbreviation, which is ambiguous; remove it and give --timezone"
-        )
+        advice = f"write an offset such as -05:00 in its place{self.or_give('--timezone and remove it')}"
+        self.refuse_any(name, abbreviated, f"has a zone's abbreviation, which is ambiguous; {advice}")
 
         # Dates that start with the year are always year, month, day.
         starts_with_day_or_month = cells.str.extract(DAY_AND_MONTH).dropna()
@@ -182,7 +231,8 @@ class Table(NumberColumns):
             return bool(shows_day_first)
         if not shows_month_first and (dates["mark"] == ".").all():  # nobody writes the month first with full stops
             return True
-        self.refuse(name, dates["first"], "could be day or month first; write dates as 2024-12-31, or give --dates")
+        advice = f"write dates as 2024-12-31{self.or_give('--dates')}"
+        self.refuse(name, dates["first"], f"could be day or month first; {advice}")
 
     def _zoned(self, name: str | None, cells: "pd.Series[str]", times: "pd.Series[Any]") -> "pd.Series[Any]":
         """Moves the times that state no zone into the user's. In the hour that repeats, each is taken as the first."""
