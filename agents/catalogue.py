@@ -5,6 +5,7 @@ import glob
 import hashlib
 import inspect
 import pkgutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from agents.own_files import files_beside, read_all
 from agents.policies.policy import Policy
 from agents.strategy import Strategy
 from agents.strategy_file import FileStrategy, strategy_in
 from agents.tuned import tuned_params
-from market_env.user_code import MAX_SOURCE_BYTES, describe_failure, lines_in
+from market_env.user_code import MAX_SOURCE_BYTES, describe_failure, lines_in, read_code
 from scenarios.errors import InputError, unknown
+from scenarios.files import write_atomically
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
@@ -32,6 +35,7 @@ class Recipe:
     source: str | Callable[..., Strategy]  # a bundled name, a path or a class
     params: Mapping[str, float] = field(default_factory=dict)
     label: str = ""  # takes the place of the name below
+    files: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)  # a copy of its file and that file's own
 
     @property
     def name(self) -> str:
@@ -61,7 +65,7 @@ class Recipe:
         if not Path(source).suffix:
             raise InputError(unknown("strategy", source, names()))
         if self.is_code_file:
-            return FileStrategy(source, 0).load()
+            return self._file(0).load()
         try:
             return _from_file(source, _revision(Path(source)))
         except OSError as error:
@@ -98,9 +102,22 @@ class Recipe:
         """As `make`, from the seat's own seed, for a process that must not know the episode's."""
         if not self.is_code_file:
             return self._made(self.maker, seat, tuning, own_seed)
-        file = FileStrategy(str(self.source), own_seed)
+        file = self._file(own_seed)
         file.strategy = file.call(self._made, file.load(), seat, tuning, own_seed)
         return file
+
+    def _file(self, own_seed: int) -> FileStrategy:
+        return FileStrategy(str(self.source), own_seed, Path(_unpacked(self.files).name) if self.files else None)
+
+    def portable(self) -> "Recipe":
+        """The same strategy, in a form that needs no file of this machine's."""
+        if self.is_code_file:
+            path = Path(str(self.source))
+            files = read_all(files_beside(path), path) | {path.name: read_code(path)}
+            return replace(self, files=tuple(files.items()))
+        if isinstance(self.source, str) and Path(self.source).suffix:
+            return replace(recipe(self.maker()), label=self.name)
+        return self
 
     def _made(self, maker: Any, seat: str, tuning: str, own_seed: int) -> Strategy:
         role = role_of(seat)
@@ -156,6 +173,15 @@ class _Copier:
 
     def __hash__(self) -> int:
         return id(self.original)
+
+
+@cache
+def _unpacked(files: tuple[tuple[str, bytes], ...]) -> "tempfile.TemporaryDirectory[str]":
+    """A folder with these files, which lasts as long as this process."""
+    folder = tempfile.TemporaryDirectory(prefix="gpu-market-")
+    for name, content in files:
+        write_atomically(Path(folder.name, name), content)
+    return folder
 
 
 def private_seed(seed: int, seat: str) -> int:

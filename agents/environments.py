@@ -58,8 +58,8 @@ class _AmongScripts(MarketBase):
         """`learners` defaults to the first seat, and the rest play the scenario's strategies unless `rivals` names one.
 
         A list there is a population, from which each episode's seed draws. A reset without a seed takes the next of
-        `seeds`, if they are given. In a copy, and after a reset with a seed, it draws from them. The other options are
-        those of `market_env.env`.
+        `seeds`, if they are given. A reset with a seed picks the place to go on from, and a copy picks one at random.
+        The other options are those of `market_env.env`.
         """
         overrides = options.pop("overrides", None)
         loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
@@ -71,13 +71,11 @@ class _AmongScripts(MarketBase):
             check_seats(world, self._learners, self._rivals)
         self._learners = [seat for seat in loaded[0].seats if seat in self._learners]
         self._seeds = list(seeds or ())
-        self._next_seed: int | None = 0  # its position in those, or None once they are drawn
-        # Not the environment's own generator, which every listed seed resets, or copies that met would stay together.
-        self._seed_draws = Random()
+        self._next_seed = 0  # its position in those, which goes round and round
         super().__init__(loaded, **options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_next_seed": None, "_seed_draws": Random()}
+        return super().__getstate__() | {"_next_seed": Random().getrandbits(32)}
 
     def twin(self) -> Self:
         """Another environment that is set up like this one, and draws its own episodes."""
@@ -88,11 +86,8 @@ class _AmongScripts(MarketBase):
 
     def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is not None:
-            self._next_seed = None
-            self._seed_draws = Random(f"{seed}/seeds")
-        elif self._seeds and self._next_seed is None:
-            seed = self._seed_draws.choice(self._seeds)
-        elif self._seeds and self._next_seed is not None:
+            self._next_seed = Random(f"{seed}/seeds").getrandbits(32)
+        elif self._seeds:
             seed = self._seeds[self._next_seed % len(self._seeds)]
             self._next_seed += 1
         super()._start(seed, options)

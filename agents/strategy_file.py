@@ -4,7 +4,7 @@ import copy
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,9 +34,11 @@ class FileStrategy:
     They are swapped in around each call, so that nothing is shared with another seat, episode or the caller.
     """
 
-    def __init__(self, source: str, seed: int) -> None:
+    def __init__(self, source: str, seed: int, copied_to: Path | None = None) -> None:
+        """`copied_to` is a folder with a copy of the file and its own files, in which it then runs."""
         self.source = source
-        self.path = Path(source).absolute()
+        self.copied_to = copied_to
+        self.path = copied_to / Path(source).name if copied_to else Path(source).absolute()
         self.modules: dict[str, ModuleType] = {}  # its helpers
         self.generators = GlobalGenerators(seed)
         self.state = FileState()
@@ -62,7 +64,8 @@ class FileStrategy:
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """Call a function with this file's modules, variables and generators in place."""
         self.state.put_in_place()
-        with self._with_its_modules(), self.generators.in_place():
+        in_its_folder = chdir(self.copied_to) if self.copied_to else nullcontext()
+        with in_its_folder, self._with_its_modules(), self.generators.in_place():
             return function(*arguments, **keywords)
 
     def act(self, view: Any) -> Any:

@@ -1,50 +1,86 @@
 """Runs a function over tasks in this process or in local worker processes."""
 
+import multiprocessing
 import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
+
+from market_env.market import registry
+from market_env.spaces import roles
+from market_env.spaces.declaring import Spaces
 
 T = TypeVar("T")
 R = TypeVar("R")
 TASKS_IN_FLIGHT = 16  # for each worker
 
 
-def die_with_parent() -> None:
-    """A killed run leaves no worker behind."""
+@dataclass(frozen=True)
+class Registered:
+    """The mechanisms and spaces that the user has registered, which a new process does not know."""
 
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+    mechanisms: dict[str, Any]
+    spaces: dict[str, Spaces]
+
+    @classmethod
+    def here(cls) -> "Registered":
+        """Those of this process."""
+        return cls(
+            {name: kind for name, kind in registry.MECHANISMS.items() if name not in registry.BUNDLED},
+            {name: spaces for name, spaces in roles.SPACES.items() if name not in roles.BUNDLED},
+        )
+
+    def install(self) -> None:
+        """Register them in this process."""
+        registry.MECHANISMS.update(self.mechanisms)
+        roles.SPACES.update(self.spaces)
+
+
+def _begin_worker(lifeline: Any, registered: Registered) -> None:
+    """Nothing is ever sent over the lifeline. It closes when the run ends, even by a kill, and the worker follows."""
+
+    def end_with_the_run() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         os._exit(1)
 
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
-
-
-def _cores() -> int:
-    """A batch job may be allowed only a few of a machine's cores."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threading.Thread(target=end_with_the_run, daemon=True).start()
+    registered.install()
 
 
 class Workers:
-    """So many processes, by default one a core. With one, or outside a `with` block, tasks run in this process."""
+    """So many processes, by default one a core. With one, or outside a `with` block, tasks run in this process.
+
+    They are new processes that do not run the caller's script again, so a script needs no `__main__` guard, and a
+    notebook's functions and classes reach them.
+    """
 
     def __init__(self, count: int | None = None) -> None:
-        self.count = count or _cores()
+        import loky
+
+        self.count: int = count or loky.cpu_count()
         self._open = ExitStack()
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: Any = None
 
     def __enter__(self) -> Self:
+        import loky
+
         if self.count > 1:
-            self._pool = ProcessPoolExecutor(self.count, initializer=die_with_parent)
-            self._open.callback(self._pool.shutdown, cancel_futures=True)
+            lifeline, held_end = multiprocessing.Pipe(duplex=False)
+            self._open.enter_context(lifeline)
+            self._open.enter_context(held_end)
+            self._pool = loky.ProcessPoolExecutor(
+                self.count, initializer=_begin_worker, initargs=(lifeline, Registered.here())
+            )
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=failure is not None)
+            self._pool = None
         self._open.close()
 
     def _submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any] | None:

@@ -1,10 +1,13 @@
 """Tournaments: how long they take, and whether their ranks can be trusted. Name a part to run only that.
 
-speed: a class of 30 files in one market, and what confinement adds
+speed: a class of 30 files in one market, and what the sandbox adds
+fairness: six files alone, beside four busy processes, and suspended for a minute
 ranks: twenty entries that differ only in their luck, and one that is 5% better
 """
 
+import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,6 +48,48 @@ def speed():
         }
         header = "tournament", "seconds", "largest process (MB)"
         show("On all cores", header, ((name, *measure(*arguments)) for name, arguments in runs.items()))
+
+
+THINKS = """
+import time
+_act = Entry.act
+def act(self, view):
+    until = time.process_time() + {seconds} / view.rules.ticks
+    while time.process_time() < until:
+        pass
+    return _act(self, view)
+Entry.act = act
+"""
+
+
+def standings(folder, busy=0, suspended_s=0):
+    with tempfile.TemporaryDirectory() as out:
+        command = [COMMAND, "tournament", folder, "--scenario", "tiny", "--seeds", "0:4", "--time-limit", "1"]
+        run = subprocess.Popen([*command, "--out", out, "--json"], stdout=subprocess.PIPE, start_new_session=True)
+        load = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
+        while not Path(out, "blocks.jsonl").exists():
+            time.sleep(0.1)
+        time.sleep(5)
+        os.killpg(run.pid, signal.SIGSTOP)
+        time.sleep(suspended_s)
+        os.killpg(run.pid, signal.SIGCONT)
+        printed = run.communicate()[0]
+        for process in load:
+            process.kill()
+    return [(row["rank"], row["name"], row["mean"], row["faults"]) for row in json.loads(printed)["leaderboard"]]
+
+
+def fairness():
+    """Five files use 70% of the time limit, and one uses twice the limit."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(6):
+            code = Path(starter.__file__).read_text().replace("0.5", f"{0.1 + number / 10}")
+            Path(folder, f"student_{number}.py").write_text(code + THINKS.format(seconds=0.7 if number < 5 else 2.1))
+        alone = standings(folder)
+        runs = {"beside four busy processes": {"busy": 4}, "suspended for a minute": {"suspended_s": 60}}
+        show("Alone", ("rank", "entry", "mean", "faults"), alone)
+        rows = [(name, standings(folder, **options) == alone) for name, options in runs.items()]
+        show("Otherwise", ("run", "same standings"), rows)
 
 
 class Jittery:
@@ -98,6 +143,6 @@ def ranks(runs=1000, seeds=200, lucks=20):
 
 
 if __name__ == "__main__":
-    for part in (speed, ranks):
+    for part in (speed, fairness, ranks):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -114,15 +114,15 @@ def check_folder(folder: Path, kind: FolderKind, inputs: Inputs = ()) -> None:
     for name in (*kind.written, kind.sign):
         if name:
             refuse_special_file(folder / name)
-    is_signed = _is_signed(folder, kind)
+    signed = is_signed(folder, kind)
     patterns = [*kind.written]
-    if kind.sign and not is_signed:
+    if kind.sign and not signed:
         patterns += [kind.sign, *kind.kept]
     for pattern in patterns:
         for path in sorted(folder.glob(pattern)):
             if RECEIPTS in path.relative_to(folder).parts:
                 continue
-            if is_signed and not _receipt(folder / kind.sign).exists() and not _receipt(path).exists():
+            if signed and not _receipt(folder / kind.sign).exists() and not _receipt(path).exists():
                 _refuse_input(path, inputs)  # it was stored without receipts, and must still open
             else:
                 check_file(path, inputs)
@@ -193,7 +193,8 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def _is_signed(folder: Path, kind: FolderKind) -> bool:
+def is_signed(folder: Path, kind: FolderKind) -> bool:
+    """Whether a folder has the file that shows it to be of this kind."""
     if not kind.sign or not (folder / kind.sign).is_file():
         return False
     with (folder / kind.sign).open("rb") as file:

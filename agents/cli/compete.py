@@ -16,7 +16,7 @@ time_limit = click.option(
     "limit_s",
     type=click.FloatRange(0.01, 86400),
     default=5.0,
-    help="Seconds that a file may take to load, and again to play an episode.",
+    help="CPU seconds that a file may take to load, and again to play an episode.",
 )
 
 

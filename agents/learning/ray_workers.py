@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from agents.learning.ray_start import ray_session
-from agents.workers import Workers
+from agents.workers import Registered, Workers
 
 
 class RayWorkers(Workers):
@@ -19,7 +19,13 @@ class RayWorkers(Workers):
         return self
 
     def _submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        remote = self._ray.remote(lambda task: function(task))  # Ray takes only plain functions
+        registered = Registered.here()
+
+        def work(task: Any) -> Any:
+            registered.install()
+            return function(task)
+
+        remote = self._ray.remote(work)
         return lambda task: remote.remote(task).future()
 
 

@@ -122,6 +122,11 @@ def train(
     else:
         ppo = read_settings(Path(config) if config else None)
         inputs.append(config)
+    teachers = population(start_from)
+    populations = {seat: population(given) for seat, given in (rivals or {}).items()}
+    if address not in (None, LOCAL):  # its nodes see none of this machine's files
+        teachers = [teacher.portable() for teacher in teachers]
+        populations = {seat: [rival.portable() for rival in members] for seat, members in populations.items()}
     if address is None and Workers(workers).count > 1:
         address = LOCAL
     with claimed(Path(out), FOLDERS["training run"], inputs):
@@ -131,10 +136,10 @@ def train(
             ppo=ppo,
             module=OwnModule.read(Path(module)) if module else None,
             algorithm=algorithm,
-            start_from=population(start_from),
+            start_from=teachers,
             memory=memory,
             central_critic=central_critic,
-            rivals=rivals or {},
+            rivals=populations,
             validation_seeds=validation_seeds,
         )
         training = Training(loaded, seats, Path(out), seed, self_play, resume, method)

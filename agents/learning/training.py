@@ -23,7 +23,7 @@ from agents.learning.cloning import clone
 from agents.learning.credit import FIRST_SHADOW_PRICE, next_shadow_price
 from agents.learning.dial_learner import DialLearner
 from agents.learning.learner import BaseLearner, Learner
-from agents.learning.own_module import OwnModule
+from agents.learning.own_module import ModulePolicy, OwnModule
 from agents.learning.sampling import TWINS, Sampling
 from agents.learning.settings import PpoSettings
 from agents.learning.validation import Validation, counted_once, scripts_for
@@ -228,8 +228,14 @@ class Training:
                 for name, value in figures.items():
                     board.add_scalar(name, value, progress.decisions)
                 yield 1.0 if progress.finished else done
-        progress.verdict = self.validation.verdict(str(self.policy_path), self.best_scripts(), workers)
+        progress.verdict = self.validation.verdict(self._best_policy(), self.best_scripts(), workers)
         self._report()
+
+    def _best_policy(self) -> Policy:
+        """The one on disk, read here since a worker on another machine could not."""
+        if self.method.module:
+            return ModulePolicy.from_files(self.out / "trained_module.py", self.out / "weights.safetensors")
+        return Policy.load(self.policy_path)
 
     def _score_scripts(self, workers: Workers) -> None:
         progress = self.progress

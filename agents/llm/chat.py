@@ -1,13 +1,14 @@
 """Asks a chat model for one reply, and tells a reply from a refusal by its server or a reply that was cut off."""
 
 import asyncio
+import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.llm.endpoint import Endpoint, failure
+from agents.llm.endpoint import Endpoint, failure, without_key
 from agents.strategy import NoAnswer
 
 MOST_REPLY_CHARACTERS = 100_000
@@ -60,7 +61,7 @@ class Chat:
             while True:
                 try:
                     response = await client.chat.completions.with_raw_response.create(**self._allowed(request))
-                    return response.http_response.json()
+                    return json.loads(without_key(response.http_response.text, self.endpoint.key()))
                 except openai.APIError as error:
                     status = getattr(error, "status_code", None)
                     if status in (400, 422):

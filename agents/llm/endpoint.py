@@ -1,6 +1,7 @@
 """An OpenAI-compatible endpoint that the user has named, and the key that may be sent to it."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 OPENAI_URL = "https://api.openai.com/v1"
+SHORTEST_KEY = 4  # a shorter one is a placeholder, and would be found in any text
 USUAL_PORTS = {"http": 80, "https": 443}
 # All that any other endpoint is sent. The client would add an organisation, a project and more from the environment.
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
@@ -76,3 +78,11 @@ def failure(error: BaseException) -> str:
     if status:
         return f"HTTP {status}"
     return type(error).__name__
+
+
+def without_key(text: str, key: str) -> str:
+    """A server's reply with each copy of the key blanked, whether it is plain or escaped for JSON or a URL."""
+    if key == "none" or len(key) < SHORTEST_KEY:
+        return text
+    spellings = (rf"(?:\\*{re.escape(letter)}|\\+u{ord(letter):04x}|%{ord(letter):02x})" for letter in key)
+    return re.sub("".join(spellings), "[key]", text, flags=re.IGNORECASE)

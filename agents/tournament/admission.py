@@ -1,5 +1,6 @@
 """From what the organiser asks for to a tournament's settings: roles, rivals, seeds and late entries."""
 
+import logging
 import re
 import secrets
 from collections.abc import Sequence
@@ -55,7 +56,7 @@ def _roles(entries: Sequence[Entry], seated: Sequence[str], custody: Custody) ->
         said = Player(entry, custody).roles()
         roles = [role for role in seated if role in said]
         if not roles and not entry.is_file:
-            raise InputError(f"{entry.name} does not play {' or '.join(seated)}")
+            raise InputError(f"{entry.name} does not play {' or '.join(seated)}, which is all that can be seated")
         playable.append(roles or list(seated))  # a file that does not fit has its fault, and stops nobody else
     # A bundled script for one role shows what the tournament is for. A file does not, or it could change the others'.
     for role in seated:
@@ -95,7 +96,14 @@ def admit(
     if format not in FIRST_SEEDS:
         raise InputError(unknown("format", format, FIRST_SEEDS))
     seed_fields = seed_settings(seeds, format)
-    seated = [name for name in ROLES if role in (None, name) and all(seats_for(world, name) for world in scenarios)]
+    least_seats = 2 if format == "duel" else 1
+    seated = [
+        name
+        for name in ROLES
+        if role in (None, name) and all(len(seats_for(world, name)) >= least_seats for world in scenarios)
+    ]
+    if not seated and format == "duel":
+        raise InputError(f"a duel needs two {role or 'like'} seats in every scenario")
     if not seated:
         raise InputError(f"not every scenario has a {role or 'common'} seat")
     found = find_entries(given or names_for(seated[0]))
@@ -106,8 +114,6 @@ def admit(
     ranked_count = len(entries)
     ranked_roles = list(dict.fromkeys(roles))
     for ranked_role in ranked_roles:
-        if format == "duel" and any(len(seats_for(world, ranked_role)) < 2 for world in scenarios):
-            raise InputError(f"a duel needs two {ranked_role} seats in every scenario")
         present = {entry.source for entry in listed if entry.role == ranked_role and not entry.params}
         for name in names_for(ranked_role):
             if name not in present and name != "pretrained":
@@ -147,7 +153,7 @@ def mechanism_digest(scenario: Scenario) -> str:
 
 def is_older(kept: Settings) -> bool:
     """Whether it was played under other rules than today's, so that no episode can be added."""
-    return kept.version == 1 or kept.env_version != ENV_VERSION
+    return kept.version < 3 or kept.env_version != ENV_VERSION
 
 
 def check_same_older(kept: Settings, given: Settings, folder: Path) -> None:
@@ -193,4 +199,8 @@ def resumed(kept: Settings, asked: Admitted, folder: Path) -> Admitted:
         if not is_known:
             entries.append(at_hand[identity(late)])
             listed.append(stored(len(listed), entries[-1], late.role, late.ranked, wave))
+    if kept.format == "market" and len(listed) > len(kept.entries):
+        logging.getLogger(__name__).warning(
+            "New entries join, so the market is played again with everyone, on the same seeds. Every score may change."
+        )
     return Admitted(kept.model_copy(update={"entries": listed}), entries, asked.left_out)

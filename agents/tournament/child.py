@@ -1,10 +1,10 @@
 """The process that a file entry plays one episode in. It is sent views, and answers in lines of JSON."""
 
+import errno
 import io
 import json
 import os
 import pickle
-import resource
 import signal
 import socket
 import sys
@@ -12,25 +12,20 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 from agents.catalogue import Recipe
 from agents.strategy import NoAnswer, notes_of
+from agents.tournament.limits import MEMORY_BYTES, MOST_ORDERS, MOST_PRINTED, ORDERS_A_TICK, ORDERS_AT_FIRST
 from agents.tournament.relay import connect_through
+from agents.tournament.scratch import ENTRY_FOLDER, TEMPORARY_FOLDER
 from market_env.orders import checked
 from market_env.user_code import describe_failure
 from scenarios.errors import InputError
 
-MEMORY_BYTES = 2 * 2**30
-FILE_BYTES = 200_000_000
-MOST_PRINTED = 1_000_000  # characters in an episode; less is discarded without fault
-MOST_ORDERS = 10_000  # in a tick
-# Its allowance of orders over an episode, since the engine's time is not its own.
-ORDERS_AT_FIRST = 50_000
-ORDERS_A_TICK = 1000
+HAS_CPU_TIMER = hasattr(signal, "setitimer")  # without one, a slow entry is stopped when its turn ends
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,6 @@ class Briefing:
     """All that an entry's process is told before its first view. With no seat, it is only asked for its roles."""
 
     source: str  # its file's name
-    files: Mapping[str, bytes]
     params: Mapping[str, float]
     limit_s: float
     variables: Mapping[str, str]  # that name its endpoint, if the organiser gave one
@@ -51,26 +45,21 @@ class Briefing:
 class Child(io.TextIOBase):
     """Also stands in for stdout, to count what is printed."""
 
-    def __init__(self, line: socket.socket, relay_line: socket.socket, scratch: Path) -> None:
+    def __init__(self, line: socket.socket, relay_line: socket.socket | None, scratch: Path) -> None:
         self.inbox = line.makefile("rb")
         self.outbox = line.makefile("w")
         self.relay_line = relay_line
-        self.folder = scratch / "entry"
+        self.folder = scratch / ENTRY_FOLDER
         self.printed = 0
         self.left_s = 0.0
         self.orders_left = ORDERS_AT_FIRST
         self.strategy: Any = None
         for descriptor in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        self.folder.mkdir()
         os.chdir(self.folder)
-        (scratch / "scratch").mkdir()
-        tempfile.tempdir = os.environ["TMPDIR"] = str(scratch / "scratch")
+        tempfile.tempdir = os.environ["TMPDIR"] = str(scratch / TEMPORARY_FOLDER)
         os.environ.setdefault("HOME", tempfile.tempdir)
-        limits = {resource.RLIMIT_DATA: MEMORY_BYTES, resource.RLIMIT_FSIZE: FILE_BYTES, resource.RLIMIT_CORE: 0}
-        for kind, most in limits.items():
-            with suppress(ValueError, OSError):  # not every system enforces them
-                resource.setrlimit(kind, (most, most))
+        os.environ.setdefault("USER", "entry")  # torch asks for a name
 
     def write(self, text: str) -> int:
         self.printed += len(text)
@@ -87,23 +76,27 @@ class Child(io.TextIOBase):
         self.reply(fault=f"{self.source}: {f'line {lines[-1]}: ' if lines else ''}{cause}", fatal=True)
         os._exit(1)
 
+    def out_of_time(self, *_: object) -> NoReturn:
+        """Also the handler of the timer's signal."""
+        self.stop(f"ran past the time limit of {self.briefing.limit_s:g} CPU s")
+
     def timed(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        start = time.monotonic()
-        signal.setitimer(signal.ITIMER_REAL, max(self.left_s, 1e-3))
+        """Charges the call with the CPU time of all the process's threads."""
+        start_s = time.process_time()
+        _set_cpu_timer(max(self.left_s, 1e-3))
         try:
             return call(*arguments)
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            self.left_s -= time.monotonic() - start
+            _set_cpu_timer(0)
+            self.left_s -= time.process_time() - start_s
+            if self.left_s < 0:
+                self.out_of_time()
 
     def begin(self, briefing: Briefing) -> dict[str, Any]:
-        """It plays from a copy of exactly what is stored."""
+        """Load the entry's file, and make its strategy."""
         self.briefing = briefing
         self.source = briefing.source
-        for name, content in briefing.files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_bytes(content)
-        if briefing.variables:
+        if self.relay_line and briefing.variables:
             os.environ.update(briefing.variables)
             connect_through(self.relay_line)
         entrant = Recipe(self.source, briefing.params)
@@ -126,20 +119,24 @@ class Child(io.TextIOBase):
 
     def serve(self) -> None:
         sys.stdout = sys.stderr = self
-        signal.signal(signal.SIGALRM, lambda *_: self.stop(f"ran past the time limit of {self.briefing.limit_s:g} s"))
+        if HAS_CPU_TIMER:
+            signal.signal(signal.SIGPROF, self.out_of_time)
         while self.inbox.peek(1):
             message = pickle.load(self.inbox)  # only the organiser writes here
             try:
                 self.reply(**(self.begin(message) if isinstance(message, Briefing) else self.answer(message)))
             except NoAnswer as error:
                 self.reply(fault=str(error), fatal=False, passing=True)
-            except MemoryError as error:
-                self.strategy = None
-                traceback.clear_frames(error.__traceback__)
-                cause = f"{describe_failure(error, self.source)}: past the limit of {MEMORY_BYTES >> 30} GiB"
-                self.reply(fault=cause, fatal=True)
             except BaseException as error:
-                self.reply(fault=self._cause(error).replace(str(self.folder), "."), fatal=False)
+                self._report(error)
+
+    def _report(self, error: BaseException) -> None:
+        if isinstance(error, MemoryError) or getattr(error.__cause__ or error, "errno", None) == errno.ENOMEM:
+            self.strategy = None
+            traceback.clear_frames(error.__traceback__)
+            self.reply(fault=f"{self._cause(error)}: past the limit of {MEMORY_BYTES >> 30} GiB", fatal=True)
+        else:
+            self.reply(fault=self._cause(error).replace(str(self.folder), "."), fatal=False)
 
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, InputError) and str(error).startswith(self.source):
@@ -150,3 +147,8 @@ class Child(io.TextIOBase):
             stem = Path(self.source).stem
             cause += f" (an entry has only its helper modules, files named {stem}.*, and a folder named {stem})"
         return cause
+
+
+def _set_cpu_timer(seconds: float) -> None:
+    if HAS_CPU_TIMER:
+        signal.setitimer(signal.ITIMER_PROF, seconds)

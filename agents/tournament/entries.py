@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agents.catalogue import Recipe, recipe
-from agents.tournament.own_files import files_beside, files_under, has_strategy, read_all
+from agents.own_files import files_beside, files_under, has_strategy, is_policy, read_all
 from agents.tuned import tuned
 from market_env.user_code import read_code
 from scenarios.errors import InputError
@@ -85,11 +85,24 @@ def find_entries(given: Iterable[str]) -> Found:
             continue
         folder = Path(text)
         strategies = [path.name for path in folder.iterdir() if has_strategy(path)]
+        strategies += [path.name for path in folder.iterdir() if is_policy(path) and path.stem != "policy"]
         if strategies == ["entry.py"] and not any(map(_main_file, folder.iterdir())):
             found.add(entry_from(Recipe(str(folder / "entry.py")), folder.resolve().name, owns_folder=True))
         else:
             _add_folder(found, folder)
+    found.entries = _kept_apart(found.entries)
     return found
+
+
+def _kept_apart(entries: Sequence[Entry]) -> list[Entry]:
+    """The same entries, none of which has another's file among its own, however the organiser named them."""
+    sources = {Path(str(entry.recipe.source)).resolve() for entry in entries if entry.recipe.is_code_file}
+    apart = []
+    for entry in entries:
+        folder = Path(str(entry.recipe.source)).parent
+        kept = {name: content for name, content in entry.companions.items() if (folder / name).resolve() not in sources}
+        apart.append(replace(entry, companions=kept))
+    return apart
 
 
 def _main_file(folder: Path) -> Path | None:

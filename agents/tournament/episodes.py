@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agents.match import Match
 from agents.tournament.entries import Entry
-from agents.tournament.player import Custody, Player
+from agents.tournament.player import Custody, Player, until_the_machine_allows
 from agents.tuned import tuning_for
 from market_env.hindsight import hindsight_bound
 from scenarios.schema.scenario import Scenario
@@ -37,6 +38,7 @@ class Block:
     fixtures: Sequence[Fixture]
     entries: Mapping[int, Entry]
     custody: Custody
+    wave: int = 0  # of the latest entries that had joined
 
 
 def seat_players(
@@ -47,6 +49,8 @@ def seat_players(
     record: bool = False,
 ) -> Match:
     """A match with these entries in their seats."""
+    for player in players.values():
+        player.prepare()
     for seat, player in players.items():
         player.begin(seat, tuning_for(scenario), seed, (stop_ticks or {}).get(seat, -1), record)
 
@@ -63,22 +67,32 @@ def seat_players(
 def play_block(block: Block) -> list[Row]:
     """A row for each of the block's fixtures."""
     rows = []
-    players: dict[tuple[int, int], Player] = {}  # by entry and copy, since one can hold two seats
+    # By entry and copy, since one can hold two seats. A fatal fault stays with it for the rest of the block.
+    as_they_stand: dict[tuple[int, int], Entry] = {}
     for fixture in block.fixtures:
         row: Row = {"scenario": block.scenario_index, "seed": fixture.seed, "turn": fixture.turn, "kind": block.kind}
+        if block.kind == "market":
+            row["wave"] = block.wave
         if block.kind == "bound":
-            rows.append(row | {"bound": hindsight_bound(block.scenario, fixture.seed)})
-            continue
-        with ExitStack() as stack:
-            seated = {}
-            copies: Counter[int] = Counter()
-            for seat, index in (fixture.seating | fixture.rivals).items():
-                copies[index] += 1
-                player = players.setdefault((index, copies[index]), Player(block.entries[index], block.custody))
-                seated[seat] = stack.enter_context(closing(player))
-            match = seat_players(block.scenario, fixture.seed, seated).run()
-        rows.append(row | _outcome(match, fixture, seated))
+            row["bound"] = hindsight_bound(block.scenario, fixture.seed)
+        else:
+            row |= until_the_machine_allows(partial(_play_fixture, block, fixture, as_they_stand), block.custody)
+        rows.append(row)
     return rows
+
+
+def _play_fixture(block: Block, fixture: Fixture, as_they_stand: dict[tuple[int, int], Entry], custody: Custody) -> Row:
+    players = {}
+    seated = {}
+    copies: Counter[int] = Counter()
+    with ExitStack() as stack:
+        for seat, index in (fixture.seating | fixture.rivals).items():
+            copies[index] += 1
+            player = Player(as_they_stand.get((index, copies[index]), block.entries[index]), custody)
+            seated[seat] = players[index, copies[index]] = stack.enter_context(closing(player))
+        match = seat_players(block.scenario, fixture.seed, seated).run()
+    as_they_stand |= {key: player.entry for key, player in players.items()}
+    return _outcome(match, fixture, seated)
 
 
 def _outcome(match: Match, fixture: Fixture, seated: Mapping[str, Player]) -> Row:

@@ -1,13 +1,13 @@
 """Each entry's best and worst episode, as pages to watch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from agents.tournament.admission import is_older
 from agents.tournament.episodes import Row
 from agents.tournament.player import Custody
-from agents.tournament.replaying import replay_row
+from agents.tournament.replaying import Replay
 from agents.tournament.store import Store
 from agents.workers import Workers
 from market_env.watching.page import viewer_page
@@ -42,12 +42,20 @@ def _extremes(store: Store) -> dict[int, list[Highlight]]:
     return found
 
 
-def _page(store: Store, scenarios: Sequence[Scenario], custody: Custody, row: Row) -> str:
+def _page(replay: Replay) -> str:
     try:
-        result, same = replay_row(store, scenarios[row["scenario"]], row, custody)
-    except InputError:  # as for a language model, which is never asked again
+        result, same = replay.play()
+    except InputError:  # the standings do not need it
         return ""
-    return viewer_page(result, f"Episode {row['episode']}") if same else ""
+    return viewer_page(result, f"Episode {replay.row['episode']}") if same else ""
+
+
+def _replays(store: Store, scenarios: Sequence[Scenario], custody: Custody, rows: list[Row]) -> dict[int, Replay]:
+    replays = {}
+    for row in rows:
+        with suppress(InputError):  # as for a language model, which is never asked again
+            replays[row["episode"]] = Replay.of(store, scenarios[row["scenario"]], row, custody)
+    return replays
 
 
 def write_highlights(
@@ -57,10 +65,10 @@ def write_highlights(
     extremes = _extremes(store)
     rows = {highlight.episode: highlight.row for pair in extremes.values() for highlight in pair}
     paths = {episode: store.folder / "episodes" / f"{episode}.html" for episode in rows}
-    missing = [episode for episode in rows if not paths[episode].exists()]
+    missing = [row for episode, row in rows.items() if not paths[episode].exists()]
     if not custody.relay and not is_older(store.settings()):
-        pages = workers.map(partial(_page, store, scenarios, custody), (rows[episode] for episode in missing))
-        for episode, page in zip(missing, pages):
+        replays = _replays(store, scenarios, custody, missing)
+        for episode, page in zip(replays, workers.map(_page, replays.values())):
             if page:
                 write_output(paths[episode], page)
 

@@ -105,7 +105,6 @@ def run_tournament(
         stack.enter_context(claimed(store.folder, FOLDERS["tournament"], [*given, *(world.source for world in loaded)]))
         stack.callback(close_launchers)
         admitted = admit(given, loaded, role, seeds, format, _as_texts(rivals), custody, store.folder)
-        close_launchers()  # or the workers would inherit their lines
         pool = stack.enter_context(workers_at(workers, address))
         if store.exists() and is_older(store.settings()):
             check_same_older(store.settings(), admitted.settings, store.folder)

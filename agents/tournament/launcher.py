@@ -1,11 +1,11 @@
-"""A clean process that forks a new one for each episode of each file entry.
+"""On Linux, a clean process that forks a new one for each episode of each file entry.
 
 It is started afresh and is told no seed and no entry's code, so its children have nothing in memory to find.
 Forking it takes milliseconds, where starting Python would take most of a second.
 """
 
-import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,66 +14,116 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
-from agents.tournament import confinement
+from agents.tournament import sandbox
 from agents.tournament.child import Child
+from agents.tournament.limits import DISK_BYTES, MEMORY_BYTES, OPEN_FILES, MachineFault
+from agents.tournament.process import PLAIN_VARIABLES, preload, python_command
 
-# An entry that imports one of these gets a launcher that has it loaded, since each takes up to seconds.
-HEAVY_MODULES = ("torch", "pandas", "scipy", "networkx", "openai")
-PLAIN_VARIABLES = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LANG": "C.UTF-8"}
-MESSAGE_BYTES = 32
+MESSAGE_BYTES = 64
+
+
+def can_fork() -> bool:
+    """Whether this system has all that a launcher needs."""
+    has_calls = hasattr(os, "fork") and hasattr(socket, "send_fds") and hasattr(signal, "SIGSTOP")
+    return sys.platform == "linux" and has_calls and find_spec("resource") is not None
 
 
 class Launcher:
-    """The organiser's end. The launcher, and every entry that it started, ends when this is closed or killed."""
+    """The organiser's end. When this is closed or killed, the launcher ends its entries and removes `folder`."""
 
     def __init__(self, trusted: bool, preloaded: Sequence[str]) -> None:
+        self.folder = tempfile.mkdtemp(prefix="gpu-market-")  # which holds the entries' scratch folders
         self._line, its_end = socket.socketpair()
-        variables = (dict(os.environ) if trusted else {}) | PLAIN_VARIABLES
-        # The folders that our own packages were found in, wherever that was.
-        homes = [str(Path(sys.modules[name].__path__[0]).parent) for name in ("market_env", "agents")]
-        start = f"import sys; sys.path[:0] = {homes!r}; from {__name__} import serve; serve()"
-        settings = json.dumps([trusted, list(preloaded), tempfile.gettempdir(), sys.path])
         with its_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-B", "-c", start, settings],
+                python_command(serve, trusted, preloaded, self.folder),
                 stdin=its_end.fileno(),
                 stdout=subprocess.DEVNULL,
-                env=variables,
+                env=(dict(os.environ) if trusted else {}) | PLAIN_VARIABLES,
                 cwd="/",
                 start_new_session=True,
             )
 
-    def start(self) -> tuple[int, socket.socket, socket.socket]:
-        """A new process: its id, the line that it plays over, and the one for its endpoint."""
-        (line, its_line), (relay_line, its_relay_line) = socket.socketpair(), socket.socketpair()
-        with its_line, its_relay_line:
-            socket.send_fds(self._line, [_message(0)], [its_line.fileno(), its_relay_line.fileno()])
-        answer = self._line.recv(MESSAGE_BYTES, socket.MSG_WAITALL)
-        if not answer:
-            raise RuntimeError("the process that starts file entries has ended")
-        return int(answer), line, relay_line
+    def is_running(self) -> bool:
+        """It can be killed, as when the machine runs out of memory."""
+        return self._process.poll() is None
 
-    def end(self, process_id: int) -> None:
-        """Kill it, and remove its scratch folder."""
-        self._line.sendall(_message(process_id))
+    def ask(self, message: str, descriptors: Sequence[int] = ()) -> int:
+        """With descriptors, it starts a process in that scratch folder. Without, it ends the process of that id."""
+        try:
+            socket.send_fds(self._line, [message.encode().ljust(MESSAGE_BYTES)], descriptors)
+            return int(self._line.recv(MESSAGE_BYTES, socket.MSG_WAITALL))
+        except (OSError, ValueError):
+            raise MachineFault("the process that starts file entries has ended") from None
 
     def close(self) -> None:
         """End it and its entries."""
-        self._line.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):
+            self._line.shutdown(socket.SHUT_RDWR)
         self._line.close()
         self._process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class ForkedProcess:
+    """An `EntryProcess` from a launcher. `relay_line` carries the entry's connections to its endpoint."""
+
+    def __init__(self, launcher: Launcher, scratch: Path) -> None:
+        self._launcher = launcher
+        (self.line, its_line), (self.relay_line, its_relay_line) = socket.socketpair(), socket.socketpair()
+        with its_line, its_relay_line:
+            self._id = launcher.ask(scratch.name, [its_line.fileno(), its_relay_line.fileno()])
+
+    def pause(self) -> None:
+        """Stop all its threads until `resume`."""
+        with suppress(ProcessLookupError):
+            os.kill(self._id, signal.SIGSTOP)
+
+    def resume(self) -> None:
+        """Let it run again."""
+        with suppress(ProcessLookupError):
+            os.kill(self._id, signal.SIGCONT)
+
+    def activity(self) -> tuple[float, bool]:
+        """Its CPU seconds so far, and whether any of its threads wants a core just now."""
+        import psutil
+
+        try:
+            process = psutil.Process(self._id)
+            statuses = [psutil.Process(thread.id).status() for thread in process.threads()]
+            return sum(process.cpu_times()[:2]), psutil.STATUS_RUNNING in statuses
+        except psutil.Error:  # it, or one of its threads, has just ended
+            return 0.0, True
+
+    def deleted_open_files(self) -> list[os.stat_result]:
+        """Those that take room on the disk, and that no folder lists."""
+        try:
+            with os.scandir(f"/proc/{self._id}/fd") as listing:
+                return [status for status in (item.stat() for item in listing) if status.st_nlink == 0]
+        except OSError:
+            return []
+
+    def end(self) -> bool:
+        """Kill it. Returns whether something else had already done so."""
+        self.line.close()
+        try:
+            return bool(self._launcher.ask(str(self._id)))
+        except MachineFault:  # it went with its launcher
+            return True
 
 
 _launchers: dict[tuple[int, bool, tuple[str, ...]], Launcher] = {}  # by the process that started them
 
 
-def launcher_for(code: bytes, trusted: bool) -> Launcher:
-    """This process's launcher for an entry with that code."""
-    preloaded = tuple(name for name in HEAVY_MODULES if name.encode() in code)
+def launcher_for(preloaded: tuple[str, ...], trusted: bool) -> Launcher:
+    """This process's launcher for an entry that uses those libraries."""
     key = os.getpid(), trusted, preloaded
+    if key in _launchers and not _launchers[key].is_running():
+        _launchers.pop(key).close()
     if key not in _launchers:
         _launchers[key] = Launcher(trusted, preloaded)
     return _launchers[key]
@@ -85,61 +135,74 @@ def close_launchers() -> None:
         _launchers.pop(key).close()
 
 
-def _message(process_id: int) -> bytes:
-    return str(process_id).encode().ljust(MESSAGE_BYTES)
-
-
-def serve() -> None:
-    """The launcher's own work: a message of 0 asks for a process, and any other ends that one."""
-    trusted, preloaded, temporary_folder, search_path = json.loads(sys.argv.pop())
-    sys.path += [place for place in search_path if place and place not in sys.path]
-    for name in preloaded:
-        with suppress(ImportError):  # the entry will meet it too, and get the blame
-            import_module(name)
-    limits = None if trusted else (confinement.readable_paths(), confinement.system_call_filter())
+def serve(trusted: bool, preloaded: Sequence[str], folder: str) -> None:
+    """The launcher's own work: it answers `Launcher.ask` until the organiser's end closes."""
+    preload([*preloaded, "psutil"])
+    limits = None if trusted else (sandbox.readable_paths(), sandbox.system_call_filter())
     if limits:
         import_module("py_landlock")
     line = socket.socket(fileno=os.dup(0))
-    scratches: dict[int, tempfile.TemporaryDirectory[str]] = {}
+    running = set()
     try:
         while True:
             message, descriptors, _, _ = socket.recv_fds(line, MESSAGE_BYTES, 2)
             if not message:
                 return
-            if int(message):
-                _end(int(message), scratches.pop(int(message)))
-                continue
-            scratch = tempfile.TemporaryDirectory(prefix="entry-", dir=temporary_folder, ignore_cleanup_errors=True)
-            process_id = os.fork()
-            if not process_id:
-                line.close()
-                _become_entry(descriptors, Path(scratch.name), limits)
-            scratches[process_id] = scratch
-            for descriptor in descriptors:
-                os.close(descriptor)
-            line.sendall(_message(process_id))
+            if descriptors:
+                answer = os.fork()
+                if not answer:
+                    line.close()
+                    _become_entry(descriptors, Path(folder, message.decode().strip()), limits)
+                running.add(answer)
+                for descriptor in descriptors:
+                    os.close(descriptor)
+            else:
+                running.remove(int(message))
+                answer = int(_end(int(message)))
+            line.sendall(str(answer).encode().ljust(MESSAGE_BYTES))
     except ConnectionError:
         return
     finally:
-        for process_id, scratch in scratches.items():
-            _end(process_id, scratch)
+        for process_id in running:
+            _end(process_id)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-def _end(process_id: int, scratch: "tempfile.TemporaryDirectory[str]") -> None:
+def _end(process_id: int) -> bool:
+    """Returns whether it had been killed already. A sandboxed entry can send no signal, so that was the machine."""
+    # The last field is its exit status, which is there as soon as it starts to end.
+    was_killed = Path(f"/proc/{process_id}/stat").read_text().split()[-1] == str(int(signal.SIGKILL))
     with suppress(OSError):
         os.killpg(process_id, signal.SIGKILL)  # a trusted entry can start others
     os.kill(process_id, signal.SIGKILL)
     os.waitpid(process_id, 0)
-    scratch.cleanup()
+    return was_killed
+
+
+def _limit_resources() -> None:
+    import resource
+
+    import psutil
+
+    limits = {
+        resource.RLIMIT_AS: psutil.Process().memory_info().vms + MEMORY_BYTES,  # it counts every kind of mapping
+        resource.RLIMIT_FSIZE: DISK_BYTES,
+        resource.RLIMIT_NOFILE: OPEN_FILES,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, most in limits.items():
+        with suppress(ValueError):  # the organiser's own limit is lower
+            resource.setrlimit(kind, (most, most))
 
 
 def _become_entry(descriptors: list[int], scratch: Path, limits: tuple[list[Path], Any] | None) -> NoReturn:
     try:
         os.setsid()
-        confinement.end_with_parent()
+        sandbox.end_with_parent()
         child = Child(socket.socket(fileno=descriptors[0]), socket.socket(fileno=descriptors[1]), scratch)
+        _limit_resources()
         if limits:
-            confinement.confine(limits[0], scratch, limits[1])
+            sandbox.enter(limits[0], scratch, limits[1])
         child.serve()
     finally:
         os._exit(1)

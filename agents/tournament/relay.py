@@ -4,21 +4,31 @@ The entry has no network. When it connects to RELAY_URL, it gets one end of a pa
 process answers on the other by passing each request on.
 """
 
+import json
 import os
+import re
 import socket
 import threading
 import urllib.error
 import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass, field
+from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler
 from typing import Any
+
+from agents.llm.endpoint import without_key
 
 RELAY_ADDRESS = ("127.0.0.1", 8000)
 RELAY_URL = "http://127.0.0.1:8000/v1"
 RELAYED_PATHS = ("/chat/completions", "/completions", "/embeddings")  # not those that read the account's own files
 MAX_REQUEST_BYTES = 5_000_000
 WAIT_S = 600.0
+JSON = "application/json"
+PARAMETERS = (
+    "model|messages|prompt|input|temperature|top_p|seed|stop|stream|tools|tool_choice|logprobs|response_format"
+    "|json_schema|max_tokens|max_completion_tokens|reasoning_effort|context.length"
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +37,11 @@ class Relay:
 
     url: str
     key: str = field(repr=False)
+    model: str = field(default_factory=lambda: os.environ.get("GPU_MARKET_LLM_MODEL", ""))
 
     def variables(self) -> dict[str, str]:
         """What an entry is told."""
-        model = os.environ.get("GPU_MARKET_LLM_MODEL", "")
-        return {"OPENAI_BASE_URL": RELAY_URL, "OPENAI_API_KEY": "none", "GPU_MARKET_LLM_MODEL": model}
+        return {"OPENAI_BASE_URL": RELAY_URL, "OPENAI_API_KEY": "none", "GPU_MARKET_LLM_MODEL": self.model}
 
     def serve(self, relay_line: socket.socket) -> None:
         """Answer each connection that the entry makes, until its process ends."""
@@ -49,12 +59,24 @@ class Relay:
         request.add_unredirected_header("Authorization", f"Bearer {self.key}")
         try:
             with urllib.request.urlopen(request, timeout=WAIT_S) as reply:
-                return reply.status, reply.headers.get("Content-Type", "application/json"), reply.read()
+                is_stream = reply.headers.get_content_type() == "text/event-stream"
+                text = reply.read().decode(errors="replace")
         except urllib.error.HTTPError as error:
-            # A 400 names the parameter that it refused, which the entry needs in order to go on without it.
-            return error.code, "application/json", error.read() if error.code == 400 else b"{}"
-        except OSError:
-            return 502, "application/json", b"{}"
+            return error.code, JSON, _refusal(error.read().decode(errors="replace") if error.code in (400, 422) else "")
+        except (OSError, HTTPException, ValueError):
+            return 502, JSON, _refusal("")
+        if re.search(r'(?m)^(data:)?\s*\{\s*"error"\s*:\s*(?!null|\s)', text) or not (
+            is_stream or text.lstrip()[:1] == "{"
+        ):
+            return 502, JSON, _refusal("")
+        return 200, "text/event-stream" if is_stream else JSON, without_key(text, self.key).encode()
+
+
+def _refusal(complaint: str) -> bytes:
+    """In our own words, with only the parameters that the server named, which an entry may then go without."""
+    named = list(dict.fromkeys(re.findall(rf"\b(?:{PARAMETERS})\b", complaint)))
+    message = f"the server refused the request, and named: {', '.join(named) or 'nothing'}"
+    return json.dumps({"error": {"message": message}}).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -56,10 +56,10 @@ class Running:
         ]
 
     def run(self) -> None:
-        """A late wave plays only its own episodes."""
+        """A late wave plays only its own episodes, except in a market, which is played again with everyone."""
         settings = self.settings
         for wave in sorted({entry.wave for entry in settings.entries}):
-            self.standings.last_wave = wave
+            self.standings.begin_wave(wave)
             newcomers = [
                 index for index, entry in enumerate(settings.entries) if entry.wave == wave and not entry.is_rival
             ]
@@ -95,7 +95,8 @@ class Running:
             for first in range(0, len(fixtures), BLOCK_EPISODES):
                 part = fixtures[first : first + BLOCK_EPISODES]
                 seated = {index for fixture in part for index in (fixture.seating | fixture.rivals).values()}
-                yield Block(kind, at, scenario, part, {index: self.entries[index] for index in seated}, self.custody)
+                entries = {index: self.entries[index] for index in seated}
+                yield Block(kind, at, scenario, part, entries, self.custody, self.standings.last_wave)
 
     def _in_field(self, index: int, seeds: int) -> Lineup:
         """What that entry has still to play, to reach so many seeds."""
@@ -146,7 +147,7 @@ class Running:
                 self._play("duel", self._duels(members, leaders, range(min(self.settings.seeds, FINAL_SEEDS))))
 
     def _meetings(self, newcomers: Sequence[int], turns: range) -> list[Lineup]:
-        """The duels or markets of these seeds that a newcomer is in."""
+        """The duels of these seeds that a newcomer is in, or all of their markets."""
         by_role = {role: self.standings.members(role) for role in self.settings.roles()}
         if self.settings.format == "duel":
             return [lineup for members in by_role.values() for lineup in self._duels(members, newcomers, turns)]
@@ -157,7 +158,6 @@ class Running:
                 (at, turn, seating)
                 for at, seats in enumerate(self.contested)
                 for seating in market_seatings(seats, rings, self.settings.seed(turn))
-                if set(seating.values()) & set(newcomers)
             ]
             for turn in turns
         ]
@@ -165,7 +165,7 @@ class Running:
     def _settle_together(self, newcomers: Sequence[int]) -> None:
         """Where entries meet, each is the others' field, so all of them play on or none does."""
         kind = self.settings.format
-        if self.standings.last_wave:
+        if kind == "duel" and self.standings.last_wave:
             self._play(kind, self._meetings(newcomers, range(self.standings.turns(kind, 0))))
             return
         played = 0

@@ -49,6 +49,12 @@ class Standings:
         self._duels: dict[tuple[int, int], list[float]] = defaultdict(lambda: [0.0, 0])
         self.add(store.rows() if rows is None else rows)
 
+    def begin_wave(self, wave: int) -> None:
+        """Count the entries up to this wave, and forget the markets that were played without them."""
+        self.last_wave = wave
+        for index in range(len(self.names)):
+            self._means.pop(("market", index), None)
+
     def add(self, rows: Iterable[Row]) -> None:
         """Count these too."""
         for row in rows:
@@ -62,8 +68,8 @@ class Standings:
 
     def _add_entry(self, row: Row, place: int, index: int) -> None:
         waves = [self.settings.entries[other].wave for other in row["entries"]]
-        if row["kind"] == "market" and waves[place] < max(waves):
-            return  # it is there only as a late entry's field
+        if row["kind"] == "market" and "wave" not in row and waves[place] < max(waves):
+            return  # in format 2, it is there only as a late entry's field
         reward = row["rewards"][place]
         self._note_fault(index, row["faults"][place])
         self._means[row["kind"], index].add(row, row["seats"][place] if row["kind"] == "market" else "", reward)

@@ -42,7 +42,7 @@ class StoredEntry(Model):
 class Settings(Model):
     """All of tournament.json."""
 
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     env_version: int = ENV_VERSION
     format: Format
     role: str
@@ -162,15 +162,17 @@ class Store:
                     yield [_from_format_1(row, settings) for row in rows] if settings.version == 1 else rows
 
     def rows(self) -> Iterator[Row]:
-        """Episodes, each with its number, and hindsight bounds."""
+        """Episodes, each with its number, and hindsight bounds. Markets from before an entry joined are left out."""
+        last_wave = max(entry.wave for entry in self.settings().entries)
         episode = 0
         for rows in self.played_blocks():
             for row in rows:
                 if row["kind"] == "bound":
                     yield row
-                else:
+                    continue
+                if row.get("wave", last_wave) == last_wave:
                     yield row | {"episode": episode}
-                    episode += 1
+                episode += 1
 
     def entry(self, stored_entry: StoredEntry) -> Entry:
         """A stored entry, ready to play. Raises InputError unless it is a bundled script or lies in the folder."""

@@ -90,9 +90,8 @@ def _full(name: str, continuous: bool) -> Spaces:
 
 FULL: Final = _full("full", True)
 FULL_DISCRETE: Final = _full("full_discrete", False)
-SPACES: Final[dict[str, Spaces]] = {
-    spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH, FULL, FULL_DISCRETE]
-}
+BUNDLED: Final = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH, FULL, FULL_DISCRETE]}
+SPACES: Final[dict[str, Spaces]] = dict(BUNDLED)  # and those that users register
 
 
 def register_spaces(spaces: Spaces) -> None:

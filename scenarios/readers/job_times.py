@@ -76,7 +76,7 @@ def refuse_too_short(
     is_too_short = allowed_s < LEAST_LIKELY_SHARE * duration_s
     checked = (allowed_s - duration_s).count()
     if not states_one_unit and is_too_short.sum() > checked / 2:
-        first = int(is_too_short.idxmax())
+        first = is_too_short[is_too_short].index[0]
         cause = (
             f"allows {allowed_s[first]:,.0f} s to a job whose {run_name} gives {duration_s[first]:,.0f} s, and "
             f"{is_too_short.sum():,} of {checked:,} rows are alike. The units cannot both be right: "

@@ -14,6 +14,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from safetensors.numpy import save_file
 
+import agents
 from agents import Match, evaluate, parallel_env
 from agents.catalogue import Recipe
 from agents.learning import single_seat  # noqa: F401  (registers the environment)
@@ -261,9 +262,11 @@ def test_a_local_ray_stays_on_loopback_and_out_of_home(tmp_path, monkeypatch):
 
 # `ray start` will not add a node to a cluster that is held to loopback, but Ray's test utility will.
 TWO_NODES = """
-import sys
+import os, sys
 from ray.cluster_utils import Cluster
+os.chdir(sys.argv[1])
 cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+os.chdir(sys.argv[2])
 cluster.add_node(num_cpus=1)
 print("address", cluster.address, flush=True)
 sys.stdin.read()
@@ -272,13 +275,14 @@ cluster.shutdown()
 
 
 @pytest.fixture
-def two_nodes(monkeypatch):
+def two_nodes(monkeypatch, tmp_path_factory):
+    command = [sys.executable, "-c", TWO_NODES, tmp_path_factory.mktemp("head"), tmp_path_factory.mktemp("node")]
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         loopback_environment() as variables,
-        subprocess.Popen([sys.executable, "-c", TWO_NODES], env=os.environ | variables, **pipes) as cluster,
+        subprocess.Popen(command, env=os.environ | variables, **pipes) as cluster,
     ):
         address = next(line for line in cluster.stdout if line.startswith("address")).split()[1]
         assert address.startswith("127.0.0.1:")
@@ -294,18 +298,28 @@ with RayWorkers(2, sys.argv[1]) as workers:
 """
 
 
-def test_training_and_tournaments_spread_over_two_ray_nodes(cli, write, tmp_path, two_nodes):
+def test_training_and_tournaments_spread_over_two_ray_nodes(cli, write, tmp_path, two_nodes, monkeypatch):
+    """Every path is relative, so it means nothing in the nodes' own folders."""
+
     def python(*arguments):  # a process keeps the first cluster token that it reads
         return json.loads(subprocess.check_output([sys.executable, *map(str, arguments)], text=True))
 
+    monkeypatch.chdir(tmp_path)
     assert python("-c", NODES_USED, two_nodes) == 2
+    write("mine.json", "0.4")
+    write("_shade.py", "SHARE = float(open('mine.json').read())")
+    cli("new", "mine.py")
+    write("mine.py", "from _shade import SHARE\n" + Path("mine.py").read_text().replace("0.5", "SHARE"))
     on_ray = "--address", two_nodes, "--workers", 2, "--json", "--out"
-    training = "train", "tiny", "--minutes", 0.01, "--config", write("ppo.yaml", "train_batch_size: 400"), *QUICKLY
-    assert python("-m", "agents.cli", *training, *on_ray, tmp_path / "run")["decisions"] > 0
-    cli("new", tmp_path / "mine.py")
-    command = "tournament", tmp_path / "mine.py", tmp_path / "run/policy.safetensors", *SHORT, "--seeds", "0:3"
-    here = cli.json(*command, "--workers", 1, "--out", tmp_path / "here")
-    assert python("-m", "agents.cli", *command, *on_ray, tmp_path / "ray") == here
+    training = "train", *SHORT, "--steps", 100, "--config", write("ppo.yaml", "train_batch_size: 100"), *QUICKLY
+    rivals = "--rival", "tenant_1=mine.py", "--rival", "tenant_2=other.safetensors"
+    Policy.load(Path(agents.__file__).parent / "scripted/pretrained.safetensors").save(Path("other.safetensors"))
+    assert python("-m", "agents.cli", *training, *rivals, *on_ray, "run")["verdict"]["episodes"] > 0
+    command = "tournament", "mine.py", "run/policy.safetensors", *SHORT, "--seeds", "0:3"
+    here = cli.json(*command, "--workers", 1, "--out", "here")
+    assert python("-m", "agents.cli", *command, *on_ray, "ray") == here
+    pages = [sorted(page.name for page in Path(out).glob("episodes/*.html")) for out in ("here", "ray")]
+    assert pages[0] == pages[1] != []
 
 
 def test_a_network_can_start_from_any_choices_and_hold_some():

@@ -161,7 +161,27 @@ def test_rivals_take_the_field_and_a_population_is_drawn_by_seed(write, tmp_path
     assert len(drawn) == 9 and len({rival for _, rival in drawn}) == 2
 
 
-@pytest.mark.parametrize("format", ["field", "duel", "market"])
+def test_a_market_that_entries_join_late_is_the_market_that_they_would_have_had_together(tmp_path, caplog):
+    options = {"format": "market", "seeds": range(3), "workers": 1}
+    entries = ["pacing", "noop", "truthful", "urgent"]
+    together = run_tournament(entries, labs(), out=tmp_path / "together", **options)
+    run_tournament(entries[:2], labs(), out=tmp_path / "late", **options)
+    assert not caplog.messages
+    for _ in range(2):
+        late = run_tournament(entries, labs(), out=tmp_path / "late", **options)
+        assert late.summary() == together.summary()
+    assert ["played again" in message for message in caplog.messages] == [True]
+    assert len(episodes_of(tmp_path / "late", "market")) == len(episodes_of(tmp_path / "together", "market"))
+
+
+def test_a_role_that_cannot_duel_costs_only_its_file(write, tmp_path):
+    entry = write("cy.py", ACT.replace(":\n", ":\n    roles = ('broker',)\n", 1) + "return []")
+    held = run_tournament([entry, "pacing"], labs(broker_0={}), format="duel", seeds=2, workers=1, out=tmp_path / "out")
+    first, last = held.summary()["leaderboard"]
+    assert (first["name"], first["faults"]) == ("pacing", 0) and "cy plays broker" in last["cause"]
+
+
+@pytest.mark.parametrize("format", ["field", "duel"])
 def test_a_late_entry_plays_only_its_own_episodes(format, tmp_path):
     options = {"format": format, "seeds": 3, "workers": 1, "out": tmp_path}
     run_tournament(["pacing", "noop"], labs(), **options)

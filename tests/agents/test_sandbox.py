@@ -14,13 +14,13 @@ import pytest
 
 from agents import Match, evaluate, run_tournament
 from agents.tournament import player
-from agents.tournament.confinement import why_not_confinable
 from agents.tournament.entries import find_entries
 from agents.tournament.episodes import seat_players
 from agents.tournament.launcher import close_launchers
+from agents.tournament.sandbox import why_no_sandbox
 from scenarios import load
 
-pytestmark = pytest.mark.skipif(bool(why_not_confinable()), reason=why_not_confinable())
+pytestmark = pytest.mark.skipif(bool(why_no_sandbox()), reason=why_no_sandbox())
 TINY = "--scenario", "tiny", "--seeds", 2, "--workers", 1
 BIDDER = """{top}
 from market_env.orders import bid_for_capacity
@@ -36,11 +36,15 @@ def bidder(top="", inside="pass", share="0.5"):
     return BIDDER.format(top=top, inside=inside, share=share)
 
 
-def fault_of(path, trusted=False):
+def fault_of(path, **custody):
     (entry,) = find_entries([str(path)]).entries
-    with closing(player.Player(entry, player.Custody(trusted=trusted))) as seated:
-        seat_players(load("tiny", {"ticks": 1}), 0, {"tenant_0": seated}).run()
-    return seated.fault
+
+    def play(custody):
+        with closing(player.Player(entry, custody)) as seated:
+            seat_players(load("tiny", {"ticks": 1}), 0, {"tenant_0": seated}).run()
+        return seated.fault
+
+    return player.until_the_machine_allows(play, player.Custody(**custody))
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -171,7 +175,7 @@ def is_spinning(process):
 
 
 def test_where_entries_cannot_be_confined_they_are_refused_unless_trusted(cli, write, tmp_path, monkeypatch):
-    monkeypatch.setattr(player, "why_not_confinable", lambda: "no Landlock here")
+    monkeypatch.setattr(player, "why_no_sandbox", lambda: "no Landlock here")
     command = "tournament", write("ada.py", bidder()), *TINY, "--out", tmp_path / "out"
     assert "no Landlock here" in cli.error(*command)
     assert "--trusted" in cli.error("check", tmp_path / "ada.py")
@@ -206,3 +210,111 @@ reply = openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "u
     ada, bob = cli.json("tournament", tmp_path / "class", *TINY, *options, "--out", tmp_path / "out")["leaderboard"]
     assert (ada["mean"], {request["key"] for request in stand_in.asked}) == (PLAYS_WELL, {"Bearer hush"})
     assert "PermissionError" in bob["cause"]
+
+
+ORDINARY = """import logging, logging.handlers, mmap, os, pathlib, shutil, sqlite3, tempfile, threading
+import numpy, pandas, torch
+pathlib.Path("a.txt").write_text("1"); pathlib.Path("a.txt").touch()
+os.mkdir("one"); shutil.copy("a.txt", "one"); shutil.copy2("a.txt", "b.txt"); shutil.copytree("one", "two")
+shutil.move("two", tempfile.mkdtemp()); shutil.make_archive("all", "zip", "one"); shutil.rmtree("one")
+os.symlink("a.txt", "link"); os.truncate("b.txt", 0)
+with tempfile.TemporaryDirectory(), tempfile.TemporaryFile(), tempfile.NamedTemporaryFile(): pass
+with sqlite3.connect("a.db") as database:
+    database.execute("pragma journal_mode=wal")
+    table = pandas.DataFrame({"a": [1, 2]}); table.to_sql("t", database)
+table.to_parquet("a.parquet"); table.to_csv("a.csv.gz"); assert len(pandas.read_parquet("a.parquet")) == 2
+log = logging.getLogger("mine"); log.addHandler(logging.handlers.RotatingFileHandler("log", "a", 9, 2))
+log.error("one line"); log.error("another")
+numpy.savez("a.npz", a=[1]); numpy.memmap("a.bin", "f", "w+", shape=9).flush(); mmap.mmap(-1, 1 << 20)[0] = 1
+layer = torch.nn.Linear(1, 1); optimiser = torch.optim.Adam(layer.parameters())
+layer(torch.ones(1)).backward(); optimiser.step(); torch.save(layer.state_dict(), "a.pt"); torch.load("a.pt")
+list(torch.utils.data.DataLoader([1, 2], shuffle=True))
+threads = [threading.Thread(target=bytearray, args=[1 << 20]) for _ in range(30)]
+[thread.start() for thread in threads]
+room = numpy.empty(1_200_000_000, "b")"""
+
+
+def test_ordinary_code_is_no_fault(write):
+    assert fault_of(write("ada.py", bidder(ORDINARY)), limit_s=30) == ""
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("kept = [mmap.mmap(-1, 1 << 30) for _ in range(3)]", "past the limit of 2 GiB"),
+        ("kept = mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ)", "past the limit of 2 GiB"),
+        ("for name in 'abc': open(name, 'w').truncate(10**8)", "MB of disk"),
+        ("kept = [tempfile.TemporaryFile() for _ in range(3)]; [file.truncate(10**8) for file in kept]", "MB of disk"),
+        ("threading.Thread(target=sum, args=[range(10**12)]).start(); time.sleep(99)", "limit of 0.3 CPU s"),
+        ("signal.setitimer(signal.ITIMER_PROF, 0); sum(range(10**12))", "limit of 0.3 CPU s"),
+        ("time.sleep(99)", "slept or hung"),
+        ("raise OSError(28, 'No space left on device')", "No space left"),
+        ("time.sleep(0.5)", ""),
+    ],
+)
+def test_each_limit_holds_however_it_is_passed(write, monkeypatch, code, cause):
+    monkeypatch.setattr("agents.tournament.session.GRACE_S", 0.2)
+    monkeypatch.setattr("agents.tournament.session.waiting_limit_s", lambda _: 1.5)
+    monkeypatch.setattr(player, "RETRY_PAUSES_S", [0])
+    fault = fault_of(write("ada.py", bidder(f"import mmap, signal, tempfile, threading, time\n{code}")), limit_s=0.3)
+    assert cause in fault and bool(fault) == bool(cause)
+
+
+def test_an_entrys_threads_run_only_in_its_own_turns(write):
+    top = """import threading, time
+BEATS = []
+def beat():
+    while True:
+        BEATS.append(time.sleep(0.001))
+threading.Thread(target=beat, daemon=True).start()"""
+    (entry,) = find_entries([str(write("ada.py", bidder(top, "assert len(BEATS) < 200")))]).entries
+    with closing(player.Player(entry, player.Custody())) as seated:
+        match = seat_players(load("tiny", {"ticks": 1}), 0, {"tenant_0": seated})
+        time.sleep(1)
+        match.run()
+    assert seated.fault == ""
+
+
+@pytest.mark.parametrize("failure", ["raise OSError(28, 'No space left on device')", "os.kill(os.getpid(), 9)"])
+def test_a_fault_of_the_machines_is_played_again_and_never_charged(cli, write, tmp_path, monkeypatch, failure):
+    monkeypatch.setattr(player, "RETRY_PAUSES_S", [0])
+    monkeypatch.setattr("agents.tournament.scratch.Scratch.disk_has_room", lambda _: False)
+    once, always = write("once", ""), write("always", "")
+    inside = f"if os.path.exists({str(always)!r}) or [os.remove(name) for name in glob.glob({str(once)!r})]: {failure}"
+    command = "tournament", write("ada.py", bidder("import glob, os", inside)), *TINY, "--trusted"
+    assert "No entry is charged" in cli.error(*command, "--out", tmp_path / "out")
+    always.unlink()
+    (row,) = cli.json(*command, "--out", tmp_path / "out")["leaderboard"]
+    assert (row["mean"], row["faults"], once.exists()) == (PLAYS_WELL, 0, False)
+
+
+def test_no_name_makes_results_or_a_rivals_files_an_entrys_own(cli, write, tmp_path):
+    from agents.policies.policy import Policy
+
+    folder = tmp_path / "class"
+    cli("tournament", "noop", *TINY, "--out", folder / "results")
+    cli("tournament", "noop", *TINY, "--out", folder)
+    cli("run", "tiny", "--out", folder / "eve/watched")
+    Policy.load(Path(player.__file__).parents[1] / "scripted/pretrained.safetensors").save(folder / "cy.safetensors")
+    for name in ("results", "tournament", "blocks", "episodes", "bob", "cy", "bob/entry", "eve/entry", "dee.weights"):
+        write(f"class/{name}.py", bidder("import fay, gus"))
+    write("class/dee.py", bidder("open('dee.weights.npz')"))
+    write("class/dee.weights.npz", "")
+    write("class/fay.py", "from agents.scripted.pacing import *\nclass Mine(Pacing): pass")
+    write("class/gus.py", "def (")
+    entries = find_entries([str(folder)]).entries
+    assert len(entries) == 13 and not any(entry.companions for entry in entries)
+
+
+@pytest.mark.parametrize("mood", ["unauthorised", "nonsense", "rejects", "repeats"])
+def test_no_reply_carries_the_key(stand_in, mood):
+    from agents.tournament.relay import Relay
+
+    key = "sk-made/up"
+    stand_in.mood = mood
+    stand_in.rejects = f"seed {key}" if mood == "rejects" else None
+    stand_in.answer = lambda _: f"a {key} b sk-made%2Fup"
+    request = {"messages": [{"content": ""}], f"seed {key}": 1}
+    status, _, reply = Relay(stand_in.url, key).pass_on("/chat/completions", json.dumps(request).encode())
+    assert b"made" not in reply and (status == 200) == (b"a [key] b [key]" in reply) == (mood == "repeats")
+    assert (b"seed" in reply) == (mood == "rejects")
