@@ -1,20 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WHEEL := .venv-wheel
-WHEEL_TESTS := tests/golden tests/test_golden.py tests/rules tests/old_rules tests/test_old_holes.py
-WHEEL_TESTS += $(patsubst %,tests/market_env/test_%.py,always_true mechanisms seams)
+RULE_TESTS := tests/rules tests/golden $(addprefix tests/market_env/,bidding cluster engine finops market serving)
+WHEEL_TESTS := $(RULE_TESTS) tests/old_rules
+FAST_TESTS := $(RULE_TESTS) tests/market_env/spaces tests/scenarios/tables tests/scenarios/test_loading.py
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 # The tests start many interpreters, and without cached bytecode each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-wheel mutants real-model compiled notebooks
+.PHONY: demo test test-fast lint test-wheel mutants real-model compiled notebooks
 
 demo: .venv/.base
 	$(BIN)/gpu-market run open_market --out out/demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# The rules and the units, with no training, browser or other process.
+test-fast: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 $(FAST_TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,7 +32,7 @@ lint: .venv/.dev
 test-wheel: $(WHEEL)/.built
 	away=$$(mktemp -d) && cp -r $(WHEEL_TESTS) $$away && cd $$away \
 	&& $(CURDIR)/$(WHEEL)/bin/python -c "import market_env; assert market_env.compiled" \
-	&& $(CURDIR)/$(WHEEL)/bin/pytest -q \
+	&& $(CURDIR)/$(WHEEL)/bin/pytest -q --import-mode=importlib \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market run tiny --out run \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market tournament pacing pretrained --seeds 2 --out tournament
 
@@ -45,6 +50,7 @@ build/llama/model.gguf:
 
 # For benchmarks and training: a compiled copy that can also import everything in .venv.
 compiled: .venv/.dev
+	rm -rf build/lib*
 	$(BIN)/pip install --quiet --no-deps --upgrade --target build/compiled .
 	@echo "Now run with PYTHONPATH=$(CURDIR)/build/compiled"
 

@@ -1,37 +1,40 @@
 """Compiles the engine with mypyc. Editable installs, and machines without a C compiler, run the source."""
 
 import ast
+import hashlib
 import json
 import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 
 from setuptools import setup
+from setuptools.command.build_ext import build_ext
 
 ENGINE_FOLDERS = (
     "core",
     "views",
     "market",
+    "schedulers",
+    "clearing",
     "cluster",
     "serving",
     "jobs",
     "finops",
-    "logs",
+    "engine",
     "bidding",
-    "viewing",
     "spaces",
 )
-THE_TICK = ("orders", "handlers", "game", "episode", "batch")
 INTERPRETED = ("resolving", "probing", "supported", "layout")  # they run once, or are all NumPy
-WORKLOADS = ("units", "luck", "traffic", "workload")
+WORKLOADS = ("units", "randomness", "traffic", "workload")
 
 
 def engine_files() -> list[str]:
     files = [path for folder in ENGINE_FOLDERS for path in Path("market_env", folder).rglob("[!_]*.py")]
     files = [path for path in files if path.stem not in INTERPRETED]
-    files.append(Path("market_env/bidding/__init__.py"))
-    files += [Path("market_env", f"{name}.py") for name in THE_TICK]
+    files += [Path("market_env/bidding/__init__.py"), Path("market_env/orders.py")]
     files += [Path("scenarios", f"{name}.py") for name in WORKLOADS]
     return sorted(map(str, files))
 
@@ -49,9 +52,8 @@ def docstrings() -> dict[str, str]:
     return found
 
 
-def keep_docstrings(c_file: Path) -> None:
+def keep_docstrings(c_file: Path, texts: dict[str, str]) -> None:
     """mypyc gives help() only a signature, so the source's docstring is added to the C string that holds it."""
-    texts = docstrings()
 
     def with_docstring(found: re.Match) -> str:
         text = texts.get(found["function"] or found["type"])
@@ -73,9 +75,12 @@ def extensions() -> list:
 
     # The build environment lacks our dependencies, so the strict check belongs to CI and not here.
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
-    library, *shims = mypycify(flags + engine_files(), opt_level="3", debug_level="0", group_name="gpu_market")
+    library, *shims = mypycify(
+        flags + engine_files(), opt_level="2", debug_level="0", group_name="gpu_market", multi_file=True
+    )
+    texts = docstrings()
     for c_file in Path("build").glob("__native*.c"):
-        keep_docstrings(c_file)
+        keep_docstrings(c_file, texts)
     for extension in [library, *shims]:
         extension.optional = True
     if os.name != "nt":
@@ -87,4 +92,33 @@ def extensions() -> list:
     return [library, *shims]
 
 
-setup(ext_modules=extensions())
+class ParallelBuild(build_ext):
+    """Compiles the C files on all cores, and only those that have changed. setuptools would do all, one by one."""
+
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type != "unix":
+            super().build_extensions()
+            return
+        compile_together = self.compiler.compile
+        headers = b"".join(header.read_bytes() for header in sorted(Path("build").glob("*.h")))
+
+        def compile_one(source: str, options: dict) -> str:
+            (target,) = self.compiler.object_filenames([source], output_dir=options["output_dir"])
+            settings = repr([version("mypy"), self.compiler.compiler_so, options["extra_postargs"]]).encode()
+            digest = hashlib.sha256(Path(source).read_bytes() + headers + settings).hexdigest()
+            stamp = Path(f"{target}.sha256")
+            if not (Path(target).exists() and stamp.exists() and stamp.read_text() == digest):
+                compile_together([source], **options)
+                stamp.write_text(digest)
+            return target
+
+        def compile_all(sources: list[str], **options: object) -> list[str]:
+            return list(threads.map(lambda source: compile_one(source, options), sources))
+
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            self.compiler.compile = compile_all
+            self.parallel = os.cpu_count()
+            super().build_extensions()
+
+
+setup(ext_modules=extensions(), cmdclass={"build_ext": ParallelBuild})

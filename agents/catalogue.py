@@ -61,7 +61,9 @@ class Recipe:
         if source in names():
             return _bundled(source)
         if source == "llm":  # not among the names, so that no scenario or default line-up reaches the network
-            return import_module("agents.llm.player").Llm
+            from agents.llm.player import Llm
+
+            return Llm
         if not Path(source).suffix:
             raise InputError(unknown("strategy", source, names()))
         if self.is_code_file:

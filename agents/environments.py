@@ -55,12 +55,6 @@ class _AmongScripts(MarketBase):
         seeds: Iterable[int] | None = None,
         **options: Any,
     ) -> None:
-        """`learners` defaults to the first seat, and the rest play the scenario's strategies unless `rivals` names one.
-
-        A list there is a population, from which each episode's seed draws. A reset without a seed takes the next of
-        `seeds`, if they are given. A reset with a seed picks the place to go on from, and a copy picks one at random.
-        The other options are those of `market_env.env`.
-        """
         overrides = options.pop("overrides", None)
         loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
         if isinstance(learners, str):
@@ -126,8 +120,8 @@ def check_seats(scenario: Scenario, learners: Sequence[str], rivals: Rivals) -> 
 
 def draw_rivals(rivals: Rivals, seed: int) -> dict[str, StrategyLike]:
     """Who plays each of these seats in the episode of that seed."""
-    luck = Random(f"{seed}/rivals")
-    return {seat: luck.choice(population(rivals[seat])) for seat in sorted(rivals)}
+    rng = Random(f"{seed}/rivals")
+    return {seat: rng.choice(population(rivals[seat])) for seat in sorted(rivals)}
 
 
 def population(given: Any) -> list[Recipe]:
@@ -147,8 +141,24 @@ class learner:
 
 # Each names PettingZoo's class again, since some libraries tell an environment's kind by its direct bases.
 class env(_AmongScripts, MarketEnv, AECEnv):  # type: ignore[misc]
-    """The AEC form."""
+    """A PettingZoo AEC environment whose agents are the learners alone. Strategies play the other seats.
+
+    Args:
+        scenario: A bundled name, a YAML file or a Scenario. With a list, each episode's seed draws one.
+        learners: Their seats; by default the first.
+        rivals: By seat, a strategy in place of the scenario's. A list is a population, from which each episode's seed
+            draws.
+        seeds: A reset without a seed takes the next of these. One with a seed picks the place to go on from, and a copy
+            picks one at random.
+        **options: Those of `market_env.env`.
+
+    Raises:
+        InputError: For a bad scenario, or an unknown seat.
+    """
 
 
 class parallel_env(_AmongScripts, ParallelMarketEnv, ParallelEnv):  # type: ignore[misc]
-    """The Parallel form."""
+    """A PettingZoo Parallel environment whose agents are the learners alone. Strategies play the other seats.
+
+    It takes the arguments of `agents.env`, and raises as that does.
+    """

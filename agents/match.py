@@ -4,15 +4,14 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from agents.catalogue import Recipe, StrategyLike, names, reads_briefly, recipe
 from agents.strategy import Strategy, notes_of
 from agents.tuned import tuned, tuning_for, untuned_notes
-from market_env.episode import Episode
-from market_env.game import Game
-from market_env.market.resolving import MechanismLike, mechanism_of, under
+from market_env.clearing.resolving import MechanismLike, mechanism_of, under
+from market_env.engine.episode import Episode
+from market_env.engine.game import Game
 from market_env.orders import Order, checked
 from market_env.records.recording import Recorder, closing_rows, job_placements
 from market_env.records.result import Result, StoredSeating
@@ -23,7 +22,7 @@ from market_env.views.graph import live_graph
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import ScenarioLike, load
-from scenarios.luck import Redraws
+from scenarios.randomness import Redraws
 from scenarios.schema.scenario import role_of
 from scenarios.units import MICROS
 
@@ -44,11 +43,20 @@ class Seated:
 
 
 class Match:
-    """An episode that you can step by hand. Seats left out of `seats` play the scenario's strategy.
+    """An episode that you can step by hand.
 
-    `mechanism` is a name, a file, a function or a class, and `overrides` changes the scenario's fields.
-    `record=False` is quicker, and keeps only the summary and the seats and jobs tables. `redraws` is what
-    `fork(seed=...)` has done so far.
+    Args:
+        scenario: A bundled name, a YAML file or a Scenario.
+        seed: Fixes every random draw.
+        seats: By seat, a strategy. The others play the scenario's.
+        mechanism: A name, a file, a function or a class, in place of the scenario's.
+        overrides: Changes to its fields, such as {"market.reserve": 2}.
+        serving_backend: Makes what simulates each service, in place of the scenario's.
+        record: False is quicker, and keeps only the summary and the seats and jobs tables.
+        redraws: What `fork(seed=...)` has done so far.
+
+    Raises:
+        InputError: For a bad scenario, or an unknown seat or strategy.
     """
 
     def __init__(
@@ -213,11 +221,15 @@ class Match:
         return self
 
     def fork(self, seats: Seating | None = None, seed: int | None = None, *, record: bool = True) -> "Match":
-        """An independent copy. It meets the same luck, or with `seed`, other luck from the next tick on.
+        """An independent copy.
 
-        `seats` gives some seats new strategies from here. Work that has been announced still comes, whatever the seed.
-        With `record=False` the copy stops recording, and is quicker. Raises InputError if a strategy's file holds
-        something that cannot be copied, such as an open file.
+        Args:
+            seats: New strategies for some seats, from this tick.
+            seed: Gives other random draws from the next tick on. Work that has been announced still comes.
+            record: False stops the copy from recording, which is quicker.
+
+        Raises:
+            InputError: If a strategy's file holds something that cannot be copied, such as an open file.
         """
         self._check(seats or {})
         # These never change, so the copy shares them.
@@ -235,7 +247,7 @@ class Match:
         return twin
 
     def _redrawn(self, seed: int, record: bool) -> Episode:
-        """A new game whose luck is the same so far, brought to this tick by the same orders."""
+        """A new game whose random draws are the same so far, brought to this tick by the same orders."""
         if self._recorder is None:
             raise InputError("a fork with a seed plays the past again, so its match must be made with record=True")
         redraws = (*(pair for pair in self.game.redraws if pair[0] <= self.tick), (self.tick + 1, seed))
@@ -247,7 +259,9 @@ class Match:
 
     def take_seat(self, seat: str) -> Any:
         """A widget in which you play that seat from here, on a copy of this match, beside its strategy."""
-        return resolve_name("agents.analysis.playing:SeatWidget")(self, seat)
+        from agents.analysis.playing import SeatWidget
+
+        return SeatWidget(self, seat)
 
     def job_graph(self, seat: str | None = None) -> "nx.DiGraph[str]":
         """The unfinished jobs of a seat, or of all, as they stand. See `View.job_graph`."""
@@ -301,7 +315,20 @@ class Match:
 
 
 def play(scenario: ScenarioLike = "baseline", seed: int = 0, seats: Seating | None = None, **options: Any) -> Result:
-    """Play a whole episode. It takes the arguments of Match."""
+    """Play a whole episode.
+
+    Args:
+        scenario: A bundled name, a YAML file or a Scenario.
+        seed: Fixes every random draw.
+        seats: By seat, a strategy. The others play the scenario's.
+        **options: Those of `Match`.
+
+    Returns:
+        The episode's summary and tables. Money is in dollars.
+
+    Raises:
+        InputError: As `Match` does.
+    """
     return Match(scenario, seed, seats, **options).run().result()
 
 
@@ -318,5 +345,5 @@ class _Shifting:
         return (self.before if view.tick < self.tick else self.after).act(view)
 
     def notes(self, view: View) -> dict[str, float | str]:
-        """Likewise."""
+        """The notes of whichever has the seat now."""
         return notes_of(self.before if view.tick < self.tick else self.after, view)

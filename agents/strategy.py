@@ -23,14 +23,26 @@ class NoAnswer(InputError):
 
 
 class Strategy(Protocol):
-    """Made anew for each episode. It may list the `roles` that it plays, and take a `seed` for its own luck."""
+    """What plays a seat: any object with `act`. One is made for each episode.
+
+    It may list the `roles` that it plays, take a `seed` for its own randomness, and leave `notes(view)` for the record.
+    """
 
     def act(self, view: View) -> Sequence[Order] | None:
         """This tick's orders, or None for none."""
 
 
 def tunable(default: float, low: float, high: float) -> float:
-    """A dataclass field that `gpu-market tune` searches between two bounds."""
+    """A dataclass field that `gpu-market tune` searches between two bounds.
+
+    Args:
+        default: Its value until it is tuned.
+        low: The least that is tried.
+        high: The most.
+
+    Returns:
+        The field.
+    """
     return field(default=default, metadata={"bounds": (low, high)})
 
 

@@ -4,7 +4,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from market_env.market.resolving import ResolvedMechanism, mechanism_of
+from market_env.clearing.resolving import ResolvedMechanism, mechanism_of
 from scenarios.schema.scenario import Scenario
 
 TUNED = Path(__file__).parent / "scripted" / "tuned.json"

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from agents.environments import Rivals, parallel_env
 from agents.match import Match
-from market_env.batch import SeatBatch
 from market_env.environments import Scenarios
 from market_env.orders import Order
+from market_env.spaces.batch import SeatBatch
 from market_env.spaces.gym import as_array
 from market_env.spaces.layout import action_mask
 from market_env.spaces.state import encode_state
@@ -24,11 +24,19 @@ Infos = dict[str, dict[str, Any]]  # of one copy, by seat
 
 
 class vector_env:
-    """`num_envs` copies of `agents.parallel_env`, which takes the other arguments. Each plays as that would.
+    """Many copies of `agents.parallel_env`, stepped by one call. Each plays as that would.
 
     Observations, actions and rewards are arrays by seat, with a row for each copy. The rest follows Gymnasium's vector
     environments: a seat's info has an array for each key, with a mask under `_key`, and the step after a copy's last
-    ignores its action and resets it. `infos=False` leaves the infos empty, which is quicker.
+    ignores its action and resets it.
+
+    Args:
+        scenario: With `learners`, `rivals` and `**options`, as in `agents.env`.
+        num_envs: How many copies.
+        infos: False leaves the infos empty, which is quicker.
+
+    Raises:
+        InputError: For `shared_spaces`, `dict_observations` or `render_mode`, which it lacks.
     """
 
     def __init__(
@@ -60,11 +68,11 @@ class vector_env:
         self._positions: dict[int, list[int]] = {}  # by copy, those of the agents' seats
 
     def observation_space(self, agent: str) -> Space[Any]:
-        """Of one copy."""
+        """That seat's space in one copy."""
         return self.copies[0].observation_space(agent)
 
     def action_space(self, agent: str) -> Space[Any]:
-        """Of one copy."""
+        """That seat's space in one copy."""
         return self.copies[0].action_space(agent)
 
     def reset(
@@ -157,7 +165,7 @@ class vector_env:
         if batch.role_spaces.continuous:
             if actions.shape != shape or actions.dtype.kind not in "fiu" or not np.isfinite(actions).all():
                 raise InputError(f"{seat}'s actions are an array of shape {shape}, from -1 to 1")
-            return batch.orders_of_turns(actions.astype(float).tolist())
+            return batch.orders_of_values(actions.astype(float).tolist())
         if actions.shape != shape or actions.dtype.kind not in "iu":
             raise InputError(f"{seat}'s actions are whole numbers, in an array of shape {shape}")
         return batch.orders_of_choices(actions.tolist())

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from market_env.market import registry
+from market_env.clearing import registry
 from market_env.spaces import roles
 from market_env.spaces.declaring import Spaces
 

@@ -75,7 +75,7 @@ def prices(workers):
     rows = [
         ("ticks in which it doubles or halves (%)", spread(100 * by_seed.jumps.mean())),
         ("ticks at the reserve (%)", spread(100 * by_seed.at_reserve.mean())),
-        ("cheapest and dearest hour ($)", f"{by_hour.min():.2f} and {by_hour.max():.2f}"),
+        ("cheapest and most expensive hour ($)", f"{by_hour.min():.2f} and {by_hour.max():.2f}"),
         ("outside and inside a shock ($)", f"{by_shock[False]:.2f} and {by_shock[True]:.2f}"),
     ]
     show("The H100 spot price", ("", ""), rows)
@@ -85,11 +85,11 @@ class RandomBooker:
     """The scripts buy blocks when prices are high, which hides what blocks do to prices."""
 
     def __init__(self, seed):
-        luck = Random(seed)
+        rng = Random(seed)
         self.blocks = []  # pool and first window
         for pool, by_day, by_evening in (("H100", (0, 3), (0, 1)), ("A100", (2, 12), (0, 4))):
-            self.blocks += [(pool, luck.randint(1, 5)) for _ in range(luck.randint(*by_day))]
-            self.blocks += [(pool, luck.randint(6, 10)) for _ in range(luck.randint(*by_evening))]
+            self.blocks += [(pool, rng.randint(1, 5)) for _ in range(rng.randint(*by_day))]
+            self.blocks += [(pool, rng.randint(6, 10)) for _ in range(rng.randint(*by_evening))]
 
     def act(self, view):
         due = [(pool, window) for pool, window in self.blocks if window * view.forwards.window_ticks == view.tick + 1]

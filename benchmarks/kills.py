@@ -34,7 +34,7 @@ def start(command, out, sign):
 
 
 def trial(command, sign, outcome, folder):
-    first, luck, same = folder / "first", Random(0), 0
+    first, rng, same = folder / "first", Random(0), 0
     first.mkdir()
     if command.startswith("run"):  # it has an earlier episode to replace
         start("run", first, sign).wait()
@@ -46,7 +46,7 @@ def trial(command, sign, outcome, folder):
     for kill in range(KILLS):
         out = shutil.copytree(first, folder / str(kill))
         process = start(command, out, sign)
-        time.sleep(luck.uniform(0, writing_s))
+        time.sleep(rng.uniform(0, writing_s))
         process.kill()
         process.wait()
         same += start(command, out, sign).wait() == 0 and outcome(out) == outcome(folder / "whole")

@@ -22,8 +22,18 @@ from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
 ROOT = Path(__file__).parents[1]
-ENGINE = ("core/*.py", "market/*.py", "jobs/*.py", "finops/*.py", "serving/service.py", "serving/cost.py", "game.py")
-TESTS = ("tests/rules", *(f"tests/market_env/test_{name}.py" for name in ("mechanisms", "seams", "cluster", "finops")))
+ENGINE = (
+    "core/*.py",
+    "market/*.py",
+    "clearing/*.py",
+    "schedulers/*.py",
+    "jobs/*.py",
+    "finops/*.py",
+    "serving/service.py",
+    "serving/cost.py",
+    "engine/game.py",
+)
+TESTS = ("tests/rules", *(f"tests/market_env/{name}" for name in ("market", "engine", "cluster", "finops")))
 # Operators that mostly make a TypeError would flatter the tests, and those that swap == for `is` change nothing.
 LEFT_OUT = ("Variable", "Bit", "Shift", "_Is", "Pow", "Mod", "Invert", "Decorator", "Exception", "NoOp")
 LIBRARIES = ("pandas", "pyarrow.parquet", "networkx", "scipy.stats", "scipy.optimize", "pettingzoo", "pydantic.main")

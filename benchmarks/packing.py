@@ -6,7 +6,7 @@ from statistics import fmean
 import pandas as pd
 from common import DATA, show
 
-from market_env.analysis.packing import pack
+from market_env.planning.packing import pack
 
 PUBLISHED = {"random": "Random", "best_fit": "BestFit", "fgd": "FGD"}
 SEEDS = range(3)

@@ -19,7 +19,7 @@ from agents.workers import Workers
 from scenarios import load
 from scenarios.schema.scenario import ROLES, role_of
 
-NUDGED_ROLES = ("tenant", "finops", "operator")
+PERTURBED_ROLES = ("tenant", "finops", "operator")
 BROKERS = ("broker_0", "broker_1")
 BROKER_STEPS = {"margin": 0.08, "slow_margin": 0.08, "restraint": 0.4}
 TENANTS = ("pacing", "forecaster", "urgent", "cost_sensitive")
@@ -64,10 +64,10 @@ PLAN = [
 def tuned_field(workers, fixed, steps, seeds):
     """A strategy for each tuned seat of the flagship, with those in `fixed` as they are given.
 
-    The brokers are left to `settled_brokers`. They buy a few large blocks a day, and nudges move them at random.
+    The brokers are left to `settled_brokers`. They buy a few large blocks a day, and perturbations move them at random.
     """
     scenario = load("open_market")
-    seats = [alike_seats(scenario, f"{role}_0") for role in NUDGED_ROLES if f"{role}_0" not in fixed]
+    seats = [alike_seats(scenario, f"{role}_0") for role in PERTURBED_ROLES if f"{role}_0" not in fixed]
     recipes = {seat: Recipe(scenario.seats[seat].strategy) for alike in seats for seat in alike} | fixed
     groups = [script_group(scenario, recipes[alike[0]], alike) for alike in seats]
     found = tune_together(partial(play_recipes, scenario, recipes), groups, steps, seeds, workers)
@@ -110,7 +110,7 @@ if __name__ == "__main__":
     if asked("field"):
         with Workers() as workers:
             field = tuned_field(workers, {}, steps=60, seeds=16)
-        for role in NUDGED_ROLES:
+        for role in PERTURBED_ROLES:
             keep(field[f"{role}_0"], f"{role}_0", "uniform/full")
     if asked("brokers"):
         with Workers() as workers:

@@ -46,8 +46,8 @@ def alone_s(jobs, **options):
 
 
 def orders_s(count):
-    luck = Random(0)
-    bids = [bid_for_capacity(1, 1 + 9 * luck.random()) for _ in range(count)]
+    rng = Random(0)
+    bids = [bid_for_capacity(1, 1 + 9 * rng.random()) for _ in range(count)]
 
     class Bidder:
         def act(self, view):
@@ -81,10 +81,10 @@ def command_s(*arguments):
 def log_s(jobs, gpus=2500):
     """A synthetic log of 20 teams, with a load near 0.9."""
     days = 9 * jobs // 10_000
-    luck, mean_s = Random(0), 0.9 * gpus * days * 86400 / (jobs * 3.2)
+    rng, mean_s = Random(0), 0.9 * gpus * days * 86400 / (jobs * 3.2)
     rows = [
-        f"t{luck.randrange(20)},{luck.choice((1, 1, 2, 4, 8))},{luck.uniform(0, days * 86400):.0f},"
-        f"{luck.expovariate(1 / mean_s):.0f}"
+        f"t{rng.randrange(20)},{rng.choice((1, 1, 2, 4, 8))},{rng.uniform(0, days * 86400):.0f},"
+        f"{rng.expovariate(1 / mean_s):.0f}"
         for _ in range(jobs)
     ]
     with tempfile.TemporaryDirectory() as folder:

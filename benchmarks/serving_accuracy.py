@@ -11,7 +11,7 @@ import pandas as pd
 from common import DATA
 from matplotlib.ticker import EngFormatter
 
-from market_env.analysis.calibration import MEASURES, fit, measured, predict_runs
+from market_env.planning.calibration import MEASURES, fit, measured, predict_runs
 from market_env.serving import constants
 from scenarios.readers.measurements import read_runs
 from scenarios.schema.serving import Profile

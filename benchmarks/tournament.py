@@ -2,7 +2,7 @@
 
 speed: a class of 30 files in one market, and what the sandbox adds
 fairness: six files alone, beside four busy processes, and suspended for a minute
-ranks: twenty entries that differ only in their luck, and one that is 5% better
+ranks: twenty entries that differ only in their noise, and one that is 5% better
 """
 
 import json
@@ -93,33 +93,33 @@ def fairness():
 
 
 class Jittery:
-    """The starter, with bids that are shaken by its own luck."""
+    """The starter, with bids that are shaken by its own randomness."""
 
-    def __init__(self, luck=0.0, share=0.5):
-        self.luck = Random(luck)
+    def __init__(self, rng=0.0, share=0.5):
+        self.rng = Random(rng)
         self.share = share
 
     def act(self, view):
-        prices = [(job, self.share * job.value_per_gpu_hour * self.luck.uniform(0.8, 1.2)) for job in view.jobs]
+        prices = [(job, self.share * job.value_per_gpu_hour * self.rng.uniform(0.8, 1.2)) for job in view.jobs]
         reserve = view.pool().reserve
         return [
             bid_for_capacity(job.gpus, price, job=job.name) for job, price in prices if job.ready and price > reserve
         ]
 
 
-def jittery_reward(seed, luck):
-    match = agents.Match("baseline", seed, {"tenant_0": lambda: Jittery(luck)}, record=False)
+def jittery_reward(seed, rng):
+    match = agents.Match("baseline", seed, {"tenant_0": lambda: Jittery(rng)}, record=False)
     return match.run().scores()["tenant_0"]
 
 
-def ranks(runs=1000, seeds=200, lucks=20):
-    """Each run draws its seeds and its entries' luck from one table of real episodes, and looks at it six times."""
-    played = np.array([[jittery_reward(seed, seed * lucks + luck) for luck in range(lucks)] for seed in range(seeds)])
-    luck = np.random.default_rng(0)
+def ranks(runs=1000, seeds=200, rngs=20):
+    """Each run draws its seeds and its entries' noise from one table of real episodes, and looks at it six times."""
+    played = np.array([[jittery_reward(seed, seed * rngs + rng) for rng in range(rngs)] for seed in range(seeds)])
+    rng = np.random.default_rng(0)
     head_start = 0.05 * abs(played.mean())
 
     def drawn(entries, episodes):
-        return played[luck.integers(seeds, size=episodes), luck.integers(lucks, size=(entries, episodes))]
+        return played[rng.integers(seeds, size=episodes), rng.integers(rngs, size=(entries, episodes))]
 
     def first_beats_the_rest(rewards):
         rewards[0] += head_start

@@ -19,8 +19,8 @@ import pandas as pd
 from common import COMMAND, DATA, show
 
 import agents
-from agents.twin.policies import under_policy
-from agents.twin.replaying import job_rows, plans_of, replay
+from agents.cluster_study.twin.policies import under_policy
+from agents.cluster_study.twin.replaying import job_rows, plans_of, replay
 from scenarios.from_data import log_scenario
 from scenarios.progress import untracked
 from scenarios.readers.any_file import read_job_log
@@ -56,17 +56,17 @@ def real(_folder):
 
 def made_log(seed, path):
     """A busy log, and the truth behind it."""
-    luck = Random(seed)
-    policy = luck.choice(["fifo", "backfill", "first_fit", "multifactor"])
-    gpus = 8 * luck.randint(3, 10)
-    limit = luck.choice([None, {"account": "a", "max_gpus": 8 * (gpus // 24)}, {"user": "a0", "max_jobs": 2}])
+    rng = Random(seed)
+    policy = rng.choice(["fifo", "backfill", "first_fit", "multifactor"])
+    gpus = 8 * rng.randint(3, 10)
+    limit = rng.choice([None, {"account": "a", "max_gpus": 8 * (gpus // 24)}, {"user": "a0", "max_jobs": 2}])
     rows = []
     now_s = 0.0
     for _ in range(1500):
-        now_s += luck.expovariate(0.7 * gpus / (3.2 * 7200))
-        team = luck.choice("abcd")
-        run_s = math.ceil(luck.expovariate(1 / 7200))
-        rows.append((team, f"{team}{luck.randrange(2)}", luck.choice([1, 1, 2, 4, 8]), round(now_s), run_s, 2 * run_s))
+        now_s += rng.expovariate(0.7 * gpus / (3.2 * 7200))
+        team = rng.choice("abcd")
+        run_s = math.ceil(rng.expovariate(1 / 7200))
+        rows.append((team, f"{team}{rng.randrange(2)}", rng.choice([1, 1, 2, 4, 8]), round(now_s), run_s, 2 * run_s))
     jobs = pd.DataFrame(rows, columns=["account", "user", "gpus", "submit_s", "duration_s", "time_limit_s"])
     jobs.to_csv(path, index=False)
     scenario = under_policy(

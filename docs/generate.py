@@ -41,7 +41,8 @@ def spaces():
         "# Observations and actions",
         f"{NOTE} An observation is one `Box`, clipped to ±10. It and the action depend on the role and on the "
         "[spaces](training.md#spaces). Later slots repeat slot 0, and are not listed.",
-        "In `flat`, `open` and `graph` an action is one `MultiDiscrete`, and every action is legal. A tenant's eight "
+        "In `flat`, `open` and `graph` an action is one `MultiDiscrete`, and every action is legal, "
+        "though `action_mask` says which choices can change anything. A tenant's eight "
         "most valuable ready jobs have slots, and the operator's nodes are pooled into eight groups. Market fields "
         "describe the first pool. `open_graph` has the fields and heads of both `open` and `graph`.",
         "In `full` each head is a dial from -1 to 1. A dial with choices is at its first below 0.5, and the rest share "
@@ -79,7 +80,7 @@ def views_and_orders():
         given = inspect.signature(order).parameters.values()
         arguments = ", ".join(p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in given)
         role = {"FinOpsOrder": "finops", "OperatorOrder": "operator"}.get(order.__base__.__name__, "bidders")
-        rows.append((f"`{order.__name__}({arguments})`", role, order.__doc__))
+        rows.append((f"`{order.__name__}({arguments})`", role, order.__doc__.splitlines()[0]))
     parts += [table(["order", "for", "what it does"], rows), "## Views"]
     for view in sorted(
         classes(views) + classes(role_views) + classes(views_ahead), key=lambda own: own is not views.View

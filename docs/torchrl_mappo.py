@@ -17,7 +17,7 @@ SEATS = ["broker_0", "broker_1"]
 REWARD_SCALE = 0.002
 COPIES = 8
 # One small network plays every delivery window, and so learns from all of them. The other dials stay at zero.
-WINDOWS = next(layout for layout in layout_of("broker", FULL) if layout.panel.name == "window")
+WINDOWS = next(layout for layout in layout_of("broker", FULL) if layout.part.name == "window")
 SPREAD = 0.22  # a dial with choices switches at 0.5, so this buys a few blocks a day
 
 
@@ -70,7 +70,7 @@ def train(rounds, episodes, **overrides):
     env = agents.vector_env(
         "open_market", SEATS, COPIES, spaces=FULL, overrides={"reward_scale": REWARD_SCALE, **overrides}
     )
-    network = MLP(WINDOWS.panel.fields, len(WINDOWS.panel.dials), num_cells=[32])
+    network = MLP(WINDOWS.part.slot_fields, len(WINDOWS.part.dials), num_cells=[32])
     # It starts from the action of zeros, which is a plain one. Wilder play spends the whole budget whatever it tries.
     nn.init.zeros_(network[-1].weight)
     nn.init.zeros_(network[-1].bias)
@@ -87,7 +87,7 @@ def train(rounds, episodes, **overrides):
     optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
     before = dollars(env, actor, episodes)
     for number in range(rounds):
-        # Every copy meets the same luck, so taking off their mean leaves what the actions did.
+        # Every copy meets the same random draws, so taking off their mean leaves what the actions did.
         with torch.no_grad():
             batch = advantages(play(env, actor, [2**32 + number] * COPIES))
         by_copy = batch["advantage"].reshape(len(SEATS), COPIES, -1)

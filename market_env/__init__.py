@@ -2,13 +2,14 @@
 
 import pettingzoo
 
-from market_env import game, orders
+from market_env import orders
+from market_env.clearing.registry import register_mechanism
 from market_env.core._read_only import make_read_only
 from market_env.core.frozen import Frozen, from_json
+from market_env.engine import game
 from market_env.environments import MarketEnv as env
 from market_env.environments import ParallelMarketEnv as parallel_env
 from market_env.market.auction import Award, Mechanism, Step, Supply
-from market_env.market.registry import register_mechanism
 from market_env.records.result import Result
 from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import Features, Head, RoleSpaces, Spaces

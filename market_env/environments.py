@@ -13,13 +13,14 @@ from gymnasium.utils.seeding import np_random
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 
+from market_env.clearing.resolving import MechanismLike, under
 from market_env.core.ledger import KINDS
-from market_env.episode import Episode
-from market_env.game import ENV_VERSION, Game
-from market_env.market.resolving import MechanismLike, under
+from market_env.engine.episode import Episode
+from market_env.engine.game import ENV_VERSION, Game
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
 from market_env.spaces.declaring import LIMIT, Spaces
+from market_env.spaces.draft import Draft
 from market_env.spaces.gym import (
     Observation,
     action_space,
@@ -29,7 +30,7 @@ from market_env.spaces.gym import (
     shared_sizes,
 )
 from market_env.spaces.layout import action_mask, mask_fields
-from market_env.spaces.panels.jobs import job_panel
+from market_env.spaces.parts.jobs import jobs_part
 from market_env.spaces.roles import spaces_named
 from market_env.spaces.state import encode_state, state_size
 from market_env.views.market import View
@@ -104,11 +105,6 @@ class MarketBase:
         render_mode: str | None = None,
         spaces: str | Spaces | None = None,
     ) -> None:
-        """With a list of scenarios, each episode's seed draws one. `spaces` replaces the first one's.
-
-        `shared_spaces` gives every role the same two Boxes, for libraries that need one policy shape.
-        `dict_observations` puts the action's `mask` and the global `state` beside each `observation`.
-        """
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         if shared_spaces and dict_observations:
@@ -135,10 +131,10 @@ class MarketBase:
             else action_space(role_of(name), self.spaces)
             for name in self._seats
         }
-        self._job_panels = {
-            name: panel for name, role_spaces in self._role_spaces.items() if (panel := job_panel(role_spaces))
+        self._jobs_parts = {
+            name: part for name, role_spaces in self._role_spaces.items() if (part := jobs_part(role_spaces))
         }
-        self._luck = np_random()[0]
+        self._rng = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
     def _observation_space(self, role: str) -> Space[Any]:
@@ -170,7 +166,7 @@ class MarketBase:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on with this episode, but draws its own later ones, as vector wrappers expect."""
-        return vars(self) | {"_luck": np_random()[0]}
+        return vars(self) | {"_rng": np_random()[0]}
 
     def observation_space(self, agent: str) -> Space[Any]:
         """That seat's, which is the same object on every call."""
@@ -187,8 +183,8 @@ class MarketBase:
 
     def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is not None:
-            self._luck = np_random(int(seed))[0]
-        seed = int(self._luck.integers(2**32, 2**62) if seed is None else seed)
+            self._rng = np_random(int(seed))[0]
+        seed = int(self._rng.integers(2**32, 2**62) if seed is None else seed)
         scenario = self._scenario_for(seed, options or {})
         if scenario is not self.scenario:
             self._enter(scenario)
@@ -245,13 +241,15 @@ class MarketBase:
             listed = isinstance(action, list | tuple) and (not action or isinstance(action[0], Order))
             if listed or isinstance(action, Order):
                 return checked(action)
-        return orders_of(self._role_spaces[agent], self._episode.view(self._index[agent]), action, self._shared_heads)
+        return orders_of(
+            self._role_spaces[agent], Draft(self._episode.view(self._index[agent])), action, self._shared_heads
+        )
 
     def first_infos(self) -> dict[str, dict[str, Any]]:
         """Those that a reset gives, in which everything is 0."""
         infos: dict[str, dict[str, Any]] = {name: Info(NO_REWARDS) for name in self._seats}
-        for name, panel in self._job_panels.items():
-            infos[name]["job_rewards"] = np.zeros(panel.slots, np.float32)
+        for name, part in self._jobs_parts.items():
+            infos[name]["job_rewards"] = np.zeros(part.slots, np.float32)
         return infos
 
     def play_tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
@@ -259,7 +257,7 @@ class MarketBase:
         episode = self._episode
         if episode.game.done():
             raise InputError("the episode is over; reset it")
-        slotted = {name: panel.names(self.view(name)) for name, panel in self._job_panels.items()}
+        slotted = {name: part.names(Draft(self.view(name))) for name, part in self._jobs_parts.items()}
         gains = episode.step(orders)
         rewards = {name: gains[index] * self._scale for name, index in self._index.items()}
         infos = self.first_infos()
@@ -301,7 +299,24 @@ class MarketBase:
 
 
 class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
-    """Seats act in turn. Orders stay sealed until the last seat has acted, and then the tick is played."""
+    """A PettingZoo AEC environment in which every seat is an agent.
+
+    Orders stay sealed until the last seat has acted, and then the tick is played. A reward is the change in the seat's
+    statement: dollars times the scenario's `reward_scale`.
+
+    Args:
+        scenario: A bundled name, a YAML file or a Scenario. With a list, each episode's seed draws one.
+        mechanism: A name, a file, a function or a class, in place of the scenario's.
+        overrides: Changes to its fields, such as {"market.reserve": 2}.
+        serving_backend: Makes what simulates each service, in place of the scenario's.
+        shared_spaces: Gives every role the same two Boxes, for libraries that need one policy shape.
+        dict_observations: Puts the action's `mask` and the global `state` beside each `observation`.
+        render_mode: "ansi" or "rgb_array".
+        spaces: In place of the first scenario's.
+
+    Raises:
+        InputError: For a bad scenario, or options that do not go together.
+    """
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Begin the episode of that seed, or a drawn one.
@@ -344,7 +359,10 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
 
 
 class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
-    """All seats act at once. A seat left out of the actions gives no orders."""
+    """All seats act at once. A seat left out of the actions gives no orders.
+
+    It takes the arguments of `market_env.env`, and raises as that does.
+    """
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None

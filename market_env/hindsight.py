@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array
 
 from market_env.cluster.heat import CAP_SPEED
-from market_env.game import Game
+from market_env.engine.game import Game
 from scenarios.loading import ScenarioLike, load
 from scenarios.units import MILLI
 from scenarios.workload import JobPlan, first_tick

@@ -87,7 +87,7 @@ class MarketOrder(Order):
 
 
 class FinOpsOrder(Order):
-    """Open to finops."""
+    """Open to the budget owner alone."""
 
 
 class OperatorOrder(Order):
@@ -96,7 +96,18 @@ class OperatorOrder(Order):
 
 @mypyc_attr(acyclic=True)
 class bid_for_capacity(MarketOrder):
-    """One step of a bid. With `job` it is all or nothing, and winning runs that job. Duration 1 is spot."""
+    """One step of a bid. With `job` it is all or nothing, and winning runs that job. Duration 1 is spot.
+
+    Args:
+        gpus: How many GPUs; a fraction of one will do.
+        price: The most to pay, in dollars per GPU-hour.
+        duration: Ticks. More than 1 bids for a term lease.
+        job: The name of a ready job.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, gpus: Any, price: Any, duration: Any = 1, job: Any = None, pool: Any = None) -> None:
         self.gpus: Final = _gpus(gpus)
@@ -108,7 +119,17 @@ class bid_for_capacity(MarketOrder):
 
 @mypyc_attr(acyclic=True)
 class return_to_spot(MarketOrder):
-    """Put held GPUs into this tick's spot auction. Those that miss `ask` stay, and so do `keep` GPUs."""
+    """Put held GPUs into this tick's spot auction. Those that miss `ask` stay, and so do `keep` GPUs.
+
+    Args:
+        gpus: How many GPUs; a fraction of one will do.
+        ask: The least to sell for, in dollars per GPU-hour.
+        pool: The GPU type.
+        keep: GPUs that stay, whatever else is taken in this tick.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, gpus: Any, ask: Any = 0.0, pool: Any = None, keep: Any = 0.0) -> None:
         self.gpus: Final = _gpus(gpus)
@@ -118,7 +139,18 @@ class return_to_spot(MarketOrder):
 
 
 class post_offer(MarketOrder):
-    """Offer held GPUs for the `duration` ticks after this one. It can be accepted in `expires_in` of them."""
+    """Offer held GPUs for the `duration` ticks after this one. It can be accepted in `expires_in` of them.
+
+    Args:
+        gpus: How many GPUs; a fraction of one will do.
+        price: Dollars per GPU-hour.
+        duration: Ticks.
+        expires_in: Ticks.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, gpus: Any, price: Any, duration: Any = 1, expires_in: Any = 1, pool: Any = None) -> None:
         self.gpus: Final = _gpus(gpus)
@@ -129,7 +161,15 @@ class post_offer(MarketOrder):
 
 
 class accept_offer(MarketOrder):
-    """Take an offer by its id: all that is left of it, or `gpus`."""
+    """Take an offer by its id: all that is left of it, or `gpus`.
+
+    Args:
+        offer: Its id, as in `view.offers`.
+        gpus: By default all that is left.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, offer: Any, gpus: Any = None) -> None:
         self.offer: Final = _whole("offer", offer, 0)
@@ -137,7 +177,20 @@ class accept_offer(MarketOrder):
 
 
 class propose_swap(MarketOrder):
-    """Ask a holder for GPUs, in return for `price` and, if you like, your own GPUs of another pool."""
+    """Ask a holder for GPUs, in return for `price` and, if you like, your own GPUs of another pool.
+
+    Args:
+        holder: A seat's name.
+        gpus: How many GPUs; a fraction of one will do.
+        price: Dollars per GPU-hour.
+        duration: Ticks.
+        pool: The GPU type.
+        give_gpus: Your GPUs to give in return, valued at their reserve.
+        give_pool: Their type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(
         self,
@@ -159,7 +212,14 @@ class propose_swap(MarketOrder):
 
 
 class set_swap_floor(MarketOrder):
-    """Change the private price below which swap proposals are declined."""
+    """Change the private price below which swap proposals are declined.
+
+    Args:
+        price: Dollars per GPU-hour.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, price: Any) -> None:
         self.price: Final = _number("price", price)
@@ -170,7 +230,18 @@ class inspect_market(MarketOrder):
 
 
 class buy_forward(MarketOrder):
-    """A limit order for whole GPUs through a future window. It rests until filled, cancelled or expired."""
+    """A limit order for whole GPUs through a future window. It rests until filled, cancelled or expired.
+
+    Args:
+        window: Its number, as in `view.forwards.windows`.
+        gpus: Whole GPUs.
+        price: Dollars per GPU-hour.
+        pool: The GPU type.
+        expires_in: Ticks that it rests for; by default until the window opens.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, window: Any, gpus: Any, price: Any, pool: Any = None, expires_in: Any = None) -> None:
         self.window: Final = _whole("window", window, 0)
@@ -181,7 +252,18 @@ class buy_forward(MarketOrder):
 
 
 class sell_forward(MarketOrder):
-    """Likewise, to sell GPUs that you have bought for that window."""
+    """Likewise, to sell GPUs that you have bought for that window.
+
+    Args:
+        window: Its number, as in `view.forwards.windows`.
+        gpus: Whole GPUs.
+        price: Dollars per GPU-hour.
+        pool: The GPU type.
+        expires_in: Ticks that it rests for; by default until the window opens.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, window: Any, gpus: Any, price: Any, pool: Any = None, expires_in: Any = None) -> None:
         self.window: Final = _whole("window", window, 0)
@@ -192,14 +274,30 @@ class sell_forward(MarketOrder):
 
 
 class cancel_forward(MarketOrder):
-    """Withdraw what is left of one of your resting orders, by its id, or of all of them."""
+    """Withdraw what is left of one of your resting orders, by its id, or of all of them.
+
+    Args:
+        id: As in `view.forwards.resting`; by default all.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, id: Any = None) -> None:
         self.id: Final = None if id is None else _whole("id", id, 0)
 
 
 class buy_block(MarketOrder):
-    """Buy whole wholesale nodes at the block price, for a block's length from a future window."""
+    """Buy whole wholesale nodes at the block price, for a block's length from a future window.
+
+    Args:
+        window: The number of its first window.
+        nodes: How many blocks.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, window: Any, nodes: Any = 1, pool: Any = None) -> None:
         self.window: Final = _whole("window", window, 0)
@@ -209,7 +307,17 @@ class buy_block(MarketOrder):
 
 @mypyc_attr(acyclic=True)
 class rent_cloud(MarketOrder):
-    """For this tick, run a job outside if it gets no GPUs here, or top your service up to `replicas` there."""
+    """For this tick, run a job outside if it gets no GPUs here, or top your service up to `replicas` there.
+
+    Args:
+        job: The name of a ready job.
+        replicas: The number that the service should have in all.
+        interruptible: Cheaper GPUs that can be taken back.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, job: Any = None, replicas: Any = 0, interruptible: Any = False, pool: Any = None) -> None:
         self.job: Final = _text_or_none("job", job)
@@ -219,7 +327,15 @@ class rent_cloud(MarketOrder):
 
 
 class schedule_job(Order):
-    """Run a job on untagged GPUs, ahead of the seat's scheduling rule."""
+    """Run a job on untagged GPUs, ahead of the seat's scheduling rule.
+
+    Args:
+        job: The name of a ready job.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, job: Any, pool: Any = None) -> None:
         self.job: Final = _text("job", job)
@@ -228,14 +344,34 @@ class schedule_job(Order):
 
 @mypyc_attr(acyclic=True)
 class delay_job(Order):
-    """Keep a job from running in this tick."""
+    """Keep a job from running in this tick.
+
+    Args:
+        job: The name of a ready job.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, job: Any) -> None:
         self.job: Final = _text("job", job)
 
 
 class configure_service(Order):
-    """Change serving settings; those left out stay. `replicas` caps how many held GPUs the service takes."""
+    """Change serving settings; those left out stay. `replicas` caps how many held GPUs the service takes.
+
+    Args:
+        batch_cap: Requests in a batch, from 1 to 512.
+        kv_budget_fraction: The share of the KV cache to use, from 0.1 to 1.
+        speculation_depth: Draft tokens, from 0 to 8.
+        quantization_tier: "FP16", "INT8" or "INT4".
+        prefill_decode_split: Run the two on separate replicas.
+        priority_routing: Serve priority requests first.
+        replicas: The most to run.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(
         self,
@@ -263,7 +399,15 @@ class configure_service(Order):
 
 
 class set_allowance(FinOpsOrder):
-    """Set what a team may spend from now on."""
+    """Set what a team may spend from now on.
+
+    Args:
+        team: A seat's name.
+        dollars: What it may still spend.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, team: Any, dollars: Any) -> None:
         self.team: Final = _text("team", team)
@@ -271,7 +415,15 @@ class set_allowance(FinOpsOrder):
 
 
 class change_seats(FinOpsOrder):
-    """Add seats to a tool, or cut them with a negative number."""
+    """Add seats to a tool, or cut them with a negative number.
+
+    Args:
+        tool: Its name.
+        seats: The change in their number.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, tool: Any, seats: Any) -> None:
         self.tool: Final = _text("tool", tool)
@@ -279,7 +431,16 @@ class change_seats(FinOpsOrder):
 
 
 class route_traffic(FinOpsOrder):
-    """Move a share of one tier's traffic to another, from this tick on."""
+    """Move a share of one tier's traffic to another, from this tick on.
+
+    Args:
+        source: The tier that it leaves.
+        target: The tier that it goes to.
+        share: Of the source's traffic, from 0 to 1.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, source: Any, target: Any, share: Any = 1.0) -> None:
         self.source: Final = _text("source", source)
@@ -288,7 +449,15 @@ class route_traffic(FinOpsOrder):
 
 
 class cover_teams(FinOpsOrder):
-    """Fill the teams' spot steps from held GPUs before the auction, charging back at most the spot price."""
+    """Fill the teams' spot steps from held GPUs before the auction, charging back at most the spot price.
+
+    Args:
+        gpus: How many GPUs; a fraction of one will do.
+        pool: The GPU type.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, gpus: Any, pool: Any = None) -> None:
         self.gpus: Final = _gpus(gpus)
@@ -296,14 +465,29 @@ class cover_teams(FinOpsOrder):
 
 
 class maintain(OperatorOrder):
-    """Pay to have failed nodes repaired by the next tick."""
+    """Pay to have failed nodes repaired by the next tick.
+
+    Args:
+        node: Its position; by default all.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, node: Any = None) -> None:
         self.node: Final = _node(node)
 
 
 class allocate(OperatorOrder):
-    """Set the power cap to low, normal or high, trading speed for energy and heat."""
+    """Set the power cap to low, normal or high, trading speed for energy and heat.
+
+    Args:
+        power: "low", "normal" or "high".
+        node: Its position; by default all.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, power: Any, node: Any = None) -> None:
         self.power: Final = _choice("power", power, POWER_LEVELS)
@@ -311,7 +495,15 @@ class allocate(OperatorOrder):
 
 
 class set_cooling(OperatorOrder):
-    """Set cooling from 0 (least) to 3."""
+    """Set cooling from 0 (least) to 3.
+
+    Args:
+        level: From 0 to 3.
+        node: Its position; by default all.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, level: Any, node: Any = None) -> None:
         self.level: Final = _whole("level", level, 0, 3)
@@ -319,7 +511,15 @@ class set_cooling(OperatorOrder):
 
 
 class migrate_load(OperatorOrder):
-    """Move a node's jobs to wherever else each fits whole. Each pays a restart and loses no work."""
+    """Move a node's jobs to wherever else each fits whole. Each pays a restart and loses no work.
+
+    Args:
+        node: Its position; by default all.
+        spanning_only: Move only the gangs that span nodes.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, node: Any = None, spanning_only: Any = False) -> None:
         self.node: Final = _node(node)
@@ -327,7 +527,14 @@ class migrate_load(OperatorOrder):
 
 
 class set_placement(OperatorOrder):
-    """Choose the rule that places new work."""
+    """Choose the rule that places new work.
+
+    Args:
+        rule: One of PLACEMENT_RULES.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
 
     def __init__(self, rule: Any) -> None:
         self.rule: Final = _choice("placement rule", rule, PLACEMENT_RULES)

@@ -16,9 +16,9 @@ from scenarios.files import to_csv
 from scenarios.graphs import analyse
 from scenarios.hardware import GPUS
 from scenarios.loading import build, load, nodes_of
-from scenarios.luck import stream, weighted
 from scenarios.outputs import check_file, write_output
 from scenarios.parsing import validate
+from scenarios.randomness import stream, weighted
 from scenarios.readers.any_file import Contents
 from scenarios.readers.formats.job_table import job_fields
 from scenarios.readers.formats.prices import Prices
@@ -47,8 +47,8 @@ def _with_seats(log: JobLog, workflows: list[int]) -> tuple[pd.DataFrame, dict[s
         jobs["nodes"] = jobs.nodes.where((jobs.nodes >= 1) & (jobs.nodes % 1 == 0) & (jobs.gpus % jobs.nodes == 0))
     jobs["team"] = jobs.team.fillna("")
     if (jobs.team == "").all():
-        luck = stream(0, "teams")
-        drawn = {workflow: weighted(luck, DRAWN_TEAM_SHARES, 1.0) for workflow in dict.fromkeys(workflows)}
+        rng = stream(0, "teams")
+        drawn = {workflow: weighted(rng, DRAWN_TEAM_SHARES, 1.0) for workflow in dict.fromkeys(workflows)}
         jobs["team"] = [f"team {'ABCD'[drawn[workflow]]}" for workflow in workflows]
         notes.append("The log has no teams, so a seeded draw gives 40, 30, 20 and 10% of its workflows to four.")
     jobs["team"] = jobs.team.replace("", "no team")

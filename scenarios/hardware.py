@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Gpu:
-    """One GPU's datasheet."""
+    """The figures on one GPU's datasheet."""
 
     family: str
     memory_gib: float

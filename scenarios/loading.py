@@ -18,12 +18,23 @@ ScenarioLike = str | Path | Scenario | Mapping[str, Any]
 
 @cache
 def names() -> tuple[str, ...]:
-    """The bundled scenarios."""
+    """The names of the bundled scenarios, in alphabetical order."""
     return tuple(sorted(path.stem for path in BUNDLED.glob("*.yaml")))
 
 
 def load(scenario: ScenarioLike = "baseline", overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """A bundled scenario, a YAML file, a Scenario or its fields, with overrides such as {"market.reserve": 2}."""
+    """Find and check a scenario.
+
+    Args:
+        scenario: A bundled name, a YAML file, a Scenario or a mapping of its fields.
+        overrides: Changes to its fields, such as {"market.reserve": 2}.
+
+    Returns:
+        The scenario, with the files that it names read in.
+
+    Raises:
+        InputError: With the field and the cause, if it is not valid or is past a limit.
+    """
     if isinstance(scenario, Mapping):
         return build(dict(scenario), str(scenario.get("name", "scenario")), overrides)
     if isinstance(scenario, Scenario):

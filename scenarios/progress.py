@@ -13,5 +13,5 @@ class Track(Protocol):
 
 
 def untracked(items: Iterable[T], total: int, what: str = "") -> Iterable[T]:
-    """Shows nothing."""
+    """The same items, with no progress shown."""
     return items

@@ -2,7 +2,7 @@
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.luck import Redraws, integer, poisson, redraw, seed_at, series, stream, weighted
+from scenarios.randomness import Redraws, integer, poisson, redraw, seed_at, series, stream, weighted
 from scenarios.schema.serving import Hosting, Service
 
 POINTS = 6  # prompt lengths that stand for a whole range or sample
@@ -84,21 +84,21 @@ class Traffic:
     def requests(self) -> list[Request]:
         """In arrival order, with times from the start of the episode."""
         source = self.source
-        luck = stream(seed_at(source.seed, source.redraws, self.tick), f"requests/{source.seat}/{self.tick}")
+        rng = stream(seed_at(source.seed, source.redraws, self.tick), f"requests/{source.seat}/{self.tick}")
         kinds = source.hosting.lengths
         weights = [kind.weight for kind in kinds]
         total = sum(weights, 0.0)
         requests = list(self.listed)
         for _ in range(self.drawn):
-            kind = kinds[weighted(luck, weights, total)]
-            arrival_s = (self.tick + luck.random()) * self.seconds
-            prompt = integer(luck, kind.prompt_tokens[0], kind.prompt_tokens[1])
-            requests.append(Request(arrival_s, prompt, integer(luck, kind.output_tokens[0], kind.output_tokens[1])))
+            kind = kinds[weighted(rng, weights, total)]
+            arrival_s = (self.tick + rng.random()) * self.seconds
+            prompt = integer(rng, kind.prompt_tokens[0], kind.prompt_tokens[1])
+            requests.append(Request(arrival_s, prompt, integer(rng, kind.output_tokens[0], kind.output_tokens[1])))
         for request in requests:
-            request.priority = luck.random() < self.priority_share
+            request.priority = rng.random() < self.priority_share
         if source.hosting.prefix_share:
             for request in requests:
-                request.prefix = integer(luck, 0, source.hosting.prefixes - 1)
+                request.prefix = integer(rng, 0, source.hosting.prefixes - 1)
         requests.sort(key=lambda request: request.arrival_s)
         return requests
 
@@ -134,10 +134,10 @@ class TrafficSource:
         else:
             rates = series(service.requests_per_s, self.seed, f"rate/{self.seat}", ticks, self.tick_s, self.redraws)
             name = f"counts/{self.seat}"
-            luck = stream(self.seed, name)
+            rng = stream(self.seed, name)
             for tick, rate in enumerate(rates):
-                redraw(luck, name, self.redraws, tick)
-                self.counts[tick] = poisson(luck, rate * self.tick_s)
+                redraw(rng, name, self.redraws, tick)
+                self.counts[tick] = poisson(rng, rate * self.tick_s)
         if service.long_prompt:
             every = service.long_prompt.every_ticks
             for tick in range(every - 1, ticks, every):

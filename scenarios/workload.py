@@ -6,7 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from scenarios.graphs import JobGraph, shape
-from scenarios.luck import Redraws, exponential, integer, normal, redraw, series, stream, uniform, weighted
+from scenarios.randomness import Redraws, exponential, integer, normal, redraw, series, stream, uniform, weighted
 from scenarios.schema.jobs import Arrivals, Batch, Job, Stage, Upgrade
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
@@ -63,13 +63,13 @@ def draw_shocks(scenario: Scenario, seed: int, redraws: Redraws = ()) -> list[tu
     tick_s = scenario.tick_s
     for from_tick, its_seed in [(0, seed), *_after_notice(scenario, redraws)]:
         shocks = [shock for shock in shocks if shock[0] < from_tick]
-        luck = stream(its_seed, "shocks")
+        rng = stream(its_seed, "shocks")
         tick = max([from_tick - 1, 0] + [shock[1] for shock in shocks])
-        tick += math.ceil(exponential(luck) * spec.every_s / tick_s)
+        tick += math.ceil(exponential(rng) * spec.every_s / tick_s)
         while tick < scenario.ticks:
-            end_tick = tick + math.ceil(uniform(luck, spec.duration_s[0], spec.duration_s[1]) / tick_s)
-            shocks.append((tick, end_tick, uniform(luck, spec.load[0], spec.load[1])))
-            tick = end_tick + math.ceil(exponential(luck) * spec.every_s / tick_s)
+            end_tick = tick + math.ceil(uniform(rng, spec.duration_s[0], spec.duration_s[1]) / tick_s)
+            shocks.append((tick, end_tick, uniform(rng, spec.load[0], spec.load[1])))
+            tick = end_tick + math.ceil(exponential(rng) * spec.every_s / tick_s)
     return shocks
 
 
@@ -102,15 +102,15 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
         ends_s[workflow] = max(ends_s.get(workflow, 0.0), finish_s[index])
 
     # Every draw is made whether used or not, so changing one assumption leaves the other draws alone.
-    luck = stream(seed, "assumptions")
-    team_rate = {name: math.exp(assumed.team_sigma * normal(luck)) for name in scenario.seats}
+    rng = stream(seed, "assumptions")
+    team_rate = {name: math.exp(assumed.team_sigma * normal(rng)) for name in scenario.seats}
     rates: dict[int, float] = {}
     deadlines_s: dict[int, float] = {}
     low, high = assumed.deadline_factor
     for workflow, start_s in opens_s.items():
-        spread = uniform(luck, 0.0, 2.0) if assumed.values == "uniform" else math.exp(assumed.job_sigma * normal(luck))
+        spread = uniform(rng, 0.0, 2.0) if assumed.values == "uniform" else math.exp(assumed.job_sigma * normal(rng))
         rates[workflow] = assumed.value_per_gpu_hour * spread
-        deadlines_s[workflow] = start_s + uniform(luck, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
+        deadlines_s[workflow] = start_s + uniform(rng, low, high) * (ends_s[workflow] - start_s) + assumed.grace_s
 
     position = {index: place for place, index in enumerate(graph.order)}
     pools = list(scenario.pools)
@@ -167,7 +167,7 @@ class _Stream:
         self.seat = seat
         self.prefix = f"t{seat.partition('_')[2]}.{f'{index}.' if index else ''}"
         self.name = f"arrivals/{seat}/{index}"
-        self.luck = stream(seed, self.name)
+        self.rng = stream(seed, self.name)
         self.gangs = [float(gpus) for gpus in spec.all_gangs]
         self.weights = list(spec.gangs.values())
         self.total_weight = sum(self.weights, 0.0)
@@ -188,36 +188,36 @@ class _Stream:
     def add_to(self, plans: list[JobPlan], load: list[float], tick_s: float, redraws: Redraws) -> None:
         per_tick = self.spec.jobs_per_s * tick_s / self.spec.jobs_per_workflow
         # Starting before the episode leaves work in progress when it opens.
-        early_s = exponential(self.luck) * tick_s / max(per_tick * load[0], 1e-12)
+        early_s = exponential(self.rng) * tick_s / max(per_tick * load[0], 1e-12)
         while early_s < self.spec.longest_workflow_s:
             self._add_workflow(plans, -early_s)
-            early_s += exponential(self.luck) * tick_s / (per_tick * load[0])
-        until_next = exponential(self.luck)
+            early_s += exponential(self.rng) * tick_s / (per_tick * load[0])
+        until_next = exponential(self.rng)
         for tick in range(1, len(load)):
-            if redraws and redraw(self.luck, self.name, redraws, tick):
-                until_next = exponential(self.luck)
+            if redraws and redraw(self.rng, self.name, redraws, tick):
+                until_next = exponential(self.rng)
             until_next -= per_tick * load[tick]
             while until_next < 0.0:
                 self._add_workflow(plans, tick * tick_s)
-                until_next += exponential(self.luck)
+                until_next += exponential(self.rng)
 
     def _draw_template(self) -> _Template:
-        spec, luck = self.spec, self.luck
+        spec, rng = self.spec, self.rng
         if self.given:
-            return self.given[integer(luck, 0, len(self.given) - 1)]
-        size = integer(luck, spec.workflow_jobs[0], spec.workflow_jobs[1])
-        forks = luck.random() < spec.fork_share and size >= 4
+            return self.given[integer(rng, 0, len(self.given) - 1)]
+        size = integer(rng, spec.workflow_jobs[0], spec.workflow_jobs[1])
+        forks = rng.random() < spec.fork_share and size >= 4
         if (size, forks) not in self.built:
             self.built[size, forks] = _Template(shape(size, forks).parents)
         return self.built[size, forks]
 
     def _add_workflow(self, plans: list[JobPlan], arrival_s: float) -> None:
-        spec, luck = self.spec, self.luck
+        spec, rng = self.spec, self.rng
         template = self._draw_template()
-        rate = spec.value_per_gpu_hour * math.exp(spec.value_sigma * normal(luck))
+        rate = spec.value_per_gpu_hour * math.exp(spec.value_sigma * normal(rng))
         first = len(plans)
         path_s = self._add_jobs(plans, template, arrival_s) - arrival_s
-        allowed_s = uniform(luck, spec.deadline_factor[0], spec.deadline_factor[1]) * path_s
+        allowed_s = uniform(rng, spec.deadline_factor[0], spec.deadline_factor[1]) * path_s
         if arrival_s + min(allowed_s, LEAST_TIME_ALLOWED * path_s) > self.due_s:
             del plans[first:]
             return
@@ -251,8 +251,8 @@ class _Stream:
 
     def _add_jobs(self, plans: list[JobPlan], template: _Template, arrival_s: float) -> float:
         """Add one workflow's jobs, and return when it would end on a cluster without limits."""
-        luck = self.luck
-        speeds = [uniform(luck, low, high) for low, high in self.speedups]
+        rng = self.rng
+        speeds = [uniform(rng, low, high) for low, high in self.speedups]
         shortest_s, longest_s = self.spec.duration_s
         workflow = len(plans)
         self.drawn += 1
@@ -264,11 +264,11 @@ class _Stream:
         for index, parents in enumerate(template.parents):
             gang = template.gangs[index]
             if gang < 0:
-                gang = weighted(luck, self.weights, self.total_weight)
+                gang = weighted(rng, self.weights, self.total_weight)
             start_s = arrival_s
             for parent in parents:
                 start_s = max(start_s, finish_s[parent])
-            end_s = start_s + (template.durations_s[index] or uniform(luck, shortest_s, longest_s))
+            end_s = start_s + (template.durations_s[index] or uniform(rng, shortest_s, longest_s))
             self.whole_gpu_hours += self.gangs[gang] * (end_s - start_s) / HOUR_S
             finish_s.append(end_s)
             last_s = max(last_s, end_s)

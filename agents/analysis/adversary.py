@@ -16,7 +16,7 @@ from agents.catalogue import Recipe
 from agents.match import Match
 from agents.workers import Workers
 from market_env import orders
-from market_env.handlers import HANDLERS
+from market_env.engine.handlers import HANDLERS
 from scenarios.errors import InputError, unknown
 from scenarios.outputs import Inputs, check_file, write_output
 from scenarios.schema.scenario import Scenario, role_of
@@ -35,15 +35,15 @@ POLISH_PASSES = 3
 HEADER = '"""Written by `gpu-market exploit`.'
 
 
-def _log_uniform(luck: Random, low: float, high: float) -> float:
+def _log_uniform(rng: Random, low: float, high: float) -> float:
     """The ends come up often, since holes lie at the limits of the rules."""
-    share = min(max(luck.uniform(-0.3, 1.1), 0.0), 1.0)
+    share = min(max(rng.uniform(-0.3, 1.1), 0.0), 1.0)
     return float(f"{low * (high / low) ** share:.3g}")
 
 
 class _Breeder:
     def __init__(self, scenario: Scenario, seat: str) -> None:
-        self.luck = Random(seat)
+        self.rng = Random(seat)
         self.scenario = scenario
         self.kinds = [kind for kind in KINDS if role_of(seat) in HANDLERS[getattr(orders, kind)].roles]
         lacking: tuple[str, ...] = ()
@@ -57,35 +57,35 @@ class _Breeder:
             self.kinds += ["bid_for_capacity"] * len(self.kinds)
 
     def move(self) -> Move:
-        """One random order."""
-        luck, pools = self.luck, self.scenario.pools
+        """One random order, with the ticks in which it is given."""
+        rng, pools = self.rng, self.scenario.pools
         return Move(
-            kind=luck.choice(self.kinds),
-            gpus=_log_uniform(luck, 1 / MILLI, max(pools.values())),
-            price=_log_uniform(luck, 1, luck.choice([10, orders.LARGEST])),
-            ticks=luck.choice([1, 1, max(round(_log_uniform(luck, 1, self.scenario.market.term_max_ticks)), 2)]),
-            pick=round(luck.random(), 2),
-            pool=luck.randrange(len(pools)),
+            kind=rng.choice(self.kinds),
+            gpus=_log_uniform(rng, 1 / MILLI, max(pools.values())),
+            price=_log_uniform(rng, 1, rng.choice([10, orders.LARGEST])),
+            ticks=rng.choice([1, 1, max(round(_log_uniform(rng, 1, self.scenario.market.term_max_ticks)), 2)]),
+            pick=round(rng.random(), 2),
+            pool=rng.randrange(len(pools)),
         )
 
     def fresh(self, control: Candidate) -> Candidate:
         """A new trick of up to three moves."""
-        moves = tuple(self.move() for _ in range(self.luck.randint(1, 3)))
-        return Candidate(control.base, self.luck.choice([control.level, self.luck.choice(LEVELS)]), moves)
+        moves = tuple(self.move() for _ in range(self.rng.randint(1, 3)))
+        return Candidate(control.base, self.rng.choice([control.level, self.rng.choice(LEVELS)]), moves)
 
     def child(self, parent: Candidate) -> Candidate:
         """The parent, with one thing changed."""
-        luck = self.luck
+        rng = self.rng
         moves = list(parent.moves)
-        change = luck.choice(["add", "add", "drop", "level", "gpus", "price", "ticks"])
+        change = rng.choice(["add", "add", "drop", "level", "gpus", "price", "ticks"])
         if change == "level":
-            return replace(parent, level=luck.choice(LEVELS))
+            return replace(parent, level=rng.choice(LEVELS))
         if change == "add" or not moves:
             moves = [*moves, self.move()][-MOST_MOVES:]
         elif change == "drop":
-            moves.pop(luck.randrange(len(moves)))
+            moves.pop(rng.randrange(len(moves)))
         else:
-            at = luck.randrange(len(moves))
+            at = rng.randrange(len(moves))
             moves[at] = replace(moves[at], **{change: getattr(self.move(), change)})
         return replace(parent, moves=tuple(moves))
 
@@ -194,7 +194,7 @@ def best_trick(
     for _ in track(range(GENERATIONS), GENERATIONS):
         children = []
         if leaders:
-            children = [breeder.child(breeder.luck.choice(leaders)) for _ in range(count * 2 // 3)]
+            children = [breeder.child(breeder.rng.choice(leaders)) for _ in range(count * 2 // 3)]
         field = children + [breeder.fresh(control) for _ in range(count - len(children))]
         for stage, (played, kept) in enumerate(HALVING, 1):
             if stage == len(HALVING):

@@ -19,7 +19,7 @@ from agents.environments import draw_rivals, population
 from agents.match import Match
 from agents.progress import progress_bar
 from agents.workers import Workers
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from market_env.plots.numbers import Figures
 from market_env.plots.page import notebook_html
 from scenarios.errors import InputError, unknown
@@ -55,11 +55,11 @@ def interquartile_mean(dollars: Floats, idle: Floats, best: Floats) -> tuple[flo
     Each task's runs are resampled (Agarwal et al., 2021), and its seeds too, so that even one run has an interval.
     """
     tasks, runs, seeds = dollars.shape
-    luck = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     # The first draw is the data as they are.
-    weights = np.vstack([np.ones(seeds), luck.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)])
+    weights = np.vstack([np.ones(seeds), rng.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)])
     scores = ((dollars - idle[:, None]) @ weights.T) / ((best - idle) @ weights.T)[:, None]
-    drawn_runs = luck.integers(runs, size=scores.shape)
+    drawn_runs = rng.integers(runs, size=scores.shape)
     drawn_runs[:, :, 0] = np.arange(runs)
     means: Any = trim_mean(np.take_along_axis(scores, drawn_runs, 1).reshape(tasks * runs, -1), 0.25)
     return float(means[0]), np.quantile(means[1:], [0.025, 0.975]).tolist()
@@ -157,9 +157,21 @@ def benchmark(
     out: str | Path | None = None,
     track: Track = progress_bar,
 ) -> Benchmarked:
-    """Score a method in each role that it plays. Give one policy for each training seed, or a dict of methods.
+    """Score a method on the fixed suite, in each role that it plays.
 
-    `out` is a file for marl-eval's JSON. Figures that are to be compared need the same `seeds`.
+    Args:
+        policies: One for each training seed, or a dict of methods.
+        roles: Those to score.
+        seeds: Episodes for each task. Figures that are to be compared need the same number.
+        workers: How many processes; by default one a core.
+        out: A file for marl-eval's JSON.
+        track: Wraps each long loop, to show progress.
+
+    Returns:
+        The scores by task and run, with `table()` and `summary()`.
+
+    Raises:
+        InputError: If a policy cannot be loaded, or `out` would replace a file of yours.
     """
     named = policies if isinstance(policies, Mapping) else {population(policies)[0].name: policies}
     methods = {name: population(runs) for name, runs in named.items()}

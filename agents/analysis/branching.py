@@ -12,8 +12,8 @@ from agents.analysis.evaluation import interval
 from agents.catalogue import Recipe, names, recipe
 from agents.global_generators import GlobalGenerators
 from agents.match import Match, Seated, Seating
-from market_env.game import ENV_VERSION
-from market_env.market.resolving import MechanismLike
+from market_env.clearing.resolving import MechanismLike
+from market_env.engine.game import ENV_VERSION
 from market_env.orders import Order
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import notebook_html
@@ -136,7 +136,7 @@ class WhatIf:
     tick: int
     gain: float
     gain_ci95: list[float]
-    on_this_luck: float  # in the future that the episode itself had
+    in_this_future: float  # in the future that the episode itself had
     gains: pd.DataFrame  # by future: each seat, and welfare
 
     def table(self) -> pd.DataFrame:
@@ -148,7 +148,7 @@ class WhatIf:
         return (
             f"From tick {self.tick}, over {len(self.gains)} futures, {self.seat} gains "
             f"${with_interval(self.gain, self.gain_ci95)}. "
-            f"On the episode's own luck it gains ${self.on_this_luck:z,.2f}."
+            f"In the episode's own future it gains ${self.in_this_future:z,.2f}."
         )
 
     def _repr_html_(self) -> str:
@@ -164,8 +164,17 @@ def what_if(
 ) -> WhatIf:
     """Play on from a match with and without a change, on each of many futures. The match is left as it is.
 
-    `orders` take the place of those seats' orders in this one tick. `seats` take those seats from here on.
-    Raises InputError if the match does not play the same way twice.
+    Args:
+        match: As it stands when the change is made.
+        orders: By seat, orders that take the place of its own in this one tick.
+        seats: By seat, a strategy that takes it from here on.
+        futures: How many to draw. Each is played with and without the change.
+
+    Returns:
+        The gains in dollars, with their 95% interval.
+
+    Raises:
+        InputError: If nothing is changed, the episode is over, or the match does not play the same way twice.
     """
     changed = [*(orders or {}), *(seats or {})]
     if not changed or match.done or futures < 2:

@@ -15,7 +15,7 @@ from agents.catalogue import Recipe
 from agents.match import Match
 from agents.scripted.adaptive import Adaptive
 from agents.workers import Workers
-from market_env.market.resolving import MechanismLike, mechanism_of, under
+from market_env.clearing.resolving import MechanismLike, mechanism_of, under
 from scenarios.errors import InputError
 from scenarios.loading import ScenarioLike, load
 from scenarios.progress import Track, untracked
@@ -34,7 +34,7 @@ RANGES = {
     "pacing": (0.1, 6.0),
     "service": (0.1, 4.0),
 }
-NUDGE = 0.04  # of those ranges, by ratios: about 12%
+PERTURBATION = 0.04  # of those ranges, by ratios: about 12%
 LEAST_GAIN = 0.002  # of a seat's reward, for it to change
 SETTLED = 0.05  # regret, as a share of what a seat earns over doing nothing
 IDLE_SEEDS = 20  # enough, since that is only the scale
@@ -172,11 +172,23 @@ def equilibrium(
     workers: Workers | None = None,
     track: Track = untracked,
 ) -> dict[str, Any]:
-    """Tunes the tenants' bidding together until none gains much. The other roles keep their scripts.
+    """Seek a Nash equilibrium of the tenants' bidding, by best-response dynamics. The other roles keep their scripts.
 
-    Returns `welfare` and `mean_price` with their intervals, each seat's strategy under `seats`, `settled`, and
-    `regret_share`: the most that one seat gains by one more best response, on fresh seeds, over what it earns
-    beyond doing nothing.
+    Args:
+        scenario: A bundled name, a YAML file or a Scenario.
+        mechanism: A name, a file, a function or a class, in place of the scenario's.
+        seeds: Episodes for each figure.
+        rounds: Of best responses, at most.
+        workers: Open `Workers`; by default it runs in this process.
+        track: Wraps each long loop, to show progress.
+
+    Returns:
+        `welfare` in dollars and `mean_price` in dollars per GPU-hour, with their intervals; each seat's strategy under
+            `seats`; `settled`; and `regret_share`, the most that one seat gains by one more best response, on fresh
+            seeds, over what it earns beyond doing nothing.
+
+    Raises:
+        InputError: For a bad scenario or mechanism.
     """
     loaded = under(load(scenario), mechanism)
     groups = _groups(loaded)
@@ -186,9 +198,9 @@ def equilibrium(
     pool = workers or Workers(1)
     steps = rounds * STEPS_A_ROUND
     play = partial(play_recipes, loaded, {seat: Recipe(Adaptive) for group in groups for seat in group.seats})
-    # A wide nudge rises above the noise of a long episode. A game of one tick has none, and is only blurred by it.
-    nudge = NUDGE if loaded.ticks > 1 else NUDGE / 3
-    tuned = tune_together(play, groups, steps, seeds, pool, nudge=nudge, track=track)
+    # A wide perturbation rises above the noise of a long episode. It only blurs a game of one tick, which has none.
+    perturbation = PERTURBATION if loaded.ticks > 1 else PERTURBATION / 3
+    tuned = tune_together(play, groups, steps, seeds, pool, perturbation=perturbation, track=track)
     profile = {seat: Adaptive(**params) for group, params in zip(groups, tuned) for seat in group.seats}
 
     responder = Responder(loaded, pool, 2 * seeds, next_seed=TUNING_SEEDS + steps * seeds)

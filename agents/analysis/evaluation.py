@@ -51,7 +51,21 @@ def evaluate(
     seeds: Iterable[int] = range(200),
     against: StrategyLike | None = None,
 ) -> dict[str, Any]:
-    """`mean` and `ci95` in dollars, and with `against` the paired `gain` and `gain_ci95`."""
+    """A strategy's mean reward over many episodes.
+
+    Args:
+        strategy: A bundled name, a .py or policy file, a class or an object.
+        scenario: A bundled name, a YAML file or a Scenario.
+        seat: By default the first of a role that it plays.
+        seeds: One episode each.
+        against: Another strategy, which plays the same seeds (common random numbers).
+
+    Returns:
+        `mean` and its 95% interval `ci95`, in dollars an episode. With `against`, the paired `gain` and `gain_ci95`.
+
+    Raises:
+        InputError: For fewer than two seeds, or a strategy that cannot play the seat.
+    """
     loaded = load(scenario)
     entrant = recipe(strategy)
     seat = seat or usual_seat(loaded, entrant.roles)
@@ -73,9 +87,20 @@ def sweep(
     seeds: Iterable[int] = range(20),
     seats: Seating | None = None,
 ) -> "pd.DataFrame":
-    """A row for each value and seed, with each seat's reward and the market's figures.
+    """Play a scenario with each of several values of one parameter.
 
-    `parameter` is a scenario key such as "market.reserve" or "seats.tenant_0.params.gain".
+    Args:
+        parameter: A scenario key, such as "market.reserve" or "seats.tenant_0.params.gain".
+        values: Those to try.
+        scenario: A bundled name, a YAML file or a Scenario.
+        seeds: Each value plays them all.
+        seats: By seat, a strategy.
+
+    Returns:
+        A row for each value and seed, with each seat's dollars and the market's figures.
+
+    Raises:
+        InputError: For an unknown key or a value that it cannot take.
     """
     import pandas as pd
 

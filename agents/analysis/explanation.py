@@ -153,7 +153,23 @@ def explain(
     seat: str | None = None,
     seeds: Iterable[int] = range(40),
 ) -> Explanation:
-    """Plays both on the same seeds. A gain that welfare does not share, and that one party pays, deserves a look."""
+    """Say where one strategy's gain over another comes from.
+
+    A gain that welfare does not share, and that one party pays, deserves a look.
+
+    Args:
+        strategy: A bundled name, a .py or policy file, a class or an object.
+        against: Another, which plays the same seeds.
+        scenario: A bundled name, a YAML file or a Scenario.
+        seat: By default the first that both play.
+        seeds: One episode each, for both.
+
+    Returns:
+        The gain in dollars an episode, by kind of money, job and hour.
+
+    Raises:
+        InputError: If they play no seat in common.
+    """
     loaded = load(scenario)
     pair = (recipe(strategy), recipe(against))
     seat = seat or usual_seat(loaded, [role for role in pair[0].roles if role in pair[1].roles] or pair[0].roles)

@@ -1,6 +1,7 @@
 """Tunes a whole field at once, so that each strategy ends near a best response to the rest.
 
-In each step every seat's parameters are nudged at random, and two episodes are played on one seed: with the nudges, and
+The method is simultaneous perturbation stochastic approximation (SPSA; Spall, 1992). In each step every seat's
+parameters are perturbed at random, and two episodes are played on one seed: with the perturbations, and
 with their opposites. A seat's own dollars then say which way to go. Best responses in turn would cycle on the noise.
 """
 
@@ -23,7 +24,7 @@ from scenarios.schema.scenario import Scenario
 Point = NDArray[np.float64]
 Play = Callable[[int, Mapping[str, Params]], Mapping[str, float]]  # from a seed and each seat's parameters to scores
 
-NUDGE = 0.08  # of a parameter's range
+PERTURBATION = 0.08  # of a parameter's range
 FIRST_STEP = 0.04  # likewise, for a slope that stands clear of its noise; it falls to a third of this
 MEMORY = 0.9  # of the running size of the slopes
 
@@ -50,21 +51,23 @@ class Group:
         return point.clip(0.0, 1.0)
 
     def params(self, point: Point) -> Params:
-        """At that point."""
+        """The parameters at that point of the search."""
         low, high = self._ends()
         values = low + np.clip(point, 0.0, 1.0) * (high - low)
         values = np.exp(values) if self.logarithmic else values
         return self.start | {name: float(f"{value:.3g}") for name, value in zip(self.bounds, values)}
 
 
-def _slopes(play: Play, groups: Sequence[Group], points: Sequence[Point], nudge: float, seeds: range) -> list[Point]:
+def _slopes(
+    play: Play, groups: Sequence[Group], points: Sequence[Point], perturbation: float, seeds: range
+) -> list[Point]:
     """For each group, its seats' dollars against each parameter, summed over these seeds."""
     slopes = [np.zeros(len(point)) for point in points]
     for seed in seeds:
-        luck = np.random.default_rng(seed)
-        signs = [luck.choice([-1.0, 1.0], (len(group.seats), len(group.bounds))) for group in groups]
+        rng = np.random.default_rng(seed)
+        signs = [rng.choice([-1.0, 1.0], (len(group.seats), len(group.bounds))) for group in groups]
         scores = []
-        for direction in (nudge, -nudge):
+        for direction in (perturbation, -perturbation):
             profile = {
                 seat: group.params(point + direction * seat_signs)
                 for group, point, group_signs in zip(groups, points, signs)
@@ -83,7 +86,7 @@ def tune_together(
     seeds: int,
     workers: Workers,
     first_seed: int = TUNING_SEEDS,
-    nudge: float = NUDGE,
+    perturbation: float = PERTURBATION,
     track: Track = untracked,
 ) -> list[Params]:
     """Each group's parameters, averaged over the last third of the path. A step plays two episodes for each seed."""
@@ -94,8 +97,8 @@ def tune_together(
         step_seeds = range(first_seed + step * seeds, first_seed + (step + 1) * seeds)
         # The parts do not depend on the number of workers, so neither does the result.
         parts = [step_seeds[part::4] for part in range(min(seeds, 4))]
-        nudge_now = nudge / (1 + step / steps)  # a wide one finds the way, but blurs a sharp peak
-        by_part = list(workers.map(partial(_slopes, play, groups, points, nudge_now), parts))
+        perturbation_now = perturbation / (1 + step / steps)  # a wide one finds the way, but blurs a sharp peak
+        by_part = list(workers.map(partial(_slopes, play, groups, points, perturbation_now), parts))
         size = FIRST_STEP / (1 + 2 * step / steps)
         for index in range(len(groups)):
             slope = np.sum([slopes[index] for slopes in by_part], axis=0)

@@ -7,8 +7,8 @@ import traitlets
 
 from agents.match import Match
 from market_env.orders import Order, bid_for_capacity, rent_cloud
-from market_env.watching.data import packed
-from market_env.watching.widget import Viewer
+from market_env.viewer.data import packed
+from market_env.viewer.widget import Viewer
 from scenarios.errors import InputError
 
 
@@ -25,7 +25,7 @@ class SeatWidget(Viewer):
         self.match = match.fork()
         self.played_seat = seat
         self._earlier: list[Match] = []
-        # What the seat's own strategy makes of the same luck, by tick.
+        # What the seat's own strategy makes of the same random draws, by tick.
         unaided = match.fork(record=False)
         self._unaided = {unaided.tick: unaided.scores()[seat]}
         while not unaided.done:

@@ -19,7 +19,7 @@ from agents.cli.terminal import echo
 @common.as_json
 def fit(log: Path, as_json: bool, **options: Any) -> None:
     """Replay a job log under today's scheduler, and set its waits beside the recorded ones."""
-    from agents.twin import fit as fitting
+    from agents.cluster_study.twin import fit as fitting
 
     fitted = fitting.fit(log, **options)
     if as_json:
@@ -47,7 +47,7 @@ def compare(
     scenario: str | None, named: tuple[str, ...], changes: dict[str, str], as_json: bool, **options: Any
 ) -> None:
     """Play the same jobs under today's scheduler, quotas and markets, and report who gains."""
-    from agents.comparison import compare as comparing
+    from agents.cluster_study.comparison import compare as comparing
 
     mechanisms = [name.strip() for text in named for name in text.split(",") if name.strip()]
     compared = comparing.compare(scenario, mechanisms, overrides=common.overrides(changes), **options)
@@ -82,7 +82,7 @@ DOLLARS = click.FloatRange(0, 1e6)
 @common.as_json
 def capacity(scenario: str, changes: dict[str, str], as_json: bool, **options: Any) -> None:
     """Waits against yearly cost for more or fewer nodes, and the cheapest way to meet a target."""
-    from agents.twin import capacity as sizing
+    from agents.cluster_study.twin import capacity as sizing
 
     found = sizing.capacity(scenario, overrides=common.overrides(changes), **options)
     if as_json:

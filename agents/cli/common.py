@@ -89,7 +89,9 @@ address = click.option("--address", metavar="HOST:PORT", help="Run on this Ray c
 
 def custody(command: Any) -> Any:
     """The options that say what a tournament's file entries may reach."""
-    trusted = click.option("--trusted", is_flag=True, help="Run file entries unconfined, with all your permissions.")
+    trusted = click.option(
+        "--trusted", is_flag=True, help="Run file entries outside the sandbox, with all your permissions."
+    )
     endpoint = click.option("--endpoint", metavar="URL", help="Let file entries call this OpenAI-compatible server.")
     return trusted(endpoint(key_variable(command)))
 
@@ -106,7 +108,7 @@ def scenario_from(
 ) -> "Scenario":
     """With `scripted`, it warns of a mechanism that the scripts were not tuned for."""
     from agents.tuned import untuned_notes
-    from market_env.market.resolving import mechanism_of, under
+    from market_env.clearing.resolving import mechanism_of, under
     from scenarios.loading import load
 
     scenario = under(load(name, overrides(given)), mechanism)

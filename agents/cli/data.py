@@ -46,7 +46,7 @@ def import_(file: Path, out: Path | None, gpus: int | None, as_json: bool, **rea
 @common.as_json
 def pack(nodes: Path, pods: Path, policy: str, seed: int, as_json: bool) -> None:
     """Pack pods onto nodes until 130% of the cluster has been asked for, and report the share allocated."""
-    from market_env.analysis import packing
+    from market_env.planning import packing
 
     figures = packing.pack(nodes, pods, policy, seed)
     if as_json:

@@ -202,8 +202,8 @@ def explain(
     from agents import catalogue
     from agents.analysis import explanation
     from market_env.plots.page import write_page
-    from market_env.watching.data import packed
-    from market_env.watching.page import embedded_viewer
+    from market_env.viewer.data import packed
+    from market_env.viewer.page import embedded_viewer
     from scenarios.outputs import check_file
 
     loaded = common.scenario_from(scenario, changes, mechanism)

@@ -79,7 +79,7 @@ def _show(result: "Result", notes: list[str]) -> None:
 
 
 def _save(result: "Result", out: Path, notes: list[str]) -> None:
-    from market_env.watching.report import write_report
+    from market_env.viewer.report import write_report
 
     if aside := result.save(out):
         echo(f"{out} held another episode, which is now in {aside}.", err=True)
@@ -128,7 +128,7 @@ def run(
     """Play one episode of SCENARIO, a bundled name or a YAML file (default: baseline)."""
     from agents.catalogue import blaming
     from agents.match import play
-    from market_env.market.resolving import under
+    from market_env.clearing.resolving import under
     from market_env.records.folder import RECORD_FOLDER
     from scenarios.files import to_csv
     from scenarios.outputs import check_file, check_folder, write_output
@@ -206,7 +206,7 @@ def list_(as_json: bool) -> None:
     import scenarios
     from agents import catalogue
     from agents.llm.tasks import TASKS
-    from market_env.market.registry import MECHANISMS, description
+    from market_env.clearing.registry import MECHANISMS, description
 
     recipes = {name: catalogue.Recipe(name) for name in catalogue.names()}
     listing = {

@@ -48,7 +48,7 @@ def serving() -> None:
 @profile
 def predict(runs: Path, profile: Path | None) -> None:
     """Print the rows of a CSV with pred_ttft_ms, pred_tpot_ms and pred_output_tok_s added."""
-    from market_env.analysis.calibration import MEASURES, predict_runs
+    from market_env.planning.calibration import MEASURES, predict_runs
     from scenarios.files import to_csv
     from scenarios.readers.measurements import read_runs
 
@@ -73,7 +73,7 @@ def calibrate(files: tuple[Path, ...], out: Path, profile: Path | None, **deploy
     """Fit the constants to measured runs: tables, or the JSON of `vllm bench serve` or AIPerf."""
     import numpy as np
 
-    from market_env.analysis.calibration import MEASURES, fit, measured, predict_runs
+    from market_env.planning.calibration import MEASURES, fit, measured, predict_runs
     from scenarios.outputs import check_file, write_output
 
     check_file(out, [*files, profile])
@@ -213,8 +213,8 @@ def plan(
     """Find the cheapest GPUs and vLLM settings that serve a trace within its latency targets."""
     from pydantic import RootModel
 
-    from market_env.analysis.plan_report import PlanReport, checkpoint_of
-    from market_env.analysis.planning import PRICES, Limits, Search
+    from market_env.planning.plan_report import PlanReport, checkpoint_of
+    from market_env.planning.search import PRICES, Limits, Search
     from scenarios.outputs import check_file
     from scenarios.parsing import validate
     from scenarios.readers.datasheet import gpu_from

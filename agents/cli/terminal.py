@@ -31,5 +31,5 @@ class PlainFormatter(logging.Formatter):
     """Passes warnings through `plain`."""
 
     def format(self, record: logging.LogRecord) -> str:
-        """The message alone."""
+        """The message alone, without its level."""
         return plain(super().format(record))

@@ -20,7 +20,7 @@ from agents.policies import dial_network as network
 from agents.policies.dial_network import Rows
 from agents.policies.policy import Policy, network_for
 from agents.workers import Workers
-from market_env.spaces.dials import DialSpaces
+from market_env.spaces.dials import nearest_values
 from market_env.spaces.gym import as_array
 from market_env.spaces.layout import layout_of
 from scenarios.schema.scenario import Scenario, role_of
@@ -33,57 +33,61 @@ CLONED_SPREAD = 0.05  # a clone is already good, so it explores less than a new 
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """Some episodes in which teachers are asked for their orders. The pupil gives its own instead if `pupil_plays`."""
+class Demonstration:
+    """Some episodes in which teachers are asked for their orders. With `student_plays`, it plays, as in DAgger."""
 
     scenario: Scenario
     teachers: Mapping[str, Recipe]  # by seat
     rivals: Rivals
     seeds: range
-    pupil: Policy
-    pupil_plays: bool
+    student: Policy
+    student_plays: bool
 
 
-def _targets(role: str, pupil: Policy, observations: Any, turns: Any) -> Rows:
+def _targets(role: str, student: Policy, observations: Any, values: Any) -> Rows:
     """The rows of some observations, with the numbers and choices of their actions."""
-    layouts = layout_of(role, pupil.spaces)
+    layouts = layout_of(role, student.spaces)
     rows = network.rows_of(layouts, observations)
     for layout in layouts:
-        name = layout.panel.name
-        dials = layout.dials_of(turns)[rows[f"{name}.owner"], rows[f"{name}.slot"]]
+        name = layout.part.name
+        dials = layout.dials_of(values)[rows[f"{name}.owner"], rows[f"{name}.slot"]]
         switches = dials[:, layout.switches]
-        nearest = np.abs(np.nan_to_num(switches)[:, :, None] - layout.choice_turns).argmin(2)
+        nearest = np.abs(np.nan_to_num(switches)[:, :, None] - layout.choice_values).argmin(2)
         rows[f"{name}.choices"] = np.where(np.isnan(switches), -1, nearest)
         rows[f"{name}.numbers"] = np.nan_to_num(dials[:, layout.numbers])
         rows[f"{name}.counted"] = np.isfinite(dials[:, layout.numbers]).astype(np.float32)
     return rows
 
 
-def watch(lesson: Lesson) -> dict[str, Rows]:
+def watch(demonstration: Demonstration) -> dict[str, Rows]:
     """A batch for each of the teachers' seats."""
-    pupil = lesson.pupil
+    student = demonstration.student
     matches = [
-        Match(lesson.scenario, seed, draw_rivals(lesson.rivals, seed) | dict(lesson.teachers), record=False)
-        for seed in lesson.seeds
+        Match(
+            demonstration.scenario,
+            seed,
+            draw_rivals(demonstration.rivals, seed) | dict(demonstration.teachers),
+            record=False,
+        )
+        for seed in demonstration.seeds
     ]
-    ticks: dict[str, list[Rows]] = {seat: [] for seat in lesson.teachers}
-    memories = dict.fromkeys(lesson.teachers)
-    for _ in range(lesson.scenario.ticks):
+    ticks: dict[str, list[Rows]] = {seat: [] for seat in demonstration.teachers}
+    memories = dict.fromkeys(demonstration.teachers)
+    for _ in range(demonstration.scenario.ticks):
         given: list[dict[str, Any]] = [{} for _ in matches]
-        for seat in lesson.teachers:
+        for seat in demonstration.teachers:
             role = role_of(seat)
-            role_spaces = pupil.spaces.of(role)
-            assert isinstance(role_spaces, DialSpaces)
+            role_spaces = student.spaces.of(role)
             views = [match.view(seat) for match in matches]
             observations = as_array(b"".join(map(role_spaces.encode, views))).reshape(len(views), -1)
-            turns = [role_spaces.imitate(view, match.orders(seat)) for view, match in zip(views, matches)]
-            ticks[seat].append(_targets(role, pupil, observations, np.array(turns, np.float32)))
-            if lesson.pupil_plays:
-                weights = pupil.by_role[network_for(pupil.by_role, seat)]
-                layouts = layout_of(role, pupil.spaces)
+            values = [nearest_values(role_spaces, view, match.orders(seat)) for view, match in zip(views, matches)]
+            ticks[seat].append(_targets(role, student, observations, np.array(values, np.float32)))
+            if demonstration.student_plays:
+                weights = student.by_role[network_for(student.by_role, seat)]
+                layouts = layout_of(role, student.spaces)
                 actions, memories[seat] = network.likeliest_actions(weights, layouts, observations, memories[seat])
                 for orders, view, action in zip(given, views, actions.tolist()):
-                    orders[seat] = role_spaces.decode_turns(view, action)
+                    orders[seat] = role_spaces.decode_values(view, action)
         for match, orders in zip(matches, given):
             match.step(orders)
     return {seat: stacked(rows) for seat, rows in ticks.items()}
@@ -104,11 +108,13 @@ def clone(
     seen: dict[str, list[Rows]] = {key: [] for key in learner.keys}
     for round_number, rate in enumerate(RATES):
         firsts = [TRAINING_SEEDS + (4 * round_number + part) * episodes for part in range(4)]
-        lessons = [
-            Lesson(scenario, teachers, rivals, range(first, first + episodes), learner.policy(), round_number > 0)
+        demonstrations = [
+            Demonstration(
+                scenario, teachers, rivals, range(first, first + episodes), learner.policy(), round_number > 0
+            )
             for first in firsts
         ]
-        for batches in workers.map(watch, lessons):
+        for batches in workers.map(watch, demonstrations):
             for seat, batch in batches.items():
                 seen[network_for(learner.keys, seat)].append(batch)
         for key, batches_of_key in seen.items():
@@ -118,6 +124,6 @@ def clone(
         yield (round_number + 1) / len(RATES)
     weights = {name: array for name, array in learner.state().items() if name.endswith("/weights")}
     for name, array in weights.items():
-        if "log_spread" in name:
+        if "log_std" in name:
             array[:] = np.log(CLONED_SPREAD)
     learner.restore(weights)

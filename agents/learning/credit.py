@@ -12,7 +12,7 @@ from agents.learning.settings import PpoSettings
 from agents.policies import dial_network as network
 from agents.policies.dial_network import Rows
 from agents.policies.network import Weights
-from market_env.spaces.layout import PanelLayout
+from market_env.spaces.layout import SlotLayout
 
 Ledgerline = tuple[int, int, int, float, float]  # episode, tick, key, dollars earned and dollars paid
 ByTick = NDArray[np.float32]  # by episode and tick
@@ -38,7 +38,7 @@ def next_shadow_price(usual: float, mean_log_pace: float) -> float:
 def seat_advantages(dollars: ByTick, expected: ByTick, ppo: PpoSettings, twins: int) -> tuple[ByTick, ByTick]:
     """Generalised advantages, and the critic's targets.
 
-    Twins meet the same luck, so taking off their mean leaves what the actions did. That is what lets a block or an
+    Twins share common random numbers, so taking off their mean leaves what the actions did. That lets a block or an
     allowance be credited with dollars that come hours later.
     """
     advantages = dollars - expected
@@ -53,10 +53,10 @@ def seat_advantages(dollars: ByTick, expected: ByTick, ppo: PpoSettings, twins: 
 
 
 def advantages_by_key(
-    weights: Weights, layout: PanelLayout, batch: Rows, ledger: list[Ledgerline], prices: ByTick
+    weights: Weights, layout: SlotLayout, batch: Rows, ledger: list[Ledgerline], prices: ByTick
 ) -> dict[str, Any]:
     """Each row's advantage in dollars, and its critic's target, from what its key goes on to earn and to pay."""
-    name = layout.panel.name
+    name = layout.part.name
     episodes, ticks = prices.shape
     lines = np.array(ledger).reshape(-1, 5)
     line_episodes, line_ticks, line_keys = lines[:, :3].astype(int).T

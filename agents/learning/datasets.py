@@ -10,7 +10,7 @@ from agents.analysis.evaluation import usual_seat
 from agents.catalogue import StrategyLike, recipe
 from agents.learning.single_seat import ID
 from agents.match import Match
-from market_env.spaces.dials import DialSpaces
+from market_env.spaces.dials import nearest_values
 from market_env.spaces.gym import as_array
 from market_env.spaces.roles import FULL
 from scenarios.errors import InputError
@@ -25,11 +25,23 @@ def write_dataset(
     seat: str | None = None,
     seeds: Iterable[int] = range(100),
 ) -> Any:
-    """Write the dataset, such as `gpu-market/planner-v0`, where Minari keeps them, and return it.
+    """Write a strategy's play as a Minari dataset, for offline reinforcement learning.
 
-    The strategy's orders become the nearest action of the `full` spaces, and that action is what is played. So each
-    episode repeats exactly in the environment from its seed. Raises InputError, before anything is played, if the id
-    is taken or is not of that form.
+    Its orders become the nearest action of the `full` spaces, and that action is what is played. So each episode
+    repeats exactly in the environment from its seed.
+
+    Args:
+        strategy: A bundled name, a .py or policy file, a class or an object.
+        dataset_id: Such as `gpu-market/planner-v0`.
+        scenario: A bundled name, a YAML file or a Scenario.
+        seat: By default the first of a role that it plays.
+        seeds: One episode each.
+
+    Returns:
+        The `MinariDataset`. Rewards are dollars times the scenario's `reward_scale`.
+
+    Raises:
+        InputError: Before anything is played, if the id is taken or is not of that form.
     """
     try:
         import minari
@@ -44,7 +56,6 @@ def write_dataset(
     player = recipe(strategy)
     seat = seat or usual_seat(loaded, player.roles)
     role_spaces = FULL.of(role_of(seat))
-    assert isinstance(role_spaces, DialSpaces)
     # The dataset holds the scenario itself, so that it needs no file of the user's to give its environment back.
     fields = loaded.model_dump(mode="json", exclude_defaults=True)
     env = gymnasium.make(ID, scenario=fields, seat=seat, spaces=FULL.name)
@@ -56,8 +67,8 @@ def write_dataset(
         rewards = []
         while not match.done:
             view = match.view(seat)
-            actions.append(np.nan_to_num(np.array(role_spaces.imitate(view, match.orders(seat)), np.float32)))
-            dollars = match.step({seat: role_spaces.decode_turns(view, actions[-1].tolist())})[seat]
+            actions.append(np.nan_to_num(np.array(nearest_values(role_spaces, view, match.orders(seat)), np.float32)))
+            dollars = match.step({seat: role_spaces.decode_values(view, actions[-1].tolist())})[seat]
             rewards.append(dollars * loaded.reward_scale)
             observations.append(as_array(role_spaces.encode(match.view(seat))))
         ended = [False] * (len(rewards) - 1) + [True]

@@ -20,7 +20,7 @@ from agents.policies import dial_network as network
 from agents.policies.dial_network import Rows
 from agents.policies.policy import Policy
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.layout import PanelLayout, layout_of
+from market_env.spaces.layout import SlotLayout, layout_of
 from scenarios.schema.scenario import role_of
 
 NUMBER_ERROR = 0.05  # an imitated number that is this far out costs about as much as a wrong choice
@@ -37,7 +37,7 @@ class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
 
     def _forward(self, batch: Any, **_: Any) -> dict[str, Any]:
         seat = self._with_memory(batch) if network.has_memory(self.arrays) else batch["seat"]
-        return {layout.panel.name: network.outputs(self.arrays, layout, batch, seat, torch) for layout in self.layouts}
+        return {layout.part.name: network.outputs(self.arrays, layout, batch, seat, torch) for layout in self.layouts}
 
     def _with_memory(self, batch: Any) -> torch.Tensor:
         """A recurrent network's minibatch holds whole episodes, one after another."""
@@ -59,7 +59,7 @@ class _RowLearner(PPOTorchLearner):  # type: ignore[misc]
         imitating = "value_target" not in batch
         loss = torch.zeros(())
         for layout in module.layouts:
-            means, logits = fwd_out[layout.panel.name]
+            means, logits = fwd_out[layout.part.name]
             if len(means) and imitating:
                 loss = loss + _imitation_loss(layout, batch, means, logits.log_softmax(2))
             elif len(means):
@@ -69,8 +69,8 @@ class _RowLearner(PPOTorchLearner):  # type: ignore[misc]
         return loss
 
 
-def _imitation_loss(layout: PanelLayout, batch: Any, means: torch.Tensor, logs: torch.Tensor) -> torch.Tensor:
-    name = layout.panel.name
+def _imitation_loss(layout: SlotLayout, batch: Any, means: torch.Tensor, logs: torch.Tensor) -> torch.Tensor:
+    name = layout.part.name
     choices = batch[f"{name}.choices"].long()  # -1 where it makes no difference
     chosen_logs = logs.gather(2, choices.clamp(min=0)[:, :, None])[:, :, 0]
     possible = (choices >= 0) & (chosen_logs > -1e3)
@@ -82,41 +82,41 @@ def _imitation_loss(layout: PanelLayout, batch: Any, means: torch.Tensor, logs: 
 
 
 def _ppo_loss(
-    arrays: Mapping[str, Any], layout: PanelLayout, batch: Any, means: torch.Tensor, logs: torch.Tensor, config: Any
+    arrays: Mapping[str, Any], layout: SlotLayout, batch: Any, means: torch.Tensor, logs: torch.Tensor, config: Any
 ) -> torch.Tensor:
-    name = layout.panel.name
-    log_spread = arrays[f"policy.{name}.log_spread"][: means.shape[1]]
-    noise = (batch[f"{name}.numbers"] - means) / log_spread.exp()
-    log_chance = logs.gather(2, batch[f"{name}.choices"].long()[:, :, None]).sum((1, 2))
-    log_chance = log_chance - (batch[f"{name}.counted"] * (noise.square() / 2 + log_spread)).sum(1)
-    ratio = (log_chance - batch[f"{name}.log_chance"]).clamp(max=3.0).exp()
+    name = layout.part.name
+    log_std = arrays[f"policy.{name}.log_std"][: means.shape[1]]
+    noise = (batch[f"{name}.numbers"] - means) / log_std.exp()
+    log_prob = logs.gather(2, batch[f"{name}.choices"].long()[:, :, None]).sum((1, 2))
+    log_prob = log_prob - (batch[f"{name}.counted"] * (noise.square() / 2 + log_std)).sum(1)
+    ratio = (log_prob - batch[f"{name}.log_prob"]).clamp(max=3.0).exp()
     advantage = batch[f"{name}.advantage"]
     clipped = ratio.clamp(1 - config.clip_param, 1 + config.clip_param)
     loss: torch.Tensor = -torch.minimum(ratio * advantage, clipped * advantage).mean()
     if config.entropy_coeff:
-        loss = loss - config.entropy_coeff * (log_spread.sum() - (logs.exp() * logs).sum((1, 2)).mean())
+        loss = loss - config.entropy_coeff * (log_std.sum() - (logs.exp() * logs).sum((1, 2)).mean())
     if f"{name}.value_target" in batch:
         errors = network.slot_values(arrays, name, batch, torch) - batch[f"{name}.value_target"]
         loss = loss + config.vf_loss_coeff * errors.square().mean()
     return loss
 
 
-def minibatches(batch: Rows, size: int, whole_episodes: bool, luck: np.random.Generator) -> Iterator[Rows]:
+def minibatches(batch: Rows, size: int, whole_episodes: bool, rng: np.random.Generator) -> Iterator[Rows]:
     """One shuffled pass. Each observation takes its rows with it."""
     count = len(batch["seat"])
     units = np.cumsum(batch["tick"] == 0) - 1 if whole_episodes else np.arange(count)
     parts = min(max(round(count / size), 1), units[-1] + 1)
-    part_of = (luck.permutation(units[-1] + 1) % parts)[units]
-    panels = [name.removesuffix(".owner") for name in batch if name.endswith(".owner")]
-    part_of_row = {panel: part_of[batch[f"{panel}.owner"]] for panel in panels}
+    part_of = (rng.permutation(units[-1] + 1) % parts)[units]
+    names = [name.removesuffix(".owner") for name in batch if name.endswith(".owner")]
+    part_of_row = {slots: part_of[batch[f"{slots}.owner"]] for slots in names}
     for part in range(parts):
         taken = part_of == part
-        taken_rows = {panel: np.flatnonzero(parts_of == part) for panel, parts_of in part_of_row.items()}
+        taken_rows = {slots: np.flatnonzero(parts_of == part) for slots, parts_of in part_of_row.items()}
         minibatch = {
             name: array[taken_rows[name.partition(".")[0]] if "." in name else taken] for name, array in batch.items()
         }
-        for panel in panels:
-            minibatch[f"{panel}.owner"] = (np.cumsum(taken) - 1)[minibatch[f"{panel}.owner"]]
+        for slots in names:
+            minibatch[f"{slots}.owner"] = (np.cumsum(taken) - 1)[minibatch[f"{slots}.owner"]]
         yield minibatch
 
 
@@ -140,17 +140,17 @@ class DialLearner(BaseLearner):
         for key, batch in batches.items():
             scaled = dict(batch)
             for layout in layout_of(role_of(key), self.spaces):
-                advantages = batch[f"{layout.panel.name}.advantage"]
+                advantages = batch[f"{layout.part.name}.advantage"]
                 if len(advantages):
-                    scaled[f"{layout.panel.name}.advantage"] = advantages / (advantages.std() + 1e-6)
+                    scaled[f"{layout.part.name}.advantage"] = advantages / (advantages.std() + 1e-6)
             figures[f"{key}/loss"] = self.descend(key, scaled, self.ppo.num_epochs, self.ppo.lr * rate_share, seed)
         return figures
 
     def descend(self, key: str, batch: Rows, epochs: int, rate: float, seed: int, size: int | None = None) -> float:
         """So many passes over a batch. Returns the last loss."""
-        luck = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         for _ in range(epochs):
-            for minibatch in minibatches(batch, size or self.ppo.minibatch_size, self.memory, luck):
+            for minibatch in minibatches(batch, size or self.ppo.minibatch_size, self.memory, rng):
                 self.rllib.get_optimizer(key).param_groups[0]["lr"] = rate  # RLlib puts its own back after each update
                 samples = SampleBatch({"seat": minibatch["seat"]} | minibatch)
                 results = self.rllib.update(batch=MultiAgentBatch({key: samples}, len(minibatch["seat"])))

@@ -14,38 +14,38 @@ from agents.policies.policy import network_for
 from agents.vector import vector_env
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import observation_fields
-from market_env.spaces.layout import PanelLayout, layout_of
+from market_env.spaces.layout import SlotLayout, layout_of
 from scenarios.schema.scenario import role_of
 
 
 def twins_for(learners: tuple[str, ...]) -> int:
-    """Episodes on each seed. Jobs and nodes have their own credit, and the other roles need their luck taken off."""
+    """Episodes on each seed. Jobs and nodes have their own credit, and the other roles need their noise taken off."""
     return 1 if {role_of(seat) for seat in learners} <= {"tenant", "operator"} else 4
 
 
-def number_weights(layout: PanelLayout, slots: Any, choices: Any) -> Any:
+def number_weights(layout: SlotLayout, slots: Any, choices: Any) -> Any:
     """By row and number: 1 where it makes a difference, given the row's choices."""
     switched_on = (layout.number_switches < 0) | (choices[:, layout.number_switches] > 0)
     return (switched_on & (slots[:, layout.number_gates] > 0)).astype(np.float32)
 
 
-def _explore(weights: Weights, layout: PanelLayout, rows: Rows, seat: Any, luck: np.random.Generator) -> Rows:
+def _explore(weights: Weights, layout: SlotLayout, rows: Rows, seat: Any, rng: np.random.Generator) -> Rows:
     """Draw each row's numbers and choices, with the log of their chance."""
-    name = layout.panel.name
+    name = layout.part.name
     means, logits = network.outputs(weights, layout, rows, seat)
     logs = logits - logits.max(2, keepdims=True)
     logs -= np.log(np.exp(logs).sum(2, keepdims=True))
-    choices = (logs + luck.gumbel(size=logs.shape)).argmax(2)
-    log_spread = weights[f"policy.{name}.log_spread"][: means.shape[1]]
-    noise = luck.standard_normal(means.shape, np.float32)
+    choices = (logs + rng.gumbel(size=logs.shape)).argmax(2)
+    log_std = weights[f"policy.{name}.log_std"][: means.shape[1]]
+    noise = rng.standard_normal(means.shape, np.float32)
     counted = number_weights(layout, rows[f"{name}.rows"], choices)
-    log_chance = np.take_along_axis(logs, choices[:, :, None], 2).sum((1, 2))
-    log_chance -= (counted * (noise**2 / 2 + log_spread)).sum(1)
+    log_prob = np.take_along_axis(logs, choices[:, :, None], 2).sum((1, 2))
+    log_prob -= (counted * (noise**2 / 2 + log_std)).sum(1)
     return {
-        f"{name}.numbers": means + noise * np.exp(log_spread),
+        f"{name}.numbers": means + noise * np.exp(log_std),
         f"{name}.choices": choices,
         f"{name}.counted": counted,
-        f"{name}.log_chance": log_chance,
+        f"{name}.log_prob": log_prob,
     }
 
 
@@ -83,15 +83,15 @@ class _Player:
     weights: Weights
     spaces: Spaces
     ticks: list[Rows] = field(default_factory=list)
-    ledger: dict[str, list[Ledgerline]] = field(default_factory=dict)  # by credited panel
+    ledger: dict[str, list[Ledgerline]] = field(default_factory=dict)  # by credited part
     memory: Any = None
 
     def __post_init__(self) -> None:
         self.role = role_of(self.seats[0])
         self.layouts = layout_of(self.role, self.spaces)
-        self.credited = [layout for layout in self.layouts if layout.panel.credited]
+        self.credited = [layout for layout in self.layouts if layout.part.credited]
 
-    def act(self, env: vector_env, observations: Any, state: Any, luck: np.random.Generator) -> dict[str, Any]:
+    def act(self, env: vector_env, observations: Any, state: Any, rng: np.random.Generator) -> dict[str, Any]:
         """Each of its seats' actions."""
         rows = network.rows_of(self.layouts, np.concatenate([observations[seat] for seat in self.seats]))
         rows["critic"] = rows["seat"]
@@ -100,12 +100,12 @@ class _Player:
         seat_fields, self.memory = network.with_memory(self.weights, rows["seat"], self.memory)
         actions = np.zeros((len(seat_fields), len(self.spaces.of(self.role).heads)), np.float32)
         for layout in self.layouts:
-            name = layout.panel.name
-            rows |= _explore(self.weights, layout, rows, seat_fields, luck)
+            name = layout.part.name
+            rows |= _explore(self.weights, layout, rows, seat_fields, rng)
             network.write_action(layout, actions, rows, rows[f"{name}.numbers"], rows[f"{name}.choices"])
         for layout in self.credited:
-            name = layout.panel.name
-            keys = np.concatenate([env.batches[seat].keys(layout.panel) for seat in self.seats])
+            name = layout.part.name
+            keys = np.array([layout.part.keys(draft) for seat in self.seats for draft in env.batches[seat].drafts])
             rows[f"{name}.key"] = keys[rows[f"{name}.owner"], rows[f"{name}.slot"]]
         self.ticks.append(rows)
         return dict(zip(self.seats, np.split(actions, len(self.seats))))
@@ -115,10 +115,10 @@ class _Player:
         tick = len(self.ticks) - 1
         self.ticks[-1]["dollars"] = np.concatenate([rewards[seat] / scale for seat in self.seats]).astype(np.float32)
         for layout in self.credited:
-            lines = self.ledger.setdefault(layout.panel.name, [])
+            lines = self.ledger.setdefault(layout.part.name, [])
             played = [(seat, match) for seat in self.seats for match in env.matches]
             for episode, (seat, match) in enumerate(played):
-                shares = layout.panel.credit(match.view(seat), match.game.by_name[seat].job_dollars)
+                shares = layout.part.credit(match.view(seat), match.game.by_name[seat].job_dollars)
                 lines += [(episode, tick, *share) for share in shares]
 
     def batch(self, task: Sampling, twins: int) -> Rows:
@@ -135,9 +135,9 @@ class _Player:
         )
         batch["log_pace"] = pace
         for layout in self.layouts:
-            name = layout.panel.name
+            name = layout.part.name
             batch[f"{name}.advantage"] = unit * advantages.ravel()[batch[f"{name}.owner"]]
-            if layout.panel.credited and task.ppo.credit:
+            if layout.part.credited and task.ppo.credit:
                 prices = shadow_prices(pace.reshape(shape), task.shadow_price)
                 batch |= advantages_by_key(self.weights, layout, batch, self.ledger[name], prices)
         return batch
@@ -152,7 +152,7 @@ def sample(task: Sampling) -> dict[str, Rows]:
     for seat in env.agents:
         seats_of.setdefault(network_for(task.policy.by_role, seat), []).append(seat)
     players = {key: _Player(seats, task.policy.by_role[key], task.policy.spaces) for key, seats in seats_of.items()}
-    luck = np.random.default_rng(seeds[0])
+    rng = np.random.default_rng(seeds[0])
     observations = env.reset(seeds)[0]
     for _ in range(task.scenario.ticks):
         state = (
@@ -162,7 +162,7 @@ def sample(task: Sampling) -> dict[str, Rows]:
         )
         actions: dict[str, Any] = {}
         for player in players.values():
-            actions |= player.act(env, observations, state, luck)
+            actions |= player.act(env, observations, state, rng)
         observations, rewards, *_ = env.step(actions)
         for player in players.values():
             player.note(env, rewards, task.scenario.reward_scale)

@@ -181,7 +181,7 @@ class Learner(BaseLearner):
     def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
         """PPO epochs at a share of the full learning rate. Returns figures to log."""
         figures = {}
-        luck = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         torch.manual_seed(seed)
         for key, batch in batches.items():
             size = len(batch["obs"])
@@ -191,7 +191,7 @@ class Learner(BaseLearner):
             for _ in range(self.ppo.num_epochs):
                 # RLlib puts its own rate back after each update.
                 self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
-                order = luck.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
+                order = rng.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
                 results = self.rllib.update(
                     batch=MultiAgentBatch(
                         {key: SampleBatch({name: array[order] for name, array in arrays.items()})}, size

@@ -51,24 +51,24 @@ def joined(batches: list[Batch]) -> Batch:
 def _in_step(task: Sampling) -> dict[str, Batch]:
     seeds = [seed for seed in task.seeds for _ in range(TWINS)]
     env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces, infos=False)
-    luck = np.random.default_rng(seeds[0])
+    rng = np.random.default_rng(seeds[0])
     steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
     observations = env.reset(seeds)[0]
     for _ in range(task.scenario.ticks):
         for seat in task.learners:
             scores = task.policy.scores(network_for(task.policy.by_role, seat), observations[seat])
-            steps[seat].append({"obs": observations[seat], **_choose(scores, luck)})
+            steps[seat].append({"obs": observations[seat], **_choose(scores, rng)})
         observations, rewards, *_ = env.step({seat: steps[seat][-1]["actions"] for seat in task.learners})
         for seat in task.learners:
             steps[seat][-1]["dollars"] = (rewards[seat] / task.scenario.reward_scale).astype(np.float32)
     return {seat: _with_advantages(steps[seat], task, seat) for seat in task.learners}
 
 
-def _choose(scores: NDArray[np.float32], luck: np.random.Generator) -> Batch:
+def _choose(scores: NDArray[np.float32], rng: np.random.Generator) -> Batch:
     odds = np.exp(scores - scores.max(2, keepdims=True))
     running = odds.cumsum(2)
     total = running[:, :, -1:]
-    actions = (running < total * (1 - luck.random(total.shape, np.float32))).sum(2)
+    actions = (running < total * (1 - rng.random(total.shape, np.float32))).sum(2)
     chances = np.take_along_axis(odds, actions[:, :, None], 2) / total
     return {"actions": actions, "action_logp": np.log(chances).sum((1, 2))}
 
@@ -80,7 +80,7 @@ def _with_advantages(steps: list[Batch], task: Sampling, seat: str) -> Batch:
     advantages[:-1] += task.ppo.gamma * expected[1:]
     for tick in reversed(range(len(steps) - 1)):
         advantages[tick] += task.ppo.gamma * task.ppo.trace_decay(False) * advantages[tick + 1]
-    # Twins meet the same arrivals, so taking off their mean removes luck and leaves what the actions did.
+    # Twins meet the same arrivals, so taking off their mean removes the noise and leaves what the actions did.
     twins = advantages.reshape(len(steps), -1, TWINS)
     relative = twins - twins.mean(2, keepdims=True)
     return batch | {"advantages": relative.ravel(), "value_targets": (advantages + expected).ravel()}

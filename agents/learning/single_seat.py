@@ -47,7 +47,7 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return observations[self.seat], dict(infos[self.seat])
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Play one tick."""
+        """Play one tick with this action."""
         by_seat = self.parallel.step({self.seat: action})
         observation, reward, terminated, truncated, info = (values[self.seat] for values in by_seat)
         return observation, reward, terminated, truncated, dict(info)  # recorders take only a plain dict

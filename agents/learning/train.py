@@ -17,7 +17,7 @@ from agents.learning.ray_start import LOCAL, require_train_extra
 from agents.learning.ray_workers import workers_at
 from agents.learning.settings import PpoSettings, read_settings
 from agents.workers import Workers
-from market_env.market.resolving import MechanismLike, under
+from market_env.clearing.resolving import MechanismLike, under
 from market_env.plots.learning import learning_curve
 from market_env.plots.numbers import with_interval
 from market_env.plots.page import notebook_html
@@ -69,7 +69,7 @@ class Trained:
         )
 
     def plot(self) -> Picture:
-        """The learning curve."""
+        """The learning curve, beside the scripts' rewards."""
         return learning_curve(self.curve, self.scripts)
 
     def __repr__(self) -> str:
@@ -104,10 +104,37 @@ def train(
     workers: int | None = None,
     address: str | None = None,
 ) -> Trained:
-    """Train the seats in `learn` with RLlib's PPO, for so many `minutes`, or else `steps`.
+    """Train some seats with RLlib's PPO.
 
-    The arguments are the options of `gpu-market train`. `config` is PPO's settings, or the path of a file of them.
-    `start_from` is `--from`, and `rivals` is as in `agents.env`.
+    Args:
+        scenarios: One or a mix. The first is the one that it is validated on.
+        learn: The seats that learn.
+        out: A folder for the policy, checkpoints and logs.
+        minutes: Of wall-clock time.
+        steps: Decisions to train for, in place of minutes. The run then repeats exactly.
+        seed: Of the first weights, and of the episodes.
+        spaces: By default the scenario's.
+        per_seat: A network for each seat, and not one for each role.
+        config: `PpoSettings` as a mapping, or the path of a YAML file.
+        module: A .py file with your own TorchRLModule.
+        algorithm: "ppo", or "es" for evolution strategies.
+        start_from: Strategies to start from by behaviour cloning, one for each role.
+        memory: A recurrent policy.
+        central_critic: The critic also sees the global state.
+        rivals: As in `agents.env`.
+        validation_seeds: Episodes for each validation. The verdict has four times as many.
+        self_play: Draw rivals from the scripts and past policies.
+        resume: Go on from the folder's checkpoint.
+        mechanism: A name, a file, a function or a class, in place of the scenario's.
+        overrides: Changes to its fields, such as {"market.reserve": 2}.
+        workers: How many processes; by default one a core.
+        address: Of a Ray cluster to sample on.
+
+    Returns:
+        The policy's file, the learning curve, and its gains in dollars over the best scripts.
+
+    Raises:
+        InputError: If the options do not go together, or the folder holds another run.
     """
     require_train_extra()
     from agents.learning.own_module import OwnModule

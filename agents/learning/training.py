@@ -30,9 +30,10 @@ from agents.learning.validation import Validation, counted_once, scripts_for
 from agents.policies.network import Weights
 from agents.policies.policy import Policy, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.workers import Workers
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
 from market_env.spaces.declaring import Spaces
+from market_env.spaces.dials import has_only_dials
 from market_env.spaces.roles import FULL, OPEN, spaces_named
 from market_env.spaces.state import state_size
 from scenarios.errors import InputError, unknown
@@ -78,6 +79,10 @@ class Method:
             raise InputError(f"cloning, memory, a central critic and es need the full spaces, not {spaces.name}")
         if needs_heads and has_dials:
             raise InputError("a module of your own, start and hold need discrete spaces, such as full_discrete")
+        if has_dials and not all(map(has_only_dials, spaces.by_role.values())):
+            raise InputError(
+                f"train learns a Box only if all its heads are the dials of slots, which {spaces.name}'s are not"
+            )
         return spaces
 
     def teacher_for(self, seat: str) -> Recipe:
@@ -248,7 +253,7 @@ class Training:
             progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
 
     def best_scripts(self) -> dict[str, str]:
-        """By learner."""
+        """The name of the best script in each learner's seat."""
         return {seat: max(means, key=means.__getitem__) for seat, means in self.progress.scripts.items()}
 
     def clone(self, workers: Workers) -> Iterator[float]:
@@ -271,7 +276,7 @@ class Training:
             seats += [other for other in alike if other not in seats][: max((len(alike) + 1) // 2 - len(taken), 0)]
         return tuple(seats)
 
-    def _tasks(self, parts: int, luck: Random) -> list[Sampling]:
+    def _tasks(self, parts: int, rng: Random) -> list[Sampling]:
         """Each worker's share of a round."""
         progress = self.progress
         policy = self.learner.policy()
@@ -281,14 +286,14 @@ class Training:
             seats = self._practising(scenario)
             twins = dial_sampling.twins_for(seats) if self.on_dials else TWINS
             if self.method.algorithm == "es":
-                twins = 2  # a nudge and its opposite
+                twins = 2  # a perturbation and its opposite
             decisions_a_seed = twins * scenario.ticks * len(seats) / len(self.learners)
             count = max(int(self.method.ppo.train_batch_size / (parts * decisions_a_seed)), 1)
             tasks.append(
                 Sampling(
                     scenario=scenario,
                     learners=seats,
-                    seeds=[TRAINING_SEEDS + luck.getrandbits(48) for _ in range(count)],
+                    seeds=[TRAINING_SEEDS + rng.getrandbits(48) for _ in range(count)],
                     rivals=self._self_play_rivals(scenario) | dict(self.method.rivals),
                     policy=policy,
                     dollars_per_unit=progress.dollars_per_unit,
@@ -302,8 +307,8 @@ class Training:
     def round(self, workers: Workers, rate_share: float, parts: int = PARTS) -> dict[str, float]:
         """One batch and one update."""
         progress = self.progress
-        luck = Random(f"{self.seed}/{progress.rounds}")
-        tasks = self._tasks(max(parts, len(self.scenarios)), luck)
+        rng = Random(f"{self.seed}/{progress.rounds}")
+        tasks = self._tasks(max(parts, len(self.scenarios)), rng)
         progress.rounds += 1
         if self.method.algorithm == "es":
             self._evolve(tasks, workers, rate_share)
@@ -316,10 +321,10 @@ class Training:
         paces = [batch["log_pace"].mean() for batch in whole.values() if "job.rows" in batch]
         if paces:
             figures["shadow_price"] = progress.shadow_price = next_shadow_price(progress.shadow_price, np.mean(paces))
-        return figures | self.learner.update(whole, rate_share, luck.getrandbits(32))
+        return figures | self.learner.update(whole, rate_share, rng.getrandbits(32))
 
     def _evolve(self, tasks: list[Sampling], workers: Workers, rate_share: float) -> None:
-        by_task = list(workers.map(evolution.try_nudges, tasks))
+        by_task = list(workers.map(evolution.try_perturbations, tasks))
         tried = {key: [trial for trials in by_task for trial in trials[key]] for key in self.learner.keys}
         self.learner.restore(evolution.stepped(tasks[0].policy, tried, rate_share))
         self.progress.decisions += sum(2 * len(task.seeds) * len(task.learners) * task.scenario.ticks for task in tasks)

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from market_env import orders as o
-from market_env.handlers import HANDLERS
+from market_env.engine.handlers import HANDLERS
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 
@@ -72,10 +72,20 @@ def _field(key: str) -> dict[str, Any]:
     return {"type": kind} | ({"enum": list(CHOICES[key])} if key in CHOICES else {})
 
 
+def summary(name: str) -> str:
+    """What an order does, in the first line of its docstring."""
+    return (KINDS[name].__doc__ or "").partition("\n")[0]
+
+
 def order_schema(names: Iterable[str] = KINDS, strict: bool = False) -> dict[str, Any]:
     """The JSON Schema of `{"orders": [...]}`.
 
-    OpenAI enforces only a `strict` one, in which every argument is required and an optional one may be null.
+    Args:
+        names: The orders to allow; by default all.
+        strict: Every argument is required, and an optional one may be null. OpenAI enforces only such a schema.
+
+    Returns:
+        The schema, as a dict.
     """
     kinds = [_schema_of(name, strict) for name in names]
     orders = {"type": "array", "items": {"anyOf": kinds}, "maxItems": MOST_ORDERS}
@@ -94,7 +104,7 @@ def _schema_of(name: str, strict: bool) -> dict[str, Any]:
             properties[key] = {"anyOf": [_field(key), {"type": "null"}]}
     return {
         "type": "object",
-        "description": KINDS[name].__doc__,
+        "description": summary(name),
         "properties": properties,
         "required": required,
         "additionalProperties": False,
@@ -137,7 +147,15 @@ def _parsed(text: str) -> Any:
 
 
 def read_orders(given: Any, shape: str = SHAPE) -> tuple[list[o.Order], list[str]]:
-    """The sound orders in a reply, as text or as parsed JSON, and a sentence for each of the first bad ones."""
+    """Find the orders in a language model's reply.
+
+    Args:
+        given: Text or parsed JSON.
+        shape: Tells the model again how to give orders, if it did not.
+
+    Returns:
+        The sound orders, and a sentence for each of the first bad ones.
+    """
     given = _parsed(given) if isinstance(given, str) else given
     listed = given.get("orders") if isinstance(given, dict) else given
     if not isinstance(listed, list):

@@ -42,7 +42,7 @@ class Seen(Observation):
 
 
 class MarketEnvironment(Environment):
-    """One session."""
+    """One client's session, which plays one task at a time."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
     episode: TaskEpisode | None = None
@@ -60,7 +60,7 @@ class MarketEnvironment(Environment):
         return Seen(text=self.episode.text)
 
     def step(self, action: Orders, timeout_s: float | None = None, **_: Any) -> Seen:
-        """Play one tick."""
+        """Play one tick with this action."""
         episode = self.episode
         if episode is None:
             raise InputError("reset first, on the WebSocket /ws")

@@ -115,7 +115,16 @@ def feedback(task: Task, seed: int, outcome: Outcome) -> str:
 
 
 class TaskEpisode:
-    """One play of a task, in text. The whole score is the last step's reward, so stopping early earns nothing."""
+    """One play of a task, in text. The whole score is the last step's reward, so stopping early earns nothing.
+
+    Args:
+        task_id: As `gpu-market list` shows it.
+        seed: Fixes every random draw.
+        shape: Tells the model how to give orders.
+
+    Raises:
+        InputError: For an unknown task.
+    """
 
     def __init__(self, task_id: str, seed: int = 0, shape: str = SHAPE) -> None:
         if not hasattr(seed, "__index__") or not 0 <= seed < 2**63:

@@ -94,7 +94,7 @@ cluster_medium:
   references: *operators
   changes: {ticks: 10, tick_s: 7200, seats.operator_0.budget: 100}
 cluster_hard:
-  about: Run up to fourteen nodes through heat, failures and dear evenings
+  about: Run up to fourteen nodes through heat, failures and expensive evenings
   base: thin_market
   seat: operator_0
   references: *operators

@@ -155,7 +155,7 @@ def _cell(value: Any) -> str:
 
 
 def count_tokens(text: str) -> int:
-    """A high estimate."""
+    """A high estimate of the tokens in a text."""
     return len(TOKEN.findall(text))
 
 
@@ -166,7 +166,15 @@ def _first(lines: list[str], most: int) -> list[str]:
 
 
 def text_view(view: View, mends: Sequence[str] = ()) -> str:
-    """At most 1,000 tokens: the least important rows make room. `mends` are those of the last reply."""
+    """A view as text for a language model.
+
+    Args:
+        view: Its seat's.
+        mends: What was wrong with its last reply.
+
+    Returns:
+        At most 1,000 tokens: the least important rows make room.
+    """
     opening = f"{view.seat}, tick {view.tick}, {view.ticks_left} left. Budget ${view.budget:.2f}."
     notes = [f"malformed: {quoted(mend)}" for mend in mends]
     refused = dict.fromkeys(zip(view.refusal_types, view.refusals))

@@ -8,7 +8,7 @@ from scenarios.errors import InputError
 
 
 class MarketTools:
-    """A row of the dataset gives `task_id` and `seed`."""
+    """A task as the tools of TRL's GRPOTrainer. It takes no arguments: a dataset's row gives `task_id` and `seed`."""
 
     def reset(self, task_id: str | None = None, seed: int = 0, **other_columns: Any) -> str:
         """Begin an episode, and return the briefing and the first view."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from market_env.orders import Order
 from market_env.spaces.declaring import Spaces
+from market_env.spaces.draft import Draft
 from market_env.spaces.gym import as_array, orders_of, shared_sizes
 from market_env.spaces.layout import action_mask
 from market_env.spaces.roles import spaces_named
@@ -15,11 +16,17 @@ from scenarios.errors import InputError
 
 
 class as_strategy:
-    """Makes a strategy of any callable from one observation to one action. `spaces` defaults to the scenario's.
+    """Makes a strategy of a model from any other library.
 
-    It also takes a Stable-Baselines3 model, which plays its likeliest action, with its memory, masks and normaliser.
-    With `memory=True` it is called as `action, memory = function(observation, memory)`, with None in the first tick.
-    Give `shared_spaces=True` for a model that was trained with them.
+    Args:
+        function: From one observation to one action. Or a Stable-Baselines3 model, which plays its likeliest action,
+            with its memory, masks and normaliser.
+        spaces: Those that it was trained on; by default the scenario's.
+        memory: Call it as `action, memory = function(observation, memory)`, with None in the first tick.
+        shared_spaces: Whether it was trained with them.
+
+    Raises:
+        InputError: If it is neither, or in play if its action is outside the space.
     """
 
     def __init__(
@@ -53,7 +60,7 @@ class as_strategy:
             action, self.memory = self.function(observation, self.memory if view.tick else None)
         else:
             action = self.function(observation)
-        return orders_of(role_spaces, view, action, shared_heads)
+        return orders_of(role_spaces, Draft(view), action, shared_heads)
 
     def _predict(self, observation: Any, view: View, spaces: Spaces) -> Any:
         model = self.function

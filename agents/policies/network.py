@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from market_env.spaces.declaring import EDGE_STEP, Head, RoleSpaces, Spaces
 from market_env.spaces.gym import observation_fields
+from market_env.spaces.layout import gate_fields
+from market_env.spaces.parts.service import HAS_SERVICE
 from market_env.spaces.roles import live_heads, spaces_named
 from scenarios.errors import InputError, unknown
 
@@ -34,12 +36,12 @@ class _Builder:
     """Draws a new network's weights, a layer at a time."""
 
     def __init__(self, seed: int) -> None:
-        self.luck = np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
         self.weights: dict[str, Any] = {}
 
     def add_layer(self, name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
         """A dense layer, whose outputs start with about `gain` times the spread of its inputs."""
-        self.weights[f"{name}.w"] = self.luck.normal(0, gain / np.sqrt(inputs), (inputs, outputs))
+        self.weights[f"{name}.w"] = self.rng.normal(0, gain / np.sqrt(inputs), (inputs, outputs))
         self.weights[f"{name}.b"] = np.zeros(outputs)
 
     def add_trunks(self, spaces: RoleSpaces, seat_fields: int) -> None:
@@ -58,7 +60,7 @@ class _Builder:
         self.add_layer("policy.out", WIDTH, len(heads) * most_choices, 0.01)
         usual_lead = TENANT_LEAD if role == "tenant" else USUAL_LEAD
         for index, head in enumerate(heads):
-            lead = GATED_LEAD if head.gate else usual_lead
+            lead = GATED_LEAD if head.gate not in ("", HAS_SERVICE) else usual_lead
             self.weights["policy.out.b"][index * most_choices + first_choices[index]] = lead
 
     def add_slot_heads(self, head: Head, first_choice: int, most_choices: int) -> None:
@@ -67,7 +69,7 @@ class _Builder:
         self.add_layer("policy.mix", SLOT_WIDTH, SLOT_WIDTH)
         if all(isinstance(choice, int | float) for choice in head.choices):
             self.add_layer("policy.centre", SLOT_WIDTH, 1, 0.01)
-            self.weights["policy.log_spread"] = np.log([len(head.choices) / 8])
+            self.weights["policy.log_std"] = np.log([len(head.choices) / 8])
             self.weights[f"{FIXED}steps"] = np.arange(most_choices) - first_choice
         else:
             self.add_layer("policy.choice", SLOT_WIDTH, most_choices, 0.01)
@@ -77,13 +79,12 @@ class _Builder:
         """The weights by which a slot hears its parents and its children."""
         for hop in range(HOPS):
             spread = 0.5 / np.sqrt(2 * SLOT_WIDTH)
-            self.weights[f"policy.hop{hop}.w"] = self.luck.normal(0, spread, (2 * SLOT_WIDTH, SLOT_WIDTH))
+            self.weights[f"policy.hop{hop}.w"] = self.rng.normal(0, spread, (2 * SLOT_WIDTH, SLOT_WIDTH))
         slot_numbers = EDGE_STEP * np.arange(1, spaces.slots + 1)
         self.weights[f"{FIXED}slot_numbers"] = np.tile(slot_numbers, (2 * spaces.edges, 1))
 
-    def add_pins(self, spaces: RoleSpaces, fields: list[str], first_choices: list[int], hold: Collection[str]) -> None:
+    def add_pins(self, spaces: RoleSpaces, gates: Any, first_choices: list[int], hold: Collection[str]) -> None:
         """When each head is live, and the choice that it is pinned to when it is not."""
-        gates = _gates(spaces, fields)
         is_learned = np.array([head.name not in hold for head in spaces.heads])
         pinned_choices = np.where(is_learned, [head.default for head in spaces.heads], first_choices)
         self.weights[f"{FIXED}gates"] = is_learned * gates
@@ -114,7 +115,7 @@ def first_weights(
         builder.add_slot_heads(heads[-1], round(np.mean(first_choices[seat_heads:])), most_choices)
     if role_spaces.edges:
         builder.add_messages(role_spaces)
-    builder.add_pins(role_spaces, fields, first_choices, hold)
+    builder.add_pins(role_spaces, _gates(role, spaces_named(spaces), fields), first_choices, hold)
     return {name: np.ascontiguousarray(array, np.float32) for name, array in builder.weights.items()}
 
 
@@ -130,17 +131,13 @@ def check_start(start: Mapping[str, int], hold: Collection[str], roles: list[Rol
             raise InputError(f"start.{head.name} must be from 0 to {len(head.choices) - 1}, got {start[head.name]}")
 
 
-def _gates(spaces: RoleSpaces, fields: list[str]) -> NDArray[np.float64]:
-    """By field and head: 1 where that field says whether the head matters."""
-    gates = np.zeros((len(fields), len(spaces.heads)))
-    for index, (head, always_live) in enumerate(zip(spaces.heads, live_heads(spaces, serving=False))):
-        from_end = len(spaces.heads) - index
-        if head.gate:
-            gates[fields.index(head.gate), index] = 1
-        elif from_end <= spaces.slots:  # a slot's first field says whether it is filled
-            gates[len(fields) - from_end * spaces.slot_fields, index] = 1
-        elif not always_live and "service.deployed" in fields:
-            gates[fields.index("service.deployed"), index] = 1
+def _gates(role: str, spaces: Spaces, fields: list[str]) -> NDArray[np.float64]:
+    """By field and head: 1 where that field, which is 0 or 1, says whether the head matters."""
+    role_spaces = spaces.of(role)
+    gates = np.zeros((len(fields), len(role_spaces.heads)))
+    for head, (gate, needs_no_service) in enumerate(zip(gate_fields(role, spaces), live_heads(role_spaces, False))):
+        if gate >= 0:
+            gates[gate if needs_no_service else fields.index("service.deployed"), head] = 1
     return gates
 
 
@@ -204,7 +201,7 @@ def _slot_logits(weights: Mapping[str, Any], mixed: Any, xp: Any) -> Any:
         return _dense(weights, "policy.choice", mixed)
     steps = weights[f"{FIXED}steps"]  # each choice's distance from the one that training started at
     centre = len(steps) / 3 * _dense(weights, "policy.centre", mixed)
-    spreads_away = (steps - centre) * xp.exp(-weights["policy.log_spread"])
+    spreads_away = (steps - centre) * xp.exp(-weights["policy.log_std"])
     return -0.5 * spreads_away * spreads_away
 
 

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from agents.policies.dial_network import likeliest_actions
 from agents.policies.network import Weights, is_mlp, logits, mlp_logits, mlp_outputs, values
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from market_env.orders import Order
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import as_array, observation_fields
@@ -28,7 +28,7 @@ MAX_BYTES = 100_000_000
 
 def write_arrays(path: Path, kind: str, arrays: Weights, notes: Mapping[str, str]) -> None:
     """Write a safetensors file that names its kind and its format's version."""
-    metadata = {"format": f"gpu-market {kind}", "version": "2", "env_version": str(ENV_VERSION), **notes}
+    metadata = {"format": f"gpu-market {kind}", "version": "3", "env_version": str(ENV_VERSION), **notes}
     write_output(path, save(arrays, metadata))
 
 
@@ -44,8 +44,10 @@ def read_arrays(path: Path, kind: str) -> tuple[Weights, dict[str, str]]:
         raise InputError(f"{path}: not a readable {kind}: {error}") from None
     if metadata.get("format") != f"gpu-market {kind}":
         raise InputError(f"{path}: not a {kind}; use the {kind}.safetensors that `gpu-market train` writes")
-    if metadata.get("version") not in ("1", "2"):
+    if metadata.get("version") not in ("1", "2", "3"):
         raise InputError(f"{path}: format version {metadata.get('version')} is newer than this; upgrade gpu-market")
+    if metadata["version"] != "3" and kind != "module":
+        arrays = {name.replace(".log_spread", ".log_std"): array for name, array in arrays.items()}
     return arrays, metadata
 
 
@@ -70,9 +72,12 @@ def noted_spaces(notes: Mapping[str, str], path: Path) -> Spaces:
         raise InputError(
             f"{path}: it was trained on the spaces {name!r}; call market_env.register_spaces with them first"
         )
-    if version != str(SPACES[name].version):
-        raise InputError(f"{path}: it was trained on version {version} of the spaces {name!r}; train it again")
-    return SPACES[name]
+    try:
+        return SPACES[name].at_version(int(version))
+    except ValueError:
+        raise InputError(
+            f"{path}: it was trained on version {version} of the spaces {name!r}; train it again"
+        ) from None
 
 
 def network_for(keys: Collection[str], seat: str) -> str:
@@ -113,11 +118,11 @@ class Policy:
         observations = as_array(role_spaces.encode(view))[None]
         if not role_spaces.continuous:
             return role_spaces.decode(view, self.scores(key, observations)[0].argmax(1).tolist())
-        actions, memory = self._turns(key, observations, self._memories.get(view.seat) if view.tick else None)
+        actions, memory = self._values(key, observations, self._memories.get(view.seat) if view.tick else None)
         self._memories = self._memories | {view.seat: memory}  # a new dict, since copies share the old one
-        return role_spaces.decode_turns(view, actions[0].tolist())
+        return role_spaces.decode_values(view, actions[0].tolist())
 
-    def _turns(self, key: str, observations: NDArray[np.float32], memory: Any) -> tuple[Any, Any]:
+    def _values(self, key: str, observations: NDArray[np.float32], memory: Any) -> tuple[Any, Any]:
         """Continuous actions, and the memory for the next tick."""
         weights = self.by_role[key]
         if is_mlp(weights):
@@ -155,7 +160,7 @@ class Policy:
         try:
             if role_spaces.continuous:
                 wanted = wanted[:2]
-                shape = self._turns(key, np.ones((1, fields), np.float32), None)[0].shape
+                shape = self._values(key, np.ones((1, fields), np.float32), None)[0].shape
             else:
                 shape = self.scores(key, np.zeros((1, fields), np.float32)).shape
         except (KeyError, ValueError, IndexError):

@@ -8,7 +8,7 @@ from market_env.views.market import View
 
 @dataclass
 class CostSensitive:
-    """Starts a job with slack only when GPUs are no dearer than they have lately been.
+    """Starts a job with slack only when GPUs are no more expensive than they have lately been.
 
     multiple: the most it bids for a waiting job, over its value per GPU-hour.
     patience: the most it bids while the job has slack, over the recent price.

@@ -18,7 +18,7 @@ from market_env.views.market import JobView, View
 
 @dataclass
 class Forecaster:
-    """Expects prices to follow the day: moves slack work to cheaper hours, and leases ahead of dear ones.
+    """Expects prices to follow the day: moves slack work to cheaper hours, and leases ahead of expensive ones.
 
     peak_hour, swing: when it expects the price to peak, and by how much in log terms.
     start, gain, ceiling, urgency, running: its multiple of a job's value, paced as in `pacing`.

@@ -13,7 +13,7 @@ from agents.tournament.entries import Entry, find_entries
 from agents.tournament.player import Custody, Player
 from agents.tournament.seating import seats_for
 from agents.tournament.store import Format, Settings, StoredEntry, stored
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import ROLES, Scenario, role_of
 
@@ -50,7 +50,7 @@ def seed_settings(seeds: Seeds, format: Format) -> dict[str, Any]:
 
 
 def _roles(entries: Sequence[Entry], seated: Sequence[str], custody: Custody) -> list[str]:
-    """Each entry's role."""
+    """The role that each entry is ranked in."""
     playable = []
     for entry in entries:
         said = Player(entry, custody).roles()

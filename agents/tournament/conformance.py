@@ -64,7 +64,7 @@ def check(entry: Entry, role: str, custody: Custody) -> Iterator[Finding]:
         name, seat, mechanism, _ = TRIALS[role][0]
         first = results[0]
         same = play(name, seat, mechanism).summary == first.summary
-        advice = "it used the clock or unseeded luck; take `seed` in __init__ and draw from random.Random(seed)"
+        advice = "it used the clock or an unseeded generator; take `seed` in __init__ and draw from random.Random(seed)"
         yield Finding("plays the same on the same seed", same, "" if same else advice)
     refusals = first.messages[(first.messages.seat == seat) & (first.messages.kind == "refusal")]
     common = Counter(refusals.text).most_common(1)

@@ -10,7 +10,7 @@ from agents.tournament.player import Custody
 from agents.tournament.replaying import Replay
 from agents.tournament.store import Store
 from agents.workers import Workers
-from market_env.watching.page import viewer_page
+from market_env.viewer.page import viewer_page
 from scenarios.errors import InputError
 from scenarios.outputs import write_output
 from scenarios.schema.scenario import Scenario

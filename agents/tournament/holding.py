@@ -20,7 +20,7 @@ from agents.tournament.relay import Relay
 from agents.tournament.running import Running
 from agents.tournament.standings import Standings
 from agents.tournament.store import Format, Store
-from market_env.market.resolving import MechanismLike, under
+from market_env.clearing.resolving import MechanismLike, under
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
 from scenarios.loading import ScenarioLike, load
@@ -46,7 +46,7 @@ class Tournament:
         }
 
     def table(self) -> pd.DataFrame:
-        """The leaderboard."""
+        """The leaderboard, with a row for each entry."""
         return report.leaderboard_table(self.standings)
 
     def faults(self) -> list[str]:
@@ -91,10 +91,31 @@ def run_tournament(
     address: str | None = None,
     track: Track = progress_bar,
 ) -> Tournament:
-    """Rank entries: bundled names, .py files, policies or folders of them. With none, the bundled strategies.
+    """Rank some strategies on the same seeds. The same call resumes, and with more entries it adds them.
 
-    The same call resumes in `out`, and with more entries it adds them. `seeds` is so many secret ones, or a range of
-    known ones. The other arguments are the options of `gpu-market tournament`.
+    Args:
+        entries: Bundled names, .py files, policies or folders of them. With none, the bundled strategies.
+        scenarios: One or several.
+        out: A folder for the results.
+        role: That the entries play, unless a file says otherwise.
+        seeds: So many secret ones, or a range of known ones. By default more are played where the order is in doubt.
+        format: "field", "duel" or "market".
+        rivals: Each is STRATEGY or SEAT=STRATEGY, and takes the place of the scenario's scripts.
+        time_limit_s: CPU seconds that a file may take to load, and again to play an episode.
+        trusted: Run files outside the sandbox, with all your permissions.
+        endpoint: An OpenAI-compatible server that files may call.
+        key_variable: The environment variable with its key.
+        mechanism: A name, a file, a function or a class, in place of the scenario's.
+        overrides: Changes to its fields, such as {"market.reserve": 2}.
+        workers: How many processes; by default one a core.
+        address: Of a Ray cluster to play on.
+        track: Wraps each long loop, to show progress.
+
+    Returns:
+        The standings in dollars an episode, and the report's path.
+
+    Raises:
+        InputError: If the folder holds another tournament, files cannot be sandboxed, or the machine keeps failing.
     """
     given = _as_texts(entries)
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]

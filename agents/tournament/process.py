@@ -95,7 +95,7 @@ class SpawnedProcess:
         return 0.0, False
 
     def deleted_open_files(self) -> list[os.stat_result]:
-        """None are known."""
+        """None are known for such a process."""
         return []
 
     def end(self) -> bool:

@@ -1,4 +1,4 @@
-"""Lets a confined entry call the one endpoint that the organiser has named, without ever holding its key.
+"""Lets a sandboxed entry call the one endpoint that the organiser has named, without ever holding its key.
 
 The entry has no network. When it connects to RELAY_URL, it gets one end of a pair of sockets, and the organiser's
 process answers on the other by passing each request on.
@@ -96,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply)
 
     def log_message(self, *_: Any) -> None:
-        """It is silent."""
+        """Requests are not logged."""
 
 
 def connect_through(relay_line: socket.socket) -> None:

@@ -10,7 +10,7 @@ from agents.tournament.entries import Entry
 from agents.tournament.episodes import Row, seat_players
 from agents.tournament.player import Custody, Player, until_the_machine_allows
 from agents.tournament.store import Store
-from market_env.market.resolving import under
+from market_env.clearing.resolving import under
 from market_env.records.result import Result, older_rules
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario

@@ -29,7 +29,7 @@ def contested_seats(scenario: Scenario, role: str) -> list[str]:
 
 
 def duel_seatings(seats: Sequence[str], first: int, second: int) -> list[Seating]:
-    """Both ways round."""
+    """The pair in the seats, both ways round."""
     orders = dict.fromkeys([(first, second), (second, first)])
     return [dict(zip(seats, order)) for order in orders]
 

@@ -56,7 +56,7 @@ class Standings:
             self._means.pop(("market", index), None)
 
     def add(self, rows: Iterable[Row]) -> None:
-        """Count these too."""
+        """Count these episodes too."""
         for row in rows:
             if row["kind"] == "bound":
                 self._means["bound", 0].add(row, "", row["bound"])

@@ -13,7 +13,7 @@ from agents.catalogue import Recipe, names
 from agents.tournament.entries import Entry, entry_from
 from agents.tournament.episodes import Row
 from agents.tournament.seating import seats_for
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from scenarios.errors import InputError
 from scenarios.files import parse_json, read_text
 from scenarios.outputs import write_output
@@ -40,7 +40,7 @@ class StoredEntry(Model):
 
 
 class Settings(Model):
-    """All of tournament.json."""
+    """All that tournament.json holds."""
 
     version: Literal[1, 2, 3] = 3
     env_version: int = ENV_VERSION

@@ -31,7 +31,7 @@ def live_jobs(view: View) -> list[JobView]:
 
 
 def best_speed(job: JobView) -> float:
-    """Over the pools."""
+    """The job's highest speed in any pool."""
     best = 0.0
     for speed in job.speeds:
         best = max(best, speed)
@@ -131,7 +131,7 @@ def resell(view: View, ask: float, offer: float) -> list[Order]:
 def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside: float = 0.0) -> list[Order]:
     """One tagged step for each job, at its price for speed 1, in the pool where it gains most.
 
-    GPUs already leased go to the dearest jobs, and the rest of them back to the auction. Prices are trimmed to fit
+    GPUs already leased go to the highest bids, and the rest of them back to the auction. Prices are trimmed to fit
     the budget less `set_aside`.
     """
     orders: list[Order] = []

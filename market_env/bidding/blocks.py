@@ -60,11 +60,11 @@ def sell_in_two_steps(outlook: Outlook, held_back: float, ask: float) -> list[Or
     """Return all leased GPUs to the auction: a share only at `ask` times the usual price, and the rest at any."""
     orders: list[Order] = []
     for index, pool in enumerate(outlook.view.pools):
-        dear_gpus = float(int(held_back * pool.owned_gpus))
-        if pool.owned_gpus - dear_gpus >= 0.001:
-            orders.append(return_to_spot(pool.owned_gpus - dear_gpus, 0.0, pool.name))
-        if dear_gpus:
-            orders.append(return_to_spot(dear_gpus, ask * outlook.near[index], pool.name))
+        held_back_gpus = float(int(held_back * pool.owned_gpus))
+        if pool.owned_gpus - held_back_gpus >= 0.001:
+            orders.append(return_to_spot(pool.owned_gpus - held_back_gpus, 0.0, pool.name))
+        if held_back_gpus:
+            orders.append(return_to_spot(held_back_gpus, ask * outlook.near[index], pool.name))
     return orders
 
 
@@ -96,7 +96,7 @@ def quote_forward(outlook: Outlook, premium: float) -> list[Order]:
     return orders
 
 
-def dearest_price(outlook: Outlook) -> float:
+def highest_price(outlook: Outlook) -> float:
     """The highest price that any pool has now, or can expect in the next hours. A swap's floor covers all pools."""
     highest = 0.0
     for index, pool in enumerate(outlook.view.pools):
@@ -106,4 +106,4 @@ def dearest_price(outlook: Outlook) -> float:
 
 def guard_swaps(outlook: Outlook, premium: float) -> list[Order]:
     """Keep the floor for swaps above what the GPUs would fetch, so that nobody buys them at a stale price."""
-    return [set_swap_floor(premium * dearest_price(outlook))]
+    return [set_swap_floor(premium * highest_price(outlook))]

@@ -107,7 +107,7 @@ def route_within_budget(view: View, finops: FinOpsView, hosted_share: float, cus
 
 
 def hosted_rate(finops: FinOpsView, share: float) -> float:
-    """Requests per second."""
+    """Requests per second that go to the self-hosted tier."""
     return weekly_requests(finops) * share * finops.traffic / WEEK_S
 
 

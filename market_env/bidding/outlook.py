@@ -20,7 +20,7 @@ SHOCK_IMPACT: Final = 0.43  # for each unit of log load
 # These are chosen, not fitted.
 SHOCK_LAG_HOURS: Final = 1.0  # the work that a shock brings is still there after it
 MEMORY_HOURS: Final = 1.5  # in which the passing part of a surprise in the price fades to a third
-LASTING_SHARE: Final = 0.15  # of a surprise, that stays all day; it is small, since dear hours empty the budgets
+LASTING_SHARE: Final = 0.15  # of a surprise, that stays all day; it is small, since expensive hours empty the budgets
 USUAL_GROWTH: Final = 2.4  # a pool's usual GPUs over the cluster's own, if so many are for sale
 SCARCEST: Final = -1.0  # the lowest log supply that the fit has seen
 LEAST_PRICE: Final = 0.01

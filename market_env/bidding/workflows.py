@@ -50,7 +50,7 @@ class JobBid:
 
 
 def workflows_of(view: View) -> dict[int, Workflow]:
-    """By number."""
+    """The seat's unfinished workflows, by their numbers."""
     workflows: dict[int, Workflow] = {}
     stake = 1.0 + view.rules.miss_penalty
     for job in view.jobs:
@@ -221,7 +221,7 @@ def hold_back_hopeless(bids: list[JobBid], outlook: Outlook, share: float) -> No
 
 
 def place(view: View, bids: list[JobBid], set_aside: float = 0.0, returns_spare: bool = True) -> list[Order]:
-    """The orders. Leased GPUs go to the dearest jobs, and bids are trimmed to the budget less `set_aside`."""
+    """The orders. Leased GPUs go to the highest-bidding jobs, and bids are trimmed to the budget less `set_aside`."""
     orders: list[Order] = []
     owned = spare_leased_gpus(view)
     wanted: list[JobBid] = []

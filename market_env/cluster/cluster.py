@@ -13,7 +13,7 @@ from market_env.core.seat import Seat
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS, OperatorOrder, allocate, maintain, migrate_load, set_cooling, set_placement
 from scenarios.hardware import GPUS
-from scenarios.luck import Redraws, exponential, series, stream
+from scenarios.randomness import Redraws, exponential, series, stream
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MILLI, micros
 
@@ -75,9 +75,9 @@ class Cluster:
         """Learn what typical jobs look like, for fragmentation."""
         largest = max([node.gpus for node in self.nodes])
         self.fragmentation = Fragmentation([d if d.count <= largest else d.part(largest) for d in workload])
-        luck = stream(self.seed, "placement")
+        rng = stream(self.seed, "placement")
         self.placers = [
-            Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, luck) for pool in pools
+            Placer([n for n in self.nodes if n.model == pool.name], self.fragmentation, rng) for pool in pools
         ]
 
         for pool, placer in zip(pools, self.placers):
@@ -86,13 +86,13 @@ class Cluster:
     def _draw_failures(self, seed: int, ticks: range, every_ticks: float, repair_ticks: float) -> None:
         """They take the place of any that were drawn for those ticks."""
         self.failures = {tick: nodes for tick, nodes in self.failures.items() if tick < ticks.start}
-        luck = stream(seed, "failures")
+        rng = stream(seed, "failures")
         for node in self.nodes:
-            tick = ticks.start - 1 + math.ceil(exponential(luck) * every_ticks)
+            tick = ticks.start - 1 + math.ceil(exponential(rng) * every_ticks)
             while tick < ticks.stop:
-                down = max(math.ceil(exponential(luck) * repair_ticks), 1)
+                down = max(math.ceil(exponential(rng) * repair_ticks), 1)
                 self.failures.setdefault(tick, []).append((node.index, down))
-                tick += down + math.ceil(exponential(luck) * every_ticks)
+                tick += down + math.ceil(exponential(rng) * every_ticks)
 
     def fail_and_repair(self, pools: list[Pool], tick: int) -> bool:
         """Bring nodes down and up, wholesale ones included. Returns whether one has just gone."""

@@ -66,7 +66,7 @@ class Node:
         self.not_full = [0] if gpus else []  # the positions of those with any GPU free, in order; they share this
 
     def has_room(self, demand: Demand) -> bool:
-        """Leaving RAM aside."""
+        """Whether the demand fits, leaving RAM aside."""
         return (
             (demand.count <= self.whole_free if demand.share == MILLI else demand.share <= self.largest_free)
             and demand.cpu_milli <= self.free_cpu_milli

@@ -7,7 +7,7 @@ from mypy_extensions import mypyc_attr
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
 from market_env.core.sorting import descending
-from scenarios.luck import integer
+from scenarios.randomness import integer
 from scenarios.units import MILLI
 
 
@@ -15,10 +15,10 @@ from scenarios.units import MILLI
 class Placer:
     """Places on one list of nodes. Ties go to the first."""
 
-    def __init__(self, nodes: list[Node], fragmentation: Fragmentation, luck: Random) -> None:
+    def __init__(self, nodes: list[Node], fragmentation: Fragmentation, rng: Random) -> None:
         self.nodes = nodes
         self.fragmentation = fragmentation
-        self.luck = luck
+        self.rng = rng
         self.not_full = [position for position, node in enumerate(nodes) if node.free_milli]
         for position, node in enumerate(nodes):
             node.position, node.not_full = position, self.not_full
@@ -80,11 +80,11 @@ class Placer:
         return Slot(node, demand, node.fullest_gpus(demand))
 
     def _random(self, fitting: list[Node], demand: Demand) -> Slot:
-        node = fitting[integer(self.luck, 0, len(fitting) - 1)]
+        node = fitting[integer(self.rng, 0, len(fitting) - 1)]
         if not 0 < demand.milli < MILLI:
             return Slot(node, demand, node.fullest_gpus(demand))
         roomy = [gpu for gpu in range(node.gpus) if node.free[gpu] >= demand.share]
-        return Slot(node, demand, [roomy[integer(self.luck, 0, len(roomy) - 1)]])
+        return Slot(node, demand, [roomy[integer(self.rng, 0, len(roomy) - 1)]])
 
     def _best_fit(self, fitting: list[Node], demand: Demand) -> Node:
         best = fitting[0]

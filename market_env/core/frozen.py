@@ -61,7 +61,17 @@ def _register(base: Any) -> None:
 
 
 def from_json(plain: Any) -> Any:
-    """The view or order that `to_json` gave this for."""
+    """Rebuild a view or an order.
+
+    Args:
+        plain: What its `to_json` gave, or a list of those.
+
+    Returns:
+        The view or order, or a tuple of them.
+
+    Raises:
+        InputError: For an unknown type, or wrong fields.
+    """
     if isinstance(plain, list):
         return tuple([from_json(item) for item in plain])
     if not isinstance(plain, dict):

@@ -7,7 +7,7 @@ from scenarios.errors import InputError, unknown
 
 
 class Role(Frozen):
-    """What sets one kind of seat apart. The orders open to it are in `market_env.handlers`."""
+    """What sets one kind of seat apart. The orders open to it are in `market_env.engine.handlers`."""
 
     def __init__(self, name: str, goal: str, bids: bool, has_bills: bool) -> None:
         self.name: Final = name

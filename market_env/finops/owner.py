@@ -25,7 +25,7 @@ from market_env.orders import change_seats, route_traffic, set_allowance
 from market_env.serving.service import Service
 from market_env.views.roles import FinOpsView, TeamView, TierView, ToolView
 from scenarios.errors import unknown
-from scenarios.luck import Redraws, integer, redraw, series, stream
+from scenarios.randomness import Redraws, integer, redraw, series, stream
 from scenarios.schema.finops import SELF_HOSTED, Organisation
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MICROS, MILLI, MS, WEEK_S, micros
@@ -54,7 +54,7 @@ class BudgetOwner:
         self.miss_penalty = scenario.job_rules.miss_penalty
         self.overhead = spec.weekly_overhead
         self.traffic = series(spec.traffic, seed, f"traffic/{seat.name}", scenario.ticks, scenario.tick_s, redraws)
-        self.luck = stream(seed, f"events/{seat.name}")
+        self.rng = stream(seed, f"events/{seat.name}")
         self.redraws = redraws
         self.tools = {
             name: Tool(name, tool.seats, tool.active, tool.price_per_month) for name, tool in spec.tools.items()
@@ -95,12 +95,12 @@ class BudgetOwner:
     def surprise(self) -> None:
         """The same draws are made whatever the seat has done."""
         if self.redraws:
-            redraw(self.luck, f"events/{self.seat.name}", self.redraws, self.ledger.tick)
+            redraw(self.rng, f"events/{self.seat.name}", self.redraws, self.ledger.tick)
         for event in self.spec.events:
             chance = event.weekly_chance * self.tick_weeks
-            happens = self.luck.random() < chance
-            size = integer(self.luck, event.size[0], event.size[1])
-            pick = self.luck.random()
+            happens = self.rng.random() < chance
+            size = integer(self.rng, event.size[0], event.size[1])
+            pick = self.rng.random()
             if not happens:
                 continue
             tools = list(self.tools.values())

@@ -11,7 +11,7 @@ from market_env.market.pool import Pool, find_pool
 from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.batch import time_batch
-from scenarios.luck import Redraws
+from scenarios.randomness import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.units import micros
 from scenarios.workload import draw_jobs, first_tick

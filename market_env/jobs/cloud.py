@@ -10,7 +10,7 @@ from market_env.jobs.job import COMPLETED, EPSILON_S, PAUSED, Job
 from market_env.jobs.scheduler import Scheduler
 from market_env.market.pool import Pool
 from market_env.orders import rent_cloud
-from scenarios.luck import Redraws, redraw, stream
+from scenarios.randomness import Redraws, redraw, stream
 from scenarios.schema.open_markets import Cloud as CloudSpec
 from scenarios.units import HOUR_S, MICROS, MILLI, rent_micros
 
@@ -20,15 +20,15 @@ NO_NODE: Final = -1  # in the table of runs
 def _spells(spec: CloudSpec, seed: int, pool: str, ticks: int, tick_s: float, redraws: Redraws) -> list[bool]:
     """Whether interruptible capacity is there in each tick: a chain of two states."""
     name = f"cloud/{pool}"
-    luck = stream(seed, name)
-    up = luck.random() < spec.up_s / (spec.up_s + spec.down_s)
+    rng = stream(seed, name)
+    up = rng.random() < spec.up_s / (spec.up_s + spec.down_s)
     spells = list[bool]()
     leaves = tick_s / spec.up_s
     returns = tick_s / spec.down_s
     for tick in range(ticks):
         spells.append(up)
-        redraw(luck, name, redraws, tick + 1)
-        up = up != (luck.random() < (leaves if up else returns))
+        redraw(rng, name, redraws, tick + 1)
+        up = up != (rng.random() < (leaves if up else returns))
     return spells
 
 

@@ -5,12 +5,12 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from market_env.clearing.auctioneer import Auctioneer
 from market_env.core.seat import Seat
 from market_env.core.sorting import descending
 from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
 from market_env.jobs.rules import ranked
 from market_env.jobs.runner import Runner
-from market_env.market.auctioneer import Auctioneer
 from market_env.market.pool import Pool
 from market_env.orders import delay_job, schedule_job
 from market_env.serving.service import Service

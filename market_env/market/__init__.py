@@ -1,1 +1,1 @@
-"""Ledger, mechanisms, leases, resale and the clearing of a tick."""
+"""Auctions, leases, resale and forwards. It knows nothing of jobs or queues."""

@@ -41,7 +41,17 @@ class Ticket(Frozen):
 
 @mypyc_attr(acyclic=True)
 class Step(Frozen):
-    """One step of a seat's bid."""
+    """One step of a seat's bid.
+
+    Args:
+        seat: The bidder's position in the scenario.
+        milli_gpus: Thousandths of a GPU.
+        price: Dollars per GPU-hour.
+        whole: All or nothing.
+        running: It had these GPUs in the last tick.
+        age_s: Seconds since its job became ready.
+        job: What a scheduler may know of that job, or None.
+    """
 
     def __init__(
         self,
@@ -63,7 +73,18 @@ class Step(Frozen):
 
 
 class Supply(Frozen):
-    """What is for sale."""
+    """What is for sale in one auction.
+
+    Args:
+        milli_gpus: Thousandths of a GPU.
+        reserve: With `posted_price`, in dollars per GPU-hour.
+        shares: Each seat's quota. They sum to 1.
+        usage: Each seat's GPU-hours so far, fading with time.
+        tick: With `now_s`, when it is held.
+        pool: The GPU type.
+        auction: "spot" or "term".
+        node_room: With `node_sizes`, thousandths of a GPU on each node.
+    """
 
     def __init__(
         self,
@@ -111,7 +132,13 @@ class Supply(Frozen):
 
 @mypyc_attr(acyclic=True)
 class Award(Frozen):
-    """GPUs for the step at a position, and their price per GPU-hour."""
+    """What one step wins.
+
+    Args:
+        step: Its position among the steps.
+        milli_gpus: Thousandths of a GPU.
+        price: Dollars per GPU-hour, from the reserve up to the step's own.
+    """
 
     def __init__(self, step: int, milli_gpus: int, price: float) -> None:
         self.step: Final = step
@@ -134,7 +161,15 @@ class Mechanism:
     parameters: ClassVar[dict[str, tuple[float, float]]] = {}  # each one's lowest and highest value
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
-        """Steps come in lottery order, at or above the reserve, so a stable sort breaks ties fairly."""
+        """Decide who gets what.
+
+        Args:
+            steps: In lottery order, so a stable sort breaks ties fairly. All are at or above the reserve.
+            supply: What is for sale.
+
+        Returns:
+            At most one award for each step, within the supply.
+        """
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:

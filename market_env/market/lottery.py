@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.luck import Redraws, integer, redraw, stream
+from scenarios.randomness import Redraws, integer, redraw, stream
 
 BITS_A_DRAW: Final = 64  # that one random number takes from the stream
 MOST_SKIPPED_DRAWS: Final = 1_000_000  # at once, to bound the memory that skipping takes
@@ -15,7 +15,7 @@ class Lottery:
     """A tick's order depends only on the seed and the tick, whether or not the earlier ticks were drawn."""
 
     def __init__(self, seed: int, seats: int, redraws: Redraws = ()) -> None:
-        self.luck = stream(seed, "lottery")
+        self.rng = stream(seed, "lottery")
         self.redraws = redraws
         self.seats = seats
         self.next_tick = 0
@@ -24,12 +24,12 @@ class Lottery:
         """The seats' positions, shuffled. Ask for each tick at most once, and in order."""
         to_skip = (tick - self.next_tick) * (self.seats - 1)
         while to_skip > 0:
-            self.luck.getrandbits(BITS_A_DRAW * min(to_skip, MOST_SKIPPED_DRAWS))
+            self.rng.getrandbits(BITS_A_DRAW * min(to_skip, MOST_SKIPPED_DRAWS))
             to_skip -= MOST_SKIPPED_DRAWS
         self.next_tick = tick + 1
-        redraw(self.luck, "lottery", self.redraws, tick)
+        redraw(self.rng, "lottery", self.redraws, tick)
         order = list(range(self.seats))
         for last in range(self.seats - 1, 0, -1):
-            other = integer(self.luck, 0, last)
+            other = integer(self.rng, 0, last)
             order[last], order[other] = order[other], order[last]
         return order

@@ -103,7 +103,7 @@ class FairShare(Mechanism):
 def _by_highest_average(steps: list[Step], room: int) -> list[int]:
     """D'Hondt's method: the next gang or GPU goes to the seat that would hold least for the price of that very step.
 
-    So a dear step buys weight for itself alone, and is paid for.
+    So an expensive step buys weight for itself alone, and is paid for.
     """
     queues: dict[int, list[int]] = {}
     for index in reversed(by_price(steps)):

@@ -91,7 +91,7 @@ class Pool:
         return rent_micros(price, milli, self.tick_s)
 
     def gpu_hours(self, milli: int) -> float:
-        """In one tick."""
+        """Of so many thousandths of a GPU, held for one tick."""
         return milli * self.tick_s / (MILLI * HOUR_S)
 
     def sign(self, lease: Lease, tick: int) -> None:

@@ -32,7 +32,7 @@ def write_page(path: Path, title: str, sections: Mapping[str, Sequence[Any]]) ->
 
 
 def page_html(title: str, sections: Mapping[str, Sequence[Any]]) -> str:
-    """What `write_page` writes."""
+    """The HTML that `write_page` writes."""
     return _rendered("page.html.jinja", title=title, sections=sections)
 
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from market_env.core.seat import Seat
-from market_env.game import Game
+from market_env.engine.game import Game
 from market_env.jobs.job import EPSILON_S, Job
 from market_env.market.auction import by_price
 from market_env.market.pool import Pool

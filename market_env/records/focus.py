@@ -114,7 +114,7 @@ class _Export:
                 self.unused_shares[tick, seat, pool] = unused_hours / committed
 
     def charges(self, posting: _Posting) -> list[Row]:
-        """The payer's rows."""
+        """The rows of what the payer was charged."""
         row = self.plain_row(posting, posting.payer)
         service = SERVICES.get(posting.kind)
         if service is None or self._is_chargeback(posting):

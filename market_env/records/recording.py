@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from market_env.core.ledger import KINDS
-from market_env.game import Game
+from market_env.engine.game import Game
 from market_env.jobs.job import STATUSES
 from market_env.market.forwards import Window
 from market_env.market.pool import Pool

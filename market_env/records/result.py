@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
+from market_env.clearing.registry import CUSTOM
+from market_env.clearing.resolving import MechanismLike, under
 from market_env.core.frozen import from_json
-from market_env.episode import Episode
-from market_env.game import ENV_VERSION, Game
-from market_env.market.registry import CUSTOM
-from market_env.market.resolving import MechanismLike, under
+from market_env.engine.episode import Episode
+from market_env.engine.game import ENV_VERSION, Game
 from market_env.orders import Order, checked
 from market_env.records import billing, focus
 from market_env.records.folder import RECORD, read_tables, write_record
@@ -21,8 +20,8 @@ from market_env.records.summary import summarise
 from market_env.serving.backend import Backend
 from scenarios.errors import InputError, unknown
 from scenarios.files import parse_json, read_text
-from scenarios.luck import Redraws
 from scenarios.parsing import validate
+from scenarios.randomness import Redraws
 from scenarios.schema.base import Model
 from scenarios.schema.scenario import Scenario
 
@@ -61,10 +60,11 @@ class _Record(Model):
 
 
 class Result:
-    """`summary` is a dict, and each of these is a DataFrame:
+    """An episode's outcome, as `agents.play`, `Match.result` and `Result.load` give it.
 
-    seats, jobs, market, holdings, positions, bids, forwards, runs, placements, causes, notes, ledger, orders,
-    messages, serving, nodes.
+    `summary` is a dict, and each of these is a DataFrame: seats, jobs, market, holdings, positions, bids, forwards,
+    runs, placements, causes, notes, ledger, orders, messages, serving and nodes. Money is in dollars and prices in
+    dollars per GPU-hour, unless a column's name gives another unit.
     """
 
     def __init__(self, scenario: Scenario, summary: dict[str, Any], rows: Rows) -> None:
@@ -130,18 +130,24 @@ class Result:
         teller = Storyteller(self)
         return teller.seat_story(name) if name in self.scenario.seats else teller.job_story(name)
 
-    # The next three are built on parts that stand above this one, so they are looked up when they are called.
+    # The next three are built on parts that stand above this one, so they are imported when they are called.
     def watch(self, other: "Result | None" = None, *, tick: int = 0, seat: str = "", job: str = "") -> Any:
         """A viewer, for a notebook. With `other`, the two side by side. Its `save(path)` writes it as one page."""
-        return resolve_name("market_env.watching.widget:Viewer")(self, other, tick=tick, seat=seat, job=job)
+        from market_env.viewer.widget import Viewer
+
+        return Viewer(self, other, tick=tick, seat=seat, job=job)
 
     def at(self, tick: int, seats: Mapping[str, Any] | None = None, **options: Any) -> Any:
         """A live `Match`, as this episode stood when that tick opened. See `agents.analysis.branching.match_at`."""
-        return resolve_name("agents.analysis.branching:match_at")(self, tick, seats, **options)
+        from agents.analysis.branching import match_at
+
+        return match_at(self, tick, seats, **options)
 
     def what_if(self, tick: int, **changes: Any) -> Any:
         """What other `orders` or `seats` from that tick would gain, over many futures. See `agents.what_if`."""
-        return resolve_name("agents.analysis.branching:what_if")(self.at(tick), **changes)
+        from agents.analysis.branching import what_if
+
+        return what_if(self.at(tick), **changes)
 
     def showback(self) -> "pd.DataFrame":
         """What each team used, cost and delivered, in dollars. An owner's own line holds the shared bills."""
@@ -219,7 +225,7 @@ class Result:
         return scenario
 
     def redraws(self) -> Redraws:
-        """Where a fork drew the luck afresh, as (tick, seed) pairs."""
+        """Where a fork drew afresh, as (tick, seed) pairs."""
         return tuple((tick, seed) for tick, seed in self.summary.get("redraws", ()))
 
     def given_orders(self) -> list[dict[str, list[Order]]]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from market_env.core.ledger import JOB_VALUE, MISS_PENALTY
-from market_env.game import Game
+from market_env.engine.game import Game
 from market_env.jobs.job import COMPLETED, MISSED
 from scenarios.units import MICROS
 

@@ -1,12 +1,13 @@
 """A role's spaces as a list of parts. A part declares its fields, its heads and the orders that it gives."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.orders import Order
-from market_env.spaces.declaring import Features, Head, RoleSpaces
+from market_env.orders import Order, checked
+from market_env.spaces.declaring import Features, Head, RoleSpaces, evenly_spaced_positions
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from scenarios.errors import InputError
 
@@ -15,77 +16,110 @@ EARLY: Final = -1
 LATE: Final = 1
 
 
-class Draft:
-    """One tick's orders as the parts add to them, and what earlier parts leave for later ones."""
-
-    def __init__(self) -> None:
-        self.orders: list[Order] = []
-        # Bids for each class of job, over its value per GPU-hour.
-        self.running_multiple = 1.0
-        self.urgent_multiple = 1.0
-        self.other_multiple = 1.0
-        self.uses_cloud = False  # for jobs, within the next two limits
-        self.burst = 0.0
-        self.thrift = 0.0
-        self.backs_service = False  # with the cloud
-        self.service_dollars = 0.0  # the most that the service's bid could cost
-        self.hosted_share = 0.0  # of an organisation's traffic
-        self.allowances_set = False
-
-
 @mypyc_attr(allow_interpreted_subclasses=True, serializable=True)
 class Part:
-    """Subclass it, and write `observe`, `decide` or both.
+    """Some fields of an observation, some heads of an action, or both. Subclass it, and write `observe` or `decide`.
 
-    With `slots`, its fields end in so many like groups, as `RoleSpaces` describes, and it must be the last part.
+    Args:
+        heads: Its numbers of the action.
+        slots: With `slot_fields` and `edges`, as in `RoleSpaces`. The bundled network shares its weights among the
+            slots of the last part.
+        turn: EARLY or LATE, to decide before or after the other parts.
+        since: The version of the spaces that added it.
     """
 
     def __init__(
-        self, heads: Sequence[Head] = (), slots: int = 0, slot_fields: int = 0, edges: int = 0, turn: int = 0
+        self,
+        heads: Sequence[Head] = (),
+        slots: int = 0,
+        slot_fields: int = 0,
+        edges: int = 0,
+        turn: int = 0,
+        since: int = 1,
     ) -> None:
         self.heads = list(heads)
         self.slots = slots
         self.slot_fields = slot_fields
         self.edges = edges
         self.turn = turn
+        self.since = since
+        self.reads_values = False  # whether it takes a Box's values as they are, and not as positions
+        self.empty_slots_act = False  # whether the head of an empty slot can still give orders
 
     def observe(self, features: Features, view: View) -> None:
         """Put its fields: the same number for any view."""
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
-        """Add its orders to the draft. `choices` has a position for each of its own heads."""
+        """Add its orders to `draft.orders`. `choices` has a position for each of its own heads."""
+
+    def observe_draft(self, features: Features, draft: Draft) -> None:
+        """Write this in place of `observe` to use what the draft has worked out."""
+        self.observe(features, draft.view)
+
+    def decide_values(self, draft: Draft, values: list[float]) -> None:
+        """Write this in place of `decide` to get a Box's own values, from -1 to 1."""
+        self.decide(draft.view, [head.position_of(value) for head, value in zip(self.heads, values)], draft)
 
 
 @mypyc_attr(serializable=True)
-class _Assembly:
+class PartSpaces(RoleSpaces):
+    """The fields and the heads of `parts`, in their order."""
+
     def __init__(self, parts: Sequence[Part]) -> None:
-        self.observing = [part for part in parts if type(part).observe is not Part.observe]
+        self.parts = list(parts)
         self.deciding: list[tuple[Part, int, int]] = []  # with the span of the action that is each one's
-        first_head = 0
+        heads: list[Head] = []
         for part in parts:
-            if type(part).decide is not Part.decide:
-                self.deciding.append((part, first_head, first_head + len(part.heads)))
-            first_head += len(part.heads)
+            if part.heads or type(part).decide is not Part.decide:
+                self.deciding.append((part, len(heads), len(heads) + len(part.heads)))
+            heads += part.heads
         self.deciding.sort(key=lambda placed: placed[0].turn)
+        self.reads_values = any(part.reads_values for part in parts)
+        last = Part() if self.reads_values else parts[-1]
+        super().__init__(self._encode, self._decode, heads, last.slots, last.slot_fields, last.edges)
 
-    def encode(self, features: Features, view: View) -> None:
-        """Every part's fields, in order."""
-        for part in self.observing:
-            part.observe(features, view)
+    def _encode(self, features: Features, view: View) -> None:
+        self.observe(features, Draft(view))
 
-    def decode(self, view: View, action: list[int]) -> list[Order]:
-        """Every part's orders."""
-        draft = Draft()
+    def _decode(self, view: View, action: list[Any]) -> list[Order]:
+        if self.continuous:
+            return self.decode_values(view, [float(value) for value in action])
+        return self.decode(view, action)
+
+    def observe(self, features: Features, draft: Draft) -> None:
+        """Put every part's fields."""
+        for part in self.parts:
+            part.observe_draft(features, draft)
+
+    def _orders_of_positions(self, draft: Draft, positions: list[int]) -> list[Order]:
         for part, first_head, end_head in self.deciding:
-            part.decide(view, action[first_head:end_head], draft)
-        return draft.orders
+            part.decide(draft.view, positions[first_head:end_head], draft)
+        return checked(draft.orders)
+
+    def _orders_of_values(self, draft: Draft, values: list[float]) -> list[Order]:
+        if not (self.continuous or self.reads_values):
+            return self._orders_of_positions(draft, evenly_spaced_positions(values, self.sizes))
+        for part, first_head, end_head in self.deciding:
+            part.decide_values(draft, values[first_head:end_head])
+        return checked(draft.orders)
+
+    def at_version(self, version: int) -> RoleSpaces:
+        """Without the parts that were added since."""
+        return PartSpaces([part for part in self.parts if part.since <= version])
 
 
-def from_parts(parts: Sequence[Part]) -> RoleSpaces:
-    """Spaces whose fields and heads are those of the parts, in their order."""
-    if not parts or any(part.slots for part in parts[:-1]):
-        raise InputError("spaces need at least one part, and only the last may have slots")
-    assembly = _Assembly(parts)
-    last = parts[-1]
-    heads = [head for part in parts for head in part.heads]
-    return RoleSpaces(assembly.encode, assembly.decode, heads, last.slots, last.slot_fields, last.edges)
+def from_parts(parts: Sequence[Part]) -> PartSpaces:
+    """One role's spaces.
+
+    Args:
+        parts: To add to bundled spaces, start from theirs, as in `[*FULL.of("tenant").parts, Mine()]`.
+
+    Returns:
+        Spaces whose action is a `Box` if any part's is, and otherwise a `MultiDiscrete`.
+
+    Raises:
+        InputError: If there are no parts.
+    """
+    if not parts:
+        raise InputError("spaces need at least one part")
+    return PartSpaces(parts)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Final
+from typing import Any, Final
 
 from librt.strings import BytesWriter, write_f32_le
 from mypy_extensions import mypyc_attr
 
 from market_env.core.roles import role_named
 from market_env.orders import Order, checked
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from scenarios.errors import InputError
 
@@ -19,7 +20,11 @@ EDGE_STEP: Final = 0.25  # keeps a slot's number exact, and within the limit
 
 
 class Features:
-    """One observation as it is written, straight into a buffer. It can also note each field's name and meaning."""
+    """One observation as it is written, straight into a buffer. An encoder calls `put` for each field.
+
+    Args:
+        describing: Whether to note each field's name and meaning too, in `fields`.
+    """
 
     def __init__(self, describing: bool = False) -> None:
         self.buffer = BytesWriter()
@@ -28,7 +33,7 @@ class Features:
         self.fields: list[tuple[str, str]] = []
 
     def put(self, name: str, meaning: str, value: float) -> None:
-        """Write the next field."""
+        """Write the next field, clipped to LIMIT either way."""
         if value > LIMIT:
             value = LIMIT
         elif value < -LIMIT:
@@ -51,33 +56,66 @@ class Features:
 
 @mypyc_attr(serializable=True)
 class Head:
-    """One discrete choice. `default` is the position that a plain script would pick.
+    """One number of an action.
 
-    `gate` names a field that is 1 when the choice can change anything, and otherwise 0.
+    In a `MultiDiscrete` action it is a position among `choices`. In a `Box` it is a value from -1 to 1, of which 0
+    picks the default.
+
+    Args:
+        name: Unique among a role's heads.
+        meaning: For the manual.
+        choices: What each position stands for.
+        default: The position that a plain script would pick.
+        gate: The name of an observation field that is 0 unless the head can change anything. The mask reads it.
+        continuous: One such head makes the whole action a `Box`.
     """
 
-    def __init__(self, name: str, meaning: str, choices: tuple[object, ...], default: int, gate: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        meaning: str,
+        choices: tuple[object, ...],
+        default: int,
+        gate: str = "",
+        continuous: bool = False,
+    ) -> None:
         self.gate = gate
         self.name = name
         self.meaning = meaning
         self.choices = choices
         self.default = default
+        self.continuous = continuous
+        self.choice_gates: list[str] = []  # if each choice after the first has a gate of its own
+        self.values: list[float] = []  # by position, the value in a Box that picks it
+        for position in range(len(choices)):
+            reach = default if position < default else len(choices) - 1 - default
+            self.values.append((position - default) / max(reach, 1))
+
+    def position_of(self, value: float) -> int:
+        """The position whose value is nearest."""
+        distances = [abs(candidate - value) for candidate in self.values]
+        return distances.index(min(distances))
 
 
 @mypyc_attr(serializable=True)
 class RoleSpaces:
-    """One role's observation and action.
+    """One role's observation and action. `from_parts` makes one from a list of parts.
 
-    `encoder(features, view)` puts the same number of fields for any view, and `decoder(view, action)` gives orders
-    for a position in each of the `heads`. With `slots`, the observation ends in that many like groups of
-    `slot_fields` fields, each opening with 1 if it is filled, and the action ends in a head for each. `edges` pairs
-    of slots come just before them, each as (slot + 1) x EDGE_STEP, with zeros for padding.
+    Args:
+        encoder: `encoder(features, view)` puts the same number of fields for any view.
+        decoder: `decoder(view, action)` gives the orders. The action has a position for each head, or if any head is
+            continuous, a value from -1 to 1 for each.
+        heads: The action's numbers, in order.
+        slots: If not 0, the observation ends in so many like groups of `slot_fields` fields, each opening with 1 if it
+            is filled, and the action ends in a head for each.
+        slot_fields: The fields in each of those.
+        edges: So many pairs of slots come just before them, each as (slot + 1) x EDGE_STEP, with zeros for padding.
     """
 
     def __init__(
         self,
         encoder: Callable[[Features, View], None],
-        decoder: Callable[[View, list[int]], Sequence[Order]],
+        decoder: Callable[[View, list[Any]], Sequence[Order]],
         heads: Sequence[Head],
         slots: int = 0,
         slot_fields: int = 0,
@@ -90,33 +128,72 @@ class RoleSpaces:
         self.slots = slots
         self.slot_fields = slot_fields
         self.edges = edges
-        self.continuous = False  # its action is a Box, and `heads` is its discrete form
+        self.continuous = any(head.continuous for head in heads)
 
-    def decode_turns(self, view: View, turns: list[float]) -> list[Order]:
-        """The orders of an action of numbers from -1 to 1. Each head's choices divide that range evenly."""
-        choices = [min(max(int((turn + 1.0) / 2.0 * size), 0), size - 1) for turn, size in zip(turns, self.sizes)]
-        return self.decode(view, choices)
+    def observe(self, features: Features, draft: Draft) -> None:
+        """Put the whole observation."""
+        self.encoder(features, draft.view)
+
+    def decide(self, draft: Draft, positions: list[int]) -> list[Order]:
+        """The orders for a position in each head. Raises InputError if one is outside the space."""
+        self._check_length(draft.view, len(positions))
+        for index, size in enumerate(self.sizes):
+            if not 0 <= positions[index] < size:
+                name = self.heads[index].name
+                raise InputError(f"action[{index}] ({name}) must be from 0 to {size - 1}, got {positions[index]}")
+        if draft.view.bankrupt:
+            return []
+        if self.continuous:
+            return self._orders_of_values(draft, [head.values[at] for head, at in zip(self.heads, positions)])
+        return self._orders_of_positions(draft, positions)
+
+    def decide_values(self, draft: Draft, values: list[float]) -> list[Order]:
+        """The orders for a value from -1 to 1 in each head. Any values past the last head are padding."""
+        self._check_length(draft.view, min(len(values), len(self.sizes)))
+        if draft.view.bankrupt:
+            return []
+        return self._orders_of_values(draft, values[: len(self.sizes)])
+
+    def _check_length(self, view: View, length: int) -> None:
+        if length != len(self.sizes):
+            raise InputError(f"a {view.role}'s action has {len(self.sizes)} numbers, got {length}")
+
+    def _orders_of_positions(self, draft: Draft, positions: list[int]) -> list[Order]:
+        return checked(self.decoder(draft.view, positions))
+
+    def _orders_of_values(self, draft: Draft, values: list[float]) -> list[Order]:
+        if self.continuous:
+            return checked(self.decoder(draft.view, values))
+        return self._orders_of_positions(draft, evenly_spaced_positions(values, self.sizes))
 
     def encode(self, view: View) -> bytes:
-        """The observation, as little-endian float32."""
+        """A view's observation, as little-endian float32."""
         features = Features()
-        self.encoder(features, view)
+        self.observe(features, Draft(view))
         return features.buffer.getvalue()
 
-    def decode(self, view: View, action: list[int]) -> list[Order]:
-        """The action's orders. Raises if it is outside the space."""
-        if len(action) != len(self.sizes):
-            raise InputError(f"a {view.role}'s action has {len(self.sizes)} numbers, got {len(action)}")
-        for index, size in enumerate(self.sizes):
-            if not 0 <= action[index] < size:
-                name = self.heads[index].name
-                raise InputError(f"action[{index}] ({name}) must be from 0 to {size - 1}, got {action[index]}")
-        return [] if view.bankrupt else checked(self.decoder(view, action))
+    def decode(self, view: View, positions: list[int]) -> list[Order]:
+        """As `decide`, from a view."""
+        return self.decide(Draft(view), positions)
+
+    def decode_values(self, view: View, values: list[float]) -> list[Order]:
+        """As `decide_values`, from a view."""
+        return self.decide_values(Draft(view), values)
+
+    def at_version(self, version: int) -> "RoleSpaces":
+        """As they were at an earlier version. Raises InputError, since only spaces of parts know that."""
+        raise InputError("only spaces that are made of parts keep their earlier versions")
 
 
 @mypyc_attr(serializable=True)
 class Spaces:
-    """Spaces for some roles. A policy file names the ones that it was trained on, so a change needs a new version."""
+    """What a learner sees and does, for some roles.
+
+    Args:
+        name: A policy file names the spaces that it was trained on.
+        version: Raise it when you add a part, and give that part the new version as its `since`.
+        by_role: For each role that they cover. Raises InputError for an unknown role.
+    """
 
     def __init__(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> None:
         self.name = name
@@ -124,7 +201,7 @@ class Spaces:
         self.by_role = {role_named(role).name: role_spaces for role, role_spaces in by_role.items()}
 
     def of(self, role: str) -> RoleSpaces:
-        """Raises for a role that they do not cover."""
+        """Raises InputError for a role that they do not cover."""
         role_spaces = self.by_role.get(role)
         if role_spaces is None:
             raise InputError(f"the spaces {self.name!r} have nothing for a {role_named(role).name}")
@@ -133,6 +210,20 @@ class Spaces:
     def replacing(self, name: str, version: int, by_role: Mapping[str, RoleSpaces]) -> "Spaces":
         """New spaces that differ from these in some roles."""
         return Spaces(name, version, {**self.by_role, **by_role})
+
+    def at_version(self, version: int) -> "Spaces":
+        """Without the parts that were added since. Raises InputError for a version that they cannot give."""
+        if version == self.version:
+            return self
+        if not 1 <= version < self.version:
+            raise InputError(f"the spaces {self.name!r} have no version {version}")
+        earlier = {role: role_spaces.at_version(version) for role, role_spaces in self.by_role.items()}
+        return Spaces(self.name, version, earlier)
+
+
+def evenly_spaced_positions(values: list[float], sizes: list[int]) -> list[int]:
+    """How a discrete action is read from the Box of `shared_spaces`: each head's choices divide -1 to 1 evenly."""
+    return [min(max(int((value + 1.0) / 2.0 * size), 0), size - 1) for value, size in zip(values, sizes)]
 
 
 def log_ratio(value: float, reference: float) -> float:
@@ -143,7 +234,7 @@ def log_ratio(value: float, reference: float) -> float:
 
 
 def flag(condition: bool) -> float:
-    """1 or 0."""
+    """A condition as a field: 1 if it holds, and 0 if not."""
     return 1.0 if condition else 0.0
 
 

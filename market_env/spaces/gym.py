@@ -8,11 +8,13 @@ from gymnasium.spaces import Box, MultiDiscrete
 from numpy.typing import NDArray
 
 from market_env.core.roles import role_named
-from market_env.game import Game
+from market_env.engine.game import Game
+from market_env.engine.viewing.builder import ViewBuilder
 from market_env.orders import Order
 from market_env.spaces.declaring import FLOAT_BYTES, LIMIT, SLOTS, Features, RoleSpaces, Spaces
+from market_env.spaces.dials import parts_of
+from market_env.spaces.draft import Draft
 from market_env.spaces.roles import spaces_named
-from market_env.viewing.viewer import Viewer
 from market_env.views.market import View
 from scenarios.errors import InputError
 from scenarios.schema.scenario import Scenario
@@ -39,7 +41,7 @@ def _view_with_every_part(role: str) -> View:
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(4 * SLOTS)],
     })  # fmt: skip
     game = Game(with_every_part, 0)
-    return Viewer(game).view(game.by_name[f"{role_named(role).name}_0"].index)
+    return ViewBuilder(game).view(game.by_name[f"{role_named(role).name}_0"].index)
 
 
 @lru_cache(maxsize=64)
@@ -50,12 +52,35 @@ def _fields(role: str, role_spaces: RoleSpaces) -> tuple[tuple[str, str], ...]:
 
 
 def observation_fields(role: str, spaces: str | Spaces = "flat") -> list[tuple[str, str]]:
-    """(name, meaning) for each position."""
+    """What each number of an observation is.
+
+    Args:
+        role: Such as "tenant".
+        spaces: Their name, or the spaces themselves.
+
+    Returns:
+        A name and a meaning for each position.
+
+    Raises:
+        InputError: For an unknown role or spaces.
+    """
     return list(_fields(role, spaces_named(spaces).of(role)))
 
 
+def part_spans(role: str, spaces: Spaces) -> list[range]:
+    """For each part, the positions of its fields in an observation."""
+    features = Features(describing=True)
+    draft = Draft(_view_with_every_part(role))
+    spans = []
+    for part in parts_of(spaces.of(role)):
+        first = len(features.fields)
+        part.observe_draft(features, draft)
+        spans.append(range(first, len(features.fields)))
+    return spans
+
+
 def observation_space(role: str, spaces: str | Spaces = "flat") -> Box:
-    """One flat Box."""
+    """Every field, in one flat Box."""
     return Box(-LIMIT, LIMIT, (len(observation_fields(role, spaces)),), np.float32)
 
 
@@ -73,15 +98,15 @@ def shared_sizes(spaces: Spaces) -> tuple[int, int]:
     return fields, max(len(role_spaces.heads) for role_spaces in spaces.by_role.values())
 
 
-def orders_of(role_spaces: RoleSpaces, view: View, action: Any, shared_heads: int = 0) -> list[Order]:
+def orders_of(role_spaces: RoleSpaces, draft: Draft, action: Any, shared_heads: int = 0) -> list[Order]:
     """The orders of an action of these spaces, or of the shared Box of so many heads. Raises for any other."""
     if not (shared_heads or role_spaces.continuous):
-        return role_spaces.decode(view, action_list(action))
+        return role_spaces.decide(draft, action_list(action))
     array = np.asarray(action)
     shape = (shared_heads or len(role_spaces.heads),)
     if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
         raise InputError(f"an action is an array of shape {shape} from -1 to 1, got {action!r:.80}")
-    return role_spaces.decode_turns(view, array.astype(float).tolist())
+    return role_spaces.decide_values(draft, array.astype(float).tolist())
 
 
 def as_array(encoded: bytes, padded_to: int = 0) -> Observation:

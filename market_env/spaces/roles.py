@@ -4,38 +4,37 @@ from typing import Final
 
 from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import RoleSpaces, Spaces
-from market_env.spaces.dials import DialSpaces, Panel
-from market_env.spaces.panels import books
-from market_env.spaces.panels.desk import Desk
-from market_env.spaces.panels.jobs import Jobs
-from market_env.spaces.panels.pools import Pools
-from market_env.spaces.panels.serving import Serving
-from market_env.spaces.panels.site import Machines, Site
-from market_env.spaces.panels.windows import Windows
+from market_env.spaces.parts import books
 from market_env.spaces.parts.ahead import Ahead
 from market_env.spaces.parts.blocks import Blocks
 from market_env.spaces.parts.clock import Clock
 from market_env.spaces.parts.cloud import Cloud, CloudBehindService
 from market_env.spaces.parts.dealing import Dealing
+from market_env.spaces.parts.desk import Desk
 from market_env.spaces.parts.hedge import Hedge
 from market_env.spaces.parts.job_classes import JobClasses
 from market_env.spaces.parts.job_graph import JobGraph
 from market_env.spaces.parts.job_slots import JobSlots
+from market_env.spaces.parts.jobs import JobEdges, Jobs
 from market_env.spaces.parts.market import Market
 from market_env.spaces.parts.node_groups import NodeGroups
 from market_env.spaces.parts.nodes import Nodes
-from market_env.spaces.parts.organisation import Organisation
+from market_env.spaces.parts.organisation import Organisation, OrganisationState
+from market_env.spaces.parts.pools import Pools
 from market_env.spaces.parts.prospects import Prospects
 from market_env.spaces.parts.resale import Resale
 from market_env.spaces.parts.reserve import Reserve
 from market_env.spaces.parts.service import SERVICE_HEADS, Service
 from market_env.spaces.parts.service_state import ServiceState
+from market_env.spaces.parts.serving import Serving
+from market_env.spaces.parts.site import Machines, Site
 from market_env.spaces.parts.sublet import Sublet
 from market_env.spaces.parts.teams import Teams
 from market_env.spaces.parts.term import Term
+from market_env.spaces.parts.windows import Windows
 from scenarios.errors import InputError, unknown
 
-# Stored policies name these spaces, so their parts and the order of them must stay as they are.
+# Stored policies name these spaces, so their parts stay as they are. A later version adds parts at the end of a list.
 _COMMON: Final[list[Part]] = [Clock(), Market()]
 _TENANT: Final[list[Part]] = [*_COMMON, ServiceState(), JobClasses(), Term(), Service()]
 _OPEN_TENANT: Final[list[Part]] = [
@@ -48,7 +47,7 @@ _OPEN_TENANT: Final[list[Part]] = [
     Sublet(),
     Service(),
 ]
-_OWNER: Final[list[Part]] = [*_COMMON, ServiceState(), Organisation(), Term()]
+_OWNER: Final[list[Part]] = [*_COMMON, ServiceState(), OrganisationState(), Organisation(), Term()]
 
 FLAT: Final = Spaces(
     "flat",
@@ -76,14 +75,15 @@ OPEN_GRAPH: Final = OPEN.replacing("open_graph", 1, {"tenant": from_parts([*_OPE
 
 def _full(name: str, continuous: bool) -> Spaces:
     bidder: list[Part] = [*_COMMON, Prospects()]
-    dealing: list[Panel] = [Pools(), Windows(), Desk()]
+    dealing: list[Part] = [Pools(continuous), Windows(continuous), Desk(continuous)]
+    jobs = Jobs(continuous)
+    serving = Serving(continuous)
+    owning: list[Part] = [OrganisationState(), books.Teams(continuous), books.Books(continuous)]
     by_role = {
-        "tenant": DialSpaces([*bidder, ServiceState()], [Serving(), Jobs(), *dealing], continuous),
-        "broker": DialSpaces(bidder, dealing, continuous),
-        "finops": DialSpaces(
-            [*bidder, ServiceState(), Organisation()], [books.Teams(), books.Books(), Serving(), *dealing], continuous
-        ),
-        "operator": DialSpaces([Clock()], [Site(), Machines()], continuous),
+        "tenant": from_parts([*bidder, ServiceState(), serving, jobs, *dealing, JobEdges(jobs)]),
+        "broker": from_parts([*bidder, *dealing]),
+        "finops": from_parts([*bidder, ServiceState(), *owning, serving, *dealing]),
+        "operator": from_parts([Clock(), Site(continuous), Machines(continuous)]),
     }
     return Spaces(name, 1, by_role)
 
@@ -95,7 +95,14 @@ SPACES: Final[dict[str, Spaces]] = dict(BUNDLED)  # and those that users registe
 
 
 def register_spaces(spaces: Spaces) -> None:
-    """Let scenarios and policy files in this process name these spaces."""
+    """Let scenarios and policy files name these spaces, in this process and in its workers.
+
+    Args:
+        spaces: Known from now on by their `name`.
+
+    Raises:
+        InputError: If other spaces have that name.
+    """
     if SPACES.setdefault(spaces.name, spaces) is not spaces:
         raise InputError(f"the name {spaces.name!r} is taken by other spaces")
 

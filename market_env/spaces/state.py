@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from market_env.core.seat import Seat
-from market_env.game import Game
+from market_env.engine.game import Game
 from market_env.market.pool import Pool
 from market_env.spaces.declaring import Features, flag, log_ratio
 from scenarios.units import HOUR_S, MICROS, MILLI
@@ -80,7 +80,7 @@ def _put_seat(features: Features, game: Game, seat: Seat) -> None:
 
 
 def encode_state(game: Game) -> bytes:
-    """As little-endian float32."""
+    """The global state, as little-endian float32."""
     features = Features()
     put_state(features, game)
     return features.buffer.getvalue()

@@ -53,7 +53,7 @@ class RestingView(Frozen):
 
 @mypyc_attr(acyclic=True)
 class ForwardView(Frozen):
-    """The forward book."""
+    """The forward book, as one seat sees it."""
 
     def __init__(
         self,

@@ -245,12 +245,12 @@ class View(Frozen):
 
     @property
     def rivals(self) -> tuple[RivalView, ...]:
-        """Every other seat."""
+        """Every seat but this one."""
         return tuple([seat for seat in self.seats if seat.name != self.seat])
 
     @property
     def hour(self) -> float:
-        """Time of day."""
+        """The time of day, from 0 to 24."""
         return self.tick * self.rules.tick_s / HOUR_S % 24.0
 
     @property

@@ -118,7 +118,7 @@ class TierView(Frozen):
 
 @mypyc_attr(acyclic=True)
 class ToolView(Frozen):
-    """A SaaS subscription."""
+    """A SaaS subscription, as its owner sees it."""
 
     def __init__(self, name: str, seats: int, active: int, inactive: int, price_per_month: float) -> None:
         self.name: Final = name

@@ -14,7 +14,7 @@ nodes:
   # A lab can afford one of these, at $250. So if the brokers hold back to raise the price, others step in.
   - {gpu: A100, count: 24, wholesale: true, pod: 2}
 facility:
-  # Hot afternoons and dear evenings make the operator's best settings change through the day.
+  # Hot afternoons and expensive evenings make the operator's best settings change through the day.
   ambient_c: {mean: 28, swing: 0.3, spread: 0.15}
   electricity_per_kwh: {mean: 0.2, swing: 0.7, peak_s: 64800, spread: 0.2}
   failure_every_s: 1728000  # 20 days, so about one node fails in a day
@@ -104,7 +104,7 @@ seats:
             - {name: teacher}
             - {name: student, depends_on: [teacher]}
             - {name: compare, depends_on: [teacher, student], gpus: 1, duration_s: 900}
-  tenant_1:  # the owner's team with dear work and tight deadlines
+  tenant_1:  # the owner's team with expensive work and tight deadlines
     label: product
     budget: 630
     strategy: planner

@@ -1,14 +1,12 @@
 """Tells what a file is by its content, and reads it."""
 
 import logging
-import pkgutil
 import re
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from scenarios.errors import InputError
-from scenarios.readers import formats
+from scenarios.readers.formats import aaic, alibaba_pods, job_table, nodes, prices, requests, slurm, swf, workflows
 from scenarios.readers.formats.job_table import job_fields
 from scenarios.readers.formats.nodes import Inventory
 from scenarios.readers.formats.prices import Prices
@@ -21,6 +19,8 @@ from scenarios.tables.job_columns import NAMES
 from scenarios.tables.times import Clock
 
 Contents = JobLog | Trace | Prices | Inventory
+# Each has a `read` that gives None for a file that is not its own. Those that are surest of a file come first.
+FORMATS = (requests, prices, workflows, swf, slurm, aaic, alibaba_pods, job_table, nodes)
 
 
 def read_any(
@@ -39,8 +39,7 @@ def read_any(
     refuse_too_many_jobs(source.path, source.columns)
     if not source.start:
         raise InputError(f"{path}: the file is empty")
-    modules = [import_module(f"{formats.__name__}.{found.name}") for found in pkgutil.iter_modules(formats.__path__)]
-    for module in sorted(modules, key=lambda module: module.RANK):
+    for module in FORMATS:
         contents: Contents | None = module.read(source)
         if contents is not None:
             return contents

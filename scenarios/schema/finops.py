@@ -12,7 +12,7 @@ SELF_HOSTED = "self_hosted"
 
 
 class Tool(Model):
-    """A SaaS subscription."""
+    """A SaaS subscription, paid for by the seat."""
 
     seats: int = Field(ge=0, le=10**9, description="Seats paid for")
     active: int = Field(ge=0, description="Seats in use")
@@ -26,7 +26,7 @@ class Tool(Model):
 
 
 class Tier(Model):
-    """A paid API."""
+    """A paid API that serves some of the traffic."""
 
     weekly_requests: Positive = Field(description="Load at the start")
     weekly_cost: Amount = Field(description="Dollars for that load, which fixes the price of a request")

@@ -52,7 +52,7 @@ class Upgrade(Model):
 
 
 class Job(Model):
-    """One listed job."""
+    """One job that the scenario lists."""
 
     name: str = Field(min_length=1, description="Unique in the scenario")
     seat: str = Field("tenant_0", description="Its owner")
@@ -191,7 +191,7 @@ class Arrivals(Model):
 
     @cached_property
     def jobs_per_workflow(self) -> float:
-        """On average."""
+        """The mean number of jobs in a workflow."""
         return fmean(map(len, self.graphs)) if self.graphs else sum(self.workflow_jobs) / 2.0
 
     @cached_property

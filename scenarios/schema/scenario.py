@@ -149,7 +149,7 @@ class Scenario(Model):
 
     @property
     def node_count(self) -> int:
-        """Over all pools."""
+        """The number of nodes, over all pools."""
         return sum(group.count for group in self.nodes)
 
     @cached_property

@@ -137,10 +137,10 @@ def _check_quoted_lines(lines: list[str], row: list[str], header: Header) -> Non
     """Raises csv.Error unless a row of several lines is properly quoted, with no other row inside it."""
     list(csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True))
     number_columns = [column for column, cell in enumerate(row[: len(header.names)]) if cell[:1].isdigit()]
-    for line in lines[1:]:
-        cells = line.split(header.delimiter)
-        if len(cells) == len(header.names) and all(cells[column].strip()[:1].isdigit() for column in number_columns):
-            raise csv.Error
+    whole = [cells for line in lines if len(cells := line.split(header.delimiter)) == len(header.names)]
+    like_rows = [cells for cells in whole if all(cells[column].strip()[:1].isdigit() for column in number_columns)]
+    if len(like_rows) > 1:
+        raise csv.Error
 
 
 def _spaced_cells(line: str) -> list[list[str]]:

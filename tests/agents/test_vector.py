@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import agents
 from market_env.core.ledger import KINDS
-from market_env.game import ENV_VERSION
+from market_env.engine.game import ENV_VERSION
 from scenarios import InputError
 
 ID = "agents.learning.single_seat:GpuMarket-v1"

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from market_env import from_json
+from market_env.spaces.draft import Draft
 from market_env.spaces.gym import as_array, orders_of
 from market_env.spaces.roles import SPACES
 
@@ -37,16 +38,20 @@ def observed_and_ordered(case):
         action = [int(size * rng.random()) for size in role_spaces.sizes]
         if role_spaces.continuous:
             action = [2 * rng.random() - 1 for _ in action]
-        orders = [order.to_json() for order in orders_of(role_spaces, view, np.array(action))]
+        orders = [order.to_json() for order in orders_of(role_spaces, Draft(view), np.array(action))]
         found.append({"observation": as_array(role_spaces.encode(view)).tolist(), "orders": orders})
     return found
+
+
+def nearly(value):
+    return pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_golden_observations_and_orders(case):
     for found, wanted in zip(observed_and_ordered(case), stored("spaces")[case], strict=True):
         np.testing.assert_allclose(found["observation"], wanted["observation"], rtol=1e-6, atol=1e-7)
-        assert found["orders"] == [pytest.approx(order, rel=1e-9) for order in wanted["orders"]]
+        assert found["orders"] == [{name: nearly(value) for name, value in order.items()} for order in wanted["orders"]]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import warnings
 from statistics import fmean, stdev
 
@@ -10,8 +12,9 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 import market_env
 import scenarios
 from agents import Match
+from agents.learning.single_seat import SingleSeatEnv
 from market_env.orders import bid_for_capacity
-from scenarios import InputError
+from scenarios import InputError, load
 
 # api_test says these of any environment with a MultiDiscrete action, or with roles that observe different things.
 ABOUT_SPACES = "Action space for each agent probably should be|Agents have different|Observations are different shapes"
@@ -124,3 +127,39 @@ def test_rendering():
     picture.step({"tenant_0": [bid_for_capacity(4, 2)]})
     assert "operator_0" in text.render()
     assert first.shape == picture.render().shape == (500, 900, 3) and not np.array_equal(first, picture.render())
+
+
+@pytest.mark.parametrize("make", [market_env.parallel_env, SingleSeatEnv])
+def test_copies_go_on_identically_and_then_draw_their_own_episodes(make):
+    def observed(env):
+        outcome = [env.step({} if make is not SingleSeatEnv else [5] * 3 + [0] * 19)[0] for _ in range(3)][-1]
+        return (outcome if make is SingleSeatEnv else outcome["tenant_0"]).tolist()
+
+    env = make()
+    env.reset(seed=1)
+    copies = [env, copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    assert len({tuple(observed(own)) for own in copies}) == 1
+    for own in copies:
+        own.reset()
+    assert len({tuple(observed(own)) for own in copies}) == 3
+
+
+def test_nothing_handed_out_changes_later_or_changes_the_game():
+    env, handed = market_env.env(load("baseline", {"ticks": 2})), []
+    env.reset(seed=0)
+    view = env.view("tenant_0")
+    for target, name in (
+        (view, "budget"),
+        (view.rules, "ticks"),
+        (view.seats[1], "name"),
+        (bid_for_capacity(1, 1), "price"),
+    ):
+        with pytest.raises(AttributeError):
+            setattr(target, name, 1)
+    with pytest.raises(TypeError):
+        load("baseline").seats.pop("broker_0")
+    for _ in env.agent_iter():
+        parts = [env.rewards, env.terminations, env.infos, env.agents, env.last()[0].tolist()]
+        handed.append((parts, copy.deepcopy(parts)))
+        env.step(None if env.last()[2] else [])
+    assert all(parts == before for parts, before in handed)

@@ -3,8 +3,8 @@ from itertools import product
 import pytest
 
 from agents import Match
+from market_env.clearing.registry import MECHANISMS
 from market_env.hindsight import hindsight_bound
-from market_env.market.registry import MECHANISMS
 from scenarios import load
 
 

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from market_env.market.fair_tree import FairTree
+from market_env.schedulers.fair_tree import FairTree
 from scenarios.schema.site import Site
 
 

@@ -109,7 +109,7 @@ def test_gpus_given_in_a_swap_count_at_their_reserve(match, price, given, agreed
     assert [pool.owned_gpus for pool in game.view("broker_0").pools] == ([0, 3] if agreed else [2, 0])
 
 
-def test_the_clusters_own_gpus_sell_before_returns_and_cheap_returns_before_dear(match):
+def test_the_clusters_own_gpus_sell_before_returns_and_cheap_returns_before_expensive(match):
     game = match(**{"market.mechanism": "posted_price", "market.posted_price": 3})
     game.step({"broker_0": bid(2, 3, 6), "tenant_1": bid(2, 3, 6)})
     returns = {"broker_0": o.return_to_spot(2, 2), "tenant_1": o.return_to_spot(2, 1.5)}

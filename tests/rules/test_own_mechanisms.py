@@ -6,10 +6,10 @@ import pytest
 
 from agents import Match
 from market_env import Award
+from market_env.clearing.probing import bundled_twin, pays_its_bid
+from market_env.clearing.registry import BUNDLED
+from market_env.clearing.resolving import resolve
 from market_env.market.auction import Step, Supply
-from market_env.market.probing import bundled_twin, pays_its_bid
-from market_env.market.registry import BUNDLED
-from market_env.market.resolving import resolve
 from market_env.orders import bid_for_capacity
 from scenarios import InputError
 
@@ -18,7 +18,7 @@ CHARGES = "lambda *given: [Award(0, 1000, {})]"
 
 
 class ShareOfBid:
-    """The dearest step gets one GPU, at a share of its bid."""
+    """The most expensive step gets one GPU, at a share of its bid."""
 
     parameters: ClassVar = {"share": (0.25, 0.75)}
 
@@ -26,8 +26,8 @@ class ShareOfBid:
         self.share = share
 
     def clear(self, steps, supply):
-        dearest = max(range(len(steps)), key=lambda index: steps[index].price)
-        return [Award(dearest, 1000, self.share * steps[dearest].price)]
+        highest = max(range(len(steps)), key=lambda index: steps[index].price)
+        return [Award(highest, 1000, self.share * steps[highest].price)]
 
 
 def price_under(mechanism, **params):
@@ -99,12 +99,12 @@ def test_a_file_is_probed_with_the_scenarios_parameters(tmp_path):
 
 
 def test_the_probes_tell_an_auction_from_one_that_differs_only_when_gpus_are_left_over():
-    def dear_when_slack(steps, supply):
+    def costly_when_slack(steps, supply):
         awards = BUNDLED["uniform"]().clear(steps, supply)
         is_slack = sum(step.milli_gpus for step in steps) < supply.milli_gpus
         return [Award(award.step, award.milli_gpus, award.price + is_slack / 100) for award in awards]
 
-    assert bundled_twin(dear_when_slack) == ""
+    assert bundled_twin(costly_when_slack) == ""
 
 
 def test_what_is_no_mechanism_or_sells_too_much_is_refused_with_the_reason(match):

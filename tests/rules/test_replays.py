@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from agents.twin.replaying import job_rows, plans_of, replay
-from market_env.logs.clock import Replay
-from market_env.logs.work import Bidding
+from agents.cluster_study.twin.replaying import job_rows, plans_of, replay
+from market_env.clearing.resolving import under
+from market_env.engine.logs.clock import Replay
+from market_env.engine.logs.work import Bidding
 from market_env.market.mechanisms import Uniform
-from market_env.market.resolving import under
 from scenarios import load
 
 H = 3600

@@ -7,10 +7,10 @@ from random import Random
 import pytest
 
 from agents import play
-from agents.twin.replaying import job_rows, plans_of, replay
+from agents.cluster_study.twin.replaying import job_rows, plans_of, replay
 from market_env.market.auction import Ticket
-from market_env.market.node_map import Entry, NodeMap
 from market_env.orders import bid_for_capacity
+from market_env.schedulers.node_map import Entry, NodeMap
 from scenarios import load
 
 
@@ -166,12 +166,12 @@ def test_every_job_starts_when_a_plain_reference_starts_it(mechanism):
     }
     tree = [{"account": "a", "max_gpus": 16}, *({"account": name, "user": name} for name in "abc")]
     for case in range(25):
-        luck, jobs = Random(case), []
+        rng, jobs = Random(case), []
         for _ in range(30):
-            run, name = luck.randint(1, 9), luck.choice("abc")
-            more = {"account": name, "user": name, "qos": luck.choice(["", "q"])}
+            run, name = rng.randint(1, 9), rng.choice("abc")
+            more = {"account": name, "user": name, "qos": rng.choice(["", "q"])}
             jobs.append(
-                (luck.choice([1, 1, 2, 3, 4, 8, 12, 16]), luck.randint(0, 30), run, run + luck.randint(0, 9), more)
+                (rng.choice([1, 1, 2, 3, 4, 8, 12, 16]), rng.randint(0, 30), run, run + rng.randint(0, 9), more)
             )
         scenario = cluster(mechanism, jobs, 3, 150, 60, associations=tree, qos={"q": {"priority": 5}}, **site)
         assert starts(scenario) == reference(mechanism, jobs, 3, 150, 16), case
@@ -211,11 +211,9 @@ def reference_with_reservations(jobs, nodes, reservations):
 @pytest.mark.parametrize("reservations", [2, 3, 50])
 def test_with_several_reservations_every_job_starts_when_a_plain_calendar_says(reservations):
     for case in range(15):
-        luck = Random(case)
-        runs = [luck.randint(1, 6) for _ in range(16)]
-        jobs = [
-            (luck.choice([1, 2, 3, 4, 6, 8, 12]), luck.randint(0, 5), run, run + luck.randint(0, 3)) for run in runs
-        ]
+        rng = Random(case)
+        runs = [rng.randint(1, 6) for _ in range(16)]
+        jobs = [(rng.choice([1, 2, 3, 4, 6, 8, 12]), rng.randint(0, 5), run, run + rng.randint(0, 3)) for run in runs]
         assert starts(cluster("backfill", jobs, 3, reservations=reservations)) == reference_with_reservations(
             jobs, 3, reservations
         ), case
@@ -325,9 +323,9 @@ def test_untagged_steps_get_what_the_jobs_leave_and_then_keep_it(match, job):
 @pytest.mark.parametrize("reservations", [1, 2, 50])
 def test_with_true_time_limits_no_reserved_job_starts_later_than_it_would_without_those_behind_it(reservations):
     for case in range(12):
-        luck = Random(case)
-        runs = [luck.randint(1, 6) for _ in range(9)]
-        jobs = [(16, 0, 2, 2), *((luck.choice([1, 2, 4, 8, 16]), 1, run, run) for run in runs)]
+        rng = Random(case)
+        runs = [rng.randint(1, 6) for _ in range(9)]
+        jobs = [(16, 0, 2, 2), *((rng.choice([1, 2, 4, 8, 16]), 1, run, run) for run in runs)]
         with_all = starts(cluster("backfill", jobs, reservations=reservations))
         for count in range(2, min(reservations + 2, len(jobs))):
             assert with_all[count - 1] <= starts(cluster("backfill", jobs[:count], reservations=reservations))[-1], case

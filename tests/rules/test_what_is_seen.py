@@ -6,11 +6,11 @@ from pytest import approx
 from agents import Match, play
 from market_env import Award, Mechanism, Step, Supply, from_json
 from market_env import orders as o
+from market_env.clearing.probing import pays_its_bid
+from market_env.clearing.registry import MECHANISMS, description, register_mechanism
 from market_env.core.sorting import descending
+from market_env.engine.viewing.builder import ViewBuilder
 from market_env.market.auction import check_awards
-from market_env.market.probing import pays_its_bid
-from market_env.market.registry import MECHANISMS, description, register_mechanism
-from market_env.viewing.viewer import Viewer
 from scenarios import InputError, load
 
 bid = o.bid_for_capacity
@@ -268,7 +268,7 @@ def test_a_fork_goes_on_as_its_parent_does(mechanism):
 def test_views_that_are_kept_from_tick_to_tick_are_those_that_would_be_built_afresh():
     game = Match("open_market", 3, {"broker_1": "random"}, record=False)
     while game.tick < 34:
-        afresh = Viewer(game._episode.game)
+        afresh = ViewBuilder(game._episode.game)
         assert [game.view(seat) for seat in game.scenario.seats] == [
             afresh.view(at) for at in range(len(game.game.seats))
         ]

@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.forwards import buy_blocks, next_windows, pool_index
-from market_env.spaces.assembling import EARLY, Draft, Part
+from market_env.spaces.assembling import EARLY, Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.ahead import POOLS
 from market_env.views.market import View
 

@@ -4,8 +4,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 
 BURSTS: Final[tuple[float, ...]] = (0.0, 0.3, 0.5, 0.8, 1.2)
@@ -36,5 +37,5 @@ class CloudBehindService(Part):
     """For a budget owner, whose service always has the cloud behind it. It has no heads."""
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
-        """Tell `Service` so."""
+        """Tell `Service` whether the cloud backs it."""
         draft.backs_service = True

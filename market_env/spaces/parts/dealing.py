@@ -13,8 +13,9 @@ from market_env.orders import (
     inspect_market,
     set_swap_floor,
 )
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.ahead import reviews
 from market_env.views.market import View
 
@@ -37,7 +38,7 @@ HEADS: Final[list[Head]] = [
 
 @mypyc_attr(serializable=True)
 class Dealing(Part):
-    """It needs `Ahead`."""
+    """A broker's quotes, offers and inspections. It needs `Ahead`."""
 
     def __init__(self) -> None:
         super().__init__(HEADS)

@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.forwards import known_need, lift_asks
-from market_env.spaces.assembling import LATE, Draft, Part
+from market_env.spaces.assembling import LATE, Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.ahead import reviews, term_reserves
 from market_env.views.market import View
 
@@ -18,7 +19,7 @@ HEADS: Final[list[Head]] = [
 
 @mypyc_attr(serializable=True)
 class Hedge(Part):
-    """It needs `Ahead`."""
+    """A tenant's purchases in the forward book. It needs `Ahead`."""
 
     def __init__(self) -> None:
         super().__init__(HEADS, turn=LATE)

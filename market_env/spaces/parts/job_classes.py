@@ -4,8 +4,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 
 MULTIPLES: Final[tuple[float, ...]] = (0.0, 0.17, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)

@@ -4,8 +4,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import EDGE_STEP, Features, Head, flag
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.job_slots import (
     ADJUSTMENTS,
     SLOT_FIELDS,

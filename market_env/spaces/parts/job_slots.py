@@ -14,8 +14,9 @@ from market_env.bidding import (
 )
 from market_env.bidding.outside import bid_with_cloud
 from market_env.core.sorting import descending
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import SLOTS, Features, Head, flag, log_ratio, reference_price
+from market_env.spaces.draft import Draft
 from market_env.views.market import JobView, View
 from scenarios.units import HOUR_S
 
@@ -106,7 +107,7 @@ def encode_backlog(features: Features, view: View, jobs: list[JobView]) -> None:
 
 
 def encode_job(features: Features, view: View, job: JobView) -> None:
-    """One slot."""
+    """Put the fields of one job's slot."""
     pool = view.pools[0]
     tick_s = view.rules.tick_s
     quarter = pool.total_gpus / 4.0

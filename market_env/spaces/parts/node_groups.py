@@ -14,8 +14,9 @@ from market_env.orders import (
     set_cooling,
     set_placement,
 )
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import SLOTS, Features, Head, flag
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from market_env.views.roles import ClusterView, NodeView
 

@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.orders import PLACEMENT_RULES, allocate, maintain, migrate_load, set_cooling, set_placement
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Features, Head, flag
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from scenarios.hardware import GPUS
 
@@ -31,6 +32,7 @@ class Nodes(Part):
 
     def __init__(self) -> None:
         super().__init__(HEADS, slots=NODE_SLOTS, slot_fields=SLOT_FIELDS)
+        self.empty_slots_act = True  # an absent node keeps its settings for when it arrives
 
     def observe(self, features: Features, view: View) -> None:
         """The weather, the tariff and each node."""

@@ -14,8 +14,9 @@ from market_env.bidding.finops import (
     weekly_requests,
 )
 from market_env.finops.catalogue import WEEKS_PER_MONTH
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Features, Head, log_ratio
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView
 
@@ -31,11 +32,8 @@ HEADS: Final[list[Head]] = [
 
 
 @mypyc_attr(serializable=True)
-class Organisation(Part):
-    """Its fields, and the heads that manage it."""
-
-    def __init__(self) -> None:
-        super().__init__(HEADS)
+class OrganisationState(Part):
+    """The fields that describe a budget owner's organisation."""
 
     def observe(self, features: Features, view: View) -> None:
         """The budget, the burn and the teams, in all."""
@@ -75,6 +73,14 @@ class Organisation(Part):
         )
         features.put("allowances", "What the teams may still spend, over the budget", allowances / budget)
         features.put("team_gpus", "Share of the pool that the teams held", team_gpus / view.pools[0].total_gpus)
+
+
+@mypyc_attr(serializable=True)
+class Organisation(Part):
+    """The heads that manage it."""
+
+    def __init__(self) -> None:
+        super().__init__(HEADS)
 
     def decide(self, view: View, choices: list[int], draft: Draft) -> None:
         """Seat cuts, routing and allowances. `Service` then hosts the share that is routed to it."""

@@ -4,10 +4,10 @@ import math
 
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding.outlook import Outlook
 from market_env.bidding.workflows import money_left, planned_dollars
 from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Features, flag, log_ratio
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from scenarios.units import HOUR_S
 
@@ -21,9 +21,10 @@ def log_pace(view: View) -> float:
 class Prospects(Part):
     """It has no heads."""
 
-    def observe(self, features: Features, view: View) -> None:
+    def observe_draft(self, features: Features, draft: Draft) -> None:
         """Prices ahead, the pace of spending, and the work that is known."""
-        outlook = Outlook(view)
+        view = draft.view
+        outlook = draft.outlook
         near = outlook.near[0]
         money = max(money_left(view), 1.0)
         known = 0.0

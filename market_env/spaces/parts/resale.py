@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding import resell
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 
 ASKS: Final[tuple[float, ...]] = (0.0, 0.7, 1.0, 1.4, 2.0)

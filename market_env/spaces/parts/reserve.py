@@ -7,8 +7,9 @@ from mypy_extensions import mypyc_attr
 from market_env.bidding.finops import (
     reserve_for_teams,
 )
-from market_env.spaces.assembling import EARLY, Draft, Part
+from market_env.spaces.assembling import EARLY, Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.ahead import reviews, term_reserves
 from market_env.spaces.parts.hedge import SHARES
 from market_env.spaces.parts.organisation import finops_of

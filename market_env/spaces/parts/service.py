@@ -17,8 +17,9 @@ from market_env.orders import (
     QUANTIZATION_TIERS,
     configure_service,
 )
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 
 HEADROOMS: Final[tuple[float, ...]] = (0.0, 1.0, 1.2, 1.4, 1.7, 2.2, 3.0, 4.5, 7.0)
@@ -28,15 +29,16 @@ KV_BUDGETS: Final[tuple[float | None, ...]] = (None, 0.3, 0.6, 0.9, 1.0)
 DEPTHS: Final[tuple[int | None, ...]] = (None, 0, 1, 2, 4, 8)
 TIERS: Final[tuple[str | None, ...]] = (None, *QUANTIZATION_TIERS)
 SWITCH: Final[tuple[bool | None, ...]] = (None, False, True)
+HAS_SERVICE: Final = "service.worth"  # a logarithm, which is 0 for a seat without a service
 SERVICE_HEADS: Final[list[Head]] = [
-    Head("headroom", "Replicas to bid for, over those that the last arrival rate needs", HEADROOMS, 3),
-    Head("service_price", "Their price, over what they earn", SERVICE_MULTIPLES, 1),
-    Head("batch_cap", "None keeps the setting", BATCH_CAPS, 0),
-    Head("kv_budget_fraction", "None keeps the setting", KV_BUDGETS, 0),
-    Head("speculation_depth", "None keeps the setting", DEPTHS, 0),
-    Head("quantization_tier", "None keeps the setting", TIERS, 0),
-    Head("prefill_decode_split", "None keeps the setting", SWITCH, 0),
-    Head("priority_routing", "None keeps the setting", SWITCH, 0),
+    Head("headroom", "Replicas to bid for, over those that the last arrival rate needs", HEADROOMS, 3, HAS_SERVICE),
+    Head("service_price", "Their price, over what they earn", SERVICE_MULTIPLES, 1, HAS_SERVICE),
+    Head("batch_cap", "None keeps the setting", BATCH_CAPS, 0, HAS_SERVICE),
+    Head("kv_budget_fraction", "None keeps the setting", KV_BUDGETS, 0, HAS_SERVICE),
+    Head("speculation_depth", "None keeps the setting", DEPTHS, 0, HAS_SERVICE),
+    Head("quantization_tier", "None keeps the setting", TIERS, 0, HAS_SERVICE),
+    Head("prefill_decode_split", "None keeps the setting", SWITCH, 0, HAS_SERVICE),
+    Head("priority_routing", "None keeps the setting", SWITCH, 0, HAS_SERVICE),
 ]
 
 

@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.outside import sublet
-from market_env.spaces.assembling import LATE, Draft, Part
+from market_env.spaces.assembling import LATE, Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.views.market import View
 
 DISCOUNTS: Final[tuple[float, ...]] = (0.0, 0.7, 0.85, 1.0)

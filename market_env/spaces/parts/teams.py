@@ -7,8 +7,9 @@ from mypy_extensions import mypyc_attr
 from market_env.bidding.finops import (
     top_up_allowances,
 )
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Features, Head, log_ratio
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.organisation import finops_of
 from market_env.views.market import View
 

@@ -8,8 +8,9 @@ from market_env.bidding import bid_for_term, mean_price
 from market_env.orders import (
     accept_offer,
 )
-from market_env.spaces.assembling import Draft, Part
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Head
+from market_env.spaces.draft import Draft
 from market_env.spaces.parts.market import cheapest_offer
 from market_env.views.market import View
 

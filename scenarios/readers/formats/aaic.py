@@ -7,8 +7,6 @@ from scenarios.readers.job_times import EARLY_START, early_starts
 from scenarios.readers.source import Source
 from scenarios.tables.columns import has
 
-RANK = 40
-
 
 def read(source: Source) -> JobLog | None:
     """The jobs, or None if the file is not AAIC's."""

@@ -17,7 +17,6 @@ from scenarios.tables.columns import any_of, key
 from scenarios.tables.job_columns import NAMES, NEXTFLOW_RUN_TIME, WORKERS, find_columns
 from scenarios.tables.times import Table, without_placeholders
 
-RANK = 60
 RAN_BEFORE = "already running when the log opens"
 WORDS = ("gpu_type", "user", "account", "partition", "qos")
 

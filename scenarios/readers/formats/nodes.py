@@ -18,9 +18,6 @@ MACHINE_COLUMNS = ("machineId", "number of GPUs")
 MOST_IN_A_NODE = 128
 
 
-RANK = 90
-
-
 @dataclass
 class Inventory:
     """A file that can be described but not played: a node list, or run times alone."""

@@ -14,7 +14,6 @@ from scenarios.readers.source import Source
 from scenarios.tables.columns import key
 from scenarios.tables.times import Table
 
-RANK = 20
 FIELDS = ["AvailabilityZone", "InstanceType", "ProductDescription", "SpotPrice", "Timestamp"]
 # The first pattern that matches an instance type gives its GPUs.
 INSTANCE_GPUS = {

@@ -13,7 +13,6 @@ from scenarios.readers.source import ColumnMap, Source
 from scenarios.tables.columns import any_of
 from scenarios.tables.times import Clock, Table, timed, without_placeholders
 
-RANK = 10
 NAMES = {
     "time": timed("TIMESTAMP", "arrival", "arrived_at", "arrival_time", "time"),
     "prompt": (

@@ -15,7 +15,6 @@ from scenarios.tables.columns import any_of
 from scenarios.tables.loading import find_table, unquoted_rows
 from scenarios.tables.times import Table, without_placeholders
 
-RANK = 30
 SHORT_FIELDS = "JobID,Account,User,State,Submit,Start,End,Elapsed,AllocTRES"
 FIELDS = f"{SHORT_FIELDS},Eligible,Partition,QOS,Priority,Timelimit,NNodes"
 XDMOD_FIELDS = (

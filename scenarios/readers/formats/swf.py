@@ -13,7 +13,6 @@ from scenarios.readers.job_log import JobLog
 from scenarios.readers.source import Source
 from scenarios.tables.times import Table
 
-RANK = 25
 FIELDS = (
     "job_id", "submit_s", "wait_s", "run_time_s", "processors", "cpu_time_s", "used_memory", "requested_processors",
     "time_limit_s", "requested_memory", "status", "user", "group", "executable", "queue", "partition",

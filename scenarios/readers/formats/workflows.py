@@ -15,8 +15,6 @@ from scenarios.readers.source import Source
 from scenarios.tables.graph_nodes import Nodes, node_table
 from scenarios.tables.job_columns import GRAPH_NAMES, find_columns
 
-RANK = 20
-
 
 def read(source: Source) -> JobLog | None:
     """The graph's jobs, or None if the file is not a graph."""

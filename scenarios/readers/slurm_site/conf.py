@@ -29,7 +29,7 @@ class Conf:
     down: set[str] = field(default_factory=set)
 
     def setting(self, name: str, otherwise: str = "") -> str:
-        """In lower case."""
+        """One setting's value, in lower case."""
         return self.settings.get(name.lower(), otherwise).lower()
 
     def options(self, name: str) -> Pairs:

@@ -34,7 +34,7 @@ def _amounts(text: str, where: str, per_unit: bool = False) -> Amounts:
 
 
 class JobRules:
-    """For one site."""
+    """How one site's settings apply to each job."""
 
     def __init__(self, conf: Conf, usage_factors: Mapping[str, float], is_weighted: bool) -> None:
         self.conf = conf

@@ -23,8 +23,10 @@ def test_a_stray_quote_is_refused_at_its_line(write, comments):
 
 
 def test_a_quoted_cell_may_have_several_lines(write):
-    log = read_job_log(write("a.csv", HEADER + 'a,1,60,"first,\nthen, and, so, on"\nb,2,60,"so-called" job\n'))
-    assert log.jobs.gpus.tolist() == [1, 2]
+    log = read_job_log(
+        write("a.csv", HEADER + 'a,1,60,"first,\nthen, and, so, on"\nb,2,60,"so-called" job\n"c\nd",3,60,\n')
+    )
+    assert log.jobs.gpus.tolist() == [1, 2, 3]
 
 
 def test_columns_that_spaces_line_up_are_read(write):
@@ -44,7 +46,7 @@ def test_a_refusal_advises_only_what_can_help(write):
 
     said = refusal(read_any, write("a.csv", "Cards,duration\n1,60\n"))
     assert "among Cards, duration" in said and "--column gpus=NAME" in said and "--column duration" not in said
-    assert "--column" not in refusal(read_any, write("prose.txt", "Dear all\nthe cluster is down today\n"))
+    assert "--column" not in refusal(read_any, write("prose.txt", "Hello all\nthe cluster is down today\n"))
     named_by_a_scenario = write("b.csv", "gpus,duration_s,submit\n1,60,03/04/2025\n")
     assert "--dates" in refusal(read_any, named_by_a_scenario)
     assert "--" not in refusal(load, "tiny", {"jobs": named_by_a_scenario}).partition("b.csv")[2]

@@ -1,0 +1,22 @@
+from .analysis.benchmarking import benchmark
+from .analysis.branching import what_if
+from .analysis.equilibria import equilibrium
+from .analysis.evaluation import evaluate, sweep
+from .analysis.explanation import explain
+from .cluster_study.comparison.compare import compare
+from .cluster_study.twin.capacity import capacity
+from .cluster_study.twin.fit import fit
+from .environments import env, parallel_env
+from .learning.datasets import write_dataset
+from .learning.train import train
+from .match import Match, play
+from .policies.as_strategy import as_strategy
+from .strategy import Strategy, tunable
+from .tournament.holding import run_tournament
+from .vector import vector_env
+
+__all__ = [
+    "Match", "Strategy", "as_strategy", "benchmark", "capacity", "compare", "env", "equilibrium", "evaluate", "explain",
+    "fit", "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "what_if",
+    "write_dataset",
+]  # fmt: skip

@@ -1,0 +1,1 @@
+"""Finds the mechanism or scheduler that a scenario names, and clears a tick's orders with it."""

@@ -1,0 +1,1 @@
+"""The tick, the views that it gives the seats, and the clock for job logs."""

@@ -1,0 +1,65 @@
+"""A game with its views: what the environments, scripts and learners all drive."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mypy_extensions import mypyc_attr
+
+from market_env.core.ledger import KINDS
+from market_env.engine.game import Game
+from market_env.engine.viewing.builder import ViewBuilder
+from market_env.orders import Order, checked
+from market_env.views.market import View
+from scenarios.units import MICROS
+
+
+@mypyc_attr(serializable=True)
+class Episode:
+    """Owns a game and the views of its current tick, which are built when first asked for."""
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.builder = ViewBuilder(game)
+        self.views: list[View | None] = [None] * len(game.seats)
+        self.itemised = [[0] * len(KINDS) for _ in game.seats]
+
+    def view(self, index: int) -> View:
+        """For the seat at this position."""
+        view = self.views[index]
+        if view is None:
+            view = self.views[index] = self.builder.view(index)
+        return view
+
+    def ask(self, acts: list[Callable[[View], Any] | None], brief: list[bool]) -> list[list[Order]]:
+        """Each seat's orders, from its strategy's `act`. A seat without one gives none.
+
+        `brief` says which seats need only a brief view.
+        """
+        orders: list[list[Order]] = []
+        for index, act in enumerate(acts):
+            if act is None:
+                orders.append([])
+            elif brief[index] and self.views[index] is None:
+                orders.append(checked(act(self.builder.view(index, True))))
+            else:
+                orders.append(checked(act(self.view(index))))
+        return orders
+
+    def step(self, orders: list[list[Order]]) -> list[int]:
+        """Play a tick, and return each seat's gain in micro-dollars."""
+        gains = self.game.step(orders)
+        self.views = [None] * len(gains)
+        return gains
+
+    def itemise(self, index: int) -> dict[str, float]:
+        """A seat's dollars by kind since this was last called. An owner's take in its teams'."""
+        seat = self.game.seats[index]
+        before = self.itemised[index]
+        items: dict[str, float] = {}
+        for kind, total in enumerate(seat.account.by_kind):
+            for team in seat.teams:
+                total += team.account.by_kind[kind]
+            if total != before[kind]:
+                items[KINDS[kind]] = (total - before[kind]) / MICROS
+                before[kind] = total
+        return items

@@ -1,1 +1,0 @@
-"""The panels of the `full` spaces, one to a file."""

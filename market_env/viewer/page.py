@@ -1,0 +1,38 @@
+"""The viewer's code as one script, and as part of a page that needs no network."""
+
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from market_env.plots.page import Embedded, page_html
+from market_env.records.result import Result
+from market_env.viewer.data import packed
+
+HERE = Path(__file__).parent
+MODULE_SYNTAX = re.compile(r"^(import [^;]*;\n|export )", re.MULTILINE)
+
+
+@cache
+def script() -> str:
+    """The modules joined into one scope, which needs no bundler since each only declares what it exports."""
+    modules = [MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in sorted((HERE / "js").glob("*.js"))]
+    licence = (HERE / "vendor/uPlot.LICENSE.txt").read_text("utf-8")
+    return "\n".join([f"/* uPlot\n{licence}*/", (HERE / "vendor/uPlot.iife.min.js").read_text("utf-8"), *modules])
+
+
+@cache
+def style() -> str:
+    """The plotting library's, and ours."""
+    return "\n".join((HERE / name).read_text("utf-8") for name in ("vendor/uPlot.min.css", "viewer.css"))
+
+
+def embedded_viewer(data: str, seat: str = "") -> Embedded:
+    """A part for `write_page`, from what `packed` gives. An address that ends in #seat=NAME&tick=5 opens there."""
+    start = f'showOnPage(document.getElementById("viewer"), "{data}", "{quote(seat)}");'
+    return Embedded(f'<style>{style()}</style><div id="viewer"></div><script type="module">{script()}{start}</script>')
+
+
+def viewer_page(result: Result, title: str, other: Result | None = None) -> str:
+    """A whole page with only the viewer."""
+    return page_html(title, {"": [embedded_viewer(packed(result, other))]})
