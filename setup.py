@@ -89,6 +89,8 @@ def extensions() -> list:
     if sys.platform == "linux":
         # Half of a tick is calls into libpython. The other flags let the engine's own small functions be inlined.
         library.extra_compile_args += ["-fno-plt", "-fno-semantic-interposition", "-fvisibility=hidden"]
+        library.extra_compile_args += ["-flto"]
+        library.extra_link_args = ["-flto=auto"]
     return [library, *shims]
 
 

@@ -9,40 +9,16 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match
-from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Playable, Scenarios, listed_scenarios
+from market_env.engine.episode import Episode
+from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Scenarios, listed_scenarios
 from market_env.orders import Order
 from market_env.records.result import Result
-from market_env.views.market import View
+from market_env.spaces.learners import Learners
 from scenarios.errors import InputError, unknown
 from scenarios.loading import load
 from scenarios.schema.scenario import Scenario
 
 Rivals = Mapping[str, StrategyLike | Sequence[StrategyLike]]
-
-
-class _PlayedMatch:
-    """A match as an environment plays it: by position, and with orders for the learners alone."""
-
-    def __init__(self, match: Match, learners: Sequence[str]) -> None:
-        self.match = match
-        self.game = match.game
-        self.seats = list(match.scenario.seats)
-        self.positions = [match.position(seat) for seat in learners]
-        self.history: list[list[list[Order]]] = []  # by tick and position
-
-    def view(self, index: int) -> View:
-        """For the seat at this position."""
-        return self.match.view(self.seats[index])
-
-    def itemise(self, index: int) -> dict[str, float]:
-        """That seat's dollars by kind since this was last called."""
-        return self.match.itemise(self.seats[index])
-
-    def step(self, orders: list[list[Order]]) -> list[int]:
-        """From the learners' orders to every seat's gain in micro-dollars."""
-        gains = self.match.play_tick(self.positions, orders)
-        self.history.append(self.match.latest_orders)
-        return gains
 
 
 class _AmongScripts(MarketBase):
@@ -59,11 +35,11 @@ class _AmongScripts(MarketBase):
         loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
         if isinstance(learners, str):
             learners = [learners]
-        self._learners = list(learners or list(loaded[0].seats)[:1])
+        self._learning = list(learners or list(loaded[0].seats)[:1])
         self._rivals = {seat: population(given) for seat, given in (rivals or {}).items()}
         for world in loaded:
-            check_seats(world, self._learners, self._rivals)
-        self._learners = [seat for seat in loaded[0].seats if seat in self._learners]
+            check_seats(world, self._learning, self._rivals)
+        self._learning = [seat for seat in loaded[0].seats if seat in self._learning]
         self._seeds = list(seeds or ())
         self._next_seed = 0  # its position in those, which goes round and round
         super().__init__(loaded, **options)
@@ -76,7 +52,7 @@ class _AmongScripts(MarketBase):
         return copy.copy(self)
 
     def _playing(self) -> list[str]:
-        return [seat for seat in self._learners if seat in self.scenario.seats]
+        return [seat for seat in self._learning if seat in self.scenario.seats]
 
     def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is not None:
@@ -86,26 +62,30 @@ class _AmongScripts(MarketBase):
             self._next_seed += 1
         super()._start(seed, options)
 
-    def begin(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Match:
-        """Start an episode as `reset` does, and hand over its match, for the caller to play."""
+    def begin(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Match, Learners]:
+        """Start an episode as `reset` does, and hand it over, for the caller to play."""
         self._start(seed, options)
-        assert isinstance(self._episode, _PlayedMatch)
-        return self._episode.match
+        return self._match, self._learners
 
-    def _new_episode(self, seed: int) -> Playable:
-        return _PlayedMatch(self._new_match(seed, record=False), self._seats)
+    def _new_episode(self, seed: int) -> Episode:
+        self._match = self._new_match(seed, record=False)
+        self._orders_by_tick: list[list[list[Order]]] = []  # and by position
+        return self._match.episode
+
+    def _step_episode(self, orders: list[list[Order]]) -> list[int]:
+        gains = self._match.play_tick(self._learners.positions, orders)
+        self._orders_by_tick.append(self._match.latest_orders)
+        return gains
 
     def _new_match(self, seed: int, record: bool) -> Match:
-        seating = draw_rivals(self._rivals, seed) | dict.fromkeys(self._learners, learner)
+        seating = draw_rivals(self._rivals, seed) | dict.fromkeys(self._learning, learner)
         return Match(self.scenario, seed, seating, serving_backend=self._serving_backend, record=record)
 
     def result(self) -> Result:
         """The episode so far, with all its tables. They are made now, from its orders, so that steps stay quick."""
-        played = self._episode
-        assert isinstance(played, _PlayedMatch)
-        again = self._new_match(played.match.seed, record=True)
-        for orders in played.history:
-            again.step(dict(zip(played.seats, orders)))
+        again = self._new_match(self._episode.game.seed, record=True)
+        for orders in self._orders_by_tick:
+            again.step(dict(zip(self.scenario.seats, orders)))
         return again.result()
 
 

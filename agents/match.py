@@ -152,6 +152,11 @@ class Match:
         return self._episode.game
 
     @property
+    def episode(self) -> Episode:
+        """The game with its views, for the environments to read."""
+        return self._episode
+
+    @property
     def tick(self) -> int:
         """The tick that is played next."""
         return self._episode.game.tick

@@ -9,18 +9,69 @@ from numpy.typing import NDArray
 
 from agents.environments import Rivals, parallel_env
 from agents.match import Match
+from market_env.core.collector import collector_paused
 from market_env.environments import Scenarios
-from market_env.orders import Order
-from market_env.spaces.batch import SeatBatch
+from market_env.spaces.declaring import Features
 from market_env.spaces.gym import as_array
 from market_env.spaces.layout import action_mask
+from market_env.spaces.learners import INFO_KEYS, Learners
 from market_env.spaces.state import encode_state
 from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import role_of
-from scenarios.units import MICROS
 
 BySeat = dict[str, NDArray[Any]]
-Infos = dict[str, dict[str, Any]]  # of one copy, by seat
+INFO_MASKS = tuple(f"_{key}" for key in INFO_KEYS)
+
+
+class _Batch:
+    """What a step or a reset returns, as it is written. Each copy is observed right after its tick, while it is still
+    in the CPU's cache.
+    """
+
+    def __init__(self, agents: list[str], gives_infos: bool) -> None:
+        self.agents = agents
+        self.gives_infos = gives_infos
+        self.features = [Features() for _ in agents]
+        self.rewards: list[list[float]] = []  # by copy, and then by agent
+        self.info_rows: list[bytes] = []
+        self.slot_rewards: list[list[bytes]] = []
+
+    def add(self, learners: Learners, gains: list[int] | None = None) -> None:
+        """The next copy. Without gains it has just been reset, or was left alone."""
+        learners.observe(self.features)
+        self.rewards.append([0.0] * len(self.agents) if gains is None else learners.own_rewards(gains))
+        if not self.gives_infos:
+            return
+        slot_rewards = [learners.slot_rewards(agent) for agent in range(len(self.agents))]
+        if gains is None:
+            self.info_rows.append(np.zeros((len(self.agents), len(INFO_KEYS))).tobytes())
+            slot_rewards = [bytes(len(shares)) for shares in slot_rewards]
+        else:
+            self.info_rows.append(learners.info_rows(gains))
+        self.slot_rewards.append(slot_rewards)
+
+    def observations(self) -> BySeat:
+        copies = len(self.rewards)
+        return {
+            seat: as_array(features.buffer.getvalue()).reshape(copies, -1)
+            for seat, features in zip(self.agents, self.features)
+        }
+
+    def infos(self, mask: NDArray[np.bool_]) -> dict[str, BySeat]:
+        """Each seat's infos as arrays, each with the mask of the copies that it holds for."""
+        infos: dict[str, BySeat] = {seat: {} for seat in self.agents}
+        if not self.gives_infos:
+            return infos
+        by_copy = np.frombuffer(b"".join(self.info_rows), "<f8").reshape(len(mask), len(self.agents), -1)
+        values = by_copy.transpose(1, 2, 0).copy()
+        masks = np.broadcast_to(mask, values.shape).copy()
+        for agent, (info, shares) in enumerate(zip(infos.values(), zip(*self.slot_rewards))):
+            info.update(zip(INFO_KEYS, values[agent]))
+            info.update(zip(INFO_MASKS, masks[agent]))
+            if shares[0]:
+                info["job_rewards"] = as_array(b"".join(shares)).reshape(len(mask), -1)
+                info["_job_rewards"] = mask.copy()
+        return infos
 
 
 class vector_env:
@@ -62,10 +113,9 @@ class vector_env:
         self.agents = list(first.possible_agents)
         self.spaces = first.spaces
         self.state_space = first.state_space
-        self.batches = {seat: SeatBatch(self.spaces.of(role_of(seat))) for seat in self.agents}
         self.matches: list[Match] = []
+        self.learners: list[Learners] = []  # by copy, as the matches are
         self._observations: BySeat = {}
-        self._positions: dict[int, list[int]] = {}  # by copy, those of the agents' seats
 
     def observation_space(self, agent: str) -> Space[Any]:
         """That seat's space in one copy."""
@@ -93,82 +143,73 @@ class vector_env:
             raise InputError(f"reset_mask is {self.num_envs} Booleans, of which at least one is true")
         if not self.matches and not mask.all():
             raise InputError("reset every copy before you give a reset_mask")
-        self.matches = [
-            self._begin(index, seeds[index], options) if mask[index] else self.matches[index]
-            for index in range(self.num_envs)
-        ]
-        return self._observe(), self._stacked([copy.first_infos() for copy in self.copies], mask)
-
-    def _begin(self, index: int, seed: int | None, options: dict[str, Any] | None) -> Match:
-        match = self.copies[index].begin(seed, options)
-        self._positions[index] = [match.position(seat) for seat in self.agents]
-        return match
-
-    def _observe(self) -> BySeat:
-        self._observations = {
-            seat: as_array(batch.observe([match.view(seat) for match in self.matches])).reshape(self.num_envs, -1)
-            for seat, batch in self.batches.items()
-        }
-        return dict(self._observations)
+        batch = _Batch(self.agents, self.gives_infos)
+        with collector_paused():
+            begun = [
+                copy.begin(seeds[index], options) if mask[index] else (self.matches[index], self.learners[index])
+                for index, copy in enumerate(self.copies)
+            ]
+            self.matches = [match for match, _ in begun]
+            self.learners = [learners for _, learners in begun]
+            for learners in self.learners:
+                batch.add(learners)
+        self._observations = batch.observations()
+        return dict(self._observations), batch.infos(mask)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySeat, BySeat, BySeat, BySeat, dict[str, BySeat]]:
         """Play a tick of every episode. A seat left out of the actions gives no orders."""
         if not self.matches:
             raise InputError("call reset() first")
-        strangers = actions.keys() - self.batches
+        strangers = actions.keys() - set(self.agents)
         if strangers:
             raise InputError(unknown("seat", strangers.pop(), self.agents))
         if all(match.done for match in self.matches):
             actions = {}
-        by_seat = [self._orders(seat, actions.get(seat)) for seat in self.agents]
-        rewards, infos = zip(*(self._step_copy(index, list(orders)) for index, orders in enumerate(zip(*by_seat))))
+        batch = _Batch(self.agents, self.gives_infos)
+        with collector_paused():
+            by_agent = [self._checked(seat, actions.get(seat)) for seat in self.agents]
+            for index in range(self.num_envs):
+                gains = self._step_copy(index, by_agent)
+                batch.add(self.learners[index], gains)
+            del by_agent  # before the collector would count its lists
+        self._observations = batch.observations()
         ended = np.array([match.done for match in self.matches])
         return (
-            self._observe(),
-            dict(zip(self.agents, np.array(rewards).T)),
+            dict(self._observations),
+            dict(zip(self.agents, np.array(batch.rewards).T)),
             {seat: ended.copy() for seat in self.agents},
             {seat: np.zeros(self.num_envs, bool) for seat in self.agents},
-            self._stacked(infos, np.ones(self.num_envs, bool)),
+            batch.infos(np.ones(self.num_envs, bool)),
         )
 
-    def _step_copy(self, index: int, orders: list[list[Order]]) -> tuple[list[float], Infos]:
-        copy, match = self.copies[index], self.matches[index]
+    def _step_copy(self, index: int, actions: list[Any]) -> list[int] | None:
+        """Every seat's gain in micro-dollars, or None if the copy was reset."""
+        match, learners = self.matches[index], self.learners[index]
         if match.done:
-            self.matches[index] = self._begin(index, None, None)
-            return [0.0] * len(orders), copy.first_infos()
+            self.matches[index], self.learners[index] = self.copies[index].begin()
+            return None
+        orders = learners.orders(actions, index)
         if self.gives_infos:
-            rewards, infos = copy.play_tick(orders)
-            return list(rewards.values()), infos
-        positions = self._positions[index]
-        gains = match.play_tick(positions, orders)
-        scale = match.scenario.reward_scale / MICROS
-        return [gains[position] * scale for position in positions], {}
+            learners.note_slots()
+        return match.play_tick(learners.positions, orders)
 
-    def _stacked(self, by_copy: Sequence[Infos], mask: NDArray[np.bool_]) -> dict[str, BySeat]:
-        """Each seat's infos as arrays, each with the mask of the copies that it holds for."""
-        stacked: dict[str, BySeat] = {seat: {} for seat in self.agents}
-        if not self.gives_infos:
-            return stacked
-        for seat, arrays in stacked.items():
-            infos = [infos[seat] for infos in by_copy]
-            for key, values in zip(infos[0], zip(*(info.values() for info in infos))):
-                arrays[key] = np.array(values)
-                arrays[f"_{key}"] = mask.copy()
-        return stacked
-
-    def _orders(self, seat: str, given: Any) -> list[list[Order]]:
+    def _checked(self, seat: str, given: Any) -> Any:
+        """A seat's actions as lists. They are checked before any copy moves, so that bad ones change nothing."""
         if given is None:
-            return [[] for _ in self.matches]
-        batch = self.batches[seat]
+            return None
+        role_spaces = self.spaces.of(role_of(seat))
         actions = np.asarray(given)
-        shape = self.num_envs, len(batch.role_spaces.heads)
-        if batch.role_spaces.continuous:
+        shape = self.num_envs, len(role_spaces.heads)
+        if role_spaces.continuous:
             if actions.shape != shape or actions.dtype.kind not in "fiu" or not np.isfinite(actions).all():
                 raise InputError(f"{seat}'s actions are an array of shape {shape}, from -1 to 1")
-            return batch.orders_of_values(actions.astype(float).tolist())
+            return actions.astype(float).tolist()
         if actions.shape != shape or actions.dtype.kind not in "iu":
             raise InputError(f"{seat}'s actions are whole numbers, in an array of shape {shape}")
-        return batch.orders_of_choices(actions.tolist())
+        outside = (actions < 0) | (actions >= role_spaces.sizes)
+        if outside.any():
+            role_spaces.check_positions(actions[outside.any(1)][0].tolist())
+        return actions.tolist()
 
     def action_masks(self, agent: str) -> NDArray[np.bool_]:
         """For its latest observations. See `market_env.action_mask`."""

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Space
@@ -20,7 +20,6 @@ from market_env.engine.game import ENV_VERSION, Game
 from market_env.orders import Order, checked
 from market_env.serving.backend import Backend
 from market_env.spaces.declaring import LIMIT, Spaces
-from market_env.spaces.draft import Draft
 from market_env.spaces.gym import (
     Observation,
     action_space,
@@ -30,6 +29,7 @@ from market_env.spaces.gym import (
     shared_sizes,
 )
 from market_env.spaces.layout import action_mask, mask_fields
+from market_env.spaces.learners import INFO_KEYS, Learners
 from market_env.spaces.parts.jobs import jobs_part
 from market_env.spaces.roles import spaces_named
 from market_env.spaces.state import encode_state, state_size
@@ -41,7 +41,7 @@ from scenarios.units import MICROS, MILLI
 
 Scenarios = ScenarioLike | Sequence[ScenarioLike]
 RESET_OPTIONS = ("scenario", "overrides", "mechanism")
-NO_REWARDS = dict.fromkeys([*KINDS, "own_reward"], 0.0)
+NO_REWARDS = dict.fromkeys(INFO_KEYS, 0.0)
 
 
 class Info(dict[str, Any]):
@@ -64,23 +64,6 @@ def listed_scenarios(given: Scenarios) -> list[ScenarioLike]:
     if not given:
         raise InputError("the list of scenarios is empty")
     return list(given)
-
-
-class Playable(Protocol):
-    """What an environment plays. `Episode` is one, in which every seat is an agent."""
-
-    @property
-    def game(self) -> Game:
-        """The engine, to be read."""
-
-    def view(self, index: int) -> View:
-        """For the seat at this position."""
-
-    def step(self, orders: list[list[Order]]) -> list[int]:
-        """From the agents' orders to every seat's gain in micro-dollars."""
-
-    def itemise(self, index: int) -> dict[str, float]:
-        """That seat's dollars by kind since this was last called."""
 
 
 class MarketBase:
@@ -116,6 +99,7 @@ class MarketBase:
         self.agents: list[str] = []
         self._serving_backend = serving_backend
         self._seats = tuple(self.possible_agents)  # the public lists are the caller's to change
+        self._numbers = {name: number for number, name in enumerate(self._seats)}
         for world in reversed(self.scenarios):
             self._enter(world)
         self.spaces = spaces_named(spaces or self.scenario.spaces)
@@ -154,15 +138,17 @@ class MarketBase:
             self.scenario = before
             raise InputError(f"{scenario.source}: its agents are not {', '.join(self._seats)}, in that order")
         self._positions = {name: index for index, name in enumerate(scenario.seats)}
-        self._index = {name: self._positions[name] for name in self._seats}
-        self._scale = scenario.reward_scale / MICROS
 
     def _playing(self) -> list[str]:
         """The seats that are agents."""
         return list(self.scenario.seats)
 
-    def _new_episode(self, seed: int) -> Playable:
+    def _new_episode(self, seed: int) -> Episode:
         return Episode(Game(self.scenario, seed, self._serving_backend))
+
+    def _step_episode(self, orders: list[list[Order]]) -> list[int]:
+        """From the agents' orders to every seat's gain in micro-dollars."""
+        return self._episode.step(orders)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on with this episode, but draws its own later ones, as vector wrappers expect."""
@@ -177,9 +163,13 @@ class MarketBase:
         return self.action_spaces[agent]
 
     @cached_property
-    def _episode(self) -> Playable:
-        """The episode that is being played. Until the first `reset` sets it, asking for it is an error."""
+    def _learners(self) -> Learners:
+        """Those of the episode that is being played. Until the first `reset` sets them, asking is an error."""
         raise InputError("call reset() first")
+
+    @property
+    def _episode(self) -> Episode:
+        return self._learners.episode
 
     def _start(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         if seed is not None:
@@ -188,10 +178,10 @@ class MarketBase:
         scenario = self._scenario_for(seed, options or {})
         if scenario is not self.scenario:
             self._enter(scenario)
-        self._episode = self._new_episode(seed)
-        for name in self._seats:
-            self._episode.game.by_name[name].notes_job_dollars = True
-        self.agents = list(self._index)
+        positions = [self._positions[name] for name in self._seats]
+        role_spaces = list(self._role_spaces.values())
+        self._learners = Learners(self._new_episode(seed), positions, role_spaces, float(scenario.reward_scale))
+        self.agents = list(self._seats)
         self._history = []
 
     def _scenario_for(self, seed: int, options: Mapping[str, Any]) -> Scenario:
@@ -210,9 +200,7 @@ class MarketBase:
 
     def observe(self, agent: str) -> Any:
         """That seat's observation in this tick, as a new array, or a dict of them under `dict_observations`."""
-        observation = as_array(
-            self._role_spaces[agent].encode(self._episode.view(self._index[agent])), self._shared_size
-        )
+        observation = as_array(self._learners.encode(self._numbers[agent]), self._shared_size)
         if not self._dict_observations:
             return observation
         mask = action_mask(role_of(agent), self.spaces, observation).astype(np.float32)
@@ -220,7 +208,7 @@ class MarketBase:
 
     def action_mask(self, agent: str) -> NDArray[np.bool_]:
         """What that seat can do in this tick. See `market_env.action_mask`."""
-        return action_mask(role_of(agent), self.spaces, as_array(self._role_spaces[agent].encode(self.view(agent))))
+        return action_mask(role_of(agent), self.spaces, as_array(self._learners.encode(self._numbers[agent])))
 
     def state(self) -> Observation:
         """The market and every seat, scripted or not, with what rivals cannot see. It is scaled as observations are."""
@@ -231,51 +219,38 @@ class MarketBase:
 
     def job_rewards(self, agent: str) -> dict[str, float]:
         """By job, its share of that seat's last reward: its value or its penalty, less the cost of its GPUs."""
-        shares: dict[str, float] = {}
-        for job, _, earned, paid in self._episode.game.seats[self._index[agent]].job_dollars:
-            shares[job] = shares.get(job, 0.0) + (earned - paid) * self._scale
-        return shares
+        return self._learners.job_rewards(self._numbers[agent])
 
     def _orders(self, agent: str, action: Any) -> list[Order]:
         if not isinstance(action, np.ndarray):
             listed = isinstance(action, list | tuple) and (not action or isinstance(action[0], Order))
             if listed or isinstance(action, Order):
                 return checked(action)
-        return orders_of(
-            self._role_spaces[agent], Draft(self._episode.view(self._index[agent])), action, self._shared_heads
-        )
+        draft = self._learners.draft(self._numbers[agent])
+        return orders_of(self._role_spaces[agent], draft, action, self._shared_heads)
 
-    def first_infos(self) -> dict[str, dict[str, Any]]:
-        """Those that a reset gives, in which everything is 0."""
+    def _first_infos(self) -> dict[str, dict[str, Any]]:
         infos: dict[str, dict[str, Any]] = {name: Info(NO_REWARDS) for name in self._seats}
         for name, part in self._jobs_parts.items():
             infos[name]["job_rewards"] = np.zeros(part.slots, np.float32)
         return infos
 
-    def play_tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+    def _play_tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
         """From each agent's checked orders, in turn order, to the rewards and the infos."""
-        episode = self._episode
-        if episode.game.done():
+        learners, game = self._learners, self._episode.game
+        if game.done():
             raise InputError("the episode is over; reset it")
-        slotted = {name: part.names(Draft(self.view(name))) for name, part in self._jobs_parts.items()}
-        gains = episode.step(orders)
-        rewards = {name: gains[index] * self._scale for name, index in self._index.items()}
-        infos = self.first_infos()
-        reward_scale = self.scenario.reward_scale
-        for name, index in self._index.items():
-            info = infos[name]
-            for kind, dollars in episode.itemise(index).items():
-                info[kind] = dollars * reward_scale
-            info["own_reward"] = rewards[name]
-            for team in episode.game.seats[index].teams:
-                info["own_reward"] -= rewards.get(team.name, 0.0)
-        for name, jobs in slotted.items():
-            shares = self.job_rewards(name)
-            infos[name]["job_rewards"][: len(jobs)] = [shares.get(job, 0.0) for job in jobs]
+        learners.note_slots()
+        gains = self._step_episode(orders)
+        infos: dict[str, dict[str, Any]] = {
+            name: Info(NO_REWARDS, **learners.info(number, gains)) for name, number in self._numbers.items()
+        }
+        for name in self._jobs_parts:
+            infos[name]["job_rewards"] = as_array(learners.slot_rewards(self._numbers[name]))
         if self.render_mode == "rgb_array":
-            held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in episode.game.seats]
-            self._history.append((episode.game.pools[0].price, held))
-        return rewards, infos
+            held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in game.seats]
+            self._history.append((game.pools[0].price, held))
+        return dict(zip(self._seats, learners.own_rewards(gains))), infos
 
     def render(self) -> Any:
         """Text under `ansi`, a picture under `rgb_array`, and otherwise None."""
@@ -328,7 +303,7 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict(self.terminations)
-        self.infos = self.first_infos()
+        self.infos = self._first_infos()
         self.agent_selection = self.agents[0]
         self._sealed: list[list[Order]] = []
 
@@ -351,7 +326,7 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
             self.agent_selection = seats[len(sealed)]
             return
         self._sealed = []
-        self.rewards, self.infos = self.play_tick(sealed)
+        self.rewards, self.infos = self._play_tick(sealed)
         self._cumulative_rewards = dict(self.rewards)
         self.agent_selection = seats[0]
         if self._episode.game.done():
@@ -369,15 +344,15 @@ class ParallelMarketEnv(MarketBase, ParallelEnv):  # type: ignore[misc]
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
         """As the AEC form's. Returns the observations and the infos."""
         self._start(seed, options)
-        return {name: self.observe(name) for name in self.agents}, self.first_infos()
+        return {name: self.observe(name) for name in self.agents}, self._first_infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         """Play a tick. Each action is one of the seat's space, or orders."""
         names = self._seats
-        strangers = actions.keys() - self._index
+        strangers = actions.keys() - self._numbers
         if strangers:
             raise InputError(unknown("seat", strangers.pop(), names))
-        rewards, infos = self.play_tick([self._orders(name, actions.get(name, [])) for name in names])
+        rewards, infos = self._play_tick([self._orders(name, actions.get(name, [])) for name in names])
         done = self._episode.game.done()
         self.agents = [] if done else self.agents
         observations = {name: self.observe(name) for name in names}

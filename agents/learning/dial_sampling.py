@@ -105,7 +105,8 @@ class _Player:
             network.write_action(layout, actions, rows, rows[f"{name}.numbers"], rows[f"{name}.choices"])
         for layout in self.credited:
             name = layout.part.name
-            keys = np.array([layout.part.keys(draft) for seat in self.seats for draft in env.batches[seat].drafts])
+            drafts = [learners.draft(env.agents.index(seat)) for seat in self.seats for learners in env.learners]
+            keys = np.array([layout.part.keys(draft) for draft in drafts])
             rows[f"{name}.key"] = keys[rows[f"{name}.owner"], rows[f"{name}.slot"]]
         self.ticks.append(rows)
         return dict(zip(self.seats, np.split(actions, len(self.seats))))

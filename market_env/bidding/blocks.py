@@ -17,14 +17,25 @@ def window_price(outlook: Outlook, book: ForwardView, window: WindowView) -> flo
 def dealers_in_turn(view: View) -> list[str]:
     """The seats of this one's role. Who is first changes in each tick, and in the first tick of each window."""
     names = [seat.name for seat in view.seats if seat.role == view.role]
-    window = 0 if view.forwards is None else view.tick // view.forwards.window_ticks
-    first = (view.tick + window) % len(names)
+    first = _first_turn(view, len(names))
     return names[first:] + names[:first]
+
+
+def _first_turn(view: View, dealers: int) -> int:
+    window = 0 if view.forwards is None else view.tick // view.forwards.window_ticks
+    return (view.tick + window) % dealers
 
 
 def has_the_turn(view: View) -> bool:
     """Whether this seat picks first in this tick."""
-    return dealers_in_turn(view)[0] == view.seat
+    dealers = 0
+    place = 0
+    for seat in view.seats:
+        if seat.role == view.role:
+            if seat.name == view.seat:
+                place = dealers
+            dealers += 1
+    return place == _first_turn(view, dealers)
 
 
 def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> list[Order]:
@@ -39,9 +50,13 @@ def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> lis
     if book is None or not book.windows:
         return orders
     supply = Supply(outlook, book)
-    dealers = [Dealer(name, supply.holdings(), dollars) for name in dealers_in_turn(view)]
+    names = dealers_in_turn(view)
+    dealers: list[Dealer] = []
     while True:
-        for dealer in dealers:
+        for turn, name in enumerate(names):
+            if turn == len(dealers):  # most ticks end at the first
+                dealers.append(Dealer(name, supply.holdings(), dollars))
+            dealer = dealers[turn]
             position = supply.best_block(dealer, appetite)
             if position < 0:
                 return orders

@@ -43,6 +43,8 @@ class Outlook:
             self.usual_gpus.append(min(USUAL_GROWTH * house_gpus, max(pool.total_gpus, house_gpus)))
             self.references.append(max(pool.term_reserve, LEAST_PRICE))
         self.usual_supply = self.supply(self.usual_gpus)
+        self.shape_now = self.shape(view.tick)
+        self.supply_changes: dict[int, float] = {}  # by open window, what its supply does to the first pool's price
         self.surprises = [0.0] * len(view.pools)  # log of the recent price over the expected one
         self.near: list[float] = []  # the price to expect in this tick
         for index, pool in enumerate(view.pools):
@@ -94,9 +96,16 @@ class Outlook:
 
     def at_usual_supply(self, pool: int, tick: float) -> float:
         """The price in that tick, before the supply and the reserve have their say."""
+        return self.usual_price(pool, self.shape(tick), self.surprise_kept(tick))
+
+    def surprise_kept(self, tick: float) -> float:
+        """The share of today's surprise that is still there in that tick."""
         fading = math.exp(-max(tick - self.view.tick, 0.0) * self.tick_hours / MEMORY_HOURS)
-        kept = LASTING_SHARE + (1.0 - LASTING_SHARE) * fading
-        return self.references[pool] * math.exp(LEVEL + self.shape(tick) + kept * self.surprises[pool])
+        return LASTING_SHARE + (1.0 - LASTING_SHARE) * fading
+
+    def usual_price(self, pool: int, shape: float, surprise_kept: float) -> float:
+        """As `at_usual_supply`, from the two terms that all pools share."""
+        return self.references[pool] * math.exp(LEVEL + shape + surprise_kept * self.surprises[pool])
 
     def floor(self, pool: int) -> float:
         """No price falls below this."""
@@ -106,13 +115,21 @@ class Outlook:
         """Dollars per GPU-hour in that tick, if the pools then have so many GPUs."""
         return max(self.at_usual_supply(pool, tick) * self.scarcity(pool, gpus), self.floor(pool))
 
+    def _step_at(self, tick: float) -> int:
+        """Which of the open windows holds that tick: -1 before the first, and the last one after them all."""
+        book = self.view.forwards
+        if book is None or not book.windows or tick < book.windows[0].first_tick:
+            return -1
+        last_step = len(book.windows) // len(self.gpus_now) - 1
+        return min(int((tick - book.windows[0].first_tick) / book.window_ticks), last_step)
+
     def gpus_at(self, tick: float) -> list[float]:
         """By pool, with the blocks that have been bought for then. Past the last open window, they stay as in it."""
         book = self.view.forwards
         gpus = list(self.gpus_now)
-        if book is not None and book.windows and tick >= book.windows[0].first_tick:
+        step = self._step_at(tick)
+        if book is not None and step >= 0:
             per_pool = len(book.windows) // len(gpus)
-            step = min(int((tick - book.windows[0].first_tick) / book.window_ticks), per_pool - 1)
             for pool in range(len(gpus)):
                 window = book.windows[pool * per_pool + step]
                 gpus[pool] = self.house_gpus[pool] + window.nodes_sold * window.block_gpus
@@ -120,10 +137,16 @@ class Outlook:
 
     def change(self, seconds: float) -> float:
         """The first pool's price so far ahead, over today's."""
-        now = self.view.tick
-        tick = now + seconds / self.view.rules.tick_s
-        by_supply = self.scarcity(0, self.gpus_at(tick)) / self.scarcity(0, self.gpus_now)
-        return math.exp(self.shape(tick) - self.shape(now)) * by_supply
+        tick = self.view.tick + seconds / self.view.rules.tick_s
+        by_time = math.exp(self.shape(tick) - self.shape_now)
+        step = self._step_at(tick)
+        if step < 0:
+            return by_time
+        by_supply = self.supply_changes.get(step)
+        if by_supply is None:
+            by_supply = self.scarcity(0, self.gpus_at(tick)) / self.scarcity(0, self.gpus_now)
+            self.supply_changes[step] = by_supply
+        return by_time * by_supply
 
 
 def _wholesale_gpus_now(view: View, pool: int) -> float:

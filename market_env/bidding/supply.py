@@ -1,11 +1,15 @@
 """The GPUs that each coming window will have, and what one more wholesale block would be worth."""
 
+from typing import Final
+
+from librt.vecs import append, vec
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.forwards import block_cost
 from market_env.bidding.outlook import Outlook
 from market_env.views.ahead import ForwardView
 
+NO_POOL: Final = -1
 Gpus = list[list[float]]  # by step, which counts windows from the first open one, and then by pool
 
 
@@ -44,6 +48,31 @@ class Dealer:
         self.dollars = dollars
 
 
+@mypyc_attr(acyclic=True)
+class Scarcities:
+    """What prices are multiplied by with so many GPUs, and with one more block. Windows that are alike share one."""
+
+    def __init__(self, outlook: Outlook, gpus: list[float]) -> None:
+        self.outlook = outlook
+        self.gpus = gpus
+        self.known = vec[float]([0.0] * (len(gpus) * (len(gpus) + 1)))  # 0 until it is asked for
+
+    def of(self, pool: int, grown_pool: int = NO_POOL) -> float:
+        """For one pool's price, with one more block in `grown_pool`."""
+        place = (grown_pool + 1) * len(self.gpus) + pool
+        if self.known[place] == 0.0:
+            gpus = self.gpus
+            if grown_pool != NO_POOL:
+                gpus = list(gpus)
+                gpus[grown_pool] = gpus[grown_pool] + _block_gpus(self.outlook, grown_pool)
+            self.known[place] = self.outlook.scarcity(pool, gpus)
+        return self.known[place]
+
+
+def _block_gpus(outlook: Outlook, pool: int) -> int:
+    return max(outlook.view.pools[pool].block_gpus, 1)
+
+
 class Supply:
     """It runs to the end of a block from the last open window. A position is a place in `book.windows`."""
 
@@ -53,59 +82,67 @@ class Supply:
         self.pools = len(outlook.view.pools)
         self.per_pool = len(book.windows) // self.pools
         self.for_sale = [window.nodes_for_sale for window in book.windows]
-        self.gpus: Gpus = []
-        self.usual_prices: list[list[float]] = []  # by step and pool too
+        self.scarcities: list[Scarcities] = []  # by step
+        self.usual_prices = vec[float]()  # by step, and then by pool
         for step in range(self.per_pool + book.block_windows - 1 if self.per_pool else 0):
             first_tick = book.windows[0].first_tick + step * book.window_ticks
-            if first_tick < outlook.view.rules.ticks:
-                tick = first_tick + book.window_ticks / 2.0
-                self.gpus.append(outlook.gpus_at(tick))
-                self.usual_prices.append([outlook.at_usual_supply(pool, tick) for pool in range(self.pools)])
+            if first_tick >= outlook.view.rules.ticks:
+                break
+            tick = first_tick + book.window_ticks / 2.0
+            self.scarcities.append(self._scarcities_with(step, outlook.gpus_at(tick)))
+            shape, surprise_kept = outlook.shape(tick), outlook.surprise_kept(tick)
+            for pool in range(self.pools):
+                self.usual_prices = append(self.usual_prices, outlook.usual_price(pool, shape, surprise_kept))
+
+    def _scarcities_with(self, step: int, gpus: list[float]) -> Scarcities:
+        if step and self.scarcities[step - 1].gpus == gpus:
+            return self.scarcities[step - 1]
+        return Scarcities(self.outlook, gpus)
 
     def holdings(self) -> Gpus:
         """The seat's own. Past the last open window, they are taken to stay as in it."""
         held: Gpus = []
-        for step in range(len(self.gpus)):
+        for step in range(len(self.scarcities)):
             last_known = min(step, self.per_pool - 1)
             held.append([float(self.book.positions[pool * self.per_pool + last_known]) for pool in range(self.pools)])
         return held
 
-    def _price(self, step: int, pool: int, gpus: list[float]) -> float:
-        return max(self.usual_prices[step][pool] * self.outlook.scarcity(pool, gpus), self.outlook.floor(pool))
+    def price(self, step: int, pool: int, grown_pool: int = NO_POOL) -> float:
+        """To expect in the middle of a window, with one more block in `grown_pool`."""
+        usual = self.usual_prices[step * self.pools + pool]
+        return max(usual * self.scarcities[step].of(pool, grown_pool), self.outlook.floor(pool))
 
-    def _steps_of_block(self, position: int) -> range:
-        first = position % self.per_pool
-        return range(first, min(first + self.book.block_windows, len(self.gpus)))
+    def _end_step_of_block(self, first_step: int) -> int:
+        return min(first_step + self.book.block_windows, len(self.scarcities))
 
     def _in_one_step(self, step: int, pool: int, held: Gpus) -> BlockValue:
         """In dollars for each of the block's GPU-hours."""
-        block_gpus = max(self.book.windows[pool * self.per_pool].block_gpus, 1)
-        more = list(self.gpus[step])
-        more[pool] += block_gpus
         value = BlockValue()
-        value.resale = self._price(step, pool, more)
-        value.price_fall = self._price(step, pool, self.gpus[step]) - value.resale
-        for other in range(self.pools):
-            if held[step][other]:
-                fall = self._price(step, other, self.gpus[step]) - self._price(step, other, more)
-                value.own_loss += fall * held[step][other] / block_gpus
+        value.resale = self.price(step, pool, pool)
+        value.price_fall = self.price(step, pool) - value.resale
+        for other, gpus in enumerate(held[step]):
+            if gpus:
+                fall = self.price(step, other) - self.price(step, other, pool)
+                value.own_loss += fall * gpus / _block_gpus(self.outlook, pool)
         return value
+
+    def _values_in_pool(self, pool: int, held: Gpus) -> list[BlockValue]:
+        by_step = [self._in_one_step(step, pool, held) for step in range(len(self.scarcities))]
+        values: list[BlockValue] = []
+        for first_step in range(self.per_pool):
+            end_step = self._end_step_of_block(first_step)
+            cost = max(self.book.windows[pool * self.per_pool + first_step].block_price, 1e-9) * (end_step - first_step)
+            value = BlockValue()
+            for step in range(first_step, end_step):
+                value.resale += by_step[step].resale / cost
+                value.price_fall += by_step[step].price_fall / cost
+                value.own_loss += by_step[step].own_loss / cost
+            values.append(value)
+        return values
 
     def block_values(self, held: Gpus) -> list[BlockValue]:
         """By position, for a buyer that holds so much."""
-        values: list[BlockValue] = []
-        for pool in range(self.pools):
-            by_step = [self._in_one_step(step, pool, held) for step in range(len(self.gpus))]
-            for position in range(pool * self.per_pool, (pool + 1) * self.per_pool):
-                steps = self._steps_of_block(position)
-                cost = max(self.book.windows[position].block_price, 1e-9) * len(steps)
-                value = BlockValue()
-                for step in steps:
-                    value.resale += by_step[step].resale / cost
-                    value.price_fall += by_step[step].price_fall / cost
-                    value.own_loss += by_step[step].own_loss / cost
-                values.append(value)
-        return values
+        return [value for pool in range(self.pools) for value in self._values_in_pool(pool, held)]
 
     def best_block(self, dealer: Dealer, appetite: Appetite) -> int:
         """The position of the block that clears its margin by most, or -1 if none does.
@@ -116,19 +153,21 @@ class Supply:
         view = self.outlook.view
         best = -1
         best_surplus = 0.0
-        for position, value in enumerate(self.block_values(dealer.held)):
-            window = self.book.windows[position]
-            cost = block_cost(view, self.book, window)
-            if self.for_sale[position] <= 0 or cost > dealer.dollars:
-                continue
-            pool = position // self.per_pool
-            gain = value.resale - appetite.restraint * value.own_loss
-            gain += value.price_fall * appetite.own_use[pool] / window.block_gpus
-            wait_hours = (window.first_tick - view.tick) * view.tick_hours
-            surplus = gain - appetite.margins[pool] - appetite.patience * wait_hours
-            if surplus > best_surplus:
-                best = position
-                best_surplus = surplus
+        for pool in range(self.pools):
+            values: list[BlockValue] = []
+            for step in range(self.per_pool):
+                position = pool * self.per_pool + step
+                window = self.book.windows[position]
+                if self.for_sale[position] <= 0 or block_cost(view, self.book, window) > dealer.dollars:
+                    continue
+                values = values or self._values_in_pool(pool, dealer.held)
+                gain = values[step].resale - appetite.restraint * values[step].own_loss
+                gain += values[step].price_fall * appetite.own_use[pool] / window.block_gpus
+                wait_hours = (window.first_tick - view.tick) * view.tick_hours
+                surplus = gain - appetite.margins[pool] - appetite.patience * wait_hours
+                if surplus > best_surplus:
+                    best = position
+                    best_surplus = surplus
         return best
 
     def sell(self, position: int, dealer: Dealer) -> None:
@@ -136,8 +175,11 @@ class Supply:
         window = self.book.windows[position]
         pool = position // self.per_pool
         dealer.dollars -= block_cost(self.outlook.view, self.book, window)
-        for step in self._steps_of_block(position):
-            self.gpus[step][pool] += window.block_gpus
+        first_step = position % self.per_pool
+        for step in range(first_step, self._end_step_of_block(first_step)):
+            gpus = list(self.scarcities[step].gpus)
+            gpus[pool] += window.block_gpus
+            self.scarcities[step] = self._scarcities_with(step, gpus)
             dealer.held[step][pool] += window.block_gpus
         for other in range(pool * self.per_pool, (pool + 1) * self.per_pool):
             if abs(other - position) < self.book.block_windows:

@@ -53,10 +53,11 @@ def workflows_of(view: View) -> dict[int, Workflow]:
     """The seat's unfinished workflows, by their numbers."""
     workflows: dict[int, Workflow] = {}
     stake = 1.0 + view.rules.miss_penalty
+    workflow = Workflow(-1)
     for job in view.jobs:
-        workflow = workflows.get(job.workflow)
-        if workflow is None:
-            workflow = workflows[job.workflow] = Workflow(job.workflow)
+        if job.workflow != workflow.number:  # a workflow's jobs usually lie together
+            workflow = workflows.get(job.workflow) or Workflow(job.workflow)
+            workflows[job.workflow] = workflow
         workflow.jobs += 1
         workflow.value += stake * job.value
         workflow.gpu_hours += job.gpus * job.remaining_s / HOUR_S
@@ -93,7 +94,7 @@ def usual_pool(view: View, job: JobView) -> int:
     """Where it is running, or else where it is fastest."""
     best = 0
     for index, pool in enumerate(view.pools):
-        if pool.name == job.pool:
+        if job.pool and pool.name == job.pool:
             return index
         if job.speeds[index] > job.speeds[best]:
             best = index

@@ -1,6 +1,7 @@
 """Fragmentation as Weng et al. define it (USENIX ATC 2023): free GPU capacity that a typical job cannot use."""
 
 import math
+from collections import Counter
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -23,9 +24,9 @@ class Fragmentation:
 
     def __init__(self, workload: list[Demand]) -> None:
         counts: dict[Shape, int] = {}
-        for demand in workload:
+        for demand, count in Counter(workload).items():  # like jobs share one Demand
             shape = _shape(demand)
-            counts[shape] = counts.get(shape, 0) + 1
+            counts[shape] = counts.get(shape, 0) + count
         self.typical: list[tuple[Demand, int]] = []
         self.covered = 0
         for shape, count in sorted(counts.items(), key=lambda item: -item[1]):

@@ -79,15 +79,22 @@ class Node:
 
     def fullest_gpus(self, demand: Demand) -> list[int]:
         """The GPUs that a demand that fits would leave with least to spare."""
-        roomy = [gpu for gpu in range(self.gpus) if self.free[gpu] >= demand.share]
-        if demand.share < MILLI:
-            roomy.sort(key=self.free.__getitem__)
-        return roomy if len(roomy) <= demand.count else roomy[: demand.count]
+        roomy: list[int] = []
+        for gpu, free in enumerate(self.free):
+            if free >= demand.share:
+                roomy.append(gpu)
+                if demand.share == MILLI and len(roomy) == demand.count:  # whole GPUs are all alike
+                    return roomy
+        roomy.sort(key=self.free.__getitem__)
+        return roomy[: demand.count]
 
     def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
         """Take (-1) or give back (+1)."""
         for gpu in gpus:
-            self.free[gpu] = self.free[gpu] + _signed(sign, demand.share)
+            before = self.free[gpu]
+            after = before + _signed(sign, demand.share)
+            self.free[gpu] = after
+            self.whole_free += int(after == MILLI) - int(before == MILLI)
         was_full = self.free_milli == 0
         self.free_milli += _signed(sign, demand.milli)
         if was_full and self.free_milli:
@@ -96,10 +103,10 @@ class Node:
             self.not_full.pop(bisect_left(self.not_full, self.position))
         self.free_cpu_milli += _signed(sign, demand.cpu_milli)
         self.free_ram_mib += _signed(sign, demand.ram_mib)
-        self.whole_free, self.largest_free = 0, 0
-        for free in self.free:
-            self.whole_free += 1 if free == MILLI else 0
-            self.largest_free = max(self.largest_free, free)
+        if self.whole_free:
+            self.largest_free = MILLI
+        else:
+            self.largest_free = max(self.free) if self.free_milli else 0
         self.stranded = -1.0
         if self.fgd_scores:
             self.fgd_scores.clear()

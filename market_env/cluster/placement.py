@@ -68,8 +68,11 @@ class Placer:
 
     def on_one_node(self, demand: Demand, rule: str, avoid: Node | None = None) -> Slot | None:
         """The rule's choice among the nodes that fit all of it, or None."""
-        nodes = [self.nodes[position] for position in self.not_full] if demand.milli else self.nodes
-        fitting = [node for node in nodes if node.fits(demand) and node is not avoid]
+        fitting: list[Node] = []
+        for position in self.not_full if demand.milli else list(range(len(self.nodes))):
+            node = self.nodes[position]
+            if not node.failed and node.fits(demand) and node is not avoid:
+                fitting.append(node)
         if not fitting:
             return None
         if rule == "random":

@@ -51,8 +51,8 @@ class Episode:
         self.views = [None] * len(gains)
         return gains
 
-    def itemise(self, index: int) -> dict[str, float]:
-        """A seat's dollars by kind since this was last called. An owner's take in its teams'."""
+    def itemise(self, index: int, scale: float = 1.0) -> dict[str, float]:
+        """A seat's dollars by kind since this was last called, times `scale`. An owner's take in its teams'."""
         seat = self.game.seats[index]
         before = self.itemised[index]
         items: dict[str, float] = {}
@@ -60,6 +60,6 @@ class Episode:
             for team in seat.teams:
                 total += team.account.by_kind[kind]
             if total != before[kind]:
-                items[KINDS[kind]] = (total - before[kind]) / MICROS
+                items[KINDS[kind]] = (total - before[kind]) / MICROS * scale
                 before[kind] = total
         return items

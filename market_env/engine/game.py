@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.clearing.exchange import Exchange
 from market_env.cluster.cluster import Cluster
+from market_env.core.collector import collector_paused
 from market_env.core.ledger import BANKRUPTCY, REQUEST_VALUE, Ledger
 from market_env.core.seat import Seat
 from market_env.engine.handlers import Parts, take_orders
@@ -58,7 +59,8 @@ class Game:
         self.services: list[Service | None] = []
         self.owners: list[BudgetOwner | None] = []
         try:
-            self.book = JobBook(scenario, seed, self.seats, self.ledger, serving_backend, redraws)
+            with collector_paused():
+                self.book = JobBook(scenario, seed, self.seats, self.ledger, serving_backend, redraws)
             self.exchange = Exchange(scenario, seed, self.seats, self.ledger, redraws)
         except InputError as error:
             raise InputError(f"{scenario.source}: {error}") from None

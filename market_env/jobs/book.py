@@ -31,6 +31,7 @@ class JobBook:
         redraws: Redraws = (),
     ) -> None:
         rules = scenario.job_rules
+        tick_s: float = scenario.tick_s
         self.ledger = ledger
         self.checkpoint_s = rules.checkpoint_s
         self.restart_s = rules.restart_s
@@ -38,16 +39,21 @@ class JobBook:
         owners = {seat.name: seat for seat in seats}
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
+        latest_of_size: dict[float, Job] = {}
+        listed_speeds: list[float] = []
         speeds: tuple[float, ...] = ()
         for plan in draw_jobs(scenario, seed, redraws):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools), backend)
-            job = Job(len(self.all), plan, owners[plan.seat])
-            speeds = job.speeds = speeds if speeds == job.speeds else job.speeds  # shared, they stay in the CPU's cache
+            job = Job(len(self.all), plan, owners[plan.seat], latest_of_size.get(plan.gpus))
+            latest_of_size[plan.gpus] = job
+            if plan.speeds is not listed_speeds:  # shared, they stay in the CPU's cache
+                listed_speeds, speeds = plan.speeds, tuple(plan.speeds)
+            job.speeds = speeds
             self.all.append(job)
-            self.arrivals.setdefault(first_tick(plan.arrival_s, scenario.tick_s), []).append(job)
+            self.arrivals.setdefault(first_tick(plan.arrival_s, tick_s), []).append(job)
         link(self.all)
-        self.by_name = {job.name: job for job in self.all}
+        self.by_name: dict[str, Job] = {}  # those that have arrived
         self.workflow_numbers: list[dict[int, int]] = [{} for _ in seats]  # by seat, in order of arrival
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
 
@@ -55,6 +61,7 @@ class JobBook:
         """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
         for job in self.arrivals.get(tick) or []:
             job.arrived = True
+            self.by_name[job.name] = job
             numbers = self.workflow_numbers[job.seat.index]
             job.workflow_number = numbers.setdefault(job.plan.workflow, len(numbers))
             if job.status == MISSED:
@@ -73,7 +80,7 @@ class JobBook:
     def own_job(self, seat: Seat, name: str, order: Order) -> Job | None:
         """The seat's unfinished job of that name. Otherwise the order is refused."""
         job = self.by_name.get(name)
-        if job is None or job.seat is not seat or not job.arrived or job.status >= COMPLETED:
+        if job is None or job.seat is not seat or job.status >= COMPLETED:
             seat.refuse(order, "unknown_name", f"you have no unfinished job {name!r}")
             return None
         return job

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.cluster.node import Slot, gang_demand
+from market_env.cluster.node import Demand, Slot, gang_demand
 from market_env.core.seat import Seat
 from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
@@ -28,15 +28,20 @@ NO_SLOTS: Final[list[Slot]] = []
 class Job(Progress):
     """One job in a game: its progress, its status, its nodes and its place in its workflow."""
 
-    def __init__(self, index: int, plan: JobPlan, seat: Seat) -> None:
+    def __init__(self, index: int, plan: JobPlan, seat: Seat, like: "Job | None" = None) -> None:
+        """`like` is an earlier job of the same size, with which it shares what it can, to spare the CPU's cache."""
         super().__init__(plan)
         self.index = index
         self.name = plan.name
         self.seat = seat
         self.kind = _kind_of(plan)
-        self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
+        self.demand: Demand
+        if like is not None and like.plan.cpus == plan.cpus and like.plan.ram_gb == plan.ram_gb:
+            self.demand = like.demand
+        else:
+            self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
         self.milli = self.demand.milli
-        self.speeds = tuple(plan.speeds)
+        self.speeds: tuple[float, ...] = ()  # the book sets it
         self.best_speed = 0.0
         for speed in plan.speeds:
             self.best_speed = max(self.best_speed, speed)

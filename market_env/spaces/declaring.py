@@ -137,10 +137,8 @@ class RoleSpaces:
     def decide(self, draft: Draft, positions: list[int]) -> list[Order]:
         """The orders for a position in each head. Raises InputError if one is outside the space."""
         self._check_length(draft.view, len(positions))
-        for index, size in enumerate(self.sizes):
-            if not 0 <= positions[index] < size:
-                name = self.heads[index].name
-                raise InputError(f"action[{index}] ({name}) must be from 0 to {size - 1}, got {positions[index]}")
+        self.check_positions(positions)
+        draft.has_acted = True
         if draft.view.bankrupt:
             return []
         if self.continuous:
@@ -150,9 +148,17 @@ class RoleSpaces:
     def decide_values(self, draft: Draft, values: list[float]) -> list[Order]:
         """The orders for a value from -1 to 1 in each head. Any values past the last head are padding."""
         self._check_length(draft.view, min(len(values), len(self.sizes)))
+        draft.has_acted = True
         if draft.view.bankrupt:
             return []
         return self._orders_of_values(draft, values[: len(self.sizes)])
+
+    def check_positions(self, positions: list[int]) -> None:
+        """Raises InputError if one is outside its head's choices."""
+        for index, size in enumerate(self.sizes):
+            if not 0 <= positions[index] < size:
+                name = self.heads[index].name
+                raise InputError(f"action[{index}] ({name}) must be from 0 to {size - 1}, got {positions[index]}")
 
     def _check_length(self, view: View, length: int) -> None:
         if length != len(self.sizes):

@@ -1,5 +1,7 @@
 """What the parts of one seat's spaces share in one tick."""
 
+from mypy_extensions import mypyc_attr
+
 from market_env.bidding.blocks import has_the_turn
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.supply import BlockValue, Supply
@@ -8,6 +10,7 @@ from market_env.orders import Order
 from market_env.views.market import JobView, View
 
 
+@mypyc_attr(acyclic=True)
 class Draft:
     """A view, what has been worked out from it, and the orders that the parts have given so far.
 
@@ -17,6 +20,7 @@ class Draft:
     def __init__(self, view: View) -> None:
         self.view = view
         self.orders: list[Order] = []
+        self.has_acted = False
         # What earlier parts leave for later ones. First, bids for each class of job, over its value per GPU-hour.
         self.running_multiple = 1.0
         self.urgent_multiple = 1.0
@@ -32,6 +36,7 @@ class Draft:
         self._outlook: Outlook | None = None
         self._bids: list[JobBid] | None = None
         self._blocked: list[JobView] | None = None
+        self._supply: Supply | None = None
         self._block_values: list[BlockValue] = []
         self._has_the_turn: bool | None = None
 
@@ -63,10 +68,16 @@ class Draft:
             self._has_the_turn = self.view.forwards is not None and has_the_turn(self.view)
         return self._has_the_turn
 
+    @property
+    def supply(self) -> Supply:
+        """The GPUs and the prices of the open windows. There must be a forward book."""
+        if self._supply is None:
+            assert self.view.forwards is not None
+            self._supply = Supply(self.outlook, self.view.forwards)
+        return self._supply
+
     def block_values(self) -> list[BlockValue]:
         """What one more block would be worth, for each open window."""
-        book = self.view.forwards
-        if book is not None and not self._block_values:
-            supply = Supply(self.outlook, book)
-            self._block_values = supply.block_values(supply.holdings())
+        if self.view.forwards is not None and not self._block_values:
+            self._block_values = self.supply.block_values(self.supply.holdings())
         return self._block_values

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding.blocks import quote_ticks, unquoted_gpus, window_price
+from market_env.bidding.blocks import quote_ticks, unquoted_gpus
 from market_env.bidding.forwards import block_cost
 from market_env.orders import Order, buy_block, buy_forward, cancel_forward, sell_forward
 from market_env.spaces.declaring import Features, flag, log_ratio
@@ -39,6 +39,11 @@ def _book(view: View) -> ForwardView:
     return view.forwards
 
 
+def _expected_price(draft: Draft, slot: int) -> float:
+    supply = draft.supply
+    return supply.price(slot % supply.per_pool, slot // supply.per_pool)
+
+
 @mypyc_attr(serializable=True)
 class Windows(SlotPart):
     """By pool, and then by time."""
@@ -61,10 +66,11 @@ class Windows(SlotPart):
         cost = block_cost(view, book, window)
         affordable = min(window.nodes_for_sale, int(view.budget / max(cost, 1e-9)))
         best_net = -1.0
-        for other, other_value in zip(book.windows, values):
-            if other.pool == window.pool and other.nodes_for_sale and block_cost(view, book, other) <= view.budget:
-                best_net = max(best_net, other_value.resale - other_value.own_loss)
-        expected = window_price(draft.outlook, book, window)
+        per_pool = draft.supply.per_pool
+        for other in range(slot - slot % per_pool, slot - slot % per_pool + per_pool):
+            if book.windows[other].nodes_for_sale and block_cost(view, book, book.windows[other]) <= view.budget:
+                best_net = max(best_net, values[other].resale - values[other].own_loss)
+        expected = _expected_price(draft, slot)
         unquoted = unquoted_gpus(book, slot)
         quoted = any(resting.window == window.window and resting.pool == window.pool for resting in book.resting)
         block_gpus = max(window.block_gpus, 8)
@@ -118,7 +124,7 @@ class Windows(SlotPart):
                 if resting.window == window.window and resting.pool == window.pool:
                     orders.append(cancel_forward(resting.id))
         elif trade:
-            price = settings[3] * window_price(draft.outlook, book, window)
+            price = settings[3] * _expected_price(draft, slot)
             unquoted = unquoted_gpus(book, slot)
             if trade == BUY:
                 orders.append(
@@ -149,7 +155,7 @@ class Windows(SlotPart):
                 settings[1:] = [
                     float(BUY),
                     order.gpus / GPUS_TO_BUY,
-                    order.price / window_price(draft.outlook, book, window),
+                    order.price / _expected_price(draft, slot),
                 ]
             elif (
                 isinstance(order, sell_forward)
@@ -161,6 +167,6 @@ class Windows(SlotPart):
                     settings[1:] = [
                         float(SELL),
                         order.gpus / unquoted,
-                        order.price / window_price(draft.outlook, book, window),
+                        order.price / _expected_price(draft, slot),
                     ]
         return settings

@@ -1,0 +1,119 @@
+"""The inner loop of every environment: from views to observations, from actions to orders, and a tick's infos."""
+
+from typing import Any, Final
+
+from librt.strings import BytesWriter, write_f32_le, write_f64_le
+
+from market_env.core.ledger import KINDS
+from market_env.engine.episode import Episode
+from market_env.orders import Order
+from market_env.spaces.declaring import Features, RoleSpaces
+from market_env.spaces.draft import Draft
+from market_env.spaces.parts.jobs import Jobs, jobs_part
+from scenarios.units import MICROS
+
+INFO_KEYS: Final[tuple[str, ...]] = (*KINDS, "own_reward")
+
+
+class Learners:
+    """The seats of one episode that are agents. An agent is its place in `positions`.
+
+    It keeps what it worked out for an observation until the action comes.
+    """
+
+    def __init__(self, episode: Episode, positions: list[int], spaces: list[RoleSpaces], reward_scale: float) -> None:
+        self.episode = episode
+        self.positions = positions
+        self.spaces = spaces
+        self.reward_scale = reward_scale
+        self.per_micro = reward_scale / MICROS
+        self.jobs_parts: list[Jobs | None] = [jobs_part(role_spaces) for role_spaces in spaces]
+        self.drafts: list[Draft | None] = [None] * len(positions)
+        self.slotted_jobs: list[list[str]] = [[] for _ in positions]  # in the tick that was played last
+        for position in positions:
+            episode.game.seats[position].notes_job_dollars = True
+
+    def __reduce__(self) -> Any:
+        return Learners, (self.episode, self.positions, self.spaces, self.reward_scale)
+
+    def draft(self, agent: int) -> Draft:
+        """Of this tick, with no orders in it yet."""
+        draft = self.drafts[agent]
+        if draft is None or draft.has_acted or draft.view.tick != self.episode.game.tick:
+            draft = self.drafts[agent] = Draft(self.episode.view(self.positions[agent]))
+        return draft
+
+    def encode(self, agent: int) -> bytes:
+        """Its observation, as little-endian float32."""
+        features = Features()
+        self.spaces[agent].observe(features, self.draft(agent))
+        return features.buffer.getvalue()
+
+    def observe(self, by_agent: list[Features]) -> None:
+        """Add each agent's observation to its buffer."""
+        for agent, features in enumerate(by_agent):
+            self.spaces[agent].observe(features, self.draft(agent))
+
+    def orders(self, batches: list[Any], row: int) -> list[list[Order]]:
+        """For one row of each agent's batch of actions, which is a list of lists, or None for no orders."""
+        orders: list[list[Order]] = []
+        for agent, role_spaces in enumerate(self.spaces):
+            if batches[agent] is None:
+                orders.append([])
+            elif role_spaces.continuous:
+                orders.append(role_spaces.decide_values(self.draft(agent), batches[agent][row]))
+            else:
+                orders.append(role_spaces.decide(self.draft(agent), batches[agent][row]))
+        return orders
+
+    def note_slots(self) -> None:
+        """Call it before a tick is played, so that `slot_rewards` knows which job was in which slot."""
+        for agent, part in enumerate(self.jobs_parts):
+            if part is not None:
+                draft = self.drafts[agent]
+                if draft is None or draft.view.tick != self.episode.game.tick:
+                    draft = self.draft(agent)
+                self.slotted_jobs[agent] = part.names(draft)
+
+    def own_rewards(self, gains: list[int]) -> list[float]:
+        """By agent, from every seat's gain in micro-dollars."""
+        return [gains[position] * self.per_micro for position in self.positions]
+
+    def info(self, agent: int, gains: list[int]) -> dict[str, float]:
+        """Those of INFO_KEYS that are not 0. Call it once after each tick."""
+        position = self.positions[agent]
+        info = self.episode.itemise(position, self.reward_scale)
+        own_reward = gains[position] * self.per_micro
+        for team in self.episode.game.seats[position].teams:
+            if team.index in self.positions:
+                own_reward -= gains[team.index] * self.per_micro
+        info["own_reward"] = own_reward
+        return info
+
+    def job_rewards(self, agent: int) -> dict[str, float]:
+        """By job, its share of the agent's last reward."""
+        shares: dict[str, float] = {}
+        for job, _, earned, paid in self.episode.game.seats[self.positions[agent]].job_dollars:
+            shares[job] = shares.get(job, 0.0) + (earned - paid) * self.per_micro
+        return shares
+
+    def slot_rewards(self, agent: int) -> bytes:
+        """Those shares by slot, as little-endian float32. Empty for spaces that have no slots for jobs."""
+        part = self.jobs_parts[agent]
+        if part is None:
+            return b""
+        buffer = BytesWriter()
+        shares = self.job_rewards(agent)
+        jobs = self.slotted_jobs[agent]
+        for slot in range(part.slots):
+            write_f32_le(buffer, shares.get(jobs[slot], 0.0) if slot < len(jobs) else 0.0)
+        return buffer.getvalue()
+
+    def info_rows(self, gains: list[int]) -> bytes:
+        """Each agent's `info`, in the order of INFO_KEYS, as little-endian float64."""
+        buffer = BytesWriter()
+        for agent in range(len(self.positions)):
+            info = self.info(agent, gains)
+            for key in INFO_KEYS:
+                write_f64_le(buffer, info.get(key, 0.0))
+        return buffer.getvalue()
