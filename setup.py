@@ -27,7 +27,7 @@ ENGINE_FOLDERS = (
     "bidding",
     "spaces",
 )
-INTERPRETED = ("resolving", "probing", "supported", "layout")  # they run once, or are all NumPy
+INTERPRETED = ("resolving", "probing", "supported", "layout", "extra")  # they run once, or are all NumPy
 WORKLOADS = ("units", "randomness", "traffic", "workload")
 
 

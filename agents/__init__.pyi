@@ -7,6 +7,7 @@ from .cluster_study.comparison.compare import compare
 from .cluster_study.twin.capacity import capacity
 from .cluster_study.twin.fit import fit
 from .environments import env, parallel_env
+from .games.measures import collusion_index, exploitability, references
 from .learning.datasets import write_dataset
 from .learning.train import train
 from .match import Match, play
@@ -16,7 +17,27 @@ from .tournament.holding import run_tournament
 from .vector import vector_env
 
 __all__ = [
-    "Match", "Strategy", "as_strategy", "benchmark", "capacity", "compare", "env", "equilibrium", "evaluate", "explain",
-    "fit", "parallel_env", "play", "run_tournament", "sweep", "train", "tunable", "vector_env", "what_if",
+    "Match",
+    "Strategy",
+    "as_strategy",
+    "benchmark",
+    "capacity",
+    "collusion_index",
+    "compare",
+    "env",
+    "equilibrium",
+    "evaluate",
+    "explain",
+    "exploitability",
+    "fit",
+    "parallel_env",
+    "play",
+    "references",
+    "run_tournament",
+    "sweep",
+    "train",
+    "tunable",
+    "vector_env",
+    "what_if",
     "write_dataset",
-]  # fmt: skip
+]

@@ -25,7 +25,7 @@ from scenarios.files import write_atomically
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
-READ_WHOLE_VIEWS = ("best_constant", "hedger", "portfolio_manager", "pretrained", "random")
+READ_WHOLE_VIEWS = ("best_constant", "expert", "hedger", "portfolio_manager", "pretrained", "random")
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class _AmongScripts(MarketBase):
         loaded = [load(given, overrides) for given in listed_scenarios(scenario)]
         if isinstance(learners, str):
             learners = [learners]
-        self._learning = list(learners or list(loaded[0].seats)[:1])
+        self._learning = list(learners or loaded[0].learning_seats)
+        if not learners:
+            self._learning = [seat for seat in self._learning if seat not in (rivals or {})] or self._learning
         self._rivals = {seat: population(given) for seat, given in (rivals or {}).items()}
         for world in loaded:
             check_seats(world, self._learning, self._rivals)
@@ -125,7 +127,7 @@ class env(_AmongScripts, MarketEnv, AECEnv):  # type: ignore[misc]
 
     Args:
         scenario: A bundled name, a YAML file or a Scenario. With a list, each episode's seed draws one.
-        learners: Their seats; by default the first.
+        learners: Their seats; by default the scenario's `learners`, or else its first seat.
         rivals: By seat, a strategy in place of the scenario's. A list is a population, from which each episode's seed
             draws.
         seeds: A reset without a seed takes the next of these. One with a seed picks the place to go on from, and a copy

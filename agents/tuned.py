@@ -20,9 +20,11 @@ def tuned_params(strategy: str, role: str, tuning: str) -> dict[str, float]:
     """Those of the nearest tuning that the strategy has."""
     known = tuned().get(strategy, {}).get(role, {})
     mechanism, _, spaces = tuning.partition("/")
+    if spaces.startswith("compact"):  # those games are played in the flagship's world
+        spaces = "full"
     # A script that was never tuned for the flagship does best with what it has for the other open market.
     like_spaces = "open" if spaces == "full" else spaces
-    for nearest in (tuning, f"uniform/{spaces}", f"uniform/{like_spaces}", mechanism, "uniform"):
+    for nearest in (f"{mechanism}/{spaces}", f"uniform/{spaces}", f"uniform/{like_spaces}", mechanism, "uniform"):
         if nearest in known:
             return known[nearest]
     return {}

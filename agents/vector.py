@@ -36,10 +36,10 @@ class _Batch:
         self.info_rows: list[bytes] = []
         self.slot_rewards: list[list[bytes]] = []
 
-    def add(self, learners: Learners, gains: list[int] | None = None) -> None:
+    def add(self, learners: Learners, gains: list[int] | None, rewards: list[float]) -> None:
         """The next copy. Without gains it has just been reset, or was left alone."""
         learners.observe(self.features)
-        self.rewards.append([0.0] * len(self.agents) if gains is None else learners.own_rewards(gains))
+        self.rewards.append(rewards)
         if not self.gives_infos:
             return
         slot_rewards = [learners.slot_rewards(agent) for agent in range(len(self.agents))]
@@ -152,9 +152,9 @@ class vector_env:
             self.matches = [match for match, _ in begun]
             self.learners = [learners for _, learners in begun]
             for learners in self.learners:
-                batch.add(learners)
+                batch.add(learners, None, [0.0] * len(self.agents))
         self._observations = batch.observations()
-        return dict(self._observations), batch.infos(mask)
+        return dict(self._observations), self._infos(batch, mask)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySeat, BySeat, BySeat, BySeat, dict[str, BySeat]]:
         """Play a tick of every episode. A seat left out of the actions gives no orders."""
@@ -170,7 +170,8 @@ class vector_env:
             by_agent = [self._checked(seat, actions.get(seat)) for seat in self.agents]
             for index in range(self.num_envs):
                 gains = self._step_copy(index, by_agent)
-                batch.add(self.learners[index], gains)
+                rewards = [0.0] * len(self.agents) if gains is None else self.copies[index].rewards_of(gains)
+                batch.add(self.learners[index], gains, rewards)
             del by_agent  # before the collector would count its lists
         self._observations = batch.observations()
         ended = np.array([match.done for match in self.matches])
@@ -179,8 +180,15 @@ class vector_env:
             dict(zip(self.agents, np.array(batch.rewards).T)),
             {seat: ended.copy() for seat in self.agents},
             {seat: np.zeros(self.num_envs, bool) for seat in self.agents},
-            batch.infos(np.ones(self.num_envs, bool)),
+            self._infos(batch, np.ones(self.num_envs, bool)),
         )
+
+    def _infos(self, batch: _Batch, mask: NDArray[np.bool_]) -> dict[str, BySeat]:
+        infos = batch.infos(mask)
+        if self.gives_infos:
+            for seat in self.copies[0].choosers:
+                infos[seat] |= {"action_mask": self.action_masks(seat).astype(np.int8), "_action_mask": mask.copy()}
+        return infos
 
     def _step_copy(self, index: int, actions: list[Any]) -> list[int] | None:
         """Every seat's gain in micro-dollars, or None if the copy was reset."""
@@ -199,6 +207,8 @@ class vector_env:
             return None
         role_spaces = self.spaces.of(role_of(seat))
         actions = np.asarray(given)
+        if role_spaces.is_one_choice and actions.ndim == 1:
+            actions = actions[:, None]
         shape = self.num_envs, len(role_spaces.heads)
         if role_spaces.continuous:
             if actions.shape != shape or actions.dtype.kind not in "fiu" or not np.isfinite(actions).all():

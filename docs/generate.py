@@ -79,7 +79,9 @@ def views_and_orders():
     for order in classes(orders):
         given = inspect.signature(order).parameters.values()
         arguments = ", ".join(p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in given)
-        role = {"FinOpsOrder": "finops", "OperatorOrder": "operator"}.get(order.__base__.__name__, "bidders")
+        role = {"FinOpsOrder": "finops", "OperatorOrder": "operator", "HouseOrder": "house"}.get(
+            order.__base__.__name__, "bidders"
+        )
         rows.append((f"`{order.__name__}({arguments})`", role, order.__doc__.splitlines()[0]))
     parts += [table(["order", "for", "what it does"], rows), "## Views"]
     for view in sorted(

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box, Dict, Space
+from gymnasium.spaces import Box, Dict, Discrete, Space
 from gymnasium.utils.seeding import np_random
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
@@ -18,8 +18,10 @@ from market_env.core.ledger import KINDS
 from market_env.engine.episode import Episode
 from market_env.engine.game import ENV_VERSION, Game
 from market_env.orders import Order, checked
+from market_env.rewards import RewardLike, check_reward, shared_dollars
 from market_env.serving.backend import Backend
 from market_env.spaces.declaring import LIMIT, Spaces
+from market_env.spaces.extra import Fields, with_extra_fields
 from market_env.spaces.gym import (
     Observation,
     action_space,
@@ -47,7 +49,8 @@ NO_REWARDS = dict.fromkeys(INFO_KEYS, 0.0)
 class Info(dict[str, Any]):
     """A tick's reward by kind of money, with the same flat keys from the reset on. All are in the reward's unit.
 
-    That is dollars times `reward_scale`, so the kinds add up to the reward. `info["breakdown"]` leaves out the zeros.
+    That is dollars times `reward_scale`, so the kinds add up to the seat's own reward.
+    `info["breakdown"]` leaves out the zeros.
     `own_reward` is the reward less that of any of the seat's teams that are agents too, so it sums without doubling.
     """
 
@@ -87,6 +90,8 @@ class MarketBase:
         dict_observations: bool = False,
         render_mode: str | None = None,
         spaces: str | Spaces | None = None,
+        reward: RewardLike | None = None,
+        extra_fields: Fields | None = None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
@@ -103,6 +108,9 @@ class MarketBase:
         for world in reversed(self.scenarios):
             self._enter(world)
         self.spaces = spaces_named(spaces or self.scenario.spaces)
+        if extra_fields:
+            self.spaces = with_extra_fields(self.spaces, extra_fields)
+        self._reward = None if reward is None else check_reward(reward)
         self._role_spaces = {name: self.spaces.of(role_of(name)) for name in self._seats}
         self._shared_size, self._shared_heads = shared_sizes(self.spaces) if shared_spaces else (0, 0)
         self._dict_observations = dict_observations
@@ -118,6 +126,7 @@ class MarketBase:
         self._jobs_parts = {
             name: part for name, role_spaces in self._role_spaces.items() if (part := jobs_part(role_spaces))
         }
+        self.choosers = [name for name, space in self.action_spaces.items() if isinstance(space, Discrete)]
         self._rng = np_random()[0]
         self._history: list[tuple[float, list[float]]] = []  # price and holdings, for pictures
 
@@ -127,8 +136,13 @@ class MarketBase:
         own_space = observation_space(role, self.spaces)
         if not self._dict_observations:
             return own_space
-        mask_space = Box(0, 1, mask_fields(role, self.spaces).shape, np.float32)
-        return Dict({"observation": own_space, "mask": mask_space, "state": self.state_space})
+        key, dtype = self._mask_form(role)
+        mask_space = Box(0, 1, mask_fields(role, self.spaces).shape, dtype)
+        return Dict({"observation": own_space, key: mask_space, "state": self.state_space})
+
+    def _mask_form(self, role: str) -> tuple[str, Any]:
+        """Libraries hand an `action_mask` to the space's `sample`, which takes a flat array only for a `Discrete`."""
+        return ("action_mask", np.int8) if self.spaces.of(role).is_one_choice else ("mask", np.float32)
 
     def _enter(self, scenario: Scenario) -> None:
         """Make it the one that is played. Raises unless it has the agents' seats."""
@@ -203,11 +217,15 @@ class MarketBase:
         observation = as_array(self._learners.encode(self._numbers[agent]), self._shared_size)
         if not self._dict_observations:
             return observation
-        mask = action_mask(role_of(agent), self.spaces, observation).astype(np.float32)
-        return {"observation": observation, "mask": mask, "state": self.state()}
+        key, dtype = self._mask_form(role_of(agent))
+        mask = action_mask(role_of(agent), self.spaces, observation).astype(dtype)
+        return {"observation": observation, key: mask, "state": self.state()}
 
     def action_mask(self, agent: str) -> NDArray[np.bool_]:
         """What that seat can do in this tick. See `market_env.action_mask`."""
+        fields = mask_fields(role_of(agent), self.spaces)
+        if fields.max() < 0:
+            return fields < 0
         return action_mask(role_of(agent), self.spaces, as_array(self._learners.encode(self._numbers[agent])))
 
     def state(self) -> Observation:
@@ -233,7 +251,20 @@ class MarketBase:
         infos: dict[str, dict[str, Any]] = {name: Info(NO_REWARDS) for name in self._seats}
         for name, part in self._jobs_parts.items():
             infos[name]["job_rewards"] = np.zeros(part.slots, np.float32)
+        return self._with_masks(infos)
+
+    def _with_masks(self, infos: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for name in self.choosers:
+            infos[name]["action_mask"] = self.action_mask(name).astype(np.int8)
         return infos
+
+    def rewards_of(self, gains: list[int]) -> list[float]:
+        """By agent, from every seat's gain in the tick that has just been played, in micro-dollars."""
+        reward = self._reward or self.scenario.reward
+        if reward == "own":
+            return self._learners.own_rewards(gains)
+        scale = self.scenario.reward_scale
+        return [dollars * scale for dollars in shared_dollars(reward, self._episode.game, gains, self._seats)]
 
     def _play_tick(self, orders: list[list[Order]]) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
         """From each agent's checked orders, in turn order, to the rewards and the infos."""
@@ -250,7 +281,7 @@ class MarketBase:
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in game.seats]
             self._history.append((game.pools[0].price, held))
-        return dict(zip(self._seats, learners.own_rewards(gains))), infos
+        return dict(zip(self._seats, self.rewards_of(gains))), self._with_masks(infos)
 
     def render(self) -> Any:
         """Text under `ansi`, a picture under `rgb_array`, and otherwise None."""
@@ -288,6 +319,9 @@ class MarketEnv(MarketBase, AECEnv):  # type: ignore[misc]
         dict_observations: Puts the action's `mask` and the global `state` beside each `observation`.
         render_mode: "ansi" or "rgb_array".
         spaces: In place of the first scenario's.
+        reward: In place of the scenario's: "own", "team", "welfare", or `function(dollars, agent)`, which is given the
+            tick's dollars by seat and under "welfare". `reward_scale` multiplies the result.
+        extra_fields: By name, a function from a view to a number, which is added to the end of every observation.
 
     Raises:
         InputError: For a bad scenario, or options that do not go together.

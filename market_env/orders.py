@@ -94,6 +94,10 @@ class OperatorOrder(Order):
     """Open to the operator. `node=None` means every node."""
 
 
+class HouseOrder(Order):
+    """Open to the house alone."""
+
+
 @mypyc_attr(acyclic=True)
 class bid_for_capacity(MarketOrder):
     """One step of a bid. With `job` it is all or nothing, and winning runs that job. Duration 1 is spot.
@@ -540,9 +544,25 @@ class set_placement(OperatorOrder):
         self.rule: Final = _choice("placement rule", rule, PLACEMENT_RULES)
 
 
+class set_reserve(HouseOrder):
+    """Set the lowest spot price, from the next tick on. The term reserve is never below it.
+
+    Args:
+        price: Dollars per GPU-hour.
+        pool: The GPU type; by default all, each at its `price_factor` times the price.
+
+    Raises:
+        InputError: If an argument is of the wrong type or out of range.
+    """
+
+    def __init__(self, price: Any, pool: Any = None) -> None:
+        self.price: Final = _number("price", price)
+        self.pool: Final = _text_or_none("pool", pool)
+
+
 ORDER_KINDS: Final[dict[Any, str]] = {
     kind: kind.__name__
-    for base in (MarketOrder, Order, FinOpsOrder, OperatorOrder)
+    for base in (MarketOrder, Order, FinOpsOrder, OperatorOrder, HouseOrder)
     for kind in base.__subclasses__()
     if not kind.__subclasses__()
 }

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from scenarios.counting import with_counted_seats
 from scenarios.errors import InputError, unknown
 from scenarios.parsing import read_yaml, validate
 from scenarios.schema.scenario import Scenario
@@ -62,6 +63,7 @@ def build(fields: dict[str, Any], source: str, overrides: Mapping[str, Any] | No
             fields = _with(fields, key.split("."), value)
         except (ValueError, IndexError):
             raise InputError(f"{source}: {key}: there is no such item in the list") from None
+    fields = with_counted_seats(fields, source)
     scenario = validate(Scenario, _read_named_files(fields, Path()), source)
     scenario._source = source
     return scenario
@@ -88,7 +90,10 @@ def read_fields(scenario: str | Path, folder: Path = Path(), depth: int = 0) -> 
     base = str(fields.pop("extends"))
     if fields.get("version") == 1:
         base = NAMES_IN_VERSION_1.get(base, base)
-    merged: dict[str, Any] = _merged(read_fields(base, path.parent, depth + 1), fields)
+    inherited = read_fields(base, path.parent, depth + 1)
+    if base == "open_market":  # a file that extends the flagship wants its world, and says for itself who learns
+        del inherited["learners"]
+    merged: dict[str, Any] = _merged(inherited, fields)
     return merged
 
 

@@ -85,7 +85,27 @@ def draw_jobs(scenario: Scenario, seed: int, redraws: Redraws = ()) -> list[JobP
         for index, arrivals in enumerate(seat.arrivals):
             if arrivals.gpus > 0:
                 _Stream(scenario, arrivals, name, index, seed).add_to(plans, load, scenario.tick_s, later)
+        if seat.tick_value is not None:
+            _add_tick_jobs(plans, scenario, name, seat.tick_value, seed, later)
     return plans
+
+
+def _add_tick_jobs(
+    plans: list[JobPlan], scenario: Scenario, seat: str, dollars: tuple[float, float], seed: int, redraws: Redraws
+) -> None:
+    """Unit demand with independent private values, as in auction theory."""
+    name = f"tick_value/{seat}"
+    rng = stream(seed, name)
+    tick_s: float = scenario.tick_s
+    speeds = [1.0] * len(scenario.pools)
+    for tick in range(scenario.ticks):
+        redraw(rng, name, redraws, tick)
+        plan = JobPlan(f"{seat}.{tick}", seat, 1.0, tick_s, len(plans))
+        plan.arrival_s = tick * tick_s
+        plan.deadline_s = (tick + 1) * tick_s
+        plan.value = uniform(rng, dollars[0], dollars[1])
+        plan.speeds = speeds
+        plans.append(plan)
 
 
 def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:

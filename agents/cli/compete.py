@@ -9,7 +9,9 @@ from agents.cli import common
 from agents.cli.terminal import command, echo
 
 role = click.option(
-    "--role", type=click.Choice(["tenant", "broker", "finops", "operator"]), help="[default: tenant, if it suits]"
+    "--role",
+    type=click.Choice(["tenant", "broker", "finops", "operator", "house"]),
+    help="[default: tenant, if it suits]",
 )
 time_limit = click.option(
     "--time-limit",

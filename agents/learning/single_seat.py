@@ -10,15 +10,16 @@ from gymnasium.vector import SyncVectorEnv
 
 from agents.environments import parallel_env
 from agents.match import Seating
-from market_env.environments import Scenarios
+from market_env.environments import Scenarios, listed_scenarios
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.gym import Observation
+from scenarios.loading import load
 
 ID = "GpuMarket-v1"
 
 
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
-    """`seat` defaults to the scenario's first. The other arguments are those of `agents.parallel_env`."""
+    """`seat` defaults to the scenario's first learner. The other arguments are those of `agents.parallel_env`."""
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012
 
@@ -31,6 +32,7 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         spaces: str | Spaces | None = None,
         **options: Any,
     ) -> None:
+        seat = seat or load(listed_scenarios(scenario)[0], overrides).learning_seats[0]
         self.parallel = parallel_env(scenario, seat, rivals, overrides=overrides, spaces=spaces, **options)
         (self.seat,) = self.parallel.possible_agents
         self.scenario = self.parallel.scenario

@@ -12,12 +12,14 @@ GOALS = {
     "broker": "what you get for GPUs that you sell on, less what you paid for them",
     "finops": "what your teams and your LLM traffic deliver, less all their spend and penalties",
     "operator": "fees for the work that your nodes do, less energy, upkeep and penalties for slow or failed nodes",
+    "house": "the rent that the others pay, less what you pay for the cluster",
 }
 EXAMPLES = {
     "tenant": {"type": "bid_for_capacity", "gpus": 4, "price": 2.5, "job": "JOB"},
     "broker": {"type": "bid_for_capacity", "gpus": 4, "price": 2.5, "duration": 4},
     "finops": {"type": "change_seats", "tool": "TOOL", "seats": -10},
     "operator": {"type": "set_cooling", "level": 2, "node": 0},
+    "house": {"type": "set_reserve", "price": 1.5},
 }
 # The tables that a seat may meet although its first view lacks them, by an order that goes with each.
 LATER = {
@@ -42,7 +44,7 @@ def _rules(view: View) -> list[str]:
             "A job needs all its GPUs at once, and pays only on completion. If it is stopped it loses some work. "
             f"If it is late it is lost, with all that depend on it, and costs {rules.miss_penalty:.0%} of its value."
         )
-    if view.role in ("operator", "finops") or view.service:
+    if view.role in ("operator", "finops", "house") or view.service:
         lines.append("Settings stay until you change them.")
     return lines
 

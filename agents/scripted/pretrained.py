@@ -17,9 +17,11 @@ class Pretrained:
     A scenario on other spaces gets smaller networks that were trained on those.
     """
 
+    roles = ("tenant", "broker", "finops", "operator")
+
     def act(self, view: View) -> list[Order]:
         spaces = view.rules.spaces
-        if spaces.startswith("full"):
+        if spaces.startswith(("full", "compact")):
             return _policy("pretrained_full").act(view)
         is_flat_tenant = view.role == "tenant" and spaces != "open"
         return _policy("pretrained" if is_flat_tenant else "pretrained_open").act(view)

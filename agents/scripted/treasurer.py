@@ -2,17 +2,11 @@ from dataclasses import dataclass
 
 from agents.strategy import tunable
 from market_env.bidding import blocks, finops, shaded
-from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
-from market_env.bidding.outside import with_cloud_replicas
 from market_env.bidding.supply import Appetite
-from market_env.orders import Order, configure_service
+from market_env.orders import Order
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView
-
-CUSHION = 0.02  # of the budget, that routing leaves unspent
-FIRM_BID = 20.0  # losing the GPUs under routed traffic means a breach
-SWAP_PREMIUM = 1.4
 
 
 @dataclass
@@ -47,27 +41,20 @@ class Treasurer:
         outlook = Outlook(view)
         kept = self.keep * books.remaining
         allowances = finops.top_up_allowances(view, books, self._allowances(view, books), kept)
-        orders = allowances + finops.cut_idle_seats(books) + self._make_or_buy(view, books, outlook)
+        orders = (
+            allowances
+            + finops.cut_idle_seats(books)
+            + finops.make_or_buy(outlook, books, self.threshold, self.headroom)
+        )
         if view.forwards is not None:
-            orders += blocks.guard_swaps(outlook, SWAP_PREMIUM) + self._buy_blocks(view, books, outlook, kept)
+            orders += blocks.guard_swaps(outlook) + self._buy_blocks(view, books, outlook, kept)
         return shaded(view, orders)
-
-    def _make_or_buy(self, view: View, books: FinOpsView, outlook: Outlook) -> list[Order]:
-        """Self-host while GPUs cost less than the paid tiers, with the cloud behind them."""
-        service = view.service
-        price = outlook.near[pool_index(view, service.pool) if service else 0]
-        share = 1.0 if price < self.threshold * finops.break_even_price(view, books, self.headroom) else 0.0
-        orders = finops.route_within_budget(view, books, share, CUSHION)
-        if service is not None and service.settings.quantization_tier == "FP16":
-            orders.append(configure_service(batch_cap=256, quantization_tier="INT8"))
-        return orders + with_cloud_replicas(view, finops.host(view, books, share, self.headroom, FIRM_BID), FIRM_BID)
 
     def _buy_blocks(self, view: View, books: FinOpsView, outlook: Outlook, kept: float) -> list[Order]:
         if view.tick == 0 and any(seat.role == "broker" for seat in view.seats):
             return []  # the brokers book their day now, and buying blind beside them would flood the market
         margins = [self.margin] + [self.slow_margin] * (len(view.pools) - 1)
-        use = [sum(team.gpus_by_pool[pool] for team in books.teams) for pool in range(len(view.pools))]
-        appetite = Appetite(margins, self.patience, self.restraint, use)
+        appetite = Appetite(margins, self.patience, self.restraint, finops.teams_gpus(view, books))
         return blocks.buy_best_blocks(outlook, appetite, view.budget - kept)
 
     def _allowances(self, view: View, books: FinOpsView) -> list[float]:

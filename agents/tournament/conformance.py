@@ -34,6 +34,7 @@ TRIALS = {
         ("baseline", "operator_0", "uniform", "the usual game"),
         ("gpu_cpu_allocation", "operator_0", "quota", "unlike nodes"),
     ],
+    "house": [("reserve_price", "house_0", "uniform", "the usual game")],
 }
 
 

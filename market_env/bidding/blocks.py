@@ -1,11 +1,15 @@
 """Steps for dealing in wholesale blocks: when to buy one, and how to sell it on."""
 
+from typing import Final
+
 from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.supply import Appetite, Dealer, Supply
-from market_env.orders import Order, buy_block, return_to_spot, sell_forward, set_swap_floor
+from market_env.orders import Order, buy_block, return_to_spot, set_swap_floor
 from market_env.views.ahead import ForwardView, WindowView
 from market_env.views.market import View
+
+SWAP_PREMIUM: Final = 1.4
 
 
 def window_price(outlook: Outlook, book: ForwardView, window: WindowView) -> float:
@@ -49,7 +53,7 @@ def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> lis
     orders: list[Order] = []
     if book is None or not book.windows:
         return orders
-    supply = Supply(outlook, book)
+    supply = Supply(outlook, book, as_seller=True)
     names = dealers_in_turn(view)
     dealers: list[Dealer] = []
     while True:
@@ -98,19 +102,6 @@ def quote_ticks(view: View) -> int:
     return max(int(1.0 / view.tick_hours), 1)
 
 
-def quote_forward(outlook: Outlook, premium: float) -> list[Order]:
-    """Offer what the seat holds in each coming window, at `premium` times the spot price that it expects."""
-    book = outlook.view.forwards
-    orders: list[Order] = []
-    if book is not None:
-        for position, window in enumerate(book.windows):
-            gpus = unquoted_gpus(book, position) if book.positions[position] else 0
-            if gpus > 0:
-                price = premium * window_price(outlook, book, window)
-                orders.append(sell_forward(window.window, gpus, price, window.pool, quote_ticks(outlook.view)))
-    return orders
-
-
 def highest_price(outlook: Outlook) -> float:
     """The highest price that any pool has now, or can expect in the next hours. A swap's floor covers all pools."""
     highest = 0.0
@@ -119,6 +110,6 @@ def highest_price(outlook: Outlook) -> float:
     return highest
 
 
-def guard_swaps(outlook: Outlook, premium: float) -> list[Order]:
+def guard_swaps(outlook: Outlook, premium: float = SWAP_PREMIUM) -> list[Order]:
     """Keep the floor for swaps above what the GPUs would fetch, so that nobody buys them at a stale price."""
     return [set_swap_floor(premium * highest_price(outlook))]

@@ -1,14 +1,29 @@
 """Plans that finops scripts and learners' actions both use: seat cuts, routing and hosting."""
 
+from typing import Final
+
 from market_env.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
 from market_env.bidding.forwards import lift_asks, pool_index
+from market_env.bidding.outlook import Outlook
+from market_env.bidding.outside import with_cloud_replicas
 from market_env.core.sorting import descending
 from market_env.finops.catalogue import CONGESTION
-from market_env.orders import Order, change_seats, cover_teams, return_to_spot, route_traffic, set_allowance
+from market_env.orders import (
+    Order,
+    change_seats,
+    configure_service,
+    cover_teams,
+    return_to_spot,
+    route_traffic,
+    set_allowance,
+)
 from market_env.views.market import View
 from market_env.views.roles import FinOpsView, TeamView, TierView
 from scenarios.schema.finops import SELF_HOSTED
 from scenarios.units import HOUR_S, WEEK_S
+
+CUSHION: Final = 0.02  # of the budget, that routing leaves unspent
+FIRM_BID: Final = 20.0  # losing the GPUs under routed traffic means a breach
 
 
 def cut_idle_seats(finops: FinOpsView) -> list[Order]:
@@ -152,6 +167,23 @@ def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
         return 0.0
     best_paid = max([tier.value - tier.price for tier in paid_tiers(finops)])
     return rate * HOUR_S * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
+
+
+def make_or_buy(outlook: Outlook, finops: FinOpsView, threshold: float, headroom: float) -> list[Order]:
+    """Self-host while GPUs cost under `threshold` times the break-even price, with the cloud behind them."""
+    view = outlook.view
+    service = view.service
+    price = outlook.near[0 if service is None else pool_index(view, service.pool)]
+    share = 1.0 if price < threshold * break_even_price(view, finops, headroom) else 0.0
+    orders = route_within_budget(view, finops, share, CUSHION)
+    if service is not None and service.settings.quantization_tier == "FP16":
+        orders.append(configure_service(batch_cap=256, quantization_tier="INT8"))
+    return orders + with_cloud_replicas(view, host(view, finops, share, headroom, FIRM_BID), FIRM_BID)
+
+
+def teams_gpus(view: View, finops: FinOpsView) -> list[float]:
+    """By pool, what the teams held in the last tick."""
+    return [sum([team.gpus_by_pool[pool] for team in finops.teams], 0.0) for pool in range(len(view.pools))]
 
 
 def reserve_for_teams(view: View, finops: FinOpsView, share: float, limits: list[float]) -> list[Order]:

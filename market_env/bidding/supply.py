@@ -1,15 +1,18 @@
 """The GPUs that each coming window will have, and what one more wholesale block would be worth."""
 
+import math
 from typing import Final
 
 from librt.vecs import append, vec
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.forwards import block_cost
-from market_env.bidding.outlook import Outlook
+from market_env.bidding.outlook import ELASTICITY, Outlook
 from market_env.views.ahead import ForwardView
 
 NO_POOL: Final = -1
+REFERENCE_OVER_BLOCK_PRICE: Final = 1.5  # the term reserve's, in the market that `Outlook` was fitted to
+LOWEST_PAYMENTS: Final = 0.5  # over the usual price. Where winners pay unlike prices, returned GPUs get these
 Gpus = list[list[float]]  # by step, which counts windows from the first open one, and then by pool
 
 
@@ -74,9 +77,13 @@ def _block_gpus(outlook: Outlook, pool: int) -> int:
 
 
 class Supply:
-    """It runs to the end of a block from the last open window. A position is a place in `book.windows`."""
+    """It runs to the end of a block from the last open window. A position is a place in `book.windows`.
 
-    def __init__(self, outlook: Outlook, book: ForwardView) -> None:
+    `as_seller` counts what a returned GPU fetches, and not the auction's price. See `_fetched`.
+    """
+
+    def __init__(self, outlook: Outlook, book: ForwardView, as_seller: bool = False) -> None:
+        self.as_seller = as_seller
         self.outlook = outlook
         self.book = book
         self.pools = len(outlook.view.pools)
@@ -92,7 +99,18 @@ class Supply:
             self.scarcities.append(self._scarcities_with(step, outlook.gpus_at(tick)))
             shape, surprise_kept = outlook.shape(tick), outlook.surprise_kept(tick)
             for pool in range(self.pools):
-                self.usual_prices = append(self.usual_prices, outlook.usual_price(pool, shape, surprise_kept))
+                self.usual_prices = append(self.usual_prices, self._usual_price(pool, shape, surprise_kept))
+
+    def _usual_price(self, pool: int, shape: float, surprise_kept: float) -> float:
+        """A seller goes by the block price and not the reserves, which change nothing that tenants would pay."""
+        outlook = self.outlook
+        if not self.as_seller:
+            return outlook.usual_price(pool, shape, surprise_kept)
+        scale = self.book.windows[pool * self.per_pool].block_price * REFERENCE_OVER_BLOCK_PRICE
+        scale /= outlook.references[pool]
+        is_held_up = outlook.view.pools[pool].price <= outlook.floor(pool) and outlook.surprises[pool] > 0.0
+        trusts_surprise = abs(scale - 1.0) < 0.01 and not is_held_up
+        return scale * outlook.usual_price(pool, shape, surprise_kept if trusts_surprise else 0.0)
 
     def _scarcities_with(self, step: int, gpus: list[float]) -> Scarcities:
         if step and self.scarcities[step - 1].gpus == gpus:
@@ -110,7 +128,26 @@ class Supply:
     def price(self, step: int, pool: int, grown_pool: int = NO_POOL) -> float:
         """To expect in the middle of a window, with one more block in `grown_pool`."""
         usual = self.usual_prices[step * self.pools + pool]
-        return max(usual * self.scarcities[step].of(pool, grown_pool), self.outlook.floor(pool))
+        price = usual * self.scarcities[step].of(pool, grown_pool)
+        return self._fetched(price, step, pool) if self.as_seller else max(price, self.outlook.floor(pool))
+
+    def _fetched(self, price: float, step: int, pool: int) -> float:
+        """What a returned GPU earns on average, if demand alone would set this price.
+
+        A reserve is no buyer: under it, some GPUs go unsold, and the house's own sell first.
+        """
+        outlook = self.outlook
+        if outlook.view.rules.acts_as == "posted_price":
+            price = min(price, outlook.view.pools[pool].price)
+        elif outlook.view.rules.acts_as != "uniform":
+            price *= LOWEST_PAYMENTS
+        floor = outlook.floor(pool)
+        if price >= floor:
+            return price
+        gpus = self.scarcities[step].gpus[pool]
+        wanted_gpus = gpus * math.pow(price / floor, 1.0 / ELASTICITY)
+        house_gpus = outlook.house_gpus[pool]
+        return floor * max(wanted_gpus - house_gpus, 0.0) / max(gpus - house_gpus, 1.0)
 
     def _end_step_of_block(self, first_step: int) -> int:
         return min(first_step + self.book.block_windows, len(self.scarcities))

@@ -20,6 +20,7 @@ from market_env.orders import (
     post_offer,
     propose_swap,
     return_to_spot,
+    set_reserve,
     set_swap_floor,
 )
 from scenarios.randomness import Redraws, series
@@ -99,6 +100,18 @@ class Exchange:
             seat.refuse(order, "below_reserve", "the price is below the reserve")
         else:
             (self.bids if order.duration == 1 else self.term_bids).append(Bid(seat, order, pool, step))
+
+    def set_reserve(self, seat: Seat, order: set_reserve) -> None:
+        """It holds from the next tick, so that bidders see it before they bid."""
+        if not self.priced:
+            seat.refuse(order, "unavailable", f"{self.mechanism_name} has no prices")
+        elif order.pool is None:
+            for each in self.pools:
+                each.house_reserve = order.price * each.price_factor
+        else:
+            pool = find_pool(self.pools, order.pool, seat, order)
+            if pool is not None:
+                pool.house_reserve = order.price
 
     def clear(self, lottery: list[Seat], tick: int) -> None:
         """Clear the orders taken in this tick, which leaves each seat's holdings set."""

@@ -23,6 +23,7 @@ ROLES: Final[dict[str, Role]] = {
         Role("broker", "trading profit", bids=True, has_bills=False),
         Role("finops", "what its teams and traffic deliver, less all spend and penalties", bids=True, has_bills=True),
         Role("operator", "a fee for work delivered, less energy, upkeep and penalties", bids=False, has_bills=True),
+        Role("house", "rent, less what it pays for the cluster", bids=False, has_bills=False),
     )
 }
 

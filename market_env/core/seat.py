@@ -47,6 +47,7 @@ class Seat:
         self.swap_floor = float(spec.swap_floor)
         self.bankrupt = False
         self.teams: list[Seat] = []
+        self.organisation = index  # the position of its owner, or its own
         self.holdings = [Holding() for _ in range(pools)]
         self.events: list[str] = []
         self.refusals: list[str] = []

@@ -55,6 +55,9 @@ class Game:
             Seat(index, name, spec, len(scenario.pools)) for index, (name, spec) in enumerate(scenario.seats.items())
         ]
         self.by_name = {seat.name: seat for seat in self.seats}
+        self.house_is_seated = "house_0" in self.by_name
+        if self.house_is_seated:
+            self.ledger.house = self.by_name["house_0"].account
         self.lottery = Lottery(seed, len(self.seats), redraws)
         self.services: list[Service | None] = []
         self.owners: list[BudgetOwner | None] = []
@@ -88,6 +91,8 @@ class Game:
         self.parts = Parts(self.exchange, self.scheduler, self.cloud, self.owners)
         self.shocks = draw_shocks(scenario, seed, redraws)
         self.statements = [0] * len(self.seats)
+        self.welfare = 0  # micro-dollars so far
+        self.welfare_gain = 0  # and in the last tick
         self.measured_ticks = min(scenario.measured_ticks or self.ticks, self.ticks)
         self.price_sum = 0.0  # over the measured ticks, weighted by pool size
         self.busy_milli_s = 0.0
@@ -112,6 +117,8 @@ class Game:
         self.services.append(service)
         if organisation is not None:
             seat.teams = [self.by_name[team] for team in organisation.teams]
+            for team in seat.teams:
+                team.organisation = seat.index
         self.owners.append(
             None
             if organisation is None
@@ -171,6 +178,8 @@ class Game:
             self._open_tick()
         for seat in self.seats:
             self.book.tidy(seat)
+        self.welfare_gain = -self.ledger.outside.balance - self.welfare
+        self.welfare += self.welfare_gain
         before = self.statements
         self.statements = [seat.statement() for seat in self.seats]
         return [now - then for now, then in zip(self.statements, before)]
@@ -210,6 +219,8 @@ class Game:
 
     def _is_broke(self, seat: Seat, owner: BudgetOwner | None) -> bool:
         """Bidders cannot overspend, so they fail only by losing more than they had. The others have bills."""
+        if seat.account is self.ledger.house:
+            return False
         if seat.has_bills:
             return (seat.account.spent if owner is None else owner.spent()) > seat.budget
         return seat.stake + seat.account.balance < 0
@@ -224,6 +235,8 @@ class Game:
 
     def _open_tick(self) -> None:
         self.ledger.tick = self.tick
+        for pool in self.pools:
+            pool.open_tick(self.tick)
         self.book.arrive(self.tick, self.tick * self.tick_s)
         if self.exchange.forwards is not None:
             self.exchange.forwards.open_tick(self.tick)

@@ -18,6 +18,7 @@ from scenarios.errors import InputError
 BIDDERS: Final[tuple[str, ...]] = tuple([name for name, role in ROLES.items() if role.bids])
 FINOPS: Final[tuple[str, ...]] = ("finops",)
 OPERATOR: Final[tuple[str, ...]] = ("operator",)
+HOUSE: Final[tuple[str, ...]] = ("house",)
 
 
 MOST_OF_A_KIND: Final = 100  # of the orders that search leases, in a tick, so that no seat can stall the engine
@@ -171,4 +172,5 @@ HANDLERS: Final[dict[Any, Handler]] = {
     o.set_cooling: Handler(OPERATOR, lambda parts, seat, order: parts.cluster.cool(seat, order)),
     o.migrate_load: Handler(OPERATOR, lambda parts, seat, order: parts.cluster.migrate(seat, order)),
     o.set_placement: Handler(OPERATOR, lambda parts, seat, order: parts.cluster.place_by(order)),
+    o.set_reserve: Handler(HOUSE, lambda parts, seat, order: parts.exchange.set_reserve(seat, order)),
 }

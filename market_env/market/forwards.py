@@ -39,6 +39,7 @@ class Window:
         self.resting: list[Resting] = []  # oldest first
         self.contracts: list[Lease] = []  # signed when the window opens
         self.positions: dict[int, int] = {}  # GPUs bought less sold, by seat
+        self.bought_back: dict[int, int] = {}  # likewise for what it bought once it had sold, and cannot sell again
         self.blocks_sold = 0
         self.price = 0.0  # of its last trade
         self.traded_gpus = 0  # in the last tick
@@ -51,7 +52,7 @@ class Window:
 
     def unoffered_gpus(self, seat: Seat) -> int:
         """What it may still sell."""
-        gpus = self.positions.get(seat.index, 0)
+        gpus = self.positions.get(seat.index, 0) - self.bought_back.get(seat.index, 0)
         for resting in self.resting:
             gpus -= resting.gpus if resting.seat is seat and not resting.buys else 0
         return gpus
@@ -84,6 +85,9 @@ class Window:
         self._move(buyer, gpus)
         if seller is not None:
             self._move(seller, -gpus)
+            self.bought_back.setdefault(seller.index, 0)
+            if buyer.index in self.bought_back:
+                self.bought_back[buyer.index] += gpus
         self.revision += 1
 
     def _move(self, seat: Seat, gpus: int) -> None:
@@ -191,13 +195,17 @@ class ForwardBook:
         """Rest an order that the seat can pay for or deliver, and that could not trade with one of its own."""
         window = self._named(seat, order, order.window, order.pool)
         buys = isinstance(order, buy_forward)
-        if window is None:
+        if window is None or not window.pool.allows_deal(seat, order, order.price):
             return
-        opposite = [resting.price for resting in window.resting if resting.seat is seat and resting.buys != buys]
+        opposite = [
+            resting.price
+            for resting in window.resting
+            if resting.seat.organisation == seat.organisation and resting.buys != buys
+        ]
         if seat.resting >= MOST_RESTING:
             seat.refuse(order, "over_limit", f"a seat has at most {MOST_RESTING} resting orders")
         elif opposite and (order.price >= min(opposite) if buys else order.price <= max(opposite)):
-            seat.refuse(order, "self_trade", "you cannot trade with yourself; cancel your other order first")
+            seat.refuse(order, "self_trade", "you cannot trade with yourself or your organisation; cancel that order")
         elif buys and window.cost(order.price, order.gpus) > seat.available():
             seat.refuse(order, "over_budget", f"it could cost more than your ${seat.available() / MICROS:,.2f}")
         elif not buys and order.gpus > window.unoffered_gpus(seat):

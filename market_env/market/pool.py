@@ -13,6 +13,8 @@ from scenarios.schema.scenario import Market
 from scenarios.units import HOUR_S, MILLI, rent_micros
 
 RECENT_TICKS: Final = 8
+DEAL_CAP_MULTIPLE: Final = 4.0  # of the term reserve. The cap ignores the spot price, which two seats could rig
+LEAST_DEAL_CAP: Final = 10.0
 MOST_LEASES: Final = 256  # that a seat holds at once, so that no seat can stall the engine
 
 
@@ -29,6 +31,7 @@ class Lease:
         self.price = price
         self.end_tick = end_tick
         self.job = job
+        self.bought_back = False  # its holder had GPUs out on sublet when it began, so it cannot be sublet again
 
 
 @mypyc_attr(serializable=True)
@@ -63,6 +66,10 @@ class Pool:
         self.leased_milli = 0  # from the house
         self.reserves = [price * factor for price in reserves]
         self.term_reserves = [max(spot, term) * factor for spot, term in zip(reserves, term_reserves)]
+        self.least_term_reserves = [price * factor for price in term_reserves]  # whatever the house does
+        self.house_reserve = -1.0  # takes the place of the scenario's, once the house has set one
+        self.deal_cap = float(market.deal_cap or max(DEAL_CAP_MULTIPLE * max(term_reserves + reserves), LEAST_DEAL_CAP))
+        self.deal_cap *= factor
         self.posted_price = market.posted_price * factor
         self.price = self.reserves[0]
         self.term_price = self.term_reserves[0]
@@ -75,6 +82,18 @@ class Pool:
         self.shares: tuple[float, ...] = ()  # each seat's quota
         self.node_room: tuple[int, ...] = ()  # thousandths free on each node; the cluster writes it
         self.node_sizes: tuple[int, ...] = ()  # likewise for their sizes
+
+    def open_tick(self, tick: int) -> None:
+        """Put the house's reserve in force."""
+        if self.house_reserve >= 0.0:
+            self.reserves[tick] = self.house_reserve
+            self.term_reserves[tick] = max(self.house_reserve, self.least_term_reserves[tick])
+
+    def allows_deal(self, seat: Seat, order: Order, price: float) -> bool:
+        """Whether seats may trade at this price. Otherwise the order is refused."""
+        if price > self.deal_cap:
+            seat.refuse(order, "over_limit", f"a deal between seats in {self.name} is at most ${self.deal_cap:.2f}")
+        return price <= self.deal_cap
 
     def term_supply(self) -> int:
         """What the house may still lease out."""
@@ -96,6 +115,8 @@ class Pool:
 
     def sign(self, lease: Lease, tick: int) -> None:
         """Start a lease in this tick, and commit all its rent from the holder's budget."""
+        if lease.landlord is not None:
+            lease.bought_back = any(other.landlord is lease.holder for other in self.leases)
         self.leases.append(lease)
         lease.holder.leases += 1
         lease.holder.committed += self.rent(lease.price, lease.milli) * (lease.end_tick - tick)
@@ -108,14 +129,18 @@ class Pool:
         else:
             lease.landlord.holdings[self.index].term -= milli
 
-    def held_throughout(self, seat: Seat, first_tick: int, end_tick: int) -> int:
-        """The least that a seat holds in any tick from `first_tick` to before `end_tick`."""
+    def sellable(self, seat: Seat, first_tick: int, end_tick: int) -> int:
+        """The least that a seat holds in any tick from `first_tick` to before `end_tick`, and has not bought back.
+
+        Otherwise two seats could pass one GPU to and fro, and move any sum of money.
+        """
         if seat.bankrupt:
             return 0
         held = 0
         endings: dict[int, int] = {}
         for lease in self.leases:
-            if (lease.holder is seat or lease.landlord is seat) and lease.end_tick > first_tick:
+            counts = lease.landlord is seat or (lease.holder is seat and not lease.bought_back)
+            if counts and lease.end_tick > first_tick:
                 milli = lease.milli if lease.holder is seat else -lease.milli
                 held += milli
                 if lease.end_tick < end_tick:

@@ -36,11 +36,11 @@ class Resale:
     def post(self, seller: Seat, order: post_offer, tick: int) -> None:
         """A seat can offer only what it holds throughout and has not already offered."""
         pool = find_pool(self.pools, order.pool, seller, order)
-        if pool is None:
+        if pool is None or not pool.allows_deal(seller, order, order.price):
             return
         milli = to_milli(order.gpus)
         end_tick = min(tick + 1 + order.duration, self.ticks)
-        spare = pool.held_throughout(seller, tick + 1, end_tick)
+        spare = pool.sellable(seller, tick + 1, end_tick)
         offered_milli = [offer.milli for offer in self.offers.values() if offer.seller is seller and offer.pool is pool]
         spare -= sum(offered_milli)
         if len(offered_milli) >= MOST_LEASES:
@@ -87,14 +87,14 @@ class Resale:
             return
         pool = find_pool(self.pools, order.pool, proposer, order)
         give_pool = find_pool(self.pools, order.give_pool, proposer, order)
-        if pool is None or give_pool is None:
+        if pool is None or give_pool is None or not pool.allows_deal(proposer, order, order.price):
             return
         end_tick = min(tick + order.duration, self.ticks)
         give_milli = to_milli(order.give_gpus)
         lease = Lease(
             holder=proposer, landlord=holder, milli=to_milli(order.gpus), price=order.price, end_tick=end_tick, job=None
         )
-        if give_milli and (give_pool is pool or give_milli > give_pool.held_throughout(proposer, tick, end_tick)):
+        if give_milli and (give_pool is pool or give_milli > give_pool.sellable(proposer, tick, end_tick)):
             proposer.refuse(order, "not_held", "you can give only GPUs that you hold, of another pool")
         elif self._can_sublet(order, pool, lease, holder, tick):
             # GPUs given are valued at their reserve, which the proposer cannot push up.
@@ -115,10 +115,14 @@ class Resale:
         buyer = lease.holder
         if seller is buyer:
             buyer.refuse(order, "self_trade", "you cannot trade with yourself")
+        elif seller.organisation == buyer.organisation:
+            buyer.refuse(order, "self_trade", "you cannot trade within your organisation")
         elif buyer.leases >= MOST_LEASES:
             buyer.refuse(order, "over_limit", f"a seat holds at most {MOST_LEASES} leases")
-        elif lease.milli > pool.held_throughout(seller, tick, lease.end_tick):
-            buyer.refuse(order, "not_held", f"{seller.name} does not hold those GPUs for that long")
+        elif lease.milli > pool.sellable(seller, tick, lease.end_tick):
+            buyer.refuse(
+                order, "not_held", f"{seller.name} does not hold those GPUs for that long, or bought them back"
+            )
         elif pool.rent(lease.price, lease.milli) * (lease.end_tick - tick) > buyer.available():
             buyer.refuse(order, "over_budget", f"it costs more than your ${buyer.available() / MICROS:,.2f}")
         else:

@@ -15,7 +15,7 @@ def market_figures(game: Game) -> dict[str, float]:
     return {
         "welfare": -game.ledger.outside.balance / MICROS,
         "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / MICROS,
-        "house": game.ledger.house.balance / MICROS,
+        "house": 0.0 if game.house_is_seated else game.ledger.house.balance / MICROS,  # or it would count twice
         "mean_price": game.price_sum / capacity,
         "utilization": game.busy_milli_s / (max(capacity - game.absent_milli, 1) * game.tick_s),
     }

@@ -68,6 +68,7 @@ class Head:
         default: The position that a plain script would pick.
         gate: The name of an observation field that is 0 unless the head can change anything. The mask reads it.
         continuous: One such head makes the whole action a `Box`.
+        alone: If it is the only head, the action is a `Discrete`: one number, and not a row of one.
     """
 
     def __init__(
@@ -78,7 +79,9 @@ class Head:
         default: int,
         gate: str = "",
         continuous: bool = False,
+        alone: bool = False,
     ) -> None:
+        self.alone = alone
         self.gate = gate
         self.name = name
         self.meaning = meaning
@@ -129,6 +132,7 @@ class RoleSpaces:
         self.slot_fields = slot_fields
         self.edges = edges
         self.continuous = any(head.continuous for head in heads)
+        self.is_one_choice = len(heads) == 1 and heads[0].alone and not self.continuous
 
     def observe(self, features: Features, draft: Draft) -> None:
         """Put the whole observation."""

@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from typing import Any, Final, TypeAlias
 
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from numpy.typing import NDArray
 
 from market_env.core.roles import role_named
@@ -37,6 +37,7 @@ def _view_with_every_part(role: str) -> View:
             "broker_0": {},
             "finops_0": {"organisation": {"self_hosted": {}, "teams": ["tenant_0", "tenant_1"]}},
             "operator_0": {},
+            "house_0": {},
         },
         "jobs": [{"name": slot, "gpus": 1, "duration_s": 1} for slot in range(4 * SLOTS)],
     })  # fmt: skip
@@ -84,11 +85,13 @@ def observation_space(role: str, spaces: str | Spaces = "flat") -> Box:
     return Box(-LIMIT, LIMIT, (len(observation_fields(role, spaces)),), np.float32)
 
 
-def action_space(role: str, spaces: str | Spaces = "flat") -> Box | MultiDiscrete:
+def action_space(role: str, spaces: str | Spaces = "flat") -> "Box | Discrete[Any] | MultiDiscrete":
     """A number from -1 to 1 for each dial, or a position for each head."""
     role_spaces = spaces_named(spaces).of(role)
     if role_spaces.continuous:
         return Box(-1.0, 1.0, (len(role_spaces.heads),), np.float32)
+    if role_spaces.is_one_choice:
+        return Discrete(role_spaces.sizes[0])
     return MultiDiscrete(role_spaces.sizes)
 
 
@@ -100,6 +103,8 @@ def shared_sizes(spaces: Spaces) -> tuple[int, int]:
 
 def orders_of(role_spaces: RoleSpaces, draft: Draft, action: Any, shared_heads: int = 0) -> list[Order]:
     """The orders of an action of these spaces, or of the shared Box of so many heads. Raises for any other."""
+    if role_spaces.is_one_choice and not shared_heads and np.ndim(action) == 0:
+        action = [action]
     if not (shared_heads or role_spaces.continuous):
         return role_spaces.decide(draft, action_list(action))
     array = np.asarray(action)

@@ -4,19 +4,22 @@ from typing import Final
 
 from market_env.spaces.assembling import Part, from_parts
 from market_env.spaces.declaring import RoleSpaces, Spaces
-from market_env.spaces.parts import books
+from market_env.spaces.parts import books, plans
 from market_env.spaces.parts.ahead import Ahead
+from market_env.spaces.parts.auction import HouseRent, ListedBid, ReservePrice, SealedBid
 from market_env.spaces.parts.blocks import Blocks
 from market_env.spaces.parts.clock import Clock
 from market_env.spaces.parts.cloud import Cloud, CloudBehindService
 from market_env.spaces.parts.dealing import Dealing
 from market_env.spaces.parts.desk import Desk
+from market_env.spaces.parts.forecasts import Backlog, Forecasts, Weather
 from market_env.spaces.parts.hedge import Hedge
 from market_env.spaces.parts.job_classes import JobClasses
 from market_env.spaces.parts.job_graph import JobGraph
 from market_env.spaces.parts.job_slots import JobSlots
 from market_env.spaces.parts.jobs import JobEdges, Jobs
 from market_env.spaces.parts.market import Market
+from market_env.spaces.parts.menu import Menu
 from market_env.spaces.parts.node_groups import NodeGroups
 from market_env.spaces.parts.nodes import Nodes
 from market_env.spaces.parts.organisation import Organisation, OrganisationState
@@ -57,6 +60,7 @@ FLAT: Final = Spaces(
         "broker": from_parts([*_COMMON, Term(), Resale()]),
         "finops": from_parts([*_OWNER, Service()]),
         "operator": from_parts([Clock(), NodeGroups()]),
+        "house": from_parts([*_COMMON, HouseRent(False)]),
     },
 )
 OPEN: Final = Spaces(
@@ -67,6 +71,7 @@ OPEN: Final = Spaces(
         "broker": from_parts([*_COMMON, Ahead(), Blocks(), Dealing()]),
         "finops": from_parts([*_OWNER, CloudBehindService(), Service(), Ahead(), Blocks(), Reserve(), Teams()]),
         "operator": from_parts([Clock(), Nodes()]),
+        "house": from_parts([*_COMMON, HouseRent(False)]),
     },
 )
 GRAPH: Final = FLAT.replacing("graph", 1, {"tenant": from_parts([*_TENANT, JobGraph()])})
@@ -84,13 +89,45 @@ def _full(name: str, continuous: bool) -> Spaces:
         "broker": from_parts([*bidder, *dealing]),
         "finops": from_parts([*bidder, ServiceState(), *owning, serving, *dealing]),
         "operator": from_parts([Clock(), Site(continuous), Machines(continuous)]),
+        "house": from_parts([*_COMMON, HouseRent(continuous)]),
     }
     return Spaces(name, 1, by_role)
 
 
 FULL: Final = _full("full", True)
 FULL_DISCRETE: Final = _full("full_discrete", False)
-BUNDLED: Final = {spaces.name: spaces for spaces in [FLAT, OPEN, GRAPH, OPEN_GRAPH, FULL, FULL_DISCRETE]}
+
+
+def _compact(name: str, continuous: bool) -> Spaces:
+    bidder: list[Part] = [Clock(), Prospects(), Forecasts()]
+    three, five = [-0.6, 0.0, 0.6], [-0.8, -0.4, 0.0, 0.4, 0.8]
+
+    def acting(plan: plans.Plan, menu: list[list[float]]) -> Part:
+        return plan if continuous else Menu(plan, menu)
+
+    by_role = {
+        "tenant": from_parts([*bidder, Backlog(), acting(plans.TenantPlan(), [five, three, three])]),
+        "broker": from_parts([*bidder, acting(plans.BrokerPlan(), [three, five])]),
+        "finops": from_parts([*bidder, OrganisationState(), acting(plans.OwnerPlan(), [five, three, three])]),
+        "operator": from_parts([Clock(), Weather(), acting(plans.OperatorPlan(), [three, three])]),
+        "house": from_parts([Clock(), Forecasts(), HouseRent(continuous, alone=True)]),
+    }
+    return Spaces(name, 1, by_role)
+
+
+COMPACT: Final = _compact("compact", True)
+COMPACT_DISCRETE: Final = _compact("compact_discrete", False)
+AUCTION: Final = Spaces("auction", 1, {"tenant": from_parts([SealedBid()]), "house": from_parts([ReservePrice()])})
+AUCTION_DISCRETE: Final = Spaces(
+    "auction_discrete", 1, {"tenant": from_parts([ListedBid()]), "house": from_parts([HouseRent(False, alone=True)])}
+)
+BUNDLED: Final = {
+    spaces.name: spaces
+    for spaces in [
+        *(FLAT, OPEN, GRAPH, OPEN_GRAPH, FULL, FULL_DISCRETE),
+        *(COMPACT, COMPACT_DISCRETE, AUCTION, AUCTION_DISCRETE),
+    ]
+}
 SPACES: Final[dict[str, Spaces]] = dict(BUNDLED)  # and those that users register
 
 

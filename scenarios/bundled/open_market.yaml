@@ -3,6 +3,7 @@ description: The flagship, where nine labs that are alike meet teams, a service,
 tick_s: 900
 ticks: 96
 spaces: full
+learners: [tenant_0, broker_0, finops_0, operator_0]
 nodes:
   # The cluster's own GPUs meet about a third of the demand, so whoever brings in more of them matters.
   - {gpu: H100, count: 5}

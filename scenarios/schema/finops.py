@@ -58,7 +58,7 @@ class Event(Model):
 class Organisation(Model):
     """What a finops seat answers for. Its fiscal period is the episode."""
 
-    teams: tuple[str, ...] = Field((), max_length=2, description="Tenant seats; their budgets are allowances")
+    teams: tuple[str, ...] = Field((), description="Tenant seats; their budgets are allowances")
     weekly_overhead: Amount = Field(1200.0, description="Dollars")
     tools: Map[str, Tool] = Field(default_factory=ReadOnly, description="By name")
     tiers: Map[str, Tier] = Field(default_factory=ReadOnly, description="By name")

@@ -18,6 +18,7 @@ from scenarios.schema.base import (
     MAX_SEATS,
     MAX_TICKS,
     Amount,
+    AmountRange,
     Count,
     Map,
     Model,
@@ -35,7 +36,8 @@ from scenarios.schema.serving import Hosting, Service
 from scenarios.schema.site import Site
 from scenarios.units import WEEK_S
 
-ROLES = ("tenant", "broker", "finops", "operator")
+ROLES = ("tenant", "broker", "finops", "operator", "house")
+Reward = Literal["own", "team", "welfare"]
 
 
 def role_of(seat: str) -> str:
@@ -53,6 +55,9 @@ class Market(Model):
     term_share: Share = Field(0.25, description="Share of a pool that may be under term leases")
     term_max_ticks: Count = Field(16, description="Longest term lease")
     posted_price: Amount = Field(2.0, description="The price under `posted_price`; never below the reserve")
+    deal_cap: Positive | None = Field(
+        None, description="Highest price between seats; by default 4 times the term reserve, and at least 10"
+    )
     inspection_fee: Amount = Field(0.5, description="Dollars for `inspect_market`")
     forwards: Forwards | None = Field(None, description="A forward book")
     usage_half_life_s: Positive = Field(WEEK_S, description="How fast `fair_share` forgets")
@@ -67,7 +72,7 @@ class Shift(Model):
 
 
 class Seat(Model):
-    """One player. Its name gives its role: `tenant_0`, `broker_1`, `finops_0`, `operator_0`."""
+    """One player. Its name gives its role: `tenant_0`, `broker_1`, `finops_0`, `operator_0`, `house_0`."""
 
     label: str = Field("", description="A name for reports, such as the team's")
     budget: Amount = Field(1e9, description="Dollars it may spend in the episode")
@@ -79,6 +84,9 @@ class Seat(Model):
     notice_s: Amount = Field(0.0, description="How far ahead it sees shocks, and its own and its teams' work")
     scheduling: SchedulingRule = Field("priority", description="Orders its jobs on untagged GPUs")
     arrivals: tuple[Arrivals, ...] = Field((), description="Tenants: streams of drawn workflows")
+    tick_value: AmountRange | None = Field(
+        None, description="Tenants: a job of one GPU in every tick, worth a uniform draw of so many dollars"
+    )
     service: Service | None = Field(None, description="Tenants: an LLM service")
     organisation: Organisation | None = Field(None, description="Finops: what it answers for")
 
@@ -99,6 +107,10 @@ class Scenario(Model):
     measured_ticks: Count | None = Field(None, description="Price and utilisation leave out later ticks")
     reward_scale: Positive = Field(1.0, description="Reward per dollar in the environments")
     spaces: str = Field("flat", description="The observations and actions that the environments offer by default")
+    learners: tuple[str, ...] = Field(
+        (), description="The agents of `agents.env`, as seats, roles or labels; by default the first seat"
+    )
+    reward: Reward = Field("own", description="Whose dollars an agent's reward is in the environments")
     nodes: tuple[NodeGroup, ...] = Field((NodeGroup(),), min_length=1, description="The cluster")
     facility: Facility = Field(Facility(), description="Weather, power and failures")
     market: Market = Field(Market(), description="The auctions")
@@ -146,6 +158,12 @@ class Scenario(Model):
         for group in self.nodes:
             totals[group.gpu] = totals.get(group.gpu, 0) + group.count * group.gpus
         return ReadOnly(totals)
+
+    @property
+    def learning_seats(self) -> list[str]:
+        """The seats that `learners` names, in turn order, or else the first seat."""
+        named = [name for name, seat in self.seats.items() if {name, role_of(name), seat.label} & set(self.learners)]
+        return named or list(self.seats)[:1]
 
     @property
     def node_count(self) -> int:
@@ -215,10 +233,18 @@ class Scenario(Model):
             raise ValueError(f"nodes: {total:,} GPUs are past the limit of {MAX_GPUS:,}")
         for name, seat in self.seats.items():
             self._check_seat(name, seat)
+        self._check_learners()
         self._check_open_markets()
         self._check_teams()
         self._check_jobs()
         return self
+
+    def _check_learners(self) -> None:
+        """A seat that is not there is left out, so that one can be removed from a game."""
+        known = [*ROLES, *self.seats, *(seat.label for seat in self.seats.values() if seat.label)]
+        for entry in self.learners:
+            if entry not in known and not re.fullmatch(rf"({'|'.join(ROLES)})_[0-9]+", entry):
+                raise ValueError(f"learners: {unknown('seat, role or label', entry, known)}")
 
     def _check_open_markets(self) -> None:
         sizes = {(group.gpu, group.gpus * group.pod) for group in self.nodes if group.wholesale}
@@ -240,10 +266,10 @@ class Scenario(Model):
         role = role_of(name)
         if role not in ROLES or not re.fullmatch(r"[a-z]+_[0-9]+", name):
             raise ValueError(f"seats.{name}: a seat is named ROLE_NUMBER, with a role from {', '.join(ROLES)}")
-        if role == "operator" and name != "operator_0":
-            raise ValueError(f"seats.{name}: there is one operator, named operator_0")
-        if role != "tenant" and (seat.arrivals or seat.service):
-            raise ValueError(f"seats.{name}: only a tenant has arrivals or a service")
+        if role in ("operator", "house") and name != f"{role}_0":
+            raise ValueError(f"seats.{name}: there is one {role}, named {role}_0")
+        if role != "tenant" and (seat.arrivals or seat.service or seat.tick_value):
+            raise ValueError(f"seats.{name}: only a tenant has arrivals, a tick_value or a service")
         if (role == "finops") != (seat.organisation is not None):
             raise ValueError(f"seats.{name}.organisation: a finops seat has one, and no other seat does")
         for index, stream in enumerate(seat.arrivals):
@@ -282,6 +308,7 @@ class Scenario(Model):
             * max(self.shocks.load[1] if self.shocks else 1, 1)
             * sum(stream.jobs_per_s * (self.ticks * self.tick_s + stream.longest_workflow_s) for stream in streams)
         )
+        drawn += self.ticks * sum(seat.tick_value is not None for seat in self.seats.values())
         if drawn + len(self.jobs) > MAX_JOBS:
             raise ValueError(f"seats: about {drawn:,.0f} jobs would arrive, past the limit of {MAX_JOBS:,}")
         for job in self.jobs:

@@ -41,7 +41,6 @@ class ViewBuilder:
         ]
         self.lookout = Lookout(game)
         self.total_milli = sum([pool.total_milli for pool in game.pools])
-        self.named_seats = tuple([RivalView(seat.name, seat.role, "", "", 0.0, 0.0) for seat in game.seats])
         # What everyone sees is built once a tick.
         self.tick = -1
         self.seats: tuple[RivalView, ...] = ()
@@ -49,12 +48,10 @@ class ViewBuilder:
         self.leases: dict[int, list[LeaseView]] = {}
 
     def view(self, index: int, brief: bool = False) -> View:
-        """For the seat at this position. A brief one has no messages or announced work, and only rivals' names."""
+        """For the seat at this position. A brief one has no messages or announced work."""
         game = self.game
         if self.tick != game.tick:
             self._refresh()
-        if not brief and not self.seats:
-            self.seats = tuple(self._rival(seat) for seat in game.seats)
         seat = game.seats[index]
         service = game.services[index]
         owner = game.owners[index]
@@ -72,7 +69,7 @@ class ViewBuilder:
             jobs=tuple(self._job(job) for job in game.book.open[index]),
             leases=() if leases is None else tuple(leases),
             offers=self.offers,
-            seats=self.named_seats if brief else self.seats,
+            seats=self.seats,
             events=() if brief else tuple(seat.events),
             refusals=() if brief else tuple(seat.refusals),
             event_types=() if brief else tuple(seat.event_types),
@@ -91,7 +88,7 @@ class ViewBuilder:
         game = self.game
         tick = self.tick = game.tick
         self.lookout.refresh()
-        self.seats = ()
+        self.seats = tuple([self._rival(seat) for seat in game.seats])
         self.offers = tuple(
             [
                 OfferView(

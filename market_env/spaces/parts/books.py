@@ -6,6 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.finops import (
+    CUSHION,
     break_even_price,
     cut_idle_seats,
     return_on_allowance,
@@ -23,7 +24,6 @@ from market_env.views.roles import FinOpsView, TeamView
 from scenarios.schema.finops import SELF_HOSTED
 
 TEAM_SLOTS: Final = 4
-CUSHION: Final = 0.02
 HOSTED_SHARES: Final[tuple[float, ...]] = (0.0, 0.5, 1.0)
 BOOK_DIALS: Final[list[Dial]] = [
     Dial("seats", "What to do with inactive seats", ("cut", "keep"), ("present",)),
