@@ -21,12 +21,12 @@ import agents
 from agents.learning.validation import Validation
 from agents.workers import Workers
 from scenarios import load
-from scenarios.schema.scenario import ROLES, role_of
+from scenarios.schema.scenario import FLAGSHIP_ROLES, role_of
 
 SEEDS = range(1000)
 DOCS = Path(__file__).parents[1] / "docs"
 FLAGSHIP = load("open_market")
-SCRIPTS = {f"{role}_0": FLAGSHIP.seats[f"{role}_0"].strategy for role in ROLES}
+SCRIPTS = {f"{role}_0": FLAGSHIP.seats[f"{role}_0"].strategy for role in FLAGSHIP_ROLES}
 CLONE_EFFORTS = {"tenant_0": 3}  # a price and a place for each job are the most to learn
 
 

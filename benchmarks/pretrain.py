@@ -10,12 +10,12 @@ from pathlib import Path
 
 import agents
 from agents.policies.policy import Policy
-from scenarios.schema.scenario import ROLES
+from scenarios.schema.scenario import FLAGSHIP_ROLES
 
 BUNDLED = Path(__file__).parents[1] / "agents" / "scripted"
 SCRIPTS = ["planner", "merchant", "treasurer", "site_manager"]
 BOLD = {"lr": 1.5e-3, "train_batch_size": 2000, "minibatch_size": 256}
-ALL_SEATS = [f"{role}_0" for role in ROLES]
+ALL_SEATS = [f"{role}_0" for role in FLAGSHIP_ROLES]
 
 
 @dataclass
@@ -50,8 +50,8 @@ def bundle(folder):
     made = {path.parent.name: Policy.load(path) for path in folder.glob("*/policy.safetensors")}
     if "baseline" in made:
         made["baseline"].save(BUNDLED / "pretrained.safetensors")
-    if made.keys() >= set(ROLES):
-        Policy({role: made[role].by_role[role] for role in ROLES}, "full").save(BUNDLED / "pretrained_full.safetensors")
+    if made.keys() >= set(FLAGSHIP_ROLES):
+        Policy({role: made[role].by_role[role] for role in FLAGSHIP_ROLES}, "full").save(BUNDLED / "pretrained_full.safetensors")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from agents.learning.validation import Validation
 from agents.tuned import TUNED, tuned
 from agents.workers import Workers
 from scenarios import load
-from scenarios.schema.scenario import ROLES, role_of
+from scenarios.schema.scenario import FLAGSHIP_ROLES, role_of
 
 PERTURBED_ROLES = ("tenant", "finops", "operator")
 BROKERS = ("broker_0", "broker_1")
@@ -52,7 +52,7 @@ PLAN = [
     # The rungs below the flagship's scripts, each tuned against its field.
     ("hedger", "open_market", "tenant_0", "uniform", 8, 10),
     ("wholesaler", "open_market", "broker_0", "uniform", 6, 6),
-    *[("best_constant", "open_market", f"{role}_0", "uniform", 4, 1) for role in ROLES],
+    *[("best_constant", "open_market", f"{role}_0", "uniform", 4, 1) for role in FLAGSHIP_ROLES],
     *[
         (name, "baseline", "tenant_0", mechanism, 10, 7)
         for mechanism in ("pay_as_bid", "vcg", "proportional", "posted_price")

@@ -1,52 +1,48 @@
-"""The benchmark's tasks. A change to any of them, or to the rules, makes a new version."""
+"""The benchmark's tasks. A change to any of them, or to the games, makes a new version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-SUITE_VERSION = 1
+SUITE_VERSION = 2
 FIRST_SEED = 500_000  # no tuning, training or validation uses these
 SEEDS = 40
-GROUPS = ("training", "held-out scenarios", "held-out rivals")
-
-FLAGSHIP_SCRIPTS = {
-    "tenant": ("planner",),
-    "broker": ("merchant",),
-    "finops": ("treasurer",),
-    "operator": ("site_manager",),
+FLAGSHIP_GAMES = ("one_lab", "nine_labs", "two_brokers", "company", "open_market")
+FLOOR = "best_constant"  # scores 0
+# The decisions, over all of a game's learners, that one training run may take.
+BUDGETS = {
+    "repeated_auction": 800_000,
+    "private_values": 600_000,
+    "reserve_price": 300_000,
+    "one_lab": 1_000_000,
+    "nine_labs": 1_000_000,
+    "two_brokers": 500_000,
+    "company": 500_000,
+    "open_market": 2_000_000,
 }
-OTHER_LABS = [f"tenant_{number}" for number in range(4, 12)]
 
 
 @dataclass(frozen=True)
 class Task:
-    """A world in which each role's first seat is played. The best of a role's `scripts` there scores 1."""
+    """A policy plays the seats in `best`, among fixed rivals, and the first of them is scored.
 
-    group: str
-    scenario: str = "open_market"
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    rivals: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    scripts: Mapping[str, Sequence[str]] = field(default_factory=FLAGSHIP_SCRIPTS.copy)
+    `best` has the best known play for each of those seats, which scores 1.
+    """
+
+    game: str
+    best: Mapping[str, str]
+    rivals: Mapping[str, str] = field(default_factory=dict)
 
 
+# Where the best play is itself a constant, as in `repeated_auction` and for the house, no score can tell them apart.
 TASKS = {
-    "flagship": Task(GROUPS[0]),
-    "busier": Task(GROUPS[1], overrides={"load.mean": 1.8}),
-    "evening_peak": Task(GROUPS[1], overrides={"load.peak_s": 68400}),
-    "thin_market": Task(
-        GROUPS[1],
-        "thin_market",
-        scripts={
-            "tenant": ("planner", "hedger"),
-            "broker": ("merchant", "wholesaler"),
-            "finops": ("treasurer", "portfolio_manager"),
-            "operator": ("site_manager",),
-        },
-    ),
-    "simple_rivals": Task(
-        GROUPS[2], rivals=dict.fromkeys(OTHER_LABS, ("hedger", "pacing", "urgent")) | {"broker_1": ("wholesaler",)}
-    ),
-    "spendthrifts": Task(
-        GROUPS[2], rivals=dict.fromkeys(OTHER_LABS, ("planner", "truthful")) | {"broker_1": ("merchant", "noop")}
-    ),
+    "private_values": Task("private_values", {"tenant_0": "equilibrium_bidder"}),
+    "reserve_price": Task("reserve_price", {"tenant_0": "truthful"}),
+    "one_lab": Task("one_lab", {"tenant_0": "expert"}),
+    "nine_labs": Task("nine_labs", {"tenant_0": "expert"}, {f"tenant_{number}": "expert" for number in range(4, 12)}),
+    "two_brokers": Task("two_brokers", {"broker_0": "merchant"}, {"broker_1": FLOOR}),
+    "company": Task("company", {"finops_0": "treasurer", "tenant_1": "expert", "tenant_2": "expert"}),
+    "open_market/tenant": Task("open_market", {"tenant_0": "expert"}),
+    "open_market/broker": Task("open_market", {"broker_0": "merchant"}),
+    "open_market/finops": Task("open_market", {"finops_0": "treasurer"}),
+    "open_market/operator": Task("open_market", {"operator_0": "site_manager"}),
 }

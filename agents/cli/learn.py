@@ -232,21 +232,29 @@ def explain(
 @click.command()
 @click.argument("policies", nargs=-1, required=True, metavar="POLICY...")
 @click.option("--name", help="Of the method.  [default: the first policy's]")
+@click.option("--game", "games", multiple=True, help="[default: those on the flagship]")
 @click.option("--role", "roles", multiple=True, help="[default: each that they play]")
 @click.option("--seeds", type=click.IntRange(2, 100_000), default=40, help="Episodes for each task.")
 @common.workers
 @click.option("--out", type=common.FILE, help="For the episodes, as marl-eval's JSON.")
 @common.as_json
 def benchmark(
-    policies: tuple[str, ...], name: str | None, roles: tuple[str, ...], as_json: bool, **options: Any
+    policies: tuple[str, ...],
+    name: str | None,
+    games: tuple[str, ...],
+    roles: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Score one method on the fixed suite. Give a policy for each training seed."""
+    """Score one method on the games. Give a policy, or a folder of them named by steps, for each training seed."""
     from agents import catalogue
     from agents.analysis import benchmarking
+    from agents.analysis.suite import FLAGSHIP_GAMES
     from scenarios.schema.scenario import ROLES
 
     with catalogue.blaming(policies):
-        found = benchmarking.benchmark({name: policies} if name else policies, roles=roles or ROLES, **options)
+        methods: Any = {name: policies} if name else policies
+        found = benchmarking.benchmark(methods, games=games or FLAGSHIP_GAMES, roles=roles or ROLES, **options)
     if as_json:
         common.print_json(found.summary())
         return

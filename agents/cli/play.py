@@ -202,11 +202,14 @@ def replay(
 @click.command("list")
 @common.as_json
 def list_(as_json: bool) -> None:
-    """Show the bundled scenarios, strategies, mechanisms and tasks."""
+    """Show the bundled scenarios, games, strategies, mechanisms and tasks."""
     import scenarios
     from agents import catalogue
+    from agents.games import GAMES
+    from agents.games.measures import references
     from agents.llm.tasks import TASKS
     from market_env.clearing.registry import MECHANISMS, description
+    from market_env.plots.numbers import money
 
     recipes = {name: catalogue.Recipe(name) for name in catalogue.names()}
     listing = {
@@ -218,8 +221,12 @@ def list_(as_json: bool) -> None:
         "mechanisms": {name: description(name) for name in MECHANISMS},
     }
     if as_json:
-        common.print_json(listing | {"tasks": [task.listing() for task in TASKS.values()]})
+        games = {game: references(game) for game in GAMES}
+        common.print_json(listing | {"games": games, "tasks": [task.listing() for task in TASKS.values()]})
         return
+    listing["games"] = {
+        game: ", ".join(f"{name} {money(dollars)}" for name, dollars in references(game).items()) for game in GAMES
+    }
     listing["tasks"] = {name: task.about for name, task in TASKS.items()}
     for kind, described in listing.items():
         common.print_table((kind, ""), described.items())

@@ -18,7 +18,7 @@ MEASURED = Path(__file__).with_name("references.json")  # `benchmarks/games.py r
 TICKS = 100  # of each auction game
 CLOSED_FORMS = {
     "repeated_auction": {"competitive": 0.025 * TICKS, "cartel": 0.475 * TICKS, "nash_bid": 0.95},
-    "private_values": {"equilibrium": TICKS / 6, "best_constant": TICKS / 8, "bid_over_value": 0.5},
+    "private_values": {"equilibrium": TICKS / 6, "best_constant": TICKS / 8},
     # The first tick has no reserve.
     "reserve_price": {"best_reserve": 0.5, "house": 1 / 3 + (TICKS - 1) * 5 / 12, "house_without_reserve": TICKS / 3},
 }

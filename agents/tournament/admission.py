@@ -15,7 +15,7 @@ from agents.tournament.seating import seats_for
 from agents.tournament.store import Format, Settings, StoredEntry, stored
 from market_env.engine.game import ENV_VERSION
 from scenarios.errors import InputError, unknown
-from scenarios.schema.scenario import ROLES, Scenario, role_of
+from scenarios.schema.scenario import FLAGSHIP_ROLES, ROLES, Scenario, role_of
 
 Seeds = int | range | str | None
 FIRST_SEEDS = {"field": 30, "duel": 30, "market": 8}  # a market plays each entry in every seat on each seed
@@ -77,7 +77,7 @@ def _rival_seats(
         raise InputError(f"rivals: {rival.problem or f'{rival.name} cannot play {seat}'}")
     if seat:
         return [seat]
-    if len(roles) == len(ROLES):
+    if set(roles) >= set(FLAGSHIP_ROLES):
         roles = tuple(ranked_roles)
     return [name for name, spec in specs.items() if role_of(name) in roles and spec.service is None]
 

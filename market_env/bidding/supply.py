@@ -12,7 +12,9 @@ from market_env.views.ahead import ForwardView
 
 NO_POOL: Final = -1
 REFERENCE_OVER_BLOCK_PRICE: Final = 1.5  # the term reserve's, in the market that `Outlook` was fitted to
-LOWEST_PAYMENTS: Final = 0.5  # over the usual price. Where winners pay unlike prices, returned GPUs get these
+# What a returned GPU fetches, over the usual price. Where winners pay unlike prices, it gets the lowest of them.
+SELLERS_SHARES: Final[dict[str, float]] = {"uniform": 1.0, "pay_as_bid": 0.55}
+LEAST_SELLERS_SHARE: Final = 0.4
 Gpus = list[list[float]]  # by step, which counts windows from the first open one, and then by pool
 
 
@@ -84,6 +86,7 @@ class Supply:
 
     def __init__(self, outlook: Outlook, book: ForwardView, as_seller: bool = False) -> None:
         self.as_seller = as_seller
+        self.sellers_share = SELLERS_SHARES.get(outlook.view.rules.acts_as, LEAST_SELLERS_SHARE)
         self.outlook = outlook
         self.book = book
         self.pools = len(outlook.view.pools)
@@ -139,15 +142,18 @@ class Supply:
         outlook = self.outlook
         if outlook.view.rules.acts_as == "posted_price":
             price = min(price, outlook.view.pools[pool].price)
-        elif outlook.view.rules.acts_as != "uniform":
-            price *= LOWEST_PAYMENTS
+        else:
+            price *= self.sellers_share
         floor = outlook.floor(pool)
+        block_price = self.book.windows[pool * self.per_pool].block_price
+        if floor > block_price:  # `Outlook` has seen no market in which tenants are priced out
+            price *= block_price / floor
         if price >= floor:
             return price
         gpus = self.scarcities[step].gpus[pool]
         wanted_gpus = gpus * math.pow(price / floor, 1.0 / ELASTICITY)
         house_gpus = outlook.house_gpus[pool]
-        return floor * max(wanted_gpus - house_gpus, 0.0) / max(gpus - house_gpus, 1.0)
+        return floor * max(wanted_gpus - house_gpus, 0.0) / max(gpus - house_gpus, _block_gpus(outlook, pool))
 
     def _end_step_of_block(self, first_step: int) -> int:
         return min(first_step + self.book.block_windows, len(self.scarcities))

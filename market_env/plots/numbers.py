@@ -8,6 +8,14 @@ class Figures(str):
     """Text that a table sets as a number, such as an interval."""
 
 
+def money(dollars: float, places: int | None = None) -> Figures:
+    """As $3.50, $1,204 or -$204. Without `places`, sums from $100 up have no cents."""
+    if places is None:
+        places = 0 if abs(dollars) >= 100 else 2
+    sign = "-" if round(dollars, places) < 0 else ""
+    return Figures(f"{sign}${abs(dollars):,.{places}f}")
+
+
 def cell_text(cell: Any) -> str:
     """A table's cell as it is shown."""
     if isinstance(cell, float):

@@ -2,24 +2,31 @@
 
 from mypy_extensions import mypyc_attr
 
-from market_env.schedulers.node_map import FOREVER_S, Entry, NodeMap, add
+from market_env.schedulers.node_map import FOREVER_S, Entry, NodeMap
 
 
 @mypyc_attr(acyclic=True)
 class _Change:
     """A job gives its nodes back, or with a negative sign takes them."""
 
-    def __init__(self, at_s: float, sign: int, entry: Entry, nodes: list[int]) -> None:
+    def __init__(self, at_s: float, sign: int, parts: list[int], nodes: list[int]) -> None:
         self.at_s = min(at_s, FOREVER_S)
         self.sign = sign
-        self.entry = entry
+        self.parts = parts  # thousandths on each
         self.nodes = nodes
+
+    def apply_to(self, free: list[int]) -> None:
+        for position, node in enumerate(self.nodes):
+            free[node] += self.parts[position] if self.sign > 0 else -self.parts[position]
 
 
 class Timetable:
     """The nodes' future, as one pass down the queue sees it."""
 
-    def __init__(self, nodes: NodeMap, running: list[Entry], now_s: float, window_s: float) -> None:
+    def __init__(
+        self, nodes: NodeMap, running: list[Entry], now_s: float, window_s: float, keeps_whole_nodes: bool
+    ) -> None:
+        self.keeps_whole_nodes = keeps_whole_nodes
         self.map = nodes
         self.now_s = now_s
         self.window_s = window_s
@@ -28,7 +35,7 @@ class Timetable:
         self.has_reservations = False
         self.refused: list[Entry] = []  # a job that is as large and as long as one of these needs no search
         for entry in running:
-            self._insert(_Change(entry.started_s + entry.limit_s, 1, entry, entry.nodes))
+            self._insert(_Change(entry.started_s + entry.limit_s, 1, entry.parts, entry.nodes))
 
     def _insert(self, change: _Change) -> None:
         low = 0
@@ -49,7 +56,7 @@ class Timetable:
         for position, change in enumerate(self.changes):
             if change.at_s - self.now_s > self.window_s:
                 return
-            add(free, change.entry, change.nodes, change.sign)
+            change.apply_to(free)
             if change.sign > 0 and not could_fit:
                 could_fit = len(change.nodes) > 1 or free[change.nodes[0]] >= blocked.parts[-1]
             is_last_then = position + 1 == len(self.changes) or self.changes[position + 1].at_s > change.at_s
@@ -60,9 +67,10 @@ class Timetable:
             if nodes and self.has_reservations:
                 nodes = self.map.find(blocked, self._least_free(free, position + 1, change.at_s + blocked.limit_s))
             if nodes:
-                self._insert(_Change(change.at_s, -1, blocked, nodes))
+                kept = [self.map.sizes[node] for node in nodes] if self.keeps_whole_nodes else blocked.parts
+                self._insert(_Change(change.at_s, -1, kept, nodes))
                 if change.at_s + blocked.limit_s < FOREVER_S:
-                    self._insert(_Change(change.at_s + blocked.limit_s, 1, blocked, nodes))
+                    self._insert(_Change(change.at_s + blocked.limit_s, 1, kept, nodes))
                 self.first_start_s = min(self.first_start_s, change.at_s)
                 self.has_reservations = True
                 return
@@ -75,7 +83,7 @@ class Timetable:
             change = self.changes[position]
             if change.at_s >= until_s and until_s < FOREVER_S:
                 break
-            add(free, change.entry, change.nodes, change.sign)
+            change.apply_to(free)
             if change.sign < 0:
                 for node in change.nodes:
                     least[node] = min(least[node], free[node])
@@ -94,7 +102,7 @@ class Timetable:
                     return []
             nodes = self.map.find(entry, self._least_free(self.map.free, 0, end_s))
         if nodes:
-            self._insert(_Change(end_s, 1, entry, nodes))
+            self._insert(_Change(end_s, 1, entry.parts, nodes))
         elif len(entry.parts) == 1:
             self.refused.append(entry)
         return nodes

@@ -4,7 +4,6 @@ It follows Slurm's manual.
 """
 
 import math
-from typing import Final
 
 from mypy_extensions import mypyc_attr
 
@@ -14,8 +13,6 @@ from market_env.schedulers.limits import NO_LIMIT, Limits, count_running, is_wit
 from market_env.schedulers.node_map import FOREVER_S, Entry, NodeKinds, NodeMap
 from scenarios.schema.site import Qos, Site
 from scenarios.units import MILLI
-
-PREEMPTS_FIRST: Final = 1e15  # jobs that can preempt are looked at before all others
 
 
 @mypyc_attr(serializable=True)
@@ -54,6 +51,7 @@ class Queue:
         self.backfills = backfills
         self.prioritises = prioritises
         self.reservations = site.reservations if site.reserves else 0
+        self.reserves_whole_nodes = site.reserves_whole_nodes
         self.window_s = float(site.window_s or 2 * FOREVER_S)
         self.depth = site.depth
         self.age_weight = float(site.age_weight)
@@ -100,8 +98,6 @@ class Queue:
             points += self.age_weight * min(max(self.updated_s - entry.submitted_s, 0.0) / self.max_age_s, 1.0)
             points += self.fair_share_weight * self.tree.by_position[entry.user].factor
         entry.priority = float(math.floor(points + 1e-6))
-        if self._can_preempt(entry):
-            entry.priority += PREEMPTS_FIRST
 
     def submit(self, entry: Entry) -> None:
         """A job that its nodes could never hold, or that is over the limit for one job, is left out, as in Slurm."""
@@ -143,9 +139,9 @@ class Queue:
         self.stopped = []
         turn = _Pass(len(self.map.zones))
         passed = 0  # jobs at the front of the queue that this pass has come to
-        for entry in self.waiting:
+        for entry in self._with_preemptors_ahead() if self.preempting else self.waiting:
             can_preempt = self._can_preempt(entry)
-            if (self.map.free_milli == 0 and not can_preempt) or turn.tried_behind >= self.depth:
+            if (self.map.free_milli == 0 and not self.preempting) or turn.tried_behind >= self.depth:
                 break
             passed += 1
             if not is_within_limits(entry):
@@ -163,8 +159,20 @@ class Queue:
             else:
                 break
         if turn.started:
+            passed = len(self.waiting) if self.preempting else passed
             self.waiting[:passed] = [entry for entry in self.waiting[:passed] if not entry.nodes]
         return turn.started
+
+    def _with_preemptors_ahead(self) -> list[Entry]:
+        """As Slurm's `sort_job_queue2`: a job passes those that it can preempt, and otherwise goes by priority."""
+        order: list[Entry] = []
+        for entry in self.waiting:
+            victims = self._class(entry).preempts
+            at = len(order)
+            while at and order[at - 1].ticket.qos in victims:
+                at -= 1
+            order.insert(at, entry)
+        return order
 
     def _nodes_for(self, entry: Entry, can_preempt: bool, turn: "_Pass") -> list[int]:
         """Where it can start now, or nothing."""
@@ -179,7 +187,9 @@ class Queue:
         if not turn.blocked:
             return nodes
         if turn.timetable is None:
-            turn.timetable = Timetable(self.map, list(self.running.values()), self.now_s, self.window_s)
+            turn.timetable = Timetable(
+                self.map, list(self.running.values()), self.now_s, self.window_s, self.reserves_whole_nodes
+            )
         while turn.reserved < len(turn.blocked):
             turn.timetable.reserve(turn.blocked[turn.reserved])
             turn.reserved += 1

@@ -107,7 +107,7 @@ def _compact(name: str, continuous: bool) -> Spaces:
 
     by_role = {
         "tenant": from_parts([*bidder, Backlog(), acting(plans.TenantPlan(), [five, three, three])]),
-        "broker": from_parts([*bidder, acting(plans.BrokerPlan(), [three, five])]),
+        "broker": from_parts([*bidder, acting(plans.BrokerPlan(), [three, [0.0, 0.6]])]),
         "finops": from_parts([*bidder, OrganisationState(), acting(plans.OwnerPlan(), [five, three, three])]),
         "operator": from_parts([Clock(), Weather(), acting(plans.OperatorPlan(), [three, three])]),
         "house": from_parts([Clock(), Forecasts(), HouseRent(continuous, alone=True)]),

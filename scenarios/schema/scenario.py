@@ -37,6 +37,7 @@ from scenarios.schema.site import Site
 from scenarios.units import WEEK_S
 
 ROLES = ("tenant", "broker", "finops", "operator", "house")
+FLAGSHIP_ROLES = ROLES[:4]  # the house is seated only where a scenario says so
 Reward = Literal["own", "team", "welfare"]
 
 

@@ -66,6 +66,9 @@ class Site(Model):
     period_s: Positive = Field(300.0, description="Between updates of the priorities")
     backfills: bool = Field(True, description="Whether `multifactor` lets later jobs pass one that is blocked")
     reserves: bool = Field(True, description="Whether they must leave its start alone; if not, it is first fit")
+    reserves_whole_nodes: bool = Field(
+        False, description="A kept start keeps its nodes whole, as Slurm's backfill does"
+    )
     reservations: Count = Field(1, description="How many blocked jobs have their start kept")
     window_s: Positive | None = Field(None, description="A start that is further off than this is not kept")
     depth: Count = Field(500, description="Waiting jobs that are looked at behind the blocked one")

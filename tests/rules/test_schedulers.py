@@ -405,9 +405,19 @@ def test_an_accounts_limit_holds_the_accounts_beneath_it_and_a_users_own_comes_b
     assert starts(cluster("fifo", jobs, associations=[*tree, {"account": "root", "max_jobs": 2}])) == [0, 0, 1, 2]
 
 
-def test_a_job_that_can_preempt_is_looked_at_before_one_of_higher_priority_that_cannot():
-    jobs = [(8, 0, 9, 0, {"qos": "low"}), (8, 1, 1, 0, {"priority_points": 99}), (8, 1, 1, 0, {"qos": "high"})]
-    assert starts(cluster("fifo", jobs, 1, qos={"low": {}, "high": {"preempts": ["low"]}})) == [0, 2, 1]
+@pytest.mark.parametrize(("rivals_qos", "order"), [("low", [0, 2, 1]), ("normal", [0, 1, 2])])
+def test_a_preemptor_passes_a_job_of_higher_priority_only_if_it_could_preempt_it(rivals_qos, order):
+    rival = (8, 0.5, 1, 0, {"qos": rivals_qos, "priority_points": 99})
+    jobs = [(8, 0, 1, 0, {"qos": "normal"}), rival, (8, 0.5, 1, 0, {"qos": "high"})]
+    qos = {"low": {}, "normal": {}, "high": {"preempts": ["low"]}}
+    assert starts(cluster("multifactor", jobs, 1, qos=qos)) == order
+
+
+def test_slurms_backfill_keeps_the_whole_node_for_a_blocked_job():
+    # At hour 5 the blocked job needs 6 GPUs of 8, so the long job of 2 would fit beside it.
+    jobs = [(6, 0, 5, 5), (6, 1, 1, 1), (2, 2, 20, 20)]
+    assert starts(cluster("backfill", jobs, 1)) == [0, 5, 2]
+    assert starts(cluster("backfill", jobs, 1, reserves_whole_nodes=True)) == [0, 5, 5]
 
 
 @pytest.mark.parametrize(("points", "order"), [(24, [0, 1]), (26, [1, 0])])

@@ -46,10 +46,10 @@ def _buy_blocks(draft: Draft, margin: float, dollars: float, own_use: list[float
 
 
 TENANT_DIALS: Final[list[Dial]] = [
-    around("level", "A job's highest bid, over its workflow's dollars a GPU-hour", 0.33, 2.2),
-    around("patience", "The most that a job with slack bids, over the best price that it expects", 1.1, 1.4),
-    around("ahead", "What a block may cost, over what it should fetch", 0.75, 1.25),
-    around("running", "Multiplies the bid of a running job", 1.3, 1.4),
+    around("level", "A job's highest bid, over its workflow's dollars a GPU-hour", 0.3, 2.2),
+    around("patience", "The most that a job with slack bids, over the best price that it expects", 1.06, 1.4),
+    around("ahead", "What a block may cost, over what it should fetch", 0.88, 1.2),
+    around("running", "Multiplies the bid of a running job", 1.35, 1.35),
     around("slower", "The most that work on a slower GPU may cost, over that on the fastest", 1.0, 1.3),
 ]
 
@@ -80,9 +80,9 @@ class TenantPlan(Plan):
 
 
 BROKER_DIALS: Final[list[Dial]] = [
-    Dial("blocks", "Blocks of the first pool to hold in the next window", low=-0.5, high=2.5),
-    Dial("slow_blocks", "Likewise for each other pool", low=-1.0, high=3.0),
-    Dial("held_back", "The share of its GPUs that it sells only near the usual price", low=-0.3, high=0.5),
+    Dial("blocks", "Blocks of the first pool to hold in the next window", low=0.0, high=2.0),
+    Dial("slow_blocks", "Likewise for each other pool", low=-1.2, high=1.2),
+    Dial("held_back", "The share of its GPUs that it sells only near the usual price", low=-0.4, high=0.4),
 ]
 
 
@@ -114,10 +114,10 @@ class BrokerPlan(Plan):
 
 
 OWNER_DIALS: Final[list[Dial]] = [
-    around("allowance", "Each team's, over its first one", 0.8, 3.0),
+    around("allowance", "Each team's, over its first one", 0.33, 3.0),
     Dial("favour", "How far allowance leans to the team that has delivered most for a dollar", low=-2.0, high=2.0),
-    around("ahead", "What a block may cost, over what it should fetch", 0.85, 1.25),
-    around("hosting", "The GPU price under which it self-hosts, over the break-even one", 2.0, 3.0),
+    around("ahead", "What a block may cost, over what it should fetch", 0.94, 1.2),
+    around("hosting", "The GPU price under which it self-hosts, over the break-even one", 3.0, 4.0),
 ]
 
 

@@ -1,5 +1,6 @@
 """Associations and QOS, as the fields of a `Site`. Each function adds what it does not model to `unmodelled`."""
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,13 @@ QOS_FIELDS = (
     "MaxTRES,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA"
 )
 ENDINGS = ("requeue", "cancel")  # the ways of preempting that are modelled
-# A limit on submitting or on one job's time has done its work before a job is in the log. These have not.
-OTHER_LIMITS = ("GrpTRESRunMins", "GrpTRESMins", "GrpWall", "GrpJobsAccrue", "MaxJobsAccruePU", "MaxJobsAccruePA")
-OTHER_FLAGS = ("overpartqos", "noreserve", "nodecay", "relative")
+# A limit on submitting or on one job's time or size has done its work before a job is in the log. Of the other limits,
+# and of a QOS's flags, any that is not listed here is named.
+HARMLESS_LIMITS = ("*submit*", "maxwall*", "maxtresmins*", "maxtrespernode", "maxcpumins", "mintres*")
+HARMLESS_FLAGS = (
+    "denyonlimit", "enforceusagethreshold", "partitionmaxnodes", "partitionminnodes", "partitiontimelimit",
+    "usagefactorsafe",
+)  # fmt: skip
 LONG_NAMES = {  # sacctmgr takes either
     "MaxTRES": "MaxTRESPerJob",
     "MaxTRESPU": "MaxTRESPerUser",
@@ -47,8 +52,14 @@ def _counts(table: Table, column: str) -> list[float | None]:
     return [count if count >= 0 else None for count in table.numbers(_column(table, column))]
 
 
-def _note_other_limits(table: Table, unmodelled: list[str]) -> None:
-    unmodelled += [name for name in OTHER_LIMITS if (~table.raw(table.first(name)).isin(("", "-1"))).any()]
+def _note_other_limits(table: Table, modelled: str, unmodelled: list[str]) -> None:
+    read = [_column(table, name) for name in modelled.split(",") if name != "GrpTRESRunMins"]
+    for column in table.cells.columns:
+        name = str(column).lower()
+        is_limit = name.startswith(("grp", "max", "min", "limitfactor", "usagethres"))
+        is_known = column in read or any(fnmatchcase(name, pattern) for pattern in HARMLESS_LIMITS)
+        if is_limit and not is_known and not table.raw(column).isin(("", "-1")).all():
+            unmodelled.append(str(column))
 
 
 def missing_columns(path: Path, fields: str, known_column: str) -> list[str]:
@@ -82,7 +93,7 @@ def read_associations(path: Path, conf: Conf, unmodelled: list[str]) -> list[Fie
         "max_jobs": _counts(table, "GrpJobs"),
         "max_user_jobs": _counts(table, "MaxJobs"),
     })  # fmt: skip
-    _note_other_limits(table, unmodelled)
+    _note_other_limits(table, ASSOCIATION_FIELDS, unmodelled)
     found: dict[tuple[str, str, str], Fields] = {}
     for row in rows:
         if found.setdefault((row["account"], row["user"], row["partition"]), row) != row:
@@ -102,14 +113,21 @@ def read_classes(path: Path, conf: Conf, unmodelled: list[str]) -> tuple[dict[st
     for name, own_mode in zip(names, table.raw("PreemptMode").str.lower()):
         listed = conf.setting("PreemptMode", "off") if own_mode in ("", "cluster") else own_mode
         modes[name] = next((mode for mode in listed.split(",") if mode not in ("gang", "within")), "off")
-    victims = [cell.split(",") if conf.setting("PreemptType") == "preempt/qos" else [] for cell in table.raw("Preempt")]
+    spelled = {name.lower(): name for name in names}
+    victims = [
+        [spelled.get(name.lower(), name) for name in listed_pairs(cell) if conf.setting("PreemptType") == "preempt/qos"]
+        for cell in table.raw("Preempt")
+    ]
     preemptable = [name for name in names if any(name in listed for listed in victims)]
     unmodelled += [f"PreemptMode={modes[name]}" for name in preemptable if modes[name] not in (*ENDINGS, "off")]
     for column in ("PreemptExemptTime", "GraceTime"):
         if any(name in preemptable and cell.strip("0:-") for name, cell in zip(names, table.raw(column))):
             unmodelled.append(column)
-    unmodelled += [f"Flags={flag}" for flag in OTHER_FLAGS if table.raw("Flags").str.lower().str.contains(flag).any()]
-    _note_other_limits(table, unmodelled)
+    flags = [flag for cell in table.raw("Flags").str.lower() for flag in listed_pairs(cell)]
+    unmodelled += [f"Flags={flag}" for flag in flags if flag not in HARMLESS_FLAGS]
+    if table.raw("PreemptMode").str.lower().str.contains("within").any():
+        unmodelled.append("PreemptMode within")
+    _note_other_limits(table, QOS_FIELDS, unmodelled)
     rows = _rows({
         "priority": table.numbers("Priority").fillna(0),
         "preempts": [[victim for victim in listed if modes.get(victim) in ENDINGS] for listed in victims],

@@ -9,6 +9,7 @@ from scenarios.errors import InputError
 from scenarios.parsing import validate
 from scenarios.readers.slurm_site import accounting
 from scenarios.readers.slurm_site.conf import Conf, number, read_conf, seconds
+from scenarios.readers.slurm_site.harmless import not_modelled
 from scenarios.readers.slurm_site.jobs import JobRules, gpus_of
 from scenarios.schema.site import Site
 
@@ -19,37 +20,6 @@ WEIGHTS = {
 }
 TIMES = {"PriorityMaxAge": "max_age_s", "PriorityDecayHalfLife": "half_life_s", "PriorityCalcPeriod": "period_s"}
 MOST_RESERVATIONS = 100  # Slurm may make more, but by then they seldom stop a job from passing
-
-# Most of slurm.conf has no bearing on who waits. These have, unless they hold one of the values given.
-OTHER_SETTINGS = {
-    "SchedulerType": ("sched/backfill", "sched/builtin"),
-    "PriorityType": ("priority/basic", "priority/multifactor"),
-    "PriorityUsageResetPeriod": ("none",),
-    "PriorityWeightAssoc": ("0",),
-    "PrioritySiteFactorPlugin": ("site_factor/none",),
-    "PreemptType": ("preempt/none", "preempt/qos"),
-    "PreemptExemptTime": ("0", "-1", "00:00:00"),
-    "PreemptParameters": ("send_user_signal",),
-    "TopologyPlugin": ("topology/none", "topology/default", "topology/flat", "topology/tree"),
-    "SuspendTime": ("-1", "infinite", "none"),
-}
-OTHER_OPTIONS = {
-    "PriorityFlags": (
-        "no_fair_tree", "depth_oblivious", "small_relative_to_time", "no_normal_all", "no_normal_qos", "max_tres_gres",
-    ),
-    "SchedulerParameters": (
-        "assoc_limit_stop", "bf_job_part_count_reserve", "bf_max_job_assoc", "bf_max_job_part", "bf_max_job_start",
-        "bf_max_job_user", "bf_max_job_user_part", "bf_min_age_reserve", "bf_min_prio_reserve", "bf_busy_nodes",
-        "pack_serial_at_end",
-    ),
-    "SelectTypeParameters": ("cr_lln",),
-}  # fmt: skip
-OTHER_PARTITION_SETTINGS = {
-    "ExclusiveUser": ("no",),
-    "LLN": ("no",),
-    "MaxCPUsPerNode": ("unlimited",),
-    "State": ("up",),
-}
 
 
 @dataclass(frozen=True)
@@ -88,22 +58,6 @@ def _machines(conf: Conf) -> list[Machines]:
     return [Machines(*alike, count=len(list(run))) for alike, run in groupby(described)]
 
 
-def _not_modelled(conf: Conf, gpu_partitions: set[str]) -> list[str]:
-    found = [
-        f"{name}={conf.setting(name)}"
-        for name, harmless in OTHER_SETTINGS.items()
-        if conf.setting(name) not in ("", *harmless)
-    ]
-    for name, options in OTHER_OPTIONS.items():
-        found += [f"{name} {option}" for option in options if option in conf.options(name)]
-    for partition in sorted(gpu_partitions):
-        for name, harmless in OTHER_PARTITION_SETTINGS.items():
-            value = conf.partitions[partition].get(name.lower(), "").lower()
-            if value not in ("", *harmless):
-                found.append(f"PartitionName={partition} {name}={value}")
-    return found
-
-
 def _policy(conf: Conf) -> dict[str, Any]:
     fields: dict[str, Any] = {ours: conf.setting(theirs, "0") for theirs, ours in WEIGHTS.items()}
     for theirs, ours in TIMES.items():
@@ -112,7 +66,9 @@ def _policy(conf: Conf) -> dict[str, Any]:
     options = conf.options("SchedulerParameters")
     depth = number(options.get("bf_max_job_test", "500"), f"{conf.path}: bf_max_job_test")
     return fields | {
-        "backfills": conf.setting("SchedulerType", "sched/backfill") == "sched/backfill",
+        "backfills": conf.setting("SchedulerType", "sched/backfill") == "sched/backfill"
+        and options.get("bf_interval") != "-1",
+        "reserves_whole_nodes": True,
         "depth": depth,
         "reservations": min(depth, MOST_RESERVATIONS),
         "window_s": 60 * number(options.get("bf_window", "1440"), f"{conf.path}: bf_window"),
@@ -140,7 +96,7 @@ def read_slurm_site(folder: Path) -> SlurmSite:
     """slurm.conf is needed, and associations.txt and qos.txt are read if they are there."""
     conf = read_conf(folder / "slurm.conf")
     nodes = _machines(conf)
-    unmodelled = _not_modelled(conf, {partition for machines in nodes for partition in machines.partitions})
+    unmodelled = not_modelled(conf, {partition for machines in nodes for partition in machines.partitions})
     fields: dict[str, Any] = _policy(conf) | {"associations": [], "qos": {}}
     usage_factors: dict[str, float] = {}
     missing_columns = []
@@ -152,6 +108,11 @@ def read_slurm_site(folder: Path) -> SlurmSite:
     if classes.exists():
         fields["qos"], usage_factors = accounting.read_classes(classes, conf, unmodelled)
         missing_columns += accounting.missing_columns(classes, accounting.QOS_FIELDS, "Name")
+        spelled = {name.lower(): name for name in fields["qos"]}  # Slurm matches them in any case
+        for partition, name in fields["partition_qos"].items():
+            fields["partition_qos"][partition] = spelled.get(name.lower(), name)
+            if name.lower() not in (*spelled, "n/a") and any(partition in each.partitions for each in nodes):
+                unmodelled.append(f"PartitionName={partition} QOS={name}, which qos.txt lacks")
     missing_files = [path.name for path in (associations, classes) if not path.exists()]
     notes = [f"There is no {name} in {folder}, so nothing of it is modelled." for name in missing_files]
     notes += _enforce(conf, fields)

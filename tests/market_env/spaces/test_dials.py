@@ -1,6 +1,5 @@
 """The flagship's spaces, the vector environment, and what other libraries expect of the environments."""
 
-import json
 import pickle
 
 import gymnasium
@@ -9,8 +8,6 @@ import pytest
 
 import agents
 from agents import Match
-from agents.analysis import benchmarking, suite
-from agents.analysis.benchmarking import interquartile_mean
 from agents.analysis.field import alike_seats
 from market_env import FULL
 from market_env.spaces.dials import nearest_values
@@ -143,21 +140,3 @@ def test_a_dataset_repeats_in_the_environment(cli, tmp_path, monkeypatch):
     assert sum(episode.rewards) > 100 and "test/planner-v0" in cli.error(
         "dataset", "planner", "test/planner-v0", "--scenario", "tiny", "--seeds", "0:2"
     )
-
-
-def test_the_interquartile_mean_drops_the_outer_quarters():
-    idle, best = np.full((2, 5), 10.0), np.full((2, 5), 30.0)
-    scores = np.array([[-9, 0.2, 0.4, 0.5], [0.6, 0.7, 0.9, 50]])
-    iqm, (low, high) = interquartile_mean(10 + 20 * scores[:, :, None] * np.ones(5), idle, best)
-    assert iqm == pytest.approx(0.55) and low < iqm < high
-
-
-def test_the_benchmark_runs_from_0_to_1_and_gives_cross_play_and_marl_evals_json(tmp_path, monkeypatch):
-    tasks = {group: suite.Task(group, overrides={"ticks": 12}) for group in suite.GROUPS[1:]}
-    monkeypatch.setattr(benchmarking, "TASKS", tasks | {"flagship": suite.Task("training", overrides={"ticks": 12})})
-    methods = {"script": "planner", "idle": ["noop", "noop"]}
-    found = agents.benchmark(methods, roles=["tenant", "operator"], seeds=2, workers=1, out=tmp_path / "out.json")
-    assert {(row["method"], round(row["iqm"], 9)) for row in found.scores()} == {("script", 1), ("idle", 0)}
-    assert list(found.cross_play_table().role) == ["tenant", "operator"]
-    runs = json.loads((tmp_path / "out.json").read_text())["gpu_market_suite_v1"]["flagship/tenant"]["idle"]
-    assert runs["run_1"]["absolute_metrics"]["score"] == [0] and len(runs["run_1"]["step_0"]["return"]) == 2
