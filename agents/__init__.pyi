@@ -3,11 +3,12 @@ from .analysis.branching import what_if
 from .analysis.equilibria import equilibrium
 from .analysis.evaluation import evaluate, sweep
 from .analysis.explanation import explain
+from .analysis.measures import exploitability
 from .cluster_study.comparison.compare import compare
 from .cluster_study.twin.capacity import capacity
 from .cluster_study.twin.fit import fit
 from .environments import env, parallel_env
-from .games.measures import collusion_index, exploitability, references
+from .games.references import collusion_index, references
 from .learning.datasets import write_dataset
 from .learning.train import train
 from .match import Match, play

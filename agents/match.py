@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agents.catalogue import Recipe, StrategyLike, names, reads_briefly, recipe
+from agents.games.references import references_of
 from agents.strategy import Strategy, notes_of
 from agents.tuned import tuned, tuning_for, untuned_notes
 from market_env.clearing.resolving import MechanismLike, mechanism_of, under
@@ -296,6 +297,7 @@ class Match:
                 summary.setdefault("usage", {})[seat] = dict(usage)
         result = Result(self.scenario, summary, rows)
         result.seatings = [self._stored(seated) for seated in self._seated]
+        result.references = references_of(self.scenario) if self._recorder else {}
         result.players = {"recipes": [seated.recipe for seated in self._seated], "backend": self._serving_backend}
         return result
 

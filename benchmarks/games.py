@@ -13,8 +13,9 @@ import pettingzoo
 from common import show, spread
 
 import agents
+from agents.analysis.measures import bid_curve
 from agents.analysis.suite import BUDGETS, FLAGSHIP_GAMES
-from agents.games.measures import MEASURED, bid_curve
+from agents.games.references import MEASURED
 from agents.workers import Workers
 
 ROOT = Path(__file__).parents[1]

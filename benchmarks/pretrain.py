@@ -51,7 +51,9 @@ def bundle(folder):
     if "baseline" in made:
         made["baseline"].save(BUNDLED / "pretrained.safetensors")
     if made.keys() >= set(FLAGSHIP_ROLES):
-        Policy({role: made[role].by_role[role] for role in FLAGSHIP_ROLES}, "full").save(BUNDLED / "pretrained_full.safetensors")
+        Policy({role: made[role].by_role[role] for role in FLAGSHIP_ROLES}, "full").save(
+            BUNDLED / "pretrained_full.safetensors"
+        )
 
 
 if __name__ == "__main__":

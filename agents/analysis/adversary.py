@@ -17,6 +17,7 @@ from agents.match import Match
 from agents.workers import Workers
 from market_env import orders
 from market_env.engine.handlers import HANDLERS
+from market_env.plots.numbers import money, money_with_interval
 from scenarios.errors import InputError, unknown
 from scenarios.outputs import Inputs, check_file, write_output
 from scenarios.schema.scenario import Scenario, role_of
@@ -231,7 +232,7 @@ def _sentence(best: Candidate, found: dict[str, Any]) -> str:
         trick += f", with its own bids times {best.level:g}"
     gain = found["gain"]
     (low, high) = found["gain_ci95"]
-    size = f"${gain:z,.0f} ± {(high - low) / 2:,.0f} on ${found['reward_without']:,.0f}"
+    size = f"{money_with_interval(gain, (low, high))} on {money(found['reward_without'])}"
     if low <= 0:
         return f"No trick clearly pays for {found['seat']}: the best found adds {trick}, and gains {size}."
     payer, loss = min(found["others"].items(), key=lambda item: item[1])

@@ -15,9 +15,10 @@ from agents.match import Match, Seated, Seating
 from market_env.clearing.resolving import MechanismLike
 from market_env.engine.game import ENV_VERSION
 from market_env.orders import Order
-from market_env.plots.numbers import with_interval
+from market_env.plots.numbers import money, money_with_interval, with_interval
 from market_env.plots.page import notebook_html
 from market_env.records.result import Result, StoredSeating, older_rules
+from market_env.records.wording import order_words
 from market_env.views.market import View
 from scenarios.errors import InputError
 
@@ -138,6 +139,7 @@ class WhatIf:
     gain_ci95: list[float]
     in_this_future: float  # in the future that the episode itself had
     gains: pd.DataFrame  # by future: each seat, and welfare
+    refusals: list[str]  # of the orders that were put in
 
     def table(self) -> pd.DataFrame:
         """Everyone's mean gain, with its interval."""
@@ -145,11 +147,13 @@ class WhatIf:
         return pd.DataFrame(rows, columns=["who", "gain ($)"])
 
     def __repr__(self) -> str:
-        return (
+        refused = [f"In tick {self.tick}, {refusal}." for refusal in self.refusals]
+        gains = (
             f"From tick {self.tick}, over {len(self.gains)} futures, {self.seat} gains "
-            f"${with_interval(self.gain, self.gain_ci95)}. "
-            f"In the episode's own future it gains ${self.in_this_future:z,.2f}."
+            f"{money_with_interval(self.gain, self.gain_ci95)}. "
+            f"In the episode's own future it gains {money(self.in_this_future, 2)}."
         )
+        return " ".join([*refused, gains])
 
     def _repr_html_(self) -> str:
         return notebook_html(repr(self), self.table())
@@ -204,4 +208,16 @@ def what_if(
     # Below zero, so that no future repeats the draws of an episode's own seed.
     gains = pd.DataFrame([gains_on(-1 - future) for future in range(futures)])
     seat = changed[0]
-    return WhatIf(seat, match.tick, float(gains[seat].mean()), interval(gains[seat]), gains_on(None)[seat], gains)
+    mean, refusals = float(gains[seat].mean()), _refusals(match, orders or {})
+    return WhatIf(seat, match.tick, mean, interval(gains[seat]), gains_on(None)[seat], gains, refusals)
+
+
+def _refusals(match: Match, orders: Mapping[str, Order | Sequence[Order]]) -> list[str]:
+    branch = match.fork(record=False)
+    with GlobalGenerators(0).in_place():
+        branch.step(orders)
+    return [
+        f"{seat.name}'s {order_words(order.to_json())} is refused: {text.partition(': ')[2]}"
+        for seat in map(branch.game.by_name.__getitem__, orders)
+        for order, text in zip(seat.refused, seat.refusals)
+    ]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,11 @@ from agents.analysis.evaluation import interval, usual_seat
 from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match, play
 from market_env.core.ledger import KINDS
-from market_env.plots.numbers import with_interval
+from market_env.plots.numbers import money, money_with_interval
+from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture, figure
 from market_env.records.result import Result
+from market_env.records.wording import KIND_WORDS
 from scenarios.loading import ScenarioLike, load
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MICROS
@@ -48,19 +49,28 @@ class Explanation:
     strategies: tuple[Recipe, Recipe]
     gains_by_seed: dict[int, float]
 
+    def table(self) -> pd.DataFrame:
+        """The gain by kind of money, largest first, and their total."""
+        kinds = self.by_kind.sort_values("gain", key=abs, ascending=False)
+        rows = [(KIND_WORDS[kind], gain, half) for kind, gain, half in kinds.itertuples(index=False)]
+        rows.append(("total", kinds.gain.sum(), (self.gain_ci95[1] - self.gain_ci95[0]) / 2))
+        cells = [(words, money(gain, 2), money(half, 2)) for words, gain, half in rows]
+        return pd.DataFrame(cells, columns=["kind", "gain", "± at 95%"], dtype=object)
+
     def __repr__(self) -> str:
         top = self.by_kind.loc[self.by_kind.gain.abs().nlargest(3).index]
-        kinds = ", ".join(f"{kind.replace('_', ' ')} {gain:+,.0f}" for kind, gain in zip(top.kind, top.gain))
+        parts = [f"{KIND_WORDS[kind]} {money(gain, 2)}" for kind, gain in zip(top.kind, top.gain)]
+        if len(self.by_kind) > len(top):
+            parts.append(f"all else {money(self.gain - top.gain.sum(), 2)}")
         payer = min(self.others, key=self.others.__getitem__)
         return (
-            f"As {self.seat}, {self.names[0]} gains ${with_interval(self.gain, self.gain_ci95)} over {self.names[1]}: "
-            f"{kinds or 'no money moves'}. Welfare changes by {self.welfare_change:+z,.0f}, and {payer} fares worst, "
-            f"{self.others[payer]:+z,.0f}."
+            f"As {self.seat}, {self.names[0]} gains {money_with_interval(self.gain, self.gain_ci95)} over "
+            f"{self.names[1]}: {', '.join(parts) or 'no money moves'}. Welfare changes by "
+            f"{money(self.welfare_change)}, and {payer} fares worst, at {money(self.others[payer])}."
         )
 
     def _repr_html_(self) -> str:
-        tables = "".join(table.round(2).to_html(index=False, border=0) for table in (self.by_kind, self.by_gang))
-        return f"<p>{escape(str(self))}</p>{tables}"
+        return notebook_html(repr(self), self.table(), "Jobs' value and penalties alone, by gang:", self.by_gang)
 
     def to_json(self) -> dict[str, Any]:
         """With the twenty jobs that differ most."""
@@ -112,8 +122,8 @@ def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict
     members = result.seats.seat[(result.seats.seat == seat) | (result.seats.owner == seat)]
     ledger = result.ledger
     sign = ledger.payee.isin(members).astype(int) - ledger.payer.isin(members)
-    money = ledger.assign(gain=sign * ledger.micro_dollars / MICROS, hour=ledger.tick * scenario.tick_s // HOUR_S)
-    outcomes = money[money.kind.isin(("job_value", "miss_penalty"))].groupby("item").gain.sum()
+    moved = ledger.assign(gain=sign * ledger.micro_dollars / MICROS, hour=ledger.tick * scenario.tick_s // HOUR_S)
+    outcomes = moved[moved.kind.isin(("job_value", "miss_penalty"))].groupby("item").gain.sum()
     jobs = result.jobs[result.jobs.seat.isin(members)].set_index("job")[["gpus", "value", "status"]]
     bids = []
     for tick, text in result.orders[result.orders.seat == seat][["tick", "order"]].values:
@@ -126,8 +136,8 @@ def _episode(scenario: Scenario, seat: str, strategy: Recipe, seed: int) -> dict
     return {
         "seed": seed,
         "scores": match.scores(),
-        "kind": money.groupby("kind").gain.sum().reindex(KINDS, fill_value=0.0),
-        "hour": money.groupby("hour").gain.sum(),
+        "kind": moved.groupby("kind").gain.sum().reindex(KINDS, fill_value=0.0),
+        "hour": moved.groupby("hour").gain.sum(),
         "jobs": jobs.assign(gain=outcomes.reindex(jobs.index, fill_value=0.0), seed=seed),
         "bids": pd.DataFrame(bids, columns=[*ANSWERS, "bid_over_value"]),
     }

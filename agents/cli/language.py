@@ -17,12 +17,13 @@ def task(task_id: str, strategy: str | None, seed: int, episodes: int, as_json: 
     """Score a strategy, such as `llm`, on a short task. With none, show the task as a model sees it."""
     from agents import catalogue
     from agents.llm import order_json, tasks
+    from agents.order_fields import open_orders
 
     chosen_task = tasks.task_named(task_id)
     seeds = range(seed, seed + episodes)
     if strategy is None:
         episode = tasks.TaskEpisode(task_id, seed)
-        schema = order_json.order_schema(order_json.open_orders(episode.view))
+        schema = order_json.order_schema(open_orders(episode.view))
         common.print_json({"text": episode.text, "schema": schema}) if as_json else echo(episode.text)
         return
     with catalogue.blaming([strategy]):

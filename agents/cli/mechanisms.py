@@ -132,7 +132,7 @@ def equilibrium(
     """Let the tenants adapt their bids to a mechanism until none gains much, and report the market there."""
     from agents.analysis import equilibria
     from agents.workers import Workers
-    from market_env.plots.numbers import with_interval
+    from market_env.plots.numbers import money_with_interval
 
     loaded = common.scenario_from(scenario, changes, mechanism, scripted=False)
     with Workers(workers) as pool:
@@ -146,8 +146,8 @@ def equilibrium(
         (seat, outcome["strategy"], outcome["reward"], outcome["regret"]) for seat, outcome in found["seats"].items()
     ]
     common.print_table(("seat", "strategy", "reward ($)", "could still gain ($)"), rows)
-    welfare, price = (with_interval(found[name], found[f"{name}_ci95"]) for name in ("welfare", "mean_price"))
-    echo(f"Welfare ${welfare}, mean price ${price}. One seat could still gain {found['regret_share']:.1%}.")
+    welfare, price = (money_with_interval(found[name], found[f"{name}_ci95"]) for name in ("welfare", "mean_price"))
+    echo(f"Welfare {welfare}, mean price {price}. One seat could still gain {found['regret_share']:.1%}.")
 
 
 COMMANDS = (exploit, equilibrium)

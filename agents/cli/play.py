@@ -206,7 +206,7 @@ def list_(as_json: bool) -> None:
     import scenarios
     from agents import catalogue
     from agents.games import GAMES
-    from agents.games.measures import references
+    from agents.games.references import references
     from agents.llm.tasks import TASKS
     from market_env.clearing.registry import MECHANISMS, description
     from market_env.plots.numbers import money

@@ -19,7 +19,7 @@ from agents.learning.settings import PpoSettings, read_settings
 from agents.workers import Workers
 from market_env.clearing.resolving import MechanismLike, under
 from market_env.plots.learning import learning_curve
-from market_env.plots.numbers import with_interval
+from market_env.plots.numbers import money, with_interval
 from market_env.plots.page import notebook_html
 from market_env.plots.style import Picture
 from market_env.spaces.declaring import Spaces
@@ -190,7 +190,7 @@ def run_with_progress(training: "Training", minutes: float, workers: Workers, st
             if progress.curve:
                 scripts = list(training.best_scripts().items())[:3]
                 gains = [
-                    f"{seat} ${progress.curve[-1].get(f'{seat} gain', 0):+,.0f} on {script}" for seat, script in scripts
+                    f"{seat} {money(progress.curve[-1].get(f'{seat} gain', 0))} on {script}" for seat, script in scripts
                 ]
                 description = f"{progress.decisions:,} decisions; {', '.join(gains)}"
             bar.update(task, completed=share_done, description=description)

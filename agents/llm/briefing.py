@@ -2,8 +2,9 @@
 
 import json
 
-from agents.llm.order_json import SHAPE, open_orders, summary, usage
+from agents.llm.order_json import SHAPE
 from agents.llm.text import TABLES
+from agents.order_fields import open_orders, summary, usage
 from market_env.clearing.registry import MECHANISMS, description
 from market_env.views.market import View
 

@@ -12,9 +12,10 @@ from agents.llm.briefing import briefing
 from agents.llm.chat import Chat
 from agents.llm.endpoint import Endpoint, address_of
 from agents.llm.extra import require_llm_extra
-from agents.llm.order_json import open_orders, order_schema, read_orders
+from agents.llm.order_json import order_schema, read_orders
 from agents.llm.text import count_tokens, text_view
 from agents.llm.transcripts import Transcript, Turn, digest
+from agents.order_fields import open_orders
 from agents.strategy import NoAnswer
 from market_env.orders import Order
 from market_env.views.market import View

@@ -12,6 +12,7 @@ from agents.llm.briefing import briefing
 from agents.llm.order_json import SHAPE, read_orders
 from agents.llm.text import text_view
 from agents.match import Match
+from market_env.plots.numbers import money
 from market_env.views.market import View
 from scenarios.errors import InputError, unknown
 from scenarios.loading import load
@@ -102,12 +103,12 @@ def feedback(task: Task, seed: int, outcome: Outcome) -> str:
         kind: best.by_kind.get(kind, 0) - outcome.by_kind.get(kind, 0) for kind in {**best.by_kind, **outcome.by_kind}
     }
     lines = [
-        f"Score {score(task, seed, outcome):.2f}. You made ${outcome.dollars:,.2f}; doing nothing makes "
-        f"${idle.dollars:,.2f}, and the reference ${best.dollars:,.2f}."
+        f"Score {score(task, seed, outcome):.2f}. You made {money(outcome.dollars, 2)}; doing nothing makes "
+        f"{money(idle.dollars, 2)}, and the reference {money(best.dollars, 2)}."
     ]
     lines += [
-        f"Lost ${gaps[kind]:,.2f} on {kind.replace('_', ' ')}: ${outcome.by_kind.get(kind, 0):,.2f} against the "
-        f"reference's ${best.by_kind.get(kind, 0):,.2f}."
+        f"Lost ${gaps[kind]:,.2f} on {kind.replace('_', ' ')}: {money(outcome.by_kind.get(kind, 0), 2)} against the "
+        f"reference's {money(best.by_kind.get(kind, 0), 2)}."
         for kind in sorted(gaps, key=lambda kind: -gaps[kind])[:3]
         if gaps[kind] >= 0.005
     ]

@@ -9,6 +9,7 @@ from agents.analysis.evaluation import rewards
 from agents.tournament.entries import Entry
 from agents.tournament.episodes import seat_players
 from agents.tournament.player import Custody, Player
+from market_env.plots.numbers import money
 from market_env.records.result import Result
 from scenarios.loading import load
 
@@ -72,4 +73,6 @@ def check(entry: Entry, role: str, custody: Custody) -> Iterator[Finding]:
     refused = f"; {len(refusals)} orders were refused, such as {common[0][0]!r}" if common else ""
     idle = rewards("noop", first.scenario, seat, [0])[0]
     earned = first.summary["seats"][seat]["reward"]
-    yield Finding("finishes the usual game", True, f"it earned ${earned:,.2f}, and doing nothing ${idle:,.2f}{refused}")
+    yield Finding(
+        "finishes the usual game", True, f"it earned {money(earned, 2)}, and doing nothing {money(idle, 2)}{refused}"
+    )

@@ -11,7 +11,7 @@ from agents.tournament.highlights import Highlight
 from agents.tournament.standings import Standings
 from agents.tournament.statistics import CLOSE_ENOUGH, replicator
 from agents.tournament.store import Store
-from market_env.plots.numbers import with_interval
+from market_env.plots.numbers import money, with_interval
 from market_env.plots.page import Link, write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
 from scenarios.files import to_csv
@@ -133,7 +133,7 @@ def _write_tables(standings: Standings, folder: Path) -> None:
 
 
 def _episode_cell(highlight: Highlight) -> object:
-    text = f"episode {highlight.episode}: ${highlight.reward:,.2f}"
+    text = f"episode {highlight.episode}: {money(highlight.reward, 2)}"
     return Link(text, highlight.page) if highlight.page else text
 
 

@@ -217,6 +217,7 @@ class Exchange:
         for award in awards:
             bid = bids[award.step]
             end_tick = min(tick + bid.order.duration, self.ticks)
+            bid.seat.fill(bid.order, award.milli_gpus, award.price)
             pool.sign(
                 Lease(
                     holder=bid.seat,
@@ -277,8 +278,11 @@ class Exchange:
             if milli <= room:
                 room -= milli
                 holding.held -= milli
-                rent = pool.rent(min(bid.step.price, max(pool.price, pool.reserves[tick])), milli)
+                price = min(bid.step.price, max(pool.price, pool.reserves[tick]))
+                rent = pool.rent(price, milli)
                 grant(bid, milli, rent)
+                bid.seat.fill(bid.order, milli, price)
+                owner.fill(order, milli, price)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
                 covered.add(bid)
         owner.parted_milli += to_milli(order.gpus) - room
@@ -301,7 +305,7 @@ class Exchange:
                 continue
             milli = min(milli, spare - to_milli(order.keep))
             if milli > 0:
-                returns[pool.index].append(Return(seat, milli, max(order.ask, pool.reserves[tick])))
+                returns[pool.index].append(Return(seat, order, milli, max(order.ask, pool.reserves[tick])))
         return returns
 
     def _inspect(self, seat: Seat, order: inspect_market) -> None:

@@ -8,7 +8,8 @@ from market_env.core.seat import Seat
 from market_env.core.sorting import descending
 from market_env.market.auction import Award, Step, Supply
 from market_env.market.pool import Pool
-from market_env.orders import bid_for_capacity
+from market_env.orders import bid_for_capacity, return_to_spot
+from scenarios.units import MICROS
 
 
 @mypyc_attr(acyclic=True)
@@ -25,8 +26,9 @@ class Bid:
 class Return:
     """Held GPUs on sale for one tick."""
 
-    def __init__(self, seat: Seat, milli: int, ask: float) -> None:
+    def __init__(self, seat: Seat, order: return_to_spot, milli: int, ask: float) -> None:
         self.seat = seat
+        self.order = order
         self.milli = milli
         self.ask = ask
         self.sold = 0
@@ -80,6 +82,7 @@ def clear_spot(
             bid = bids[award.step]
             rent = pool.rent(award.price, award.milli_gpus)
             grant(bid, award.milli_gpus, rent)
+            bid.seat.fill(bid.order, award.milli_gpus, award.price)
             ledger.post(bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus))
             collected += rent
             pool.unsold_milli -= award.milli_gpus
@@ -88,6 +91,8 @@ def clear_spot(
         collected -= proceeds
         item.seat.holdings[pool.index].held -= item.sold
         pool.unsold_milli += item.sold
+        if item.sold:
+            item.seat.fill(item.order, item.sold, proceeds / MICROS / pool.gpu_hours(item.sold))
         ledger.post(ledger.house, item.seat.account, RESALE, proceeds, pool.name, pool.gpu_hours(item.sold))
     pool.steps = steps
     pool.awards = awards

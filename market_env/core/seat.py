@@ -7,7 +7,7 @@ from market_env.core.ledger import Account
 from market_env.core.roles import role_named
 from scenarios.schema.scenario import Seat as SeatSpec
 from scenarios.schema.scenario import role_of
-from scenarios.units import micros
+from scenarios.units import MILLI, micros
 
 
 @mypyc_attr(serializable=True)
@@ -54,6 +54,8 @@ class Seat:
         self.event_types: list[str] = []  # one for each event
         self.refusal_types: list[str] = []
         self.refused: list[Frozen] = []  # the order behind each refusal
+        self.notes_fills = False  # only a record needs them
+        self.fills: list[tuple[Frozen, float, float]] = []  # of the last tick: order, GPUs and price
         self.notes_job_dollars = False  # only learners need them
         self.job_dollars: list[tuple[str, int, int, int]] = []  # of the last tick: job, workflow, earned and paid
         self.inspecting = False
@@ -81,6 +83,11 @@ class Seat:
         """The event appears in its next view."""
         self.event_types.append(kind)
         self.events.append(text)
+
+    def fill(self, order: Frozen, milli: int, price: float) -> None:
+        """That order of its own bought or sold so many GPUs."""
+        if self.notes_fills:
+            self.fills.append((order, milli / MILLI, price))
 
     def refuse(self, order: Frozen, kind: str, reason: str) -> None:
         """The reason appears in its next view."""

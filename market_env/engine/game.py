@@ -69,6 +69,7 @@ class Game:
             raise InputError(f"{scenario.source}: {error}") from None
         self.pools = self.exchange.pools
         for seat in self.seats:
+            seat.notes_fills = keep_history
             self._equip(seat, serving_backend)
         # Quotas and the idea of a typical job come from the whole workload, and a redraw must not change the past.
         as_first_drawn = Game(scenario, seed, serving_backend) if redraws else self
@@ -159,6 +160,8 @@ class Game:
                 seat.refusals = []
                 seat.refusal_types = []
                 seat.refused = []
+            if seat.fills:
+                seat.fills = []
             if seat.job_dollars:
                 seat.job_dollars = []
         for seat in lottery:

@@ -22,6 +22,7 @@ HOUSE: Final[tuple[str, ...]] = ("house",)
 
 
 MOST_OF_A_KIND: Final = 100  # of the orders that search leases, in a tick, so that no seat can stall the engine
+TOO_MANY: Final = f"only the first {MOST_OF_A_KIND} in a tick are taken"
 LIMITED: Final[set[Any]] = {
     o.accept_offer,
     o.propose_swap,
@@ -85,7 +86,7 @@ def _within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
         if count <= MOST_OF_A_KIND:
             kept.append(order)
         elif count == MOST_OF_A_KIND + 1:
-            seat.refuse(order, "over_limit", f"only the first {MOST_OF_A_KIND} in a tick are taken")
+            seat.refuse(order, "over_limit", TOO_MANY)
     return kept
 
 

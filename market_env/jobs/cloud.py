@@ -112,6 +112,7 @@ class Cloud:
         ledger.post(seat.account, ledger.outside, CLOUD_SPOT if order.interruptible else CLOUD, bill, pool.name, hours)
         seat.holdings[pool.index].cloud_milli_s += milli * seconds
         seat.gpu_hours += hours
+        seat.fill(order, milli, self.price(pool.index, order.interruptible, tick))
         return True
 
     def _top_up(self, seat: Seat, order: rent_cloud, pool: Pool, tick: int) -> None:

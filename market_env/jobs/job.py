@@ -23,6 +23,10 @@ EPSILON_S: Final = 1e-6
 NO_CHILDREN: Final[list[int]] = []
 NO_SLOTS: Final[list[Slot]] = []
 
+# These two stop a job as the next tick opens.
+BLOCK_ENDED: Final = "left a node whose block ended"
+NODE_FAILED: Final = "was stopped by a node failure"
+
 
 @mypyc_attr(serializable=True, acyclic=True)
 class Job(Progress):

@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 from market_env.clearing.auctioneer import Auctioneer
 from market_env.core.seat import Seat
 from market_env.core.sorting import descending
-from market_env.jobs.job import COMPLETED, EPSILON_S, RUNNING, Job
+from market_env.jobs.job import BLOCK_ENDED, COMPLETED, EPSILON_S, NODE_FAILED, RUNNING, Job
 from market_env.jobs.rules import ranked
 from market_env.jobs.runner import Runner
 from market_env.market.pool import Pool
@@ -230,9 +230,9 @@ class Scheduler:
             gone = [self.runner.cluster.machines[slot.node.index] for slot in job.slots if slot.node.failed]
             if gone and all(machine.absent for machine in gone):
                 job.saved_s = job.done_s  # the end of a block is known in advance
-                self.runner.preempt(job, self.runner.tick_end_s, "left a node whose block ended")
+                self.runner.preempt(job, self.runner.tick_end_s, BLOCK_ENDED)
             elif gone:
-                self.runner.preempt(job, self.runner.tick_end_s, "was stopped by a node failure")
+                self.runner.preempt(job, self.runner.tick_end_s, NODE_FAILED)
         for service in self.services:
             if service is not None:
                 service.lose_failed_nodes()

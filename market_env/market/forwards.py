@@ -18,12 +18,13 @@ MOST_RESTING: Final = 64  # orders of one seat
 class Resting:
     """What is left of one limit order."""
 
-    def __init__(self, id: int, seat: Seat, buys: bool, gpus: int, price: float, expiry_tick: int) -> None:
+    def __init__(self, id: int, seat: Seat, order: buy_forward | sell_forward, expiry_tick: int) -> None:
         self.id = id
         self.seat = seat
-        self.buys = buys
-        self.gpus = gpus
-        self.price = price
+        self.order = order
+        self.buys = isinstance(order, buy_forward)
+        self.gpus: int = order.gpus
+        self.price: float = order.price
         self.expiry_tick = expiry_tick  # the first tick in which it no longer trades
 
 
@@ -106,13 +107,13 @@ class Window:
         self.changed = False
         bids = self.side(True)
         asks = self.side(False)
-        matches: list[tuple[Seat, Seat, int]] = []
+        matches: list[tuple[Resting, Resting, int]] = []
         low, high = 0.0, 0.0
         while bids and asks and bids[0].price >= asks[0].price:
             gpus = min(bids[0].gpus, asks[0].gpus)
             low = asks[0].price
             high = bids[0].price
-            matches.append((bids[0].seat, asks[0].seat, gpus))
+            matches.append((bids[0], asks[0], gpus))
             for side in (bids, asks):
                 self.reduce(side[0], gpus)
                 if side[0].gpus == 0:
@@ -121,7 +122,10 @@ class Window:
             low = max(low, bids[0].price) if bids else low
             high = min(high, asks[0].price) if asks else high
             self.price = (low + high) / 2.0
-        for buyer, seller, gpus in matches:
+        for bid, ask, gpus in matches:
+            buyer, seller = bid.seat, ask.seat
+            buyer.fill(bid.order, gpus * MILLI, self.price)
+            seller.fill(ask.order, gpus * MILLI, self.price)
             self.contract(buyer, seller, gpus, self.price)
             self.traded_gpus += gpus
             what = f"{gpus} {self.pool.name} for window {self.number} at ${self.price:.2f}"
@@ -214,11 +218,7 @@ class ForwardBook:
             )
         else:
             expiry_tick = self.ticks if order.expires_in is None else tick + order.expires_in
-            window.rest(
-                Resting(
-                    id=self.placed, seat=seat, buys=buys, gpus=order.gpus, price=order.price, expiry_tick=expiry_tick
-                )
-            )
+            window.rest(Resting(self.placed, seat, order, expiry_tick))
             self.placed += 1
 
     def cancel(self, seat: Seat, order: cancel_forward) -> None:
@@ -258,6 +258,7 @@ class ForwardBook:
                 order, "over_budget", f"it costs ${cost / MICROS:,.2f} and ${seat.available() / MICROS:,.2f} is left"
             )
         else:
+            seat.fill(order, gpus * MILLI, price)
             for window in self.block(first):
                 window.blocks_sold += order.nodes
                 window.contract(seat, None, gpus, price)

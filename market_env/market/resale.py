@@ -76,6 +76,7 @@ class Resale:
         if self._can_sublet(order, offer.pool, lease, offer.seller, tick):
             offer.pool.sign(lease, tick)
             offer.milli -= milli
+            buyer.fill(order, milli, offer.price)
             offer.seller.parted_milli += milli
             offer.seller.tell("offer_taken", f"{buyer.name} took {milli / MILLI:g} GPUs of offer {order.offer}")
 
@@ -102,6 +103,7 @@ class Resale:
                 proposer.refuse(order, "declined", f"{holder.name} declined")
                 return
             pool.sign(lease, tick)
+            proposer.fill(order, lease.milli, order.price)
             holder.parted_milli += lease.milli
             proposer.parted_milli += give_milli
             if give_milli:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from market_env.core.ledger import KINDS
-from market_env.plots import forwards, jobs
+from market_env.plots import forwards, jobs, numbers, roles
 from market_env.plots.frame import MOST_BANDS, market_picture, seat_label
 from market_env.plots.style import Picture, clock, figure, side_legend
 from market_env.plots.tables import Tables
@@ -44,8 +44,13 @@ def auction(tables: Tables, tick: int | None = None, pool: str | None = None) ->
     top = max(steps.price.max(), cleared.reserve, 0.01)
     ceiling = min(top, 5 * max(cleared.price, steps.price.median()) or top) * 1.08
     with figure() as (picture, (panel,)):
-        for won, label, colour in ((True, "bids that won", "C0"), (False, "bids that lost", "#c4c4c4")):
-            chosen = (steps.won_gpus > 0) == won
+        asks, won = steps.buys_back.astype(bool), steps.won_gpus > 0
+        kinds = (
+            (won & ~asks, "bids that won", "C0"),
+            (~won & ~asks, "bids that lost", "#c4c4c4"),
+            (asks, "holders' asking prices", "C2"),
+        )
+        for chosen, label, colour in (kind for kind in kinds if kind[0].any()):
             panel.bar(
                 starts[chosen],
                 steps.price[chosen],
@@ -151,7 +156,7 @@ def money(tables: Tables, seat: str | None = None) -> Picture:
         bars = panel.barh(names, amounts, left=[*(kinds.cumsum() - kinds), 0], color=colours)
         for name, bar, amount in zip(names, bars, amounts):
             right = max(bar.get_x(), bar.get_x() + bar.get_width())
-            panel.annotate(f"{amount:+,.2f}", (right, name), (4, 0), textcoords="offset points", va="center")
+            panel.annotate(numbers.money(amount, 2), (right, name), (4, 0), textcoords="offset points", va="center")
         panel.use_sticky_edges = False
         panel.margins(x=0.13)
         panel.invert_yaxis()
@@ -171,6 +176,7 @@ PLOTS: dict[str, Callable[..., Picture]] = {
         heat,
         budget,
         money,
+        roles.day,
         forwards.forward_curve,
         forwards.depth,
         forwards.positions,

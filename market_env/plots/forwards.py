@@ -100,11 +100,12 @@ def positions(tables: Tables) -> Picture:
     with figure(rows=len(shown), size=(9, 0.8 + 1.8 * len(shown)), sharex=True) as (picture, panels):
         for panel, column in zip(panels, shown):
             gpus = rows.pivot_table(column, "tick", "seat", "sum").reindex(ticks[:-1]).fillna(0)
-            for at, seat in enumerate(list(scenario.seats)[:MOST_BANDS]):
-                if seat in gpus and gpus[seat].any():
-                    label = seat_label(scenario, seat)
-                    panel.stairs(gpus[seat], ticks * scenario.tick_s / unit_s, color=f"C{at}", label=label, lw=1.3)
-            panel.set(title=titles[column], ylabel="GPUs")
+            sizes = gpus.abs().sum()
+            largest = sizes[sizes > 0].nlargest(MOST_BANDS).index
+            for seat in largest:
+                panel.stairs(gpus[seat], ticks * scenario.tick_s / unit_s, label=seat_label(scenario, seat), lw=1.3)
+            cut = f", for the {MOST_BANDS} seats with most" if (sizes > 0).sum() > MOST_BANDS else ""
+            panel.set(title=titles[column] + cut, ylabel="GPUs")
             side_legend(panel)
         panels[-1].set_xlabel(unit)
     return picture

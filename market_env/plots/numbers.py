@@ -37,6 +37,12 @@ def with_interval(mean: float, interval: Sequence[float]) -> Figures:
     return Figures(f"{mean:z,.{places}f} ± {half:z,.{places}f}")
 
 
+def money_with_interval(mean: float, interval: Sequence[float]) -> Figures:
+    """As -$204 ± 31."""
+    text = with_interval(mean, interval)
+    return Figures(f"-${text[1:]}" if text.startswith("-") else f"${text}")
+
+
 def is_words(cell: Any) -> bool:
     """Whether a cell is text, and so is set to the left."""
     return isinstance(cell, str) and not isinstance(cell, Figures)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader
-
 from market_env.plots.numbers import cell_text, is_words
 from scenarios.outputs import write_output
 
@@ -38,10 +36,13 @@ def page_html(title: str, sections: Mapping[str, Sequence[Any]]) -> str:
 
 def notebook_html(*parts: Any) -> str:
     """The same kinds of parts, for an object's `_repr_html_`."""
-    return _rendered("sections.html.jinja", sections={"": parts})
+    # Without these classes, a notebook sets the text between two dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{_rendered("sections.html.jinja", sections={"": parts})}</div>'
 
 
 def _rendered(template: str, **values: Any) -> str:
+    from jinja2 import Environment, FileSystemLoader  # only a page needs it
+
     jinja = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
     jinja.filters["cell"] = cell_text
     jinja.tests["words"] = is_words

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from market_env.core.seat import Seat
 from market_env.engine.game import Game
-from market_env.jobs.job import EPSILON_S, Job
+from market_env.jobs.job import BLOCK_ENDED, EPSILON_S, NODE_FAILED, Job
 from market_env.market.auction import by_price
 from market_env.market.pool import Pool
 from market_env.orders import Order, bid_for_capacity, rent_cloud, schedule_job
@@ -116,7 +116,10 @@ class TickCauses:
             lost_s = (job.wasted_gpu_s - before.wasted_gpu_s) / job.plan.gpus
             why = self.seats[job.seat.index].event("job_stopped", job)
             stopped = Cause(job.name, "stopped", lost_s=lost_s, in_time=in_time, detail=why, **common)
-            causes.insert(len(causes) if job.ran_tick == self.tick else 0, stopped)
+            if why in (BLOCK_ENDED, NODE_FAILED):
+                causes.append(stopped._replace(from_tick=self.tick + 1, to_tick=self.tick + 2))
+            else:
+                causes.insert(0, stopped)
         return causes
 
     def _what_happened(self, before: Before) -> dict[str, Any]:

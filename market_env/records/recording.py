@@ -2,16 +2,18 @@
 
 import copy
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from market_env.core.ledger import KINDS
+from market_env.core.seat import Seat
 from market_env.engine.game import Game
+from market_env.engine.handlers import TOO_MANY
 from market_env.jobs.job import STATUSES
 from market_env.market.forwards import Window
 from market_env.market.pool import Pool
-from market_env.orders import Order
+from market_env.orders import POWER_LEVELS, Order
 from market_env.records.causes import Before, Cause, TickCauses, open_jobs
 from scenarios.units import MICROS, MILLI
 
@@ -34,19 +36,25 @@ COLUMNS = {
     "bids": ("tick", "pool", "seat", "gpus", "price", "won_gpus", "paid_price", "job", "buys_back"),
     "runs": ("job", "pool", "node", "from_s", "to_s"),
     "ledger": ("tick", "payer", "payee", "kind", "micro_dollars", "item", "quantity"),
-    "orders": ("tick", "seat", "order"),
+    "orders": ("tick", "seat", "order", "filled_gpus", "filled_price", "refusal"),
     "messages": ("tick", "seat", "kind", "text"),
     "serving": ("tick", "seat", "served", *SERVING),
-    "nodes": ("tick", "node", "utilization", "temperature_c", "ambient_c", "cooling", "speed", "failed"),
+    "nodes": (
+        "tick", "node", "utilization", "temperature_c", "ambient_c", "cooling", "speed", "failed", "absent", "power",
+    ),
     "causes": Cause._fields,
     "placements": ("seat", "job", "node", "gpus", "from_s", "to_s"),
     "notes": ("tick", "seat", "name", "number", "text"),
 }  # fmt: skip
 # What a record of an earlier format lacks.
 FIRST_FORMATS = {"positions": 2, "forwards": 2, "causes": 3, "placements": 3, "notes": 3}
-LATER_COLUMNS: dict[str, Any] = {"best_speed": 1.0, "job": "", "buys_back": False}  # with what stands in for each
-Rows = dict[str, list[tuple[Any, ...]]]
 NAN = float("nan")
+# With what stands in for each.
+LATER_COLUMNS: dict[str, Any] = {
+    "best_speed": 1.0, "job": "", "buys_back": False, "filled_gpus": NAN, "filled_price": NAN, "refusal": "",
+    "absent": False, "power": "",
+}  # fmt: skip
+Rows = dict[str, list[tuple[Any, ...]]]
 MAX_NODE_ROWS = 500_000  # past this, nodes are noted only in every so many ticks
 
 
@@ -71,6 +79,7 @@ class Recorder:
         self._latest_causes: dict[str, int] = {}  # by job, the position of its row
         self._open_jobs: list[Before] = []
         self._money: list[tuple[int, int]] = []  # by seat, what was available and committed as the tick opened
+        self._down: list[tuple[bool, bool]] = []  # by node, whether it was out and whether it was an unsold one
 
     def __deepcopy__(self, _: object) -> "Recorder":
         """A row never changes, so the copy shares them."""
@@ -89,11 +98,13 @@ class Recorder:
         """See how things stand."""
         self._open_jobs = open_jobs(game)
         self._money = [(seat.available(), seat.committed) for seat in game.seats]
+        self._down = [(machine.node.failed, machine.absent) for machine in game.cluster.machines]
 
     def close_tick(self, game: Game, orders: list[list[Order]], gains: list[int]) -> None:
         """Add the tick that has just been played."""
         self.history.append(orders)
         _note_tick(self.rows, game, orders, gains)
+        self.rows["nodes"] += _node_rows(game, self._down)
         # Blocks, swaps and forwards come before the spot auction, and leave less for it.
         for_bids = [
             available - max(seat.committed - committed, 0)
@@ -131,7 +142,6 @@ def _bid_rows(game: Game, pool: Pool) -> list[tuple[Any, ...]]:
 
 def _note_tick(rows: Rows, game: Game, orders: list[list[Order]], gains: list[int]) -> None:
     tick = game.tick - 1
-    cluster = game.cluster
     for pool in game.pools:
         offered = pool.supply_milli, pool.unsold_milli, pool.total_milli - pool.cleared_healthy_milli
         prices = pool.price, pool.term_price, pool.reserves[tick]
@@ -150,7 +160,7 @@ def _note_tick(rows: Rows, game: Game, orders: list[list[Order]], gains: list[in
             millis = in_pool.held, in_pool.leased, idle_milli, in_pool.forward, in_pool.cloud_milli_s / game.tick_s
             if any(millis):
                 rows["positions"].append((tick, name, pool.name, *(milli / MILLI for milli in millis)))
-        rows["orders"] += [(tick, name, json.dumps(order.to_json())) for order in given]
+        rows["orders"] += [(tick, name, *row) for row in _order_rows(seat, given)]
         rows["messages"] += [(tick, name, "event", text) for text in seat.events]
         rows["messages"] += [(tick, name, "refusal", text) for text in seat.refusals]
         if service is not None:
@@ -161,20 +171,45 @@ def _note_tick(rows: Rows, game: Game, orders: list[list[Order]], gains: list[in
                 for slots in service.placed
                 for slot in slots
             ]
-    if tick % (1 + game.ticks * len(cluster.nodes) // MAX_NODE_ROWS) == 0:
-        rows["nodes"] += [
-            (
-                tick,
-                m.node.index,
-                m.load,
-                m.temperature_c,
-                cluster.ambient_c[tick],
-                m.cooling,
-                m.node.speed,
-                m.node.failed,
-            )
-            for m in cluster.machines
-        ]
+
+
+def _order_rows(seat: Seat, given: list[Order]) -> list[tuple[str, float, float, str]]:
+    """Each order, with the GPUs that it bought or sold in its own tick, their mean price, and any refusal."""
+    fills: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    for filled, gpus, price in seat.fills:
+        fills[id(filled)].append((gpus, price))
+    refusals: dict[int, list[str]] = defaultdict(list)
+    for refused, text in zip(seat.refused, seat.refusals):
+        refusals[id(refused)].append(text.partition(": ")[2])
+    repeats_left = Counter(map(id, given))  # one object may be given several times
+    past_limit: set[type] = set()
+    rows = []
+    for order in given:
+        key = id(order)
+        repeats_left[key] -= 1
+        own = fills[key][:1] if repeats_left[key] else fills[key]
+        fills[key] = fills[key][len(own) :]
+        refusal = refusals[key].pop() if len(refusals[key]) > repeats_left[key] else ""
+        if refusal == TOO_MANY or type(order) in past_limit:
+            past_limit.add(type(order))
+            refusal = TOO_MANY
+        gpus = sum((part for part, _ in own), 0.0)
+        mean_price = sum(part * price for part, price in own) / gpus if gpus else NAN
+        rows.append((json.dumps(order.to_json()), gpus, mean_price, refusal))
+    return rows
+
+
+def _node_rows(game: Game, down: list[tuple[bool, bool]]) -> list[tuple[Any, ...]]:
+    tick, cluster = game.tick - 1, game.cluster
+    if tick % (1 + game.ticks * len(cluster.nodes) // MAX_NODE_ROWS):
+        return []
+    return [
+        (
+            tick, machine.node.index, machine.load, machine.temperature_c, cluster.ambient_c[tick], machine.cooling,
+            machine.node.speed, *was_down, POWER_LEVELS[machine.cap],
+        )
+        for machine, was_down in zip(cluster.machines, down)
+    ]  # fmt: skip
 
 
 def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
@@ -183,10 +218,10 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
     seats = [
         (
             seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / MICROS, seat.stake / MICROS,
-            seat.account.spent / MICROS, seat.gpu_hours, seat.bankrupt, owner_of.get(seat.name, ""),
-            *(amount / MICROS for amount in seat.account.by_kind),
+            (owner.spent() if owner else seat.account.spent) / MICROS, seat.gpu_hours, seat.bankrupt,
+            owner_of.get(seat.name, ""), *(amount / MICROS for amount in seat.account.by_kind),
         )
-        for seat, spec in zip(game.seats, game.scenario.seats.values())
+        for seat, spec, owner in zip(game.seats, game.scenario.seats.values(), game.owners)
     ]  # fmt: skip
     jobs = [
         (

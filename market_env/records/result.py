@@ -12,7 +12,10 @@ from market_env.core.frozen import from_json
 from market_env.engine.episode import Episode
 from market_env.engine.game import ENV_VERSION, Game
 from market_env.orders import Order, checked
+from market_env.plots.numbers import money
+from market_env.plots.page import notebook_html
 from market_env.records import billing, focus
+from market_env.records.days import TickStory, tick_story
 from market_env.records.folder import RECORD, read_tables, write_record
 from market_env.records.recording import COLUMNS, Rows
 from market_env.records.stories import JobStory, SeatStory, Storyteller
@@ -52,6 +55,7 @@ class StoredSeating(Model):
 class _Record(Model):
     version: Literal[1, 2, 3, 4]
     seatings: list[StoredSeating] = Field(default_factory=list)
+    references: dict[str, float] = Field(default_factory=dict)
     digests: dict[str, str] = Field(default_factory=dict)
     env_version: int
     seed: int
@@ -74,6 +78,7 @@ class Result:
         self._tables: dict[str, pd.DataFrame] = {}
         self.env_version = ENV_VERSION
         self.seatings: list[StoredSeating] = []  # none before format 4
+        self.references: dict[str, float] = {}  # the known answers, if it is one of the games as bundled
         self.players: dict[str, Any] = {}  # the recipe of each of those, and the serving backend, unless it was stored
 
     def __getattr__(self, name: str) -> "pd.DataFrame":
@@ -102,16 +107,14 @@ class Result:
         jobs = self.summary["jobs"]
         return (
             f"{summary['scenario']}, seed {summary['seed']}, {summary['mechanism']}: "
-            f"welfare ${summary['welfare']:,.2f}, mean price ${summary['mean_price']:.2f}, "
+            f"welfare {money(summary['welfare'], 2)}, mean price ${summary['mean_price']:.2f}, "
             f"utilisation {summary['utilization']:.0%}; of {jobs['total']:,} jobs ({jobs['gpu_hours']:,.1f} GPU-hours) "
             f"{jobs['completed']:,} completed, {jobs['missed']:,} missed, {jobs['unfinished']:,} unfinished"
         )
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         seats = self.seats[["seat", "label", "strategy", "reward", "spent", "gpu_hours", "bankrupt"]]
-        return f"<p>{escape(repr(self))}</p>{seats.round(2).to_html(index=False, border=0)}"
+        return notebook_html(repr(self), seats)
 
     def job_graph(self, seat: str | None = None) -> "nx.DiGraph[str]":
         """Edges run from a job to those that wait for it. Nodes carry the job's row."""
@@ -125,8 +128,21 @@ class Result:
         graph.add_edges_from((parent, job["job"]) for job in jobs for parent in job["depends_on"] if parent in graph)
         return graph
 
-    def why(self, name: str) -> JobStory | SeatStory:
-        """For a job, its story in plain sentences. For a seat, the dollars that its missed jobs lost, by cause."""
+    def why(self, name: str, tick: int | None = None) -> JobStory | SeatStory | TickStory:
+        """Explain a job or a seat, in plain sentences.
+
+        Args:
+            name: A job's or a seat's.
+            tick: For a seat, one tick: its orders, what came of each, and its ledger.
+
+        Returns:
+            A job's story, or a seat's reward in parts, with what its missed jobs lost by cause.
+
+        Raises:
+            InputError: For an unknown name or tick.
+        """
+        if tick is not None:
+            return tick_story(self, name, tick)
         teller = Storyteller(self)
         return teller.seat_story(name) if name in self.scenario.seats else teller.job_story(name)
 
@@ -161,7 +177,7 @@ class Result:
 
     def plot(self, kind: str = "market", **options: Any) -> "Figure":
         """market, auction (tick=), forward_curve, depth (tick=), positions, gantt (seat=), graph (seat=), serving,
-        heat, budget, notes (seat=) or money (seat=).
+        heat, budget, notes (seat=), money (seat=) or day (seat=).
         """
         from market_env.plots.episode import PLOTS
 
@@ -176,6 +192,7 @@ class Result:
         """
         record = {"version": 4, "env_version": self.env_version, "seed": self.summary["seed"], "summary": self.summary}
         record["seatings"] = [seating.model_dump() for seating in self.seatings]
+        record["references"] = self.references
         scenario = self.scenario.model_dump(mode="json", exclude={"jobs"})
         scenario["jobs"] = [job.model_dump(mode="json", exclude_defaults=True) for job in self.scenario.jobs]
         tables = {name: getattr(self, name) for name in COLUMNS}
@@ -189,6 +206,7 @@ class Result:
         result = cls(record.scenario, record.summary | {"seed": record.seed}, {})
         result.env_version = record.env_version
         result.seatings = record.seatings
+        result.references = record.references
         result._tables = read_tables(Path(folder), record.version, record.digests)
         # Format 1 has no digests, but its tables must at least add up to its summary.
         if not record.digests:
@@ -233,7 +251,7 @@ class Result:
         given: list[dict[str, list[Order]]] = [
             {seat: [] for seat in self.scenario.seats} for _ in range(self.summary.get("ticks", 0))
         ]
-        for tick, seat, order in self.orders.itertuples(index=False):
+        for tick, seat, order in zip(self.orders.tick, self.orders.seat, self.orders.order):
             given[tick][seat] += checked(from_json(parse_json(order, "orders.parquet")))
         return given
 

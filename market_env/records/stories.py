@@ -1,12 +1,16 @@
-"""Why a job ended as it did, and what a seat's missed jobs cost it, told from the recorded causes."""
+"""Why a job ended as it did, and where a seat's reward came from, told from the record."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from html import escape
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from market_env.plots.numbers import money
+from market_env.plots.page import notebook_html
 from market_env.plots.tables import Tables
+from market_env.records.billing import dollars_by_kind
+from market_env.records.lost_time import lost_seconds
+from market_env.records.wording import KIND_WORDS, count, span
 from scenarios.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -28,20 +32,14 @@ WORDING = {
     "queued": "waited its turn in the queue",
     "did_not_fit": "did not fit in all the GPUs that were on sale",
     "no_room": "had its GPUs, but did not fit on the nodes",
-    "stopped": "was stopped, and lost work",
+    "waited_for_gpus": "waited for GPUs for part of a tick",
+    "stopped": "lost work to stops, or time to starting up",
     "ran_slowly": "ran below its best speed",
     "too_late": "could no longer finish in time, and was left",
     "bankrupt": "was lost when its seat went bankrupt",
     "too_little_time": "had too little time from the start",
     "not_recorded": "is from a record that has no causes",
 }
-
-
-def span(seconds: float) -> str:
-    """In the unit that suits it."""
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 @dataclass(repr=False)
@@ -58,27 +56,32 @@ class JobStory:
         return "\n".join(self.sentences)
 
     def _repr_html_(self) -> str:
-        return "<ul>" + "".join(f"<li>{escape(sentence)}</li>" for sentence in self.sentences) + "</ul>"
+        return notebook_html(self.sentences)
 
 
 @dataclass(repr=False)
 class SeatStory:
-    """`dollars` is the value of its missed jobs and their penalties, by cause, largest first."""
+    """`parts` is its reward by kind of money, and adds up to `reward`. An owner's takes in its teams'.
+
+    `dollars` is what its missed jobs were worth, with their penalties, by cause and largest first.
+    """
 
     seat: str
+    reward: float
+    parts: dict[str, float]
     dollars: dict[str, float]
     jobs: dict[str, list[str]]  # likewise by cause
 
     @property
     def sentences(self) -> list[str]:
-        """The total, and then each cause."""
-        if not self.dollars:
-            return [f"{self.seat} missed no job."]
-        missed = sum(map(len, self.jobs.values()))
-        lost = sum(self.dollars.values())
-        total = f"{self.seat} lost ${lost:,.2f} in value and penalties on {_count(missed, 'missed job')}."
-        return [total] + [
-            f"${dollars:,.2f} on {_count(len(self.jobs[cause]), 'job')}: the job, or one before it, {WORDING[cause]}."
+        """Its reward and each part of that, and then its missed jobs by cause."""
+        sentences = [f"{self.seat}'s reward was {money(self.reward, 2)}."]
+        sentences += [f"{money(dollars, 2)}: {KIND_WORDS[kind]}." for kind, dollars in self.parts.items()]
+        if self.dollars:
+            missed = count(sum(map(len, self.jobs.values())), "missed job")
+            sentences.append(f"It lost {money(sum(self.dollars.values()), 2)} in value and penalties on {missed}.")
+        return sentences + [
+            f"{money(dollars, 2)} on {count(len(self.jobs[cause]), 'job')}: the job, or one before it, {WORDING[cause]}."
             for cause, dollars in self.dollars.items()
         ]
 
@@ -93,11 +96,7 @@ class SeatStory:
         return "\n".join(self.sentences)
 
     def _repr_html_(self) -> str:
-        return "<ul>" + "".join(f"<li>{escape(sentence)}</li>" for sentence in self.sentences) + "</ul>"
-
-
-def _count(number: float, thing: str) -> str:
-    return f"{number:,g} {thing}" if number == 1 else f"{number:,g} {thing}s"
+        return notebook_html(self.sentences)
 
 
 def _ticks(rows: list[Row]) -> str:
@@ -133,7 +132,14 @@ class Storyteller:
                 cause = self.main_cause(job)
                 dollars[cause] += job["value"] * (1 + self.scenario.job_rules.miss_penalty)
                 jobs[cause].append(name)
-        return SeatStory(seat, dict(sorted(dollars.items(), key=lambda item: -item[1])), dict(jobs))
+        parts = dollars_by_kind(self.seats.values(), seat)
+        return SeatStory(
+            seat,
+            self.seats[seat]["reward"],
+            parts,
+            dict(sorted(dollars.items(), key=lambda item: -item[1])),
+            dict(jobs),
+        )
 
     def job_story(self, name: str) -> JobStory:
         """Raises InputError if there is no such job."""
@@ -141,7 +147,7 @@ class Storyteller:
             raise InputError(unknown("job or seat", name, [*self.seats, *self.jobs]))
         job = self.jobs[name]
         sentences = [
-            f"{name} of {job['seat']} needs {_count(job['gpus'], 'GPU')} for {span(job['duration_s'])}, and is worth "
+            f"{name} of {job['seat']} needs {count(job['gpus'], 'GPU')} for {span(job['duration_s'])}, and is worth "
             f"${job['value']:,.2f}. It arrives at {span(job['arrival_s'])}, and is due at {span(job['deadline_s'])}."
         ]
         for cause, rows in groupby(self.causes[name], key=lambda row: row["cause"]):
@@ -202,7 +208,7 @@ class Storyteller:
         if cause in ("bankrupt", "too_little_time", "not_recorded"):
             return f"The cause: it {WORDING[cause]}."
         seconds = self._lost_time(job)[cause]
-        who = "it" if self._own_lost_time(job, False)[cause] >= seconds else "it, or a job before it,"
+        who = "it" if self.own_lost_time(job)[cause] >= seconds else "it, or a job before it,"
         return f"The main cause: {who} {WORDING[cause]}. That cost {span(seconds)}."
 
     def main_cause(self, job: Row) -> str:
@@ -223,27 +229,22 @@ class Storyteller:
             earlier = self._last_parent(earlier)
         for later in reversed(waited_for):  # not by recursion, since chains can be thousands long
             parent = self._last_parent(later)
-            self._before[later["job"]] = self._before.get(parent["job"], Counter()) + self._own_lost_time(parent, True)
-        return self._before.get(job["job"], Counter()) + self._own_lost_time(job, False)
+            self._before[later["job"]] = self._before.get(parent["job"], Counter()) + self.own_lost_time(
+                parent, only_in_time=True
+            )
+        return self._before.get(job["job"], Counter()) + self.own_lost_time(job)
 
     def _last_parent(self, job: Row) -> Row:
         """One that never completed, or else the one that completed last."""
         parents = [self.jobs[name] for name in job["depends_on"]]
         return max(parents, key=lambda parent: (parent["status"] != "completed", parent["ended_s"], -parent["done_s"]))
 
-    def _own_lost_time(self, job: Row, only_in_time: bool) -> Counter[str]:
-        lost: Any = Counter()
-        done_before_s = 0.0
-        for row in self.causes[job["job"]]:
-            from_s = max(row["from_tick"] * self.tick_s, job["ready_s"])
-            to_s = row["to_tick"] * self.tick_s
-            seconds = (job["ended_s"] if job["ended_s"] < to_s else to_s) - from_s
-            if row["cause"] == "ran":
-                seconds -= (row["done_s"] - done_before_s) / job["best_speed"]
-            elif row["cause"] == "stopped":
-                seconds = row["lost_s"]
-            done_before_s = row["done_s"]
-            counts = row["cause"] not in ("waited_for_parent", "too_late") and (row["in_time"] or not only_in_time)
-            if counts and seconds >= 1.0:
-                lost["ran_slowly" if row["cause"] == "ran" else row["cause"]] += seconds
-        return Counter(lost)
+    def own_lost_time(self, job: Row, only_in_time: bool = False) -> Counter[str]:
+        """Seconds by cause. `only_in_time` stops counting once the jobs after it could no longer be on time."""
+        if any(self.jobs[name]["status"] != "completed" for name in job["depends_on"]):
+            return Counter()  # it was never ready
+        causes = self.causes[job["job"]]
+        until_s = job["ended_s"] if job["ended_s"] >= 0 else self.played_s
+        if only_in_time:
+            until_s = min([until_s] + [row["from_tick"] * self.tick_s for row in causes if not row["in_time"]])
+        return lost_seconds(job, causes, self.runs[job["job"]], self.tick_s, until_s)

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import urlencode
 
 from market_env.plots.page import Embedded, page_html
 from market_env.records.result import Result
@@ -27,9 +27,9 @@ def style() -> str:
     return "\n".join((HERE / name).read_text("utf-8") for name in ("vendor/uPlot.min.css", "viewer.css"))
 
 
-def embedded_viewer(data: str, seat: str = "") -> Embedded:
-    """A part for `write_page`, from what `packed` gives. An address that ends in #seat=NAME&tick=5 opens there."""
-    start = f'showOnPage(document.getElementById("viewer"), "{data}", "{quote(seat)}");'
+def embedded_viewer(data: str, **choice: object) -> Embedded:
+    """A part for `write_page`, from what `packed` gives. It opens at that tick, seat and job, or at its address's."""
+    start = f'showOnPage(document.getElementById("viewer"), "{data}", "{urlencode(choice)}");'
     return Embedded(f'<style>{style()}</style><div id="viewer"></div><script type="module">{script()}{start}</script>')
 
 

@@ -32,6 +32,11 @@ def write_report(result: Result, path: Path, notes: Sequence[str] = ()) -> Path:
             with suppress(InputError):  # this episode has nothing of that kind
                 picture = result.plot(kind)
                 sections.setdefault(heading, []).append(picture)
+    first_seats = {role: seat for seat, role in zip(result.seats.seat[::-1], result.seats.role[::-1])}
+    for role in ("broker", "finops", "operator", "house"):
+        with suppress(KeyError, InputError):  # it has no such seat, or one that did nothing
+            picture = result.plot("day", seat=first_seats[role])
+            sections.setdefault("Each role's day", []).append(picture)
     sections.setdefault("Money", []).extend(["Showback, in dollars:", result.showback()])
     refusals = result.messages[result.messages.kind == "refusal"]
     if len(refusals):

@@ -34,8 +34,9 @@ class Viewer(anywidget.AnyWidget):
         self._title = result.scenario.name
 
     def save(self, path: str | Path) -> None:
-        """Write it as one HTML file."""
-        write_output(Path(path), page_html(self._title, {"": [embedded_viewer(self.data, self.seat)]}))
+        """Write it as one HTML file, which opens at the tick, seat and job that are chosen now."""
+        viewer = embedded_viewer(self.data, tick=self.tick, seat=self.seat, job=self.job)
+        write_output(Path(path), page_html(self._title, {"": [viewer]}))
 
     def __repr__(self) -> str:
         return f"<a viewer of {self._title}; it shows in a notebook, or save(path) writes it as a page>"

@@ -15,9 +15,18 @@ export function timeChart(episode, title, lines, choose) {
     }
     return byTick;
   });
+  const drawn = values.flat().filter((value) => value !== null);
+  episode.extents.set(title, [
+    drawn.reduce((low, value) => Math.min(low, value), 0),
+    drawn.reduce((high, value) => Math.max(high, value), 0.01),
+  ]);
+  const sharedRange = () => {
+    const ends = episode.sides.flatMap((side) => side.extents.get(title) ?? []);
+    return [1.05 * Math.min(...ends), 1.05 * Math.max(...ends)];
+  };
   const holder = element("div", { class: "chart" });
   const marker = element("div", { class: "marker" });
-  const lastTick = Math.max(episode.ticks - 1, 1);
+  const lastTick = Math.max(...episode.sides.map((side) => side.ticks - 1), 1);
   const options = {
     width: 300,
     height: CHART_HEIGHT,
@@ -25,7 +34,7 @@ export function timeChart(episode, title, lines, choose) {
     cursor: { show: false },
     scales: {
       x: { time: false, range: [0, lastTick] },
-      y: { range: (_, low, high) => [Math.min(low * 1.05, 0), Math.max(high * 1.05, 0.01)] },
+      y: { range: sharedRange }, // first read once both sides have been made
     },
     axes: [
       { ...AXIS, size: 22, gap: 0, incrs: [1, 2, 4, 8, 12, 24, 48, 100, 200, 500, 1000, 5000, 20000, 100000] },
@@ -33,7 +42,7 @@ export function timeChart(episode, title, lines, choose) {
     ],
     series: [
       {},
-      ...lines.map((line) => ({ stroke: line.colour, width: 1.5, dash: line.dash, points: { show: false } })),
+      ...lines.map((line) => ({ stroke: line.colour, width: 1.5, dash: line.dash, spanGaps: true, points: { show: false } })),
     ],
   };
   const plot = new uPlot(options, [ticks, ...values], holder);
@@ -42,6 +51,7 @@ export function timeChart(episode, title, lines, choose) {
   new ResizeObserver(() => {
     if (holder.clientWidth) {
       plot.setSize({ width: holder.clientWidth, height: CHART_HEIGHT });
+      holder.dataset.top = plot.scales.y.max;
     }
   }).observe(holder);
   const labelled = lines.filter((line) => line.label);

@@ -1,7 +1,7 @@
 // Small helpers for elements and figures. Text is only ever set as text, so a name can never become markup.
 
 const SVG_TAGS = new Set(["svg", "g", "rect", "line", "path", "text", "title"]);
-// None is grey or red, which stand for asking prices and failed nodes.
+// None is red, which stands for a failed node.
 const SEAT_COLOURS = [
   "#0072b2",
   "#e69f00",

@@ -5,8 +5,12 @@ import { colourAt } from "./drawing.js";
 export async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const { episodes, parting_tick } = await new Response(text).json();
-  return { episodes: episodes.map((episode) => new Episode(episode)), partingTick: parting_tick };
+  const unpacked = await new Response(text).json();
+  const episodes = unpacked.episodes.map((episode) => new Episode(episode));
+  for (const episode of episodes) {
+    episode.sides = episodes; // so that pictures of the two can share their scales
+  }
+  return { episodes, parting: unpacked.parting };
 }
 
 function rowsOf(columns) {
@@ -45,11 +49,22 @@ class Episode {
     }
     this.jobs = new Map(this.rows.jobs.map((job) => [job.job, job]));
     this.causes = groupedBy(this.rows.causes, (row) => row.job);
+    this.runs = groupedBy(this.rows.runs, (row) => row.job);
+    this.extents = new Map(); // by a chart's title, its lowest and highest values
     this.colours = new Map(this.seats.map((seat, position) => [seat.seat, colourAt(position)]));
   }
 
   at(table, tick) {
     return this.byTick[table].get(tick) ?? [];
+  }
+
+  seatNamed(name) {
+    return this.seats.find((seat) => seat.seat === name);
+  }
+
+  /** The latest tick for which a long record keeps its auctions, orders and ledger. */
+  keptTick(tick) {
+    return tick - (tick % this.bids_every);
   }
 
   /** Whether a row is the chosen job's, or with none chosen, the chosen seat's or one of its teams'. */

@@ -2,20 +2,30 @@
 
 import { element } from "./drawing.js";
 import { unpack } from "./episode.js";
-import { seatForm } from "./seat_form.js";
+import { SeatForm } from "./seat_form.js";
 import { Viewer } from "./viewer.js";
 
-export async function showOnPage(holder, data, seat) {
-  const asked = new URLSearchParams(location.hash.slice(1));
-  const choice = { tick: Number(asked.get("tick")) || 0, seat: asked.get("seat") ?? seat, job: asked.get("job") ?? "" };
-  const unpacked = await unpack(data);
-  const viewer = new Viewer(unpacked, choice, () => {});
+function choiceIn(address) {
+  const asked = new URLSearchParams(address);
+  return { tick: Math.round(Number(asked.get("tick"))) || 0, seat: asked.get("seat") ?? "", job: asked.get("job") ?? "" };
+}
+
+/** It opens where its address says, or else where it was saved. The address then follows what is chosen. */
+export async function showOnPage(holder, data, saved) {
+  const asked = () => choiceIn(`${location.hash.slice(1)}&${saved}`);
+  let timer = null;
+  const keepInAddress = (choice) => {
+    clearTimeout(timer); // a browser allows only so many changes of address in a second
+    timer = setTimeout(() => history.replaceState(null, "", `#${new URLSearchParams(choice)}`), 50);
+  };
+  const viewer = new Viewer(await unpack(data), asked(), keepInAddress);
+  addEventListener("hashchange", () => viewer.show(asked()));
   holder.replaceChildren(viewer.element);
   viewer.element.focus({ preventScroll: true });
 }
 
 export async function showInWidget({ model, el }) {
-  const form = element("div");
+  const form = new SeatForm((message) => model.send(message));
   const holder = element("div");
   let viewer = null;
   const chosen = () => ({ tick: model.get("tick"), seat: model.get("seat"), job: model.get("job") });
@@ -39,7 +49,7 @@ export async function showInWidget({ model, el }) {
 
   function showTurn() {
     if (model.get("turn")?.seat) {
-      form.replaceChildren(seatForm(model.get("turn"), (message) => model.send(message)));
+      form.show(model.get("turn"));
     }
   }
 
@@ -52,7 +62,8 @@ export async function showInWidget({ model, el }) {
   }
   model.on("change:data", load);
   model.on("change:turn", showTurn);
-  el.append(form, holder);
+  model.on("change:problem", () => form.complain(model.get("problem").text));
+  el.append(form.element, holder);
   showTurn();
   await load();
   return () => viewer?.toolbar.stop();

@@ -2,7 +2,7 @@
 
 import { dollars, element, figure, remark } from "./drawing.js";
 
-const KEY = "Solid bids won, and outlined ones lost. Grey is a holder's asking price. The highest are cut off.";
+const KEY = "Solid bids won, and outlined ones lost. A thick line is a holder's asking price. The highest are cut off.";
 const AUCTION = { width: 440, height: 130, left: 40, top: 14, bottom: 16 };
 
 export const auctionPanel = {
@@ -10,7 +10,7 @@ export const auctionPanel = {
   title: "Auction",
   suits: () => true,
   draw(episode, choice, choose) {
-    const tick = choice.tick - (choice.tick % episode.bids_every);
+    const tick = episode.keptTick(choice.tick);
     const drawn = episode.at("market", tick).map((market) => poolAuction(episode, market, choice, choose));
     const thinned =
       tick === choice.tick ? null : remark(`This long record keeps only some auctions. This is tick ${tick}.`);
@@ -34,21 +34,40 @@ function poolAuction(episode, market, choice, choose) {
   );
 }
 
+/** How far the picture must reach. One very high bid would flatten the rest, so the top is cut off. */
+function reachOf(episode, tick, pool) {
+  const market = episode.at("market", tick).find((row) => row.pool === pool) ?? { supply_gpus: 0, price: 0 };
+  const bids = episode.at("bids", tick).filter((bid) => bid.pool === pool);
+  const demand = bids.reduce((total, bid) => total + bid.gpus, 0);
+  const highest = bids.reduce((most, bid) => Math.max(most, bid.price), market.price);
+  return {
+    gpus: Math.max(Math.min(demand, 3 * market.supply_gpus), 1.1 * market.supply_gpus),
+    price: Math.min(highest, 4 * market.price || highest),
+  };
+}
+
+function bidWords(bid) {
+  if (bid.buys_back) {
+    return `${bid.seat} offers ${figure(bid.gpus)} GPUs for ${dollars(bid.price)} or more`;
+  }
+  const outcome = bid.won_gpus ? `won ${figure(bid.won_gpus)} at ${dollars(bid.paid_price)}` : "lost";
+  return `${bid.seat} ${bid.job}: ${figure(bid.gpus)} GPUs at ${dollars(bid.price)}, ${outcome}`;
+}
+
 function demandCurve(episode, market, bids, choice, choose) {
   const { width, height, left, top, bottom } = AUCTION;
-  const demand = bids.reduce((total, bid) => total + bid.gpus, 0);
-  const mostGpus = Math.max(Math.min(demand, 3 * market.supply_gpus), 1.1 * market.supply_gpus, 1);
-  // One very high bid would flatten the rest, so the top is cut off.
-  const mostPrice = Math.min(bids[0].price, 4 * market.price || Number.POSITIVE_INFINITY) * 1.05 || 1;
+  const reaches = episode.sides.map((side) => reachOf(side, market.tick, market.pool));
+  const mostGpus = Math.max(...reaches.map((reach) => reach.gpus), 1);
+  const mostPrice = 1.05 * Math.max(...reaches.map((reach) => reach.price)) || 1;
   const across = (gpus) => left + ((width - left) * gpus) / mostGpus;
   const down = (price) => height - bottom - ((height - bottom - top) * Math.min(price, mostPrice)) / mostPrice;
   const bars = [];
   let gpusBefore = 0;
-  for (const bid of bids) {
+  for (const bid of bids.filter((each) => !each.buys_back)) {
     if (gpusBefore >= mostGpus) {
       break;
     }
-    const colour = bid.buys_back ? "#999" : episode.colours.get(bid.seat);
+    const colour = episode.colours.get(bid.seat);
     const barTop = Math.min(down(bid.price), height - bottom - 4);
     const attributes = {
       class: `bid ${bid.won_gpus ? "won" : "lost"} ${episode.isChosen(choice, bid.seat, bid.job) ? "" : "dim"}`,
@@ -60,12 +79,18 @@ function demandCurve(episode, market, bids, choice, choose) {
       stroke: colour,
       onclick: () => choose({ seat: bid.seat, job: bid.job }),
     };
-    const won = `won ${figure(bid.won_gpus)} at ${dollars(bid.paid_price)}`;
-    const words = `${bid.seat} ${bid.job}: ${figure(bid.gpus)} GPUs at ${dollars(bid.price)}, ${bid.won_gpus ? won : "lost"}`;
-    bars.push(element("rect", attributes, element("title", {}, words)));
+    bars.push(element("rect", attributes, element("title", {}, bidWords(bid))));
     gpusBefore += bid.gpus;
   }
   const supply = across(market.supply_gpus);
+  // The house's GPUs come first, and then each holder's, from the lowest asking price.
+  let offeredUpTo = market.supply_gpus;
+  for (const ask of bids.filter((each) => each.buys_back)) {
+    const place = { x1: across(offeredUpTo - ask.gpus), x2: across(offeredUpTo), y1: down(ask.price), y2: down(ask.price) };
+    const attributes = { class: "ask", ...place, onclick: () => choose({ seat: ask.seat, job: "" }) };
+    bars.push(element("line", attributes, element("title", {}, bidWords(ask))));
+    offeredUpTo -= ask.gpus;
+  }
   return element(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, class: "fills", role: "img", "aria-label": `${market.pool} auction` },

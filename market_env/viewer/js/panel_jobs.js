@@ -3,14 +3,20 @@
 import { duration, element, remark } from "./drawing.js";
 import { standing, workflowsAt } from "./workflows.js";
 
-const JOB_BOX = { width: 122, height: 34, across: 140, down: 40 };
+const JOB_BOX = { width: 150, height: 34, across: 168, down: 40 };
 const MOST_JOBS_DRAWN = 150;
-const STATE_WORDS = { ran: "running", waited_for_parent: "waiting", could_not_afford: "outbid" };
+const STATE_WORDS = {
+  ran: "running",
+  waited_for_parent: "waiting",
+  could_not_afford: "outbid",
+  lost_then_ran: "outbid, starts late",
+  lost_but_runs: "outbid, still runs",
+};
 
 export const jobsPanel = {
   name: "jobs",
   title: "Jobs",
-  suits: (episode) => episode.jobs.size > 0,
+  suits: (episode, choice) => [...episode.jobs.values()].some((job) => episode.isChosen({ seat: choice.seat }, job.seat)),
   draw(episode, choice, choose) {
     if (!choice.seat) {
       return remark("Choose a seat to see its jobs.");
@@ -71,7 +77,7 @@ function workflowPicture(nodes, choice, choose) {
 
 function jobBox(node, choice, choose) {
   const state = STATE_WORDS[node.state] ?? node.state.replaceAll("_", " ");
-  const name = node.job.length > 19 ? `…${node.job.slice(-18)}` : node.job;
+  const name = node.job.length > 22 ? `…${node.job.slice(-21)}` : node.job;
   const attributes = {
     class: `job ${node.state} ${node.critical ? "critical" : ""} ${node.job === choice.job ? "chosen" : ""}`,
     transform: `translate(${node.x} ${node.y})`,

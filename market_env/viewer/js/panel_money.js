@@ -1,5 +1,5 @@
 import { timeChart } from "./charts.js";
-import { cells, dollars, element, figure, swatch, table } from "./drawing.js";
+import { cells, dollars, element, figure, remark, swatch, table } from "./drawing.js";
 
 const NO_REAL_BUDGET = 1e8; // a log's teams are given more than they could spend
 
@@ -21,7 +21,7 @@ export const moneyPanel = {
   draw(episode, choice, choose) {
     const shown = episode.at("holdings", choice.tick).filter((row) => episode.isChosen(choice, row.seat));
     const rows = shown.map((row) => {
-      const seat = episode.seats.find((each) => each.seat === row.seat);
+      const seat = episode.seatNamed(row.seat);
       const name = [swatch(episode.colours.get(row.seat)), `${row.seat} ${seat.label}`];
       const attributes = {
         class: "pick",
@@ -35,7 +35,12 @@ export const moneyPanel = {
         cells(name, figure(row.gpus), dollars(row.earned), dollars(row.spent), budgetBar(row)),
       );
     });
-    return table(["seat", "GPUs", "reward", "spent", "of budget"], rows);
+    const known = Object.entries(episode.references).map(([name, amount]) => `${name.replaceAll("_", " ")} ${dollars(amount)}`);
+    return [
+      table(["seat", "GPUs", "reward", "spent", "of budget"], rows),
+      episode.seats.some((seat) => seat.owner) ? remark("An owner's reward and spending take in its teams'.") : null,
+      known.length ? remark(`This game's reference values, for a whole episode: ${known.join(", ")}.`) : null,
+    ];
   },
 };
 
@@ -44,5 +49,5 @@ function budgetBar(row) {
   if (budget >= NO_REAL_BUDGET || budget <= 0) {
     return "";
   }
-  return element("meter", { value: row.spent, max: budget, title: `${dollars(row.budget_left)} left` });
+  return element("meter", { value: row.spent, max: budget, title: `${dollars(row.budget_left)} not yet spent` });
 }

@@ -13,8 +13,10 @@ export const nodesPanel = {
     const now = choice.tick * episode.tick_s + 0.001;
     const stays = episode.rows.placements.filter((stay) => stay.from_s <= now && now < stay.to_s);
     const byNode = groupedBy(stays, (stay) => stay.node);
-    const down = new Set(episode.at("down", choice.tick).map((row) => row.node));
-    const nodes = episode.nodes.slice(0, MOST_NODES).map((node, index) => ({ ...node, index, down: down.has(index) }));
+    const down = new Map(episode.at("down", choice.tick).map((row) => [row.node, row.absent ? "absent" : "failed"]));
+    const nodes = episode.nodes
+      .slice(0, MOST_NODES)
+      .map((node, index) => ({ ...node, index, state: down.get(index) ?? "" }));
     const pools = [...groupedBy(nodes, (node) => node.pool)].map(([pool, members]) => [
       element("p", {}, pool),
       element(
@@ -41,9 +43,5 @@ function nodeBox(episode, node, stays, choice, choose) {
       onclick: () => choose({ seat: stay.seat, job: stay.job }),
     }),
   );
-  let state = "";
-  if (node.down) {
-    state = node.wholesale ? "absent" : "failed";
-  }
-  return element("div", { class: `node ${state}`, title: `node ${node.index}` }, parts);
+  return element("div", { class: `node ${node.state}`, title: `node ${node.index} ${node.state}`.trim() }, parts);
 }

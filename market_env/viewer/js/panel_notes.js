@@ -4,7 +4,7 @@ import { timeChart } from "./charts.js";
 import { colourAt, element } from "./drawing.js";
 import { groupedBy } from "./episode.js";
 
-const MOST_NOTE_CHARTS = 4;
+const MOST_NOTE_CHARTS = 6;
 
 export const notesPanel = {
   name: "notes",

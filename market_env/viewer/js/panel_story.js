@@ -3,9 +3,9 @@ import { element } from "./drawing.js";
 export const storyPanel = {
   name: "story",
   title: "Why",
-  suits: (episode, choice) => Boolean(choice.seat) && episode.jobs.size > 0,
+  suits: (_episode, choice) => Boolean(choice.seat),
   draw(episode, choice) {
-    const told = choice.job ? episode.jobs.get(choice.job) : episode.seats.find((seat) => seat.seat === choice.seat);
+    const told = choice.job ? episode.jobs.get(choice.job) : episode.seatNamed(choice.seat);
     const sentences = told?.story ?? ["This episode does not have it."];
     return element(
       "ul",

@@ -7,7 +7,7 @@ const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Hom
 const MOST_LISTED_JOBS = 2000;
 
 export class Toolbar {
-  constructor(viewer, partingTick) {
+  constructor(viewer) {
     this.viewer = viewer;
     const choose = viewer.choose;
     const [episode] = viewer.episodes;
@@ -44,11 +44,10 @@ export class Toolbar {
       this.jobList,
     );
     if (viewer.episodes.length > 1) {
-      const parts = partingTick !== null;
-      const attributes = { class: "parting", disabled: !parts, onclick: () => choose({ tick: partingTick }) };
-      this.element.append(
-        element("button", attributes, parts ? `They part at tick ${partingTick}` : "They never part"),
-      );
+      const parting = viewer.parting;
+      const goThere = () => choose({ tick: parting.tick, seat: parting.orders[0]?.[0] ?? viewer.choice.seat, job: "" });
+      const attributes = { class: "parting", disabled: !parting, onclick: goThere };
+      this.element.append(element("button", attributes, parting ? `They part at tick ${parting.tick}` : "They never part"));
     }
   }
 
@@ -90,7 +89,9 @@ export class Toolbar {
     }
     this.playButton.textContent = "Pause";
     this.timer = setInterval(() => {
-      viewer.choose({ tick: viewer.choice.tick + 1 });
+      if (!viewer.isPressed) {
+        viewer.choose({ tick: viewer.choice.tick + 1 });
+      }
       if (viewer.choice.tick >= viewer.lastTick) {
         this.stop();
       }
@@ -104,8 +105,12 @@ export class Toolbar {
   }
 
   onKey(event) {
-    if (event.target.matches("select, input[type=number]") || (event.key === " " && event.target.matches("button"))) {
-      return; // these have their own keys
+    if (event.ctrlKey || event.metaKey || event.altKey) {
+      return;
+    }
+    if (event.target.matches("select") || (event.key === " " && event.target.matches("button"))) {
+      event.stopPropagation(); // these have their own keys, which a notebook would take
+      return;
     }
     if (event.key in KEY_STEPS) {
       this.viewer.choose({ tick: this.viewer.choice.tick + KEY_STEPS[event.key] });

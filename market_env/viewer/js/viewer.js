@@ -1,12 +1,15 @@
 // Holds what is chosen (a tick, a seat and a job), and keeps each episode's panels in step with it.
 
+import { difference } from "./difference.js";
 import { element, remark } from "./drawing.js";
 import { auctionPanel } from "./panel_auction.js";
+import { dayPanel } from "./panel_day.js";
 import { forwardsPanel } from "./panel_forwards.js";
 import { jobsPanel } from "./panel_jobs.js";
 import { moneyPanel } from "./panel_money.js";
 import { nodesPanel } from "./panel_nodes.js";
 import { notesPanel } from "./panel_notes.js";
+import { ledgerPanel, ordersPanel } from "./panel_orders.js";
 import { pricesPanel } from "./panel_prices.js";
 import { servicePanel } from "./panel_service.js";
 import { storyPanel } from "./panel_story.js";
@@ -14,24 +17,38 @@ import { Toolbar } from "./toolbar.js";
 
 // A panel says whether it `suits` an episode. Its `charts` are made when the filter changes, and `draw` at each tick.
 const PANEL_COLUMNS = [
-  [pricesPanel, auctionPanel],
-  [nodesPanel, moneyPanel],
-  [notesPanel, servicePanel, forwardsPanel],
+  [pricesPanel, auctionPanel, nodesPanel],
+  [notesPanel, ordersPanel, ledgerPanel, moneyPanel],
+  [dayPanel, servicePanel, forwardsPanel],
 ];
 
 export class Viewer {
-  constructor({ episodes, partingTick }, choice, onChoice) {
+  constructor({ episodes, parting }, choice, onChoice) {
     this.episodes = episodes;
+    this.parting = parting;
+    this.isPressed = false; // play waits meanwhile, since a click on something that is redrawn would be lost
     this.lastTick = Math.max(...episodes.map((episode) => episode.ticks), 1) - 1;
     this.choice = {};
     this.choose = (change) => {
       this.show(change);
       onChoice(this.choice);
     };
-    this.toolbar = new Toolbar(this, partingTick);
+    this.toolbar = new Toolbar(this);
+    this.between = element("div");
     this.sides = element("div", { class: "sides" });
-    const attributes = { class: "viewer", tabindex: 0, onkeydown: (event) => this.toolbar.onKey(event) };
-    this.element = element("div", attributes, this.toolbar.element, this.sides);
+    const press = (isPressed) => () => {
+      this.isPressed = isPressed;
+    };
+    const attributes = {
+      class: "viewer",
+      tabindex: 0,
+      "data-lm-suppress-shortcuts": true, // or JupyterLab takes the keys
+      onkeydown: (event) => this.toolbar.onKey(event),
+      onpointerdown: press(true),
+      onpointerup: press(false),
+      onpointerleave: press(false),
+    };
+    this.element = element("div", attributes, this.toolbar.element, this.between, this.sides);
     this.show(choice);
   }
 
@@ -45,7 +62,13 @@ export class Viewer {
     this.choice = choice;
     if (choice.seat !== before.seat || choice.job !== before.job) {
       this.updates = [];
+      for (const episode of this.episodes) {
+        episode.extents.clear();
+      }
       this.sides.replaceChildren(...this.episodes.map((episode) => this.side(episode)));
+      if (this.episodes.length > 1) {
+        this.between.replaceChildren(difference(this.episodes, this.parting, choice));
+      }
       this.toolbar.listJobs(choice);
     }
     this.toolbar.showTick(choice.tick);
@@ -61,11 +84,12 @@ export class Viewer {
     const built = (panels) =>
       panels.filter((panel) => panel.suits(episode, this.choice)).map((panel) => this.panel(episode, panel));
     const columns = PANEL_COLUMNS.map(built).filter((panels) => panels.length);
-    const strategy = episode.seats.find((seat) => seat.seat === this.choice.seat)?.strategy;
+    const strategy = episode.seatNamed(this.choice.seat)?.strategy;
+    const plays = strategy ? `: ${this.choice.seat} plays ${strategy}` : "";
     return element(
       "div",
       { class: "side" },
-      element("p", { class: "heading" }, episode.title, strategy ? `: ${this.choice.seat} plays ${strategy}` : ""),
+      element("p", { class: "heading" }, episode.side ? `${episode.side}. ` : "", episode.title, plays),
       element(
         "div",
         { class: "columns" },

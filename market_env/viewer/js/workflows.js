@@ -23,6 +23,20 @@ function joinedJobs(episode) {
   return [...new Set(workflowOf.values())];
 }
 
+/** A job that loses its bid can still run: in the cloud, on its seat's leases, or once another job has left its GPUs. */
+function howItRan(episode, job, tick) {
+  const now = tick * episode.tick_s;
+  const run = (episode.runs.get(job.job) ?? []).find((each) => each.to_s > now + 0.001);
+  const lost = episode.at("bids", tick).some((bid) => bid.job === job.job && !bid.won_gpus);
+  if (run?.node < 0) {
+    return "in_the_cloud";
+  }
+  if (run?.from_s > now + 0.001) {
+    return lost ? "lost_then_ran" : "starts_late";
+  }
+  return lost ? "lost_but_runs" : "ran";
+}
+
 /** What it does in the tick, and the seconds that it still needs at its best speed as the tick opens. */
 function progress(episode, job, tick) {
   const now = tick * episode.tick_s;
@@ -45,6 +59,9 @@ function progress(episode, job, tick) {
         wasRunning = span.cause === "ran";
       }
     }
+  }
+  if (state === "ran") {
+    state = howItRan(episode, job, tick);
   }
   const restart = done > 0 && !wasRunning ? episode.restart_s : 0;
   return { state, needs: Math.max(job.duration_s - done, 0) / job.best_speed + restart, ended: false };

@@ -6,8 +6,8 @@ from random import Random
 from types import SimpleNamespace
 
 from agents.llm import read_orders, text_view
-from agents.llm.order_json import CHOICES, TYPES, open_orders, parameters
 from agents.llm.text import TABLES
+from agents.order_fields import CHOICES, TYPES, open_orders, parameters
 
 
 def rule(seen, ticks_left):

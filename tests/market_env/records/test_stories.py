@@ -6,6 +6,7 @@ import pytest
 from agents import Match, explain, play, what_if
 from market_env import Result
 from market_env.orders import bid_for_capacity, delay_job
+from market_env.plots.numbers import money
 from scenarios import load
 from scenarios.errors import InputError
 from scenarios.loading import build
@@ -164,18 +165,25 @@ def test_what_if_gives_the_difference_and_leaves_the_match_alone():
     assert worse.gain_ci95[1] < 0 and worse.gains.tenant_0.nunique() == 8
 
 
-def test_a_seat_played_by_hand_steps_undoes_and_is_held_against_its_script():
-    widget = Match("tiny").take_seat("tenant_0")
-    first = widget.turn["jobs"][0]["job"]
-    widget.step({first: (None, None)})
-    assert first not in set(widget.match.result().bids.job)
-    widget.undo()
-    widget.step()
-    widget.finish()
-    assert widget.turn["done"] and widget.turn["yours"] == widget.turn["unaided"] == play("tiny").seats.reward[0]
+def test_what_if_says_which_of_its_orders_are_refused():
+    found = what_if(Match("baseline"), orders={"tenant_0": bid_for_capacity(1, 0.01)}, futures=2)
+    assert "tenant_0's bid_for_capacity(gpus=1, price=$0.01) is refused: the price is below the reserve" in repr(found)
+    assert "$-" not in repr(found) and "mathjax_ignore" in found._repr_html_()
+
+
+@pytest.mark.parametrize("scenario", ["open_market", "reserve_price"])
+def test_every_seats_reward_is_told_in_parts_that_add_up(scenario):
+    result = Match(scenario, 2).run(40).result()
+    for seat, outcome in result.summary["seats"].items():
+        story = result.why(seat)
+        assert sum(story.parts.values()) == pytest.approx(outcome["reward"], abs=1e-5)
+        assert "mathjax_ignore" in story._repr_html_() and "$-" not in repr(story)
+    last = result.holdings.query("tick == 39")
+    assert list(last.spent) == list(result.seats.spent) == [seat["spent"] for seat in result.summary["seats"].values()]
 
 
 def test_an_explanation_shows_a_typical_seed():
     found = explain("pacing", "noop", load("baseline", {"ticks": 8}), seeds=range(3))
     first, second = (result.summary["seats"]["tenant_0"]["reward"] for result in found.episodes())
+    assert list(found.table().iloc[-1])[:2] == ["total", money(found.gain, 2)]
     assert first - second == pytest.approx(sorted(found.gains_by_seed.values())[1])

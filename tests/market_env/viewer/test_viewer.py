@@ -14,6 +14,7 @@ import pytest
 from agents import Match, play
 from market_env import Result
 from market_env.orders import bid_for_capacity
+from market_env.plots.numbers import money
 from market_env.viewer.report import write_report
 from scenarios import load
 
@@ -121,6 +122,51 @@ def test_two_episodes_show_the_tick_at_which_they_part(opened):
     assert page.locator(".side").count() == 2 and page.locator(".clock").inner_text().startswith("tick 7,")
 
 
+def test_two_strategies_are_named_and_their_gap_adds_up(opened):
+    one, other = (Match("open_market", 1, {"broker_0": name}).run(24).result() for name in ("wholesaler", "merchant"))
+    page = opened(one.watch(other, seat="broker_0"))
+    assert (
+        "A (wholesaler as broker_0) and B (merchant as broker_0)" in page.locator("[data-panel=parting]").inner_text()
+    )
+    assert page.locator("[data-panel=parting] tr").count() > 1
+    gap = one.summary["seats"]["broker_0"]["reward"] - other.summary["seats"]["broker_0"]["reward"]
+    assert page.locator("[data-panel=gap] .total td").last.inner_text() == money(gap, 2)
+    page.wait_for_selector(".chart[data-top]")
+    tops = page.locator("[data-panel=money] .chart").evaluate_all("charts => charts.map(chart => chart.dataset.top)")
+    assert tops[0] == tops[1] is not None
+
+
+def test_the_address_and_a_saved_page_keep_the_tick_and_the_seat(opened, morning):
+    page = opened(morning.watch(tick=9, seat="broker_0"))
+    assert page.locator(".clock").inner_text().startswith("tick 9,")
+    page.keyboard.press("ArrowRight")
+    page.get_by_label("seat", exact=True).select_option("finops_0")
+    page.wait_for_function("() => location.hash.includes('tick=10&seat=finops_0')")
+    page.reload()
+    assert page.locator(".clock").inner_text().startswith("tick 10,")
+    assert page.get_by_label("seat", exact=True).input_value() == "finops_0"
+
+
+@pytest.mark.parametrize("seat", ["tenant_0", "broker_0", "finops_0", "operator_0"])
+def test_each_role_has_its_orders_and_ledger_and_fits_a_phone(opened, morning, seat):
+    page = opened(morning.watch(seat=seat, tick=24))
+    page.set_viewport_size({"width": 360, "height": 700})
+    story = morning.why(seat, 24)
+    assert page.locator("[data-panel=orders] td:last-child").all_inner_texts() == list(story.orders.outcome)
+    assert page.locator("[data-panel=ledger] .total td").last.inner_text() == money(story.reward, 2)
+    assert page.locator("[data-panel=day] .chart").count() > 0
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+    clipped = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).length"
+    assert page.locator(".scrolls").evaluate_all(clipped) == 0
+
+
+def test_a_job_that_lost_its_bid_is_not_shown_as_running(opened, morning):
+    lost = morning.bids.query("job != '' and won_gpus == 0").merge(morning.runs, on="job")
+    bid = lost[(lost.from_s // 900 == lost.tick) & (lost.node >= 0)].iloc[0]
+    page = opened(morning.watch(job=bid.job, tick=bid.tick))
+    assert "outbid" in page.locator(f"[data-job='{bid.job}']").text_content()
+
+
 def test_names_that_are_html_stay_text(opened, tmp_path):
     name = "</script><img src=x onerror=alert(1)>"
     jobs = [{"name": name, "seat": "tenant_0", "gpus": 1, "duration_s": 900}]
@@ -131,9 +177,9 @@ def test_names_that_are_html_stay_text(opened, tmp_path):
     assert "<b>bold</b>" in page.locator("[data-seat]").inner_text() and page.locator("b, .viewer img").count() == 0
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_a_released_record_can_be_watched(release, opened):
-    record = Result.load(Path(__file__).parent / "released" / release / "record")
+    record = Result.load(Path(__file__).parents[2] / "released" / release / "record")
     page = opened(record.watch(seat="tenant_0"), "#tick=2")
     assert f"${record.market.query('tick == 2').price.iloc[0]:.2f}" in page.locator("[data-panel=auction]").inner_text()
     assert page.locator(".job").count() > 0
@@ -166,24 +212,54 @@ def jupyter_lab(tmp_path):
         server.terminate()
 
 
-def test_a_seat_is_played_in_jupyterlab(browser, jupyter_lab, tmp_path):
-    source = "import agents\nagents.Match('tiny').take_seat('tenant_0')"
-    cell = {"cell_type": "code", "source": source, "metadata": {}, "outputs": [], "execution_count": None}
+def run_notebook(browser, address, folder, *sources):
+    cells = [
+        {"cell_type": "code", "source": source, "metadata": {}, "outputs": [], "execution_count": None}
+        for source in sources
+    ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = {"cells": [cell], "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}
-    (tmp_path / "play.ipynb").write_text(json.dumps(notebook))
-    page = browser.new_page(viewport={"width": 1400, "height": 1400})
+    notebook = {"cells": cells, "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}
+    (folder / "play.ipynb").write_text(json.dumps(notebook))
+    page = browser.new_page(viewport={"width": 1400, "height": 9000})
     page.set_default_timeout(60_000)
-    page.goto(jupyter_lab)
+    page.goto(address)
     page.wait_for_function(
         "() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
     )
     page.evaluate("() => window.jupyterapp.commands.execute('notebook:run-all-cells')")
+    return page
 
+
+def test_every_role_is_played_in_jupyterlab_and_matches_its_ledger(browser, jupyter_lab, tmp_path):
+    seats = {f"{role}_0": "open_market" for role in ("tenant", "broker", "finops", "operator")}
+    seats["house_0"] = "reserve_price"
+    sources = [f"import agents\nagents.Match('{game}', 1).take_seat('{seat}')" for seat, game in seats.items()]
+    page = run_notebook(browser, jupyter_lab, tmp_path, *sources)
+    for position, (seat, game) in enumerate(seats.items()):
+        output = page.locator(".jp-OutputArea").nth(position)
+        for button, tick in [*(("Step", tick) for tick in range(1, 11)), ("Undo", 9), ("Undo", 8)]:
+            output.get_by_role("button", name=button, exact=True).click()
+            output.get_by_text(f"Tick {tick}: you are {seat}").wait_for()
+        result = Match(game, 1).run(8).result()
+        assert f"You have {money(result.why(seat).reward, 2)}." in output.locator(".score").inner_text()
+        expect(output.locator("[data-panel=ledger] .total td").last).to_have_text(money(result.why(seat, 7).reward, 2))
+    page.close()
+
+
+def test_a_bid_is_typed_and_dollars_stay_text_in_jupyterlab(browser, jupyter_lab, tmp_path):
+    sources = (
+        "import agents\nagents.Match('tiny').take_seat('tenant_0')",
+        "agents.play('tiny').what_if(0, seats={'tenant_0': 'noop'}, futures=2)",
+    )
+    page = run_notebook(browser, jupyter_lab, tmp_path, *sources)
     by_hand = Match("tiny")
     first = by_hand.view("tenant_0").jobs[0]
-    page.get_by_label(f"bid for {first.name}").fill("7.5")
+    page.get_by_label(f"bid for {first.name}").fill("")
+    page.keyboard.type("abc")
     page.get_by_role("button", name="Step", exact=True).click()
+    page.get_by_text(f"for {first.name}: price must be a number").wait_for()
+    page.get_by_label(f"bid for {first.name}").fill("7.5")
+    page.get_by_role("button", name="Step", exact=True).dblclick(delay=150)
     page.get_by_text("Tick 1: you are tenant_0").wait_for()
     page.wait_for_selector(".bid")
     assert f"{first.name}: {first.gpus:g} GPUs at $7.50" in page.locator("[data-panel=auction]").text_content()
@@ -192,4 +268,8 @@ def test_a_seat_is_played_in_jupyterlab(browser, jupyter_lab, tmp_path):
     page.get_by_role("button", name="finish").click()
     page.get_by_text("The episode is over.").wait_for()
     assert page.locator(".score").inner_text().count(f"${by_hand.run().scores()['tenant_0']:.2f}") == 2
+    assert (
+        "gains -$208 ± 0. In the episode's own future it gains -$208.00" in page.locator(".mathjax_ignore").inner_text()
+    )
+    assert page.locator("mjx-container").count() == 0
     page.close()

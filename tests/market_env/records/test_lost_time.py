@@ -1,0 +1,75 @@
+"""Each missed job's lost time, worked out again second by second from the `runs` and `bids` tables."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from agents import Match, play
+from market_env.orders import bid_for_capacity
+from market_env.records.stories import Storyteller
+from scenarios.loading import build
+
+# What those two tables can tell apart.
+KINDS = {
+    "outbid": "lost", "could_not_afford": "lost", "did_not_fit": "lost", "lost_auction": "lost",
+    "waited_for_gpus": "waited", "ran_slowly": "ran", "stopped": "ran",
+}  # fmt: skip
+
+
+def recomputed(job, runs, bids, tick_s):
+    """For a job with no parents: seconds by kind, and those in which it was not bid for."""
+    seconds = np.arange(int(job.arrival_s), int(job.ended_s)) + 0.5
+    running = np.zeros(len(seconds), bool)
+    for run in runs.itertuples():
+        running |= (run.from_s <= seconds) & (seconds < run.to_s)
+    ticks = seconds // tick_s
+    in_part = np.isin(ticks, ticks[running]) | (ticks * tick_s < job.arrival_s)
+    lost = np.isin(ticks, bids.tick[bids.won_gpus == 0])
+    kinds = Counter(
+        waited=(~running & in_part).sum(),
+        lost=(~in_part & lost).sum(),
+        ran=running.sum() - job.done_s / job.best_speed,
+    )
+    return kinds, (~in_part & ~lost).sum()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_main_cause_and_its_cost_follow_from_the_runs_and_bids(seed):
+    result = play("open_market", seed)
+    teller = Storyteller(result)
+    runs, bids = dict(list(result.runs.groupby("job"))), dict(list(result.bids.groupby("job")))
+    missed = result.jobs.query("status == 'missed' and ended_s >= 0")
+    completed = set(result.jobs.job[result.jobs.status == "completed"])
+    checked = 0
+    for job in missed.itertuples():
+        if not completed >= set(job.depends_on):
+            assert teller.own_lost_time(teller.jobs[job.job]) == {}
+            continue
+        ready_s = max([job.arrival_s, *(teller.jobs[parent]["ended_s"] for parent in job.depends_on)])
+        own = runs.get(job.job, result.runs[:0]), bids.get(job.job, result.bids[:0])
+        kinds, unbid_s = recomputed(job._replace(arrival_s=ready_s), *own, result.scenario.tick_s)
+        told = Counter()
+        for cause, lost_s in teller.own_lost_time(teller.jobs[job.job]).items():
+            told[KINDS.get(cause, "not bid for")] += lost_s
+        assert {kind: told[kind] for kind in kinds} == pytest.approx(dict(kinds), abs=12), job.job
+        assert told["not bid for"] <= unbid_s + 12  # the rest came when it was already too late
+        main = teller.main_cause(teller.jobs[job.job])
+        if not len(job.depends_on) and main in KINDS:
+            assert kinds[KINDS[main]] >= max(kinds["waited"], kinds["ran"] / 2, kinds["lost"] / 2) - 12
+        checked += 1
+    assert checked > 30
+
+
+def test_a_job_that_starts_late_in_a_tick_waited_and_did_not_run_slowly():
+    job = {"seat": "tenant_0", "gpus": 8, "value": 100}
+    jobs = [
+        job | {"name": "first", "duration_s": 2700, "deadline_s": 3600},
+        job | {"name": "second", "duration_s": 1800, "deadline_s": 5400},
+    ]
+    seats = {"tenant_0": {"budget": 1000, "strategy": "noop"}}
+    world = {"ticks": 2, "tick_s": 3600, "nodes": [{"gpu": "H100", "count": 1}], "seats": seats, "jobs": jobs}
+    match = Match(build(world, "test"))
+    match.step({"tenant_0": bid_for_capacity(8, 5, job="first")})
+    story = match.run().result().why("second")
+    assert story.sentences[-1] == "The main cause: it waited for GPUs for part of a tick. That cost 45 min."
