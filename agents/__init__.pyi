@@ -9,6 +9,7 @@ from .cluster_study.twin.capacity import capacity
 from .cluster_study.twin.fit import fit
 from .environments import env, parallel_env
 from .games.references import collusion_index, references
+from .learning.config import ppo_config
 from .learning.datasets import write_dataset
 from .learning.train import train
 from .match import Match, play
@@ -33,6 +34,7 @@ __all__ = [
     "fit",
     "parallel_env",
     "play",
+    "ppo_config",
     "references",
     "run_tournament",
     "sweep",

@@ -35,6 +35,7 @@ class _Batch:
         self.rewards: list[list[float]] = []  # by copy, and then by agent
         self.info_rows: list[bytes] = []
         self.slot_rewards: list[list[bytes]] = []
+        self.slot_workflows: list[list[list[int]]] = []
 
     def add(self, learners: Learners, gains: list[int] | None, rewards: list[float]) -> None:
         """The next copy. Without gains it has just been reset, or was left alone."""
@@ -49,6 +50,7 @@ class _Batch:
         else:
             self.info_rows.append(learners.info_rows(gains))
         self.slot_rewards.append(slot_rewards)
+        self.slot_workflows.append(list(learners.slotted_workflows))
 
     def observations(self) -> BySeat:
         copies = len(self.rewards)
@@ -70,7 +72,8 @@ class _Batch:
             info.update(zip(INFO_MASKS, masks[agent]))
             if shares[0]:
                 info["job_rewards"] = as_array(b"".join(shares)).reshape(len(mask), -1)
-                info["_job_rewards"] = mask.copy()
+                info["job_workflows"] = np.array([by_agent[agent] for by_agent in self.slot_workflows])
+                info["_job_rewards"], info["_job_workflows"] = mask.copy(), mask.copy()
         return infos
 
 

@@ -13,47 +13,48 @@ from agents.policies.policy import Policy
 from scenarios.schema.scenario import FLAGSHIP_ROLES
 
 BUNDLED = Path(__file__).parents[1] / "agents" / "scripted"
-SCRIPTS = ["planner", "merchant", "treasurer", "site_manager"]
 BOLD = {"lr": 1.5e-3, "train_batch_size": 2000, "minibatch_size": 256}
-ALL_SEATS = [f"{role}_0" for role in FLAGSHIP_ROLES]
+GAMES = ("one_lab", "nine_labs", "two_brokers", "company")
 
 
 @dataclass
 class Run:
-    seats: list[str]
+    scenario: str
+    seats: list[str] | None  # or the game's own
     decisions: int
     options: dict = field(default_factory=dict)
-    scenario: str = "open_market"
 
 
 RUNS = {
-    "tenant": Run(["tenant_0"], 1_000_000, {"start_from": "planner"}),
-    "broker": Run(["broker_0"], 120_000, {"start_from": "merchant"}),
-    "finops": Run(["finops_0"], 250_000, {"start_from": "treasurer"}),
+    "tenant": Run("open_market", ["tenant_0"], 1_000_000, {"start_from": "expert", "config": {"clone_effort": 2}}),
+    "broker": Run("open_market", ["broker_0"], 120_000, {"start_from": "merchant"}),
+    "finops": Run("open_market", ["finops_0"], 250_000, {"start_from": "treasurer"}),
     # A node's credit has little noise, so this one can take larger steps than a clone usually does.
-    "operator": Run(["operator_0"], 80_000, {"start_from": "site_manager", "validation_seeds": 24, "config": BOLD}),
-    "together": Run(ALL_SEATS, 160_000, {"start_from": SCRIPTS, "validation_seeds": 16}),
-    # For scenarios on the older, smaller spaces.
-    "baseline": Run(["tenant_0"], 2_000_000, scenario="baseline"),
+    "operator": Run("open_market", ["operator_0"], 80_000, {"start_from": "site_manager", "config": BOLD}),
+    "one_lab": Run("one_lab", None, 1_000_000),
+    "nine_labs": Run("nine_labs", None, 1_000_000, {"validation_seeds": 4}),
+    "two_brokers": Run("two_brokers", None, 400_000, {"validation_seeds": 8}),
+    "company": Run("company", None, 500_000, {"validation_seeds": 8}),
+    "baseline": Run("baseline", ["tenant_0"], 2_000_000),
 }
 
 
 def train(folder, label, decisions):
     run = RUNS[label]
     start_s = time.process_time()
-    steps = decisions or run.decisions
-    print(agents.train(run.scenario, run.seats, out=folder / label, steps=steps, resume=True, workers=1, **run.options))
+    options = {"steps": decisions or run.decisions, "validation_seeds": 32, "resume": True, "workers": 1} | run.options
+    print(agents.train(run.scenario, run.seats, out=folder / label, **options))
     print(f"{label} took {(time.process_time() - start_s) / 60:.1f} CPU minutes", flush=True)
 
 
 def bundle(folder):
     made = {path.parent.name: Policy.load(path) for path in folder.glob("*/policy.safetensors")}
-    if "baseline" in made:
-        made["baseline"].save(BUNDLED / "pretrained.safetensors")
-    if made.keys() >= set(FLAGSHIP_ROLES):
-        Policy({role: made[role].by_role[role] for role in FLAGSHIP_ROLES}, "full").save(
-            BUNDLED / "pretrained_full.safetensors"
+    for label in made.keys() & {*GAMES, "baseline"}:
+        made[label].save(
+            BUNDLED / ("pretrained.safetensors" if label == "baseline" else f"pretrained_{label}.safetensors")
         )
+    for role in made.keys() & set(FLAGSHIP_ROLES):
+        made[role].save(BUNDLED / f"pretrained_full_{role}.safetensors")
 
 
 if __name__ == "__main__":

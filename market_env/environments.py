@@ -251,6 +251,7 @@ class MarketBase:
         infos: dict[str, dict[str, Any]] = {name: Info(NO_REWARDS) for name in self._seats}
         for name, part in self._jobs_parts.items():
             infos[name]["job_rewards"] = np.zeros(part.slots, np.float32)
+            infos[name]["job_workflows"] = np.zeros(part.slots, np.int64)
         return self._with_masks(infos)
 
     def _with_masks(self, infos: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -278,6 +279,7 @@ class MarketBase:
         }
         for name in self._jobs_parts:
             infos[name]["job_rewards"] = as_array(learners.slot_rewards(self._numbers[name]))
+            infos[name]["job_workflows"] = np.array(learners.slotted_workflows[self._numbers[name]])
         if self.render_mode == "rgb_array":
             held = [sum(holding.held for holding in seat.holdings) / MILLI for seat in game.seats]
             self._history.append((game.pools[0].price, held))

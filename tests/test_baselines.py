@@ -48,3 +48,19 @@ def test_rllibs_dqn_runs_on_the_discrete_form():
     config.training(num_steps_sampled_before_learning_starts=24).reporting(min_sample_timesteps_per_iteration=48)
     with ray_session():
         assert np.isfinite(config.build_algo().train()["learners"]["default_policy"]["total_loss"])
+
+
+def test_mappo_moves_a_bid_towards_the_equilibrium_and_plays_unlike_roles():
+    import mappo
+
+    low_value = np.array([1, -0.8, -1], np.float32)
+    assert mappo.train("private_values", 16_000)["tenant"].greedy(low_value) < -0.2
+    assert list(mappo.train("company", 1, overrides={"ticks": 4})) == ["tenant", "finops"]
+
+
+def test_ppo_with_credit_for_each_job_changes_its_bids():
+    import job_ppo
+
+    policies = job_ppo.train(1, ticks=12), agents.as_strategy(lambda _: np.zeros(188), "full")
+    learned, plain = (agents.Match("open_market", 0, {"tenant_0": own}).run(4).orders("tenant_0") for own in policies)
+    assert learned and learned != plain

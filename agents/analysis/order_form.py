@@ -1,4 +1,4 @@
-"""A seat's orders as a form, and the orders that a filled form stands for. Every control comes from an order's class."""
+"""A seat's orders as a form, and the orders that a filled form stands for. Each control comes from an order's class."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

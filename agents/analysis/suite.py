@@ -40,7 +40,7 @@ TASKS = {
     "one_lab": Task("one_lab", {"tenant_0": "expert"}),
     "nine_labs": Task("nine_labs", {"tenant_0": "expert"}, {f"tenant_{number}": "expert" for number in range(4, 12)}),
     "two_brokers": Task("two_brokers", {"broker_0": "merchant"}, {"broker_1": FLOOR}),
-    "company": Task("company", {"finops_0": "treasurer", "tenant_1": "expert", "tenant_2": "expert"}),
+    "company": Task("company", {"finops_0": "treasurer", "tenant_1": "planner", "tenant_2": "planner"}),
     "open_market/tenant": Task("open_market", {"tenant_0": "expert"}),
     "open_market/broker": Task("open_market", {"broker_0": "merchant"}),
     "open_market/finops": Task("open_market", {"finops_0": "treasurer"}),

@@ -88,7 +88,8 @@ def capacity(scenario: str, changes: dict[str, str], as_json: bool, **options: A
     if as_json:
         common.print_json(found.summary())
         return
-    common.print_frame(found.table())
+    if not found.doubt:
+        common.print_frame(found.table())
     echo("\n".join([*found.notes, found.answer()]))
     if found.report:
         echo(f"Report: {found.report}")

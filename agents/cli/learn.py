@@ -13,12 +13,10 @@ from agents.progress import progress_bar
 
 @click.command()
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
-@click.option("--learn", default="tenant_0", metavar="SEAT,...", help="The seats that learn.")
+@click.option("--learn", metavar="SEAT,...", help="The seats that learn.  [default: a game's, or tenant_0]")
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), default=10.0)
 @click.option("--steps", type=click.IntRange(1), help="Decisions to train for, instead; it then repeats exactly.")
-@click.option(
-    "--spaces", metavar="NAME", help="full, full_discrete, flat, open, graph or open_graph.  [default: the scenario's]"
-)
+@click.option("--spaces", metavar="NAME", help="Such as full, compact, flat or graph.  [default: the scenario's]")
 @click.option("--per-seat", is_flag=True, help="A network for each seat, and not one for each role.")
 @click.option("--config", type=common.FILE, help="PPO settings in YAML, such as `lr: 0.001`.")
 @click.option("--module", type=common.FILE, help="A .py file with your own TorchRLModule.")
@@ -43,7 +41,7 @@ from agents.progress import progress_bar
 @common.as_json
 def train(
     scenarios: tuple[str, ...],
-    learn: str,
+    learn: str | None,
     rival: tuple[str, ...],
     mechanism: str | None,
     changes: dict[str, str],
@@ -61,7 +59,9 @@ def train(
         if not equals:
             raise click.BadParameter(f"expected SEAT=STRATEGY, got {given!r}", param_hint="--rival")
         rivals.setdefault(seat.strip(), []).append(strategy)
-    trained = training.train(loaded, [seat.strip() for seat in learn.split(",")], rivals=rivals, **options)
+    trained = training.train(
+        loaded, [seat.strip() for seat in learn.split(",")] if learn else None, rivals=rivals, **options
+    )
     if as_json:
         common.print_json(trained.summary())
         return
@@ -162,7 +162,7 @@ def evaluate(
 @click.option("--out", type=common.FILE, default="policy.safetensors")
 @click.option("--module", metavar="ID", help="Only this one of its modules.")
 def export(checkpoint: Path, out: Path, module: str | None) -> None:
-    """Turn a stock RLlib checkpoint into a policy file. A checkpoint holds pickles, so give it only your own."""
+    """Turn an RLlib checkpoint into a policy file. A checkpoint holds pickles, so give it only your own."""
     from agents.learning.ray_start import require_train_extra
     from scenarios.outputs import check_file
 
@@ -211,13 +211,17 @@ def explain(
         check_file(out, [strategy, against, scenario])
     with catalogue.blaming([strategy, against]):
         found = explanation.explain(strategy, against, loaded, seat, progress_bar(seeds, len(seeds)))
-    tables = {"By kind": found.by_kind, "By gang": found.by_gang, "The jobs that differ most": found.by_job[:8]}
+    tables = {
+        "By kind": found.table(),
+        "Jobs' value and penalties, by gang": found.by_gang,
+        "The jobs that differ most": found.by_job[:8],
+    }
     if out:
         sections: dict[str, list[Any]] = {
             "": [str(found), found.plot()],
             **{name: [table] for name, table in tables.items()},
         }
-        sections["A typical seed, side by side"] = [embedded_viewer(packed(*found.episodes()), found.seat)]
+        sections["A typical seed, side by side"] = [embedded_viewer(packed(*found.episodes()), seat=found.seat)]
         write_page(out, f"Explaining {found.names[0]} against {found.names[1]}", sections)
     if as_json:
         common.print_json(found.to_json())

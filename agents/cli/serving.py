@@ -247,6 +247,5 @@ def plan(
         common.print_json(summary)
         return
     if summary["best"]:
-        columns = ("gpu", "gpus", "tp", "dollars_per_hour", "slo_compliance")
-        common.print_table(columns, ([option[name] for name in columns] for option in summary["confirmed"]))
+        common.print_frame(report.table())
     echo("\n".join(report.lines()))

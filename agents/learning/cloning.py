@@ -6,6 +6,7 @@ learns how to come back from its own mistakes (DAgger).
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from agents.analysis.evaluation import TRAINING_SEEDS
 from agents.catalogue import Recipe
 from agents.environments import Rivals, draw_rivals
-from agents.learning.dial_learner import DialLearner
-from agents.learning.dial_sampling import joined, stacked
+from agents.learning.algorithm import MarketPPO
+from agents.learning.batches import joined, stacked
+from agents.learning.learner import MarketLearner
 from agents.match import Match
 from agents.policies import dial_network as network
 from agents.policies.dial_network import Rows
@@ -94,7 +96,7 @@ def watch(demonstration: Demonstration) -> dict[str, Rows]:
 
 
 def clone(
-    learner: DialLearner,
+    algorithm: MarketPPO,
     scenario: Scenario,
     teachers: Mapping[str, Recipe],
     rivals: Rivals,
@@ -102,28 +104,31 @@ def clone(
     effort: float = 1.0,
 ) -> Iterator[float]:
     """Yields the share done. `effort` multiplies both the episodes and the steps of descent."""
-    seats_a_network = len(teachers) // len(learner.keys)
+    keys = list(algorithm.weights())
+    seats_a_network = len(teachers) // len(keys)
     episodes = max(round(effort * DECISIONS_A_ROUND / (4 * scenario.ticks * seats_a_network)), 1)
     episodes = min(episodes, 50)
-    seen: dict[str, list[Rows]] = {key: [] for key in learner.keys}
+    seen: dict[str, list[Rows]] = {key: [] for key in keys}
     for round_number, rate in enumerate(RATES):
         firsts = [TRAINING_SEEDS + (4 * round_number + part) * episodes for part in range(4)]
         demonstrations = [
             Demonstration(
-                scenario, teachers, rivals, range(first, first + episodes), learner.policy(), round_number > 0
+                scenario, teachers, rivals, range(first, first + episodes), algorithm.policy(), round_number > 0
             )
             for first in firsts
         ]
         for batches in workers.map(watch, demonstrations):
             for seat, batch in batches.items():
-                seen[network_for(learner.keys, seat)].append(batch)
+                seen[network_for(keys, seat)].append(batch)
         for key, batches_of_key in seen.items():
             whole = joined(batches_of_key)
             epochs = min(max(round(effort * STEPS_A_ROUND * MINIBATCH / len(whole["seat"])), 1), 50)
-            learner.descend(key, whole, epochs, rate, round_number, MINIBATCH)
+            settings = {"epochs": epochs, "size": MINIBATCH, "rate_share": rate / algorithm.config.lr}
+            algorithm.on_learner(partial(MarketLearner.descend, batches={key: whole}, seed=round_number, **settings))
         yield (round_number + 1) / len(RATES)
-    weights = {name: array for name, array in learner.state().items() if name.endswith("/weights")}
+    stored = algorithm.on_learner(MarketLearner.stored)
+    weights = {name: array for name, array in stored.items() if name.endswith("/weights")}
     for name, array in weights.items():
         if "log_std" in name:
             array[:] = np.log(CLONED_SPREAD)
-    learner.restore(weights)
+    algorithm.on_learner(lambda learner: learner.restore(weights))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.learning.settings import PpoSettings
 from agents.policies import dial_network as network
 from agents.policies.dial_network import Rows
 from agents.policies.network import Weights
@@ -35,16 +34,18 @@ def next_shadow_price(usual: float, mean_log_pace: float) -> float:
     return float(np.clip(usual * np.exp(-SHADOW_STEP * np.clip(mean_log_pace, -0.5, 0.5)), 1.0, 20.0))
 
 
-def seat_advantages(dollars: ByTick, expected: ByTick, ppo: PpoSettings, twins: int) -> tuple[ByTick, ByTick]:
+def seat_advantages(
+    dollars: ByTick, expected: ByTick, gamma: float, gae_lambda: float, twins: int
+) -> tuple[ByTick, ByTick]:
     """Generalised advantages, and the critic's targets.
 
     Twins share common random numbers, so taking off their mean leaves what the actions did. That lets a block or an
     allowance be credited with dollars that come hours later.
     """
     advantages = dollars - expected
-    advantages[:, :-1] += ppo.gamma * expected[:, 1:]
+    advantages[:, :-1] += gamma * expected[:, 1:]
     for tick in reversed(range(dollars.shape[1] - 1)):
-        advantages[:, tick] += ppo.gamma * ppo.trace_decay(twins > 1) * advantages[:, tick + 1]
+        advantages[:, tick] += gamma * gae_lambda * advantages[:, tick + 1]
     targets = advantages + expected
     if twins > 1:
         by_twin = advantages.reshape(-1, twins, dollars.shape[1])

@@ -1,8 +1,7 @@
 """Evolution strategies, as the simple baseline: no critic and no credit, only each episode's dollars.
 
 It moves the network's linear path from a slot's fields to its dials. Each perturbation is played with its opposite
-(antithetic sampling) on one
-seed.
+on one seed (antithetic sampling).
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ from agents.environments import draw_rivals
 from agents.learning.sampling import Sampling
 from agents.match import Match
 from agents.policies.network import Weights
-from agents.policies.policy import Policy, network_for
+from agents.policies.policy import Policy
 from market_env.spaces.layout import layout_of
 from scenarios.schema.scenario import role_of
 
@@ -35,8 +34,8 @@ def _perturbation_sizes(policy: Policy, key: str) -> Weights:
 
 def try_perturbations(task: Sampling) -> dict[str, list[tuple[float, Weights]]]:
     """By network, for each seat and seed: what a perturbation gains over its opposite, and the perturbation."""
-    policy = task.policy
-    keys = {seat: network_for(policy.by_role, seat) for seat in task.learners}
+    policy = Policy(task.weights, task.options["spaces"])
+    keys = task.networks
     tried: dict[str, list[tuple[float, Weights]]] = {key: [] for key in keys.values()}
     for seed in task.seeds:
         rng = np.random.default_rng(seed)
@@ -49,7 +48,7 @@ def try_perturbations(task: Sampling) -> dict[str, list[tuple[float, Weights]]]:
         }
         scores = []
         for sign in (1, -1):
-            seating = draw_rivals(task.rivals, seed)
+            seating = draw_rivals(task.options["rivals"], seed)
             for seat, perturbation in perturbations.items():
                 weights = policy.by_role[keys[seat]]
                 moved = weights | {name: weights[name] + sign * change for name, change in perturbation.items()}

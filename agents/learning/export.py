@@ -1,4 +1,4 @@
-"""Turns a stock RLlib checkpoint into a policy file."""
+"""Turns an RLlib checkpoint into a policy file."""
 
 import pickle
 from pathlib import Path
@@ -11,14 +11,14 @@ from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.utils.filter import RunningStat
 from ray.rllib.utils.numpy import SMALL_NUMBER
 
+from agents.learning.rl_module import SlotModule, fitting_roles
 from agents.policies.network import ACTIVATIONS, Weights, mlp_outputs
 from agents.policies.policy import Policy
-from market_env.spaces.gym import action_space, observation_space
 from market_env.spaces.roles import SPACES
 from scenarios.errors import InputError, unknown
 from scenarios.schema.scenario import role_of
 
-SUPPORTED = "only PPO's default module with plain layers can be exported; wrap any other with agents.as_strategy"
+SUPPORTED = "a file holds SlotModule, or PPO's default module with plain layers; seat any other with agents.as_strategy"
 
 STOCK_CONNECTORS = (
     "AddObservationsFromEpisodesToBatch", "AddStatesFromEpisodesToBatch", "AddTimeDimToBatchAndZeroPad",
@@ -45,17 +45,6 @@ def _layers(module: Any, name: str) -> Weights:
         elif type(part).__name__ not in ACTIVATIONS:
             raise InputError(f"{name} has a {type(part).__name__}: {SUPPORTED}")
     return weights
-
-
-def _fits(module: Any) -> dict[str, str]:
-    """For each of the registered spaces that has a role of the module's shapes, that role."""
-    return {
-        name: role
-        for name, spaces in SPACES.items()
-        for role in spaces.by_role
-        if observation_space(role, spaces).shape == module.observation_space.shape
-        and action_space(role, spaces) == module.action_space
-    }
 
 
 def _connectors(folder: Path) -> dict[str, Any]:
@@ -125,16 +114,29 @@ def export(checkpoint: Path, only: str | None = None) -> Policy:
     modules = {
         name: RLModule.from_checkpoint(path.absolute()) for name, path in folders.items() if only in (None, name)
     }
-    spaces = next((name for name in SPACES if all(name in _fits(module) for module in modules.values())), None)
+    named = {module.spaces.name: module.spaces for module in modules.values() if isinstance(module, SlotModule)}
+    fits = {name: fitting_roles(module, named or SPACES) for name, module in modules.items()}
+    spaces = next((name for name in named or SPACES if all(name in roles for roles in fits.values())), None)
     if spaces is None:
         raise InputError(f"{checkpoint}: its modules fit none of the spaces {', '.join(SPACES)}")
-    roles = {name: _fits(module)[spaces] for name, module in modules.items()}
+    roles = {name: by_spaces[spaces] for name, by_spaces in fits.items()}
     keys = {name: name if role_of(name) == role else role for name, role in roles.items()}
     if len(set(keys.values())) < len(keys):
         raise InputError(f"{checkpoint}: several modules play one role; choose among {', '.join(keys)} with --module")
     by_key = {}
     for name, module in modules.items():
-        layers = _layers(module, name)
-        _check_layers(module, layers, name)
-        by_key[keys[name]] = layers | _normaliser(folders[name], len(folders) == 1)
-    return Policy(by_key, spaces)
+        normaliser = _normaliser(folders[name], len(folders) == 1)
+        if isinstance(module, SlotModule):
+            by_key[keys[name]] = _slot_weights(module, name, bool(normaliser))
+        else:
+            by_key[keys[name]] = _layers(module, name) | normaliser
+            _check_layers(module, _layers(module, name), name)
+    return Policy(by_key, named.get(spaces, spaces))
+
+
+def _slot_weights(module: SlotModule, name: str, has_normaliser: bool) -> Weights:
+    """A subclass may start or train differently, but a file holds no code, so it must act as its parent does."""
+    acting = ("_forward", "_forward_inference", "forward_inference", "_action_dist_inputs")
+    if has_normaliser or any(getattr(type(module), step) is not getattr(SlotModule, step) for step in acting):
+        raise InputError(f"{name} has a MeanStdFilter, or a forward pass of its own: {SUPPORTED}")
+    return {key: array.detach().numpy() for key, array in module.arrays.items()}

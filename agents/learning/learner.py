@@ -1,203 +1,123 @@
-"""RLlib's PPO Learner, with our network as its RLModule and array batches as its input."""
+"""RLlib's PPO Learner, with a ratio and an advantage for each slot, and a loss for behaviour cloning."""
 
-import logging
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from ray.rllib.algorithms.ppo import PPOConfig
-from ray.rllib.core.rl_module.apis import ValueFunctionAPI
-from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
-from ray.rllib.core.rl_module.rl_module import RLModuleSpec
-from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
+from ray.rllib.utils.torch_utils import explained_variance
 
-from agents.learning.own_module import ModulePolicy, OwnModule
-from agents.learning.sampling import Batch
-from agents.learning.settings import PpoSettings
-from agents.policies.network import FIXED, Weights, check_start, first_weights, logits, padding, values
-from agents.policies.policy import Policy
-from market_env.spaces.declaring import Spaces
-from market_env.spaces.gym import action_space, observation_space
-from scenarios.errors import InputError
-from scenarios.schema.scenario import role_of
+from agents.learning.batches import minibatches
+from agents.learning.distributions import HALF_LOG_TWO_PI
+from agents.learning.rl_module import arrays_of
+from agents.policies import dial_network as network
+from agents.policies.dial_network import Rows
+from agents.policies.network import Weights
+from market_env.spaces.layout import SlotLayout
 
 ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+NUMBER_ERROR = 0.05  # an imitated number that is this far out costs about as much as a wrong choice
+LARGEST_LOG_RATIO = 3.0
 
 
-class _Heads:
-    """All heads as one padded categorical distribution. RLlib's own loops over them, slowly."""
-
-    def __init__(self, scores: torch.Tensor) -> None:
-        self.scores = scores
-
-    @classmethod
-    def from_logits(cls, scores: torch.Tensor) -> "_Heads":
-        return cls(scores)
-
-    def logp(self, actions: torch.Tensor) -> torch.Tensor:
-        return self.scores.log_softmax(2).gather(2, actions.long()[:, :, None]).sum((1, 2))
-
-    def entropy(self) -> torch.Tensor:
-        logs = self.scores.log_softmax(2)
-        return -(logs.exp() * logs).sum((1, 2))
+def imitation_loss(layout: SlotLayout, batch: Any, means: torch.Tensor, logs: torch.Tensor) -> torch.Tensor:
+    """Of one part, for each observation: cross-entropy for its switches, and a Huber loss for its numbers."""
+    name = layout.part.name
+    choices = batch[f"{name}.choices"].long()  # -1 where it makes no difference
+    chosen_logs = logs.gather(2, choices.clamp(min=0)[:, :, None])[:, :, 0]
+    possible = (choices >= 0) & (chosen_logs > -1e3)
+    errors = torch.nn.functional.smooth_l1_loss(
+        means, batch[f"{name}.numbers"], reduction="none", beta=NUMBER_ERROR / 2
+    )
+    total: torch.Tensor = (batch[f"{name}.counted"] * errors).sum() / NUMBER_ERROR - (possible * chosen_logs).sum()
+    return total / len(batch["seat"])
 
 
-class _UnrewardedHeads(_Heads):
-    def entropy(self) -> torch.Tensor:
-        """Only logged, so a few rows will do."""
-        return _Heads(self.scores[:64].detach()).entropy().mean().expand(len(self.scores))
+def surrogate(name: str, batch: Any, means: Any, log_std: Any, logs: Any, clip: float) -> dict[str, torch.Tensor]:
+    """PPO's clipped objective as a loss, with the entropy and an estimate of the KL, each a mean over a part's rows."""
+    counted = batch[f"{name}.counted"]
+    noise = (batch[f"{name}.numbers"] - means) / log_std.exp()
+    log_prob = logs.gather(2, batch[f"{name}.choices"].long()[:, :, None]).sum((1, 2))
+    log_prob = log_prob - (counted * (noise.square() / 2 + log_std)).sum(1)
+    log_ratio = (log_prob - batch[f"{name}.log_prob"]).clamp(max=LARGEST_LOG_RATIO)
+    ratio, advantage = log_ratio.exp(), batch[f"{name}.advantage"]
+    entropy = (counted * (log_std + HALF_LOG_TWO_PI + 0.5)).sum(1) - (logs.exp() * logs).sum((1, 2))
+    return {
+        "policy_loss": -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean(),
+        "entropy": entropy.mean(),
+        "mean_kl_loss": (ratio - 1 - log_ratio).mean(),
+    }
 
 
-class _Module(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
-    """Our network, or a user's module with its logits laid out as ours are."""
+class MarketLearner(PPOTorchLearner):  # type: ignore[misc]
+    """It takes batches of arrays. Those of whole actions get RLlib's own loss."""
 
-    def setup(self) -> None:
-        role, seed, spaces, user_module = (self.model_config[name] for name in ("role", "seed", "spaces", "own"))
-        self.action_dist_cls = _Heads if self.model_config["rewards_entropy"] else _UnrewardedHeads
-        self.inner = None
-        if user_module is not None:
-            torch.manual_seed(seed)
-            self.inner = user_module.build(role, spaces)
-            self.arrays = dict(self.inner.state_dict(keep_vars=True))
-            self.positions, self.illegal = map(torch.from_numpy, padding(spaces.of(role).sizes))
-            return
-        first = first_weights(role, seed, spaces, *self.model_config["start"])
-        self.arrays = {name: torch.from_numpy(array) for name, array in first.items()}
-        for name in (name for name in self.arrays if not name.startswith(FIXED)):
-            self.arrays[name] = torch.nn.Parameter(self.arrays[name])
-            self.register_parameter(name.replace(".", "_"), self.arrays[name])
+    def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Any, fwd_out: Any) -> Any:
+        """A batch of rows with no targets for the critic is one to imitate."""
+        if "obs" in batch:
+            return super().compute_loss_for_module(module_id=module_id, config=config, batch=batch, fwd_out=fwd_out)
+        module = self.module[module_id].unwrapped()
+        parts = [(layout, *fwd_out[layout.part.name]) for layout in module.layouts]
+        parts = [(layout, means, logits.log_softmax(2)) for layout, means, logits in parts if len(means)]
+        if "value_targets" not in batch:
+            anchor = 0.0 * module.arrays["value.out.b"].sum()  # a batch may have no rows, and a loss needs a gradient
+            return anchor + sum(imitation_loss(layout, batch, means, logs) for layout, means, logs in parts)
+        arrays, values = module.arrays, module.compute_values(batch)
+        terms = dict.fromkeys(("policy_loss", "entropy", "mean_kl_loss"), values.new_zeros(()))
+        terms["vf_loss"] = (values - batch["value_targets"]).square().clamp(max=config.vf_clip_param).mean()
+        for layout, means, logs in parts:
+            name = layout.part.name
+            log_std = arrays[f"policy.{name}.log_std"][: means.shape[1]]
+            for term, value in surrogate(name, batch, means, log_std, logs, config.clip_param).items():
+                terms[term] = terms[term] + value
+            if f"{name}.value_target" in batch:
+                errors = network.slot_values(arrays, name, batch, torch) - batch[f"{name}.value_target"]
+                terms["vf_loss"] = terms["vf_loss"] + errors.square().mean()
+        explained = explained_variance(batch["value_targets"], values)
+        self.metrics.log_dict(terms | {"vf_explained_var": explained}, key=module_id, window=1)
+        loss = terms["policy_loss"] + config.vf_loss_coeff * terms["vf_loss"]
+        if entropy_coeff := self.entropy_coeff_schedulers_per_module[module_id].get_current_value():
+            loss = loss - entropy_coeff * terms["entropy"]
+        if config.use_kl_loss:
+            loss = loss + self.curr_kl_coeffs_per_module[module_id] * terms["mean_kl_loss"]
+        return loss
 
-    def _forward(self, batch: Any, **_: Any) -> dict[str, torch.Tensor]:
-        if self.inner is None:
-            return {"action_dist_inputs": logits(self.arrays, batch["obs"], torch)}
-        out: dict[str, torch.Tensor] = self.inner.forward_train(batch)
-        return out | {"action_dist_inputs": out["action_dist_inputs"][:, self.positions] + self.illegal}
+    def descend(
+        self, batches: Mapping[str, Rows], epochs: int, size: int, rate_share: float, seed: int, steps_so_far: int = 0
+    ) -> Any:
+        """So many shuffled passes over each module's batch, at a share of the learning rate. Returns the metrics."""
+        rng = np.random.default_rng(seed)  # RLlib's own shuffle takes no seed, and knows nothing of rows
+        timesteps = {"num_env_steps_sampled_lifetime": steps_so_far}
+        for key, batch in batches.items():
+            whole_episodes = bool(self.module[key].unwrapped().model_config.get("memory"))
+            for _ in range(epochs if self.should_module_be_updated(key) else 0):
+                for minibatch in minibatches(batch, size, whole_episodes, rng):
+                    # RLlib puts its own rate back after each update.
+                    self.get_optimizer(key).param_groups[0]["lr"] *= rate_share
+                    samples = SampleBatch({"tick": minibatch["tick"]} | minibatch)
+                    whole = MultiAgentBatch({key: samples}, len(minibatch["tick"]))
+                    self.update(batch=whole, timesteps=timesteps, _no_metrics_reduce=True)
+        return self.metrics.reduce()
 
-    def compute_values(self, batch: Any, embeddings: Any = None) -> Any:
-        return (
-            values(self.arrays, batch["obs"], torch)
-            if self.inner is None
-            else self.inner.compute_values(batch, embeddings)
-        )
-
-
-class BaseLearner(ABC):
-    """RLlib's Learner, with one module for each key, which is a role or a seat.
-
-    A module keeps its weights in `arrays`.
-    """
-
-    def __init__(
-        self,
-        keys: list[str],
-        seed: int,
-        spaces: Spaces,
-        ppo: PpoSettings,
-        config: Any,
-        module_class: type,
-        model_config: dict[str, Any],
-    ) -> None:
-        torch.set_num_threads(1)  # more threads only fight the samplers for cores
-        specs = {
-            key: RLModuleSpec(
-                module_class,
-                observation_space(role_of(key), spaces),
-                action_space(role_of(key), spaces),
-                model_config=model_config
-                | {"spaces": spaces, "role": role_of(key), "seed": seed + 1000 * int(key.partition("_")[2] or 0)},
-            )
-            for key in keys
-        }
-        config.multi_agent(policies=set(keys), policy_mapping_fn=lambda *_: keys[0])
-        theirs = ppo.model_dump(include={"lr", "clip_param", "grad_clip", "entropy_coeff", "vf_loss_coeff"})
-        config.training(use_kl_loss=False, vf_clip_param=1e9, **theirs)
-        self.keys = keys
-        self.spaces = spaces
-        self.ppo = ppo
-        # RLlib warns of its own use of RLModuleConfig.
-        logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
-        self.rllib = config.learner_class(config=config, module_spec=MultiRLModuleSpec(rl_module_specs=specs))
-        self.rllib.build()
-
-    @abstractmethod
-    def policy(self) -> Policy:
-        """With a copy of the weights as they are now."""
-
-    @abstractmethod
-    def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
-        """PPO epochs at a share of the full learning rate. Returns figures to log."""
-
-    def weights(self) -> dict[str, Weights]:
-        """A copy, by key."""
-        return {
-            key: {name: array.detach().numpy().copy() for name, array in self.rllib.module[key].arrays.items()}
-            for key in self.keys
-        }
-
-    def state(self) -> Weights:
-        """Weights and the optimiser's moments."""
+    def stored(self) -> Weights:
+        """Weights and the optimiser's moments, as a checkpoint holds them."""
         arrays: Weights = {}
-        for key in self.keys:
-            for name, array in self.rllib.module[key].arrays.items():
-                parts = {"weights": array.detach(), **self.rllib.get_optimizer(key).state.get(array, {})}
-                arrays |= {f"{key}/{name}/{part}": tensor.numpy().copy() for part, tensor in parts.items()}
+        for key, module in self.module.items():
+            for name, array in arrays_of(module.unwrapped()).items():
+                parts = {"weights": array.detach(), **self.get_optimizer(key).state.get(array, {})}
+                arrays |= {f"{key}/{name}/{part}": tensor.cpu().numpy().copy() for part, tensor in parts.items()}
         return arrays
 
     def restore(self, arrays: Weights) -> None:
         """Go on from these arrays of a checkpoint. Weights that come without moments start the optimiser afresh."""
-        for key in self.keys:
-            for name, array in self.rllib.module[key].arrays.items():
+        for key, module in self.module.items():
+            for name, array in arrays_of(module.unwrapped()).items():
                 if f"{key}/{name}/weights" not in arrays:
                     continue
                 array.data.copy_(torch.tensor(arrays[f"{key}/{name}/weights"]))
-                self.rllib.get_optimizer(key).state.pop(array, None)
+                self.get_optimizer(key).state.pop(array, None)
                 if f"{key}/{name}/step" in arrays:
                     moments = {part: torch.tensor(arrays[f"{key}/{name}/{part}"]) for part in ADAM_STATE}
-                    self.rllib.get_optimizer(key).state[array] = moments
-
-
-class Learner(BaseLearner):
-    """For discrete spaces, with the bundled network or a user's module."""
-
-    def __init__(
-        self, keys: list[str], seed: int, spaces: Spaces, ppo: PpoSettings, user_module: OwnModule | None
-    ) -> None:
-        if user_module and (ppo.start or ppo.hold):
-            raise InputError("start and hold are for the bundled network, and not for a module of your own")
-        check_start(ppo.start, ppo.hold, [spaces.of(role_of(key)) for key in keys])
-        self.user_module = user_module
-        model_config = {"own": user_module, "start": (ppo.start, ppo.hold), "rewards_entropy": ppo.entropy_coeff > 0}
-        super().__init__(keys, seed, spaces, ppo, PPOConfig(), _Module, model_config)
-
-    def policy(self) -> Policy:
-        """With a copy of the weights as they are now."""
-        if self.user_module:
-            return ModulePolicy(self.weights(), self.spaces, self.user_module)
-        return Policy(self.weights(), self.spaces)
-
-    def update(self, batches: Mapping[str, Batch], rate_share: float, seed: int) -> dict[str, float]:
-        """PPO epochs at a share of the full learning rate. Returns figures to log."""
-        figures = {}
-        rng = np.random.default_rng(seed)
-        torch.manual_seed(seed)
-        for key, batch in batches.items():
-            size = len(batch["obs"])
-            advantages = batch["advantages"] / (batch["advantages"].std() + 1e-8)
-            # The old logits serve only a KL penalty, which is off.
-            arrays = batch | {"advantages": advantages, "action_dist_inputs": np.zeros(size, np.float32)}
-            for _ in range(self.ppo.num_epochs):
-                # RLlib puts its own rate back after each update.
-                self.rllib.get_optimizer(key).param_groups[0]["lr"] = self.ppo.lr * rate_share
-                order = rng.permutation(size)  # RLlib's own shuffle takes no seed, and skips the first epoch
-                results = self.rllib.update(
-                    batch=MultiAgentBatch(
-                        {key: SampleBatch({name: array[order] for name, array in arrays.items()})}, size
-                    ),
-                    minibatch_size=min(self.ppo.minibatch_size, size),
-                )
-            for name in ("entropy", "vf_explained_var", "policy_loss", "vf_loss"):
-                figures[f"{key}/{name}"] = float(results[key][name].peek())
-        return figures
+                    self.get_optimizer(key).state[array] = moments

@@ -40,6 +40,16 @@ def loopback_environment() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
+def without_a_cluster() -> Iterator[None]:
+    """While no Ray runs, keep RLlib from finding this machine's address by a route to the outside."""
+    import ray
+    from ray._private import ray_constants
+
+    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER and ray.is_initialized()):
+        yield
+
+
+@contextmanager
 def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[Any]:
     """Start a local Ray, or join the cluster at `address`, until the block ends."""
     require_train_extra()

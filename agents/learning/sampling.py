@@ -1,86 +1,110 @@
-"""Plays many episodes in step, with one network call for all of them, and returns arrays ready for PPO."""
+"""Plays many episodes in step, with one call of each network for all of them, and returns arrays ready for PPO."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
-from agents.environments import Rivals
-from agents.learning.settings import PpoSettings
-from agents.policies.policy import Policy, network_for
+from agents.learning.actors import SlotActor, WholeActor
+from agents.learning.batches import joined
+from agents.learning.credit import seat_advantages
+from agents.policies.dial_network import Rows
+from agents.policies.network import Weights
 from agents.vector import vector_env
 from scenarios.schema.scenario import Scenario, role_of
 
-Batch = dict[str, NDArray[Any]]
-TWINS = 4  # episodes on each seed
-SEATS_IN_STEP = 64  # over the episodes played together; with many more, they fall out of the CPU's cache
+EPISODES_IN_STEP = 16  # with many more, they fall out of the CPU's cache
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """One worker's share of a round."""
+    """One worker's share of an iteration."""
 
     scenario: Scenario
-    learners: tuple[str, ...]
+    networks: Mapping[str, str]  # by learning seat, the id of its module
     seeds: list[int]
-    rivals: Rivals  # who replaces the scenario's scripts
-    policy: Policy
+    twins: int  # episodes on each seed
+    options: Mapping[str, Any]  # of the environment, such as its rivals and spaces
+    weights: Mapping[str, Weights]  # by module, as is the next
+    specs: Mapping[str, Any]  # only for the modules that are trained on whole actions
     dollars_per_unit: Mapping[str, float]  # by role
-    ppo: PpoSettings
-    shadow_price: float = 1.0  # of a tenant's dollar, when it spends at an even pace
-    state_fields: int = 0  # that a central critic sees
+    gamma: float
+    gae_lambda: float
+    credit: bool
+    shadow_price: float  # of a tenant's dollar, when it spends at an even pace
+    state_fields: int  # that a central critic sees
+    keeps_steps: bool  # for callbacks
 
 
-def sample(task: Sampling) -> dict[str, Batch]:
-    """A batch for each network."""
-    size = max(SEATS_IN_STEP // (TWINS * len(task.scenario.seats)), 1)
-    groups = [_in_step(replace(task, seeds=task.seeds[at : at + size])) for at in range(0, len(task.seeds), size)]
-    by_key: dict[str, list[Batch]] = {}
-    for seat in task.learners:
-        by_key.setdefault(network_for(task.policy.by_role, seat), []).extend(group[seat] for group in groups)
-    return {key: joined(batches) for key, batches in by_key.items()}
+@dataclass
+class Sampled:
+    """Some episodes that were played in step."""
+
+    batches: dict[str, Rows] = field(default_factory=dict)  # by module
+    returns: dict[str, Any] = field(default_factory=dict)  # by seat and episode, in the reward's unit
+    ticks: int = 0
+    steps: list[dict[str, Any]] = field(default_factory=list)  # the reset, and then each tick
 
 
-def joined(batches: list[Batch]) -> Batch:
-    """Several batches as one."""
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+def sample(task: Sampling) -> list[Sampled]:
+    """The same task gives the same arrays in any process."""
+    torch.set_num_threads(1)  # more threads only fight the other samplers for cores
+    size = EPISODES_IN_STEP // task.twins
+    with torch.random.fork_rng([]):
+        torch.manual_seed(task.seeds[0])
+        return [_in_step(task, task.seeds[first : first + size]) for first in range(0, len(task.seeds), size)]
 
 
-def _in_step(task: Sampling) -> dict[str, Batch]:
-    seeds = [seed for seed in task.seeds for _ in range(TWINS)]
-    env = vector_env(task.scenario, task.learners, len(seeds), task.rivals, spaces=task.policy.spaces, infos=False)
-    rng = np.random.default_rng(seeds[0])
-    steps: dict[str, list[Batch]] = {seat: [] for seat in task.learners}
-    observations = env.reset(seeds)[0]
+def _in_step(task: Sampling, own_seeds: list[int]) -> Sampled:
+    seeds = [seed for seed in own_seeds for _ in range(task.twins)]
+    env = vector_env(task.scenario, list(task.networks), len(seeds), infos=task.keeps_steps, **task.options)
+    seats_of = {key: [seat for seat in env.agents if task.networks[seat] == key] for key in task.networks.values()}
+    actors: dict[str, SlotActor | WholeActor] = {}
+    for number, (key, seats) in enumerate(seats_of.items()):
+        if key in task.specs:
+            actors[key] = WholeActor(task.specs[key], task.weights[key])
+        else:
+            actors[key] = SlotActor(env, seats, task.weights[key], task.credit, seeds[0] + number)
+    observations, infos = env.reset(seeds)
+    sampled = Sampled(ticks=task.scenario.ticks, steps=[{"observations": observations, "infos": infos}])
+    earned = []
     for _ in range(task.scenario.ticks):
-        for seat in task.learners:
-            scores = task.policy.scores(network_for(task.policy.by_role, seat), observations[seat])
-            steps[seat].append({"obs": observations[seat], **_choose(scores, rng)})
-        observations, rewards, *_ = env.step({seat: steps[seat][-1]["actions"] for seat in task.learners})
-        for seat in task.learners:
-            steps[seat][-1]["dollars"] = (rewards[seat] / task.scenario.reward_scale).astype(np.float32)
-    return {seat: _with_advantages(steps[seat], task, seat) for seat in task.learners}
+        state = None
+        if task.state_fields:
+            state = np.pad(env.state(), ((0, 0), (0, task.state_fields - env.state_space.shape[0])))
+        actions = {}
+        for key, seats in seats_of.items():
+            drawn = actors[key].act(np.concatenate([observations[seat] for seat in seats]), state)
+            actions |= dict(zip(seats, np.split(drawn, len(seats))))
+        observations, rewards, _, _, infos = env.step(actions)
+        earned.append(rewards)
+        for actor in actors.values():
+            actor.note()
+        if task.keeps_steps:
+            sampled.steps.append({"observations": observations, "actions": actions, "rewards": rewards, "infos": infos})
+    by_seat = {seat: np.stack([rewards[seat] for rewards in earned], 1) for seat in env.agents}
+    sampled.returns = {seat: rewards.sum(1) for seat, rewards in by_seat.items()}
+    for key, seats in seats_of.items():
+        dollars = np.concatenate([by_seat[seat] for seat in seats]) / task.scenario.reward_scale
+        sampled.batches[key] = _batch(task, actors[key], dollars, task.dollars_per_unit[role_of(seats[0])])
+    return sampled
 
 
-def _choose(scores: NDArray[np.float32], rng: np.random.Generator) -> Batch:
-    odds = np.exp(scores - scores.max(2, keepdims=True))
-    running = odds.cumsum(2)
-    total = running[:, :, -1:]
-    actions = (running < total * (1 - rng.random(total.shape, np.float32))).sum(2)
-    chances = np.take_along_axis(odds, actions[:, :, None], 2) / total
-    return {"actions": actions, "action_logp": np.log(chances).sum((1, 2))}
+def _batch(task: Sampling, actor: SlotActor | WholeActor, dollars: Any, unit: float) -> Rows:
+    batch, expected = actor.finish()
+    rewards = (dollars / unit).astype(np.float32)
+    advantages, targets = seat_advantages(
+        rewards, expected.reshape(rewards.shape), task.gamma, task.gae_lambda, task.twins
+    )
+    return batch | {"value_targets": targets.ravel()} | actor.credited(batch, unit * advantages, task.shadow_price)
 
 
-def _with_advantages(steps: list[Batch], task: Sampling, seat: str) -> Batch:
-    batch = joined(steps)
-    expected = task.policy.values(network_for(task.policy.by_role, seat), batch["obs"]).reshape(len(steps), -1)
-    advantages = batch["dollars"].reshape(expected.shape) / np.float32(task.dollars_per_unit[role_of(seat)]) - expected
-    advantages[:-1] += task.ppo.gamma * expected[1:]
-    for tick in reversed(range(len(steps) - 1)):
-        advantages[tick] += task.ppo.gamma * task.ppo.trace_decay(False) * advantages[tick + 1]
-    # Twins meet the same arrivals, so taking off their mean removes the noise and leaves what the actions did.
-    twins = advantages.reshape(len(steps), -1, TWINS)
-    relative = twins - twins.mean(2, keepdims=True)
-    return batch | {"advantages": relative.ravel(), "value_targets": (advantages + expected).ravel()}
+def train_batch(parts: list[Rows]) -> Rows:
+    """One module's batches as one, with each kind of advantage scaled to a standard deviation of 1."""
+    batch = joined(parts)
+    for name, array in batch.items():
+        if name.endswith(("advantage", "advantages")) and len(array):
+            batch[name] = array / (array.std() + 1e-6)
+    return batch

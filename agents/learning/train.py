@@ -81,7 +81,7 @@ class Trained:
 
 def train(
     scenarios: ScenarioLike | Sequence[ScenarioLike] = "baseline",
-    learn: str | Sequence[str] = "tenant_0",
+    learn: str | Sequence[str] | None = None,
     *,
     out: str | Path,
     minutes: float = 10.0,
@@ -108,7 +108,7 @@ def train(
 
     Args:
         scenarios: One or a mix. The first is the one that it is validated on.
-        learn: The seats that learn.
+        learn: The seats that learn; by default a game's learners, and otherwise tenant_0.
         out: A folder for the policy, checkpoints and logs.
         minutes: Of wall-clock time.
         steps: Decisions to train for, in place of minutes. The run then repeats exactly.
@@ -142,6 +142,8 @@ def train(
 
     listed: Any = scenarios if isinstance(scenarios, list | tuple) else [scenarios]
     loaded = [under(load(scenario, overrides), mechanism) for scenario in listed]
+    if learn is None:  # the flagship names a learner of each role, but has always trained its first tenant
+        learn = loaded[0].learning_seats if loaded[0].learners and loaded[0].name != "open_market" else "tenant_0"
     seats = [learn] if isinstance(learn, str) else list(learn)
     inputs = [module, *(scenario.source for scenario in loaded)]
     if isinstance(config, Mapping):
@@ -154,8 +156,6 @@ def train(
     if address not in (None, LOCAL):  # its nodes see none of this machine's files
         teachers = [teacher.portable() for teacher in teachers]
         populations = {seat: [rival.portable() for rival in members] for seat, members in populations.items()}
-    if address is None and Workers(workers).count > 1:
-        address = LOCAL
     with claimed(Path(out), FOLDERS["training run"], inputs):
         method = Method(
             spaces=spaces,
@@ -176,6 +176,7 @@ def train(
             log.warning("Resuming from %s decisions.", f"{training.progress.decisions:,}")
         with workers_at(workers, address) as pool:
             run_with_progress(training, minutes, pool, steps)
+        training.learner.stop()
     progress = training.progress
     return Trained(training.policy_path, progress.curve, progress.scripts, progress.best, progress.verdict)
 

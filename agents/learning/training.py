@@ -1,49 +1,45 @@
-"""A training run: sample, learn, validate and checkpoint until its time or its steps are used."""
+"""A training run in a folder: `ppo_config`'s algorithm, validated and checkpointed until its time or steps are used."""
 
 import gc
 import hashlib
 import json
 import logging
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from numbers import Real
 from pathlib import Path
-from random import Random
 from typing import Any
 
-import numpy as np
+from ray.tune.utils import flatten_dict
 from tensorboardX import SummaryWriter
 
-from agents.analysis.evaluation import TRAINING_SEEDS
-from agents.analysis.field import alike_seats
 from agents.catalogue import Recipe, StrategyLike, recipe
-from agents.environments import Rivals, check_seats, population
-from agents.learning import dial_sampling, evolution, sampling
+from agents.environments import Rivals, population
+from agents.learning import evolution
+from agents.learning.algorithm import OWN_STATE, PARTS
 from agents.learning.cloning import clone
-from agents.learning.credit import FIRST_SHADOW_PRICE, next_shadow_price
-from agents.learning.dial_learner import DialLearner
-from agents.learning.learner import BaseLearner, Learner
+from agents.learning.config import ppo_config
+from agents.learning.credit import FIRST_SHADOW_PRICE
+from agents.learning.learner import MarketLearner
 from agents.learning.own_module import ModulePolicy, OwnModule
-from agents.learning.sampling import TWINS, Sampling
-from agents.learning.settings import PpoSettings
-from agents.learning.validation import Validation, counted_once, scripts_for
+from agents.learning.settings import FROM_A_CLONE, PpoSettings
+from agents.learning.validation import Validation, counted_once
 from agents.policies.network import Weights
 from agents.policies.policy import Policy, noted_spaces, read_arrays, spaces_note, write_arrays
 from agents.workers import Workers
 from market_env.engine.game import ENV_VERSION
 from market_env.plots.learning import learning_curve
 from market_env.spaces.declaring import Spaces
-from market_env.spaces.dials import has_only_dials
-from market_env.spaces.roles import FULL, OPEN, spaces_named
-from market_env.spaces.state import state_size
+from market_env.spaces.roles import FULL, spaces_named
 from scenarios.errors import InputError, unknown
 from scenarios.outputs import output_file, remove_output, write_output
 from scenarios.schema.scenario import Scenario, role_of
 
 log = logging.getLogger(__name__)
 ALGORITHMS = ("ppo", "es")
-PARTS = 4  # of a round's sampling; a run in steps keeps to these, so that it is the same on any number of workers
-CHECKPOINTS = 8  # in such a run, evenly spaced
+CHECKPOINTS = 8  # evenly spaced, in a run that is given its steps
 CHECKPOINT_S = 45.0
 POOL_SIZE = 8  # past policies kept for self-play
 
@@ -67,22 +63,16 @@ class Method:
         """Those that were asked for, else those of the run so far, else the ones that suit the method."""
         if self.algorithm not in ALGORITHMS:
             raise InputError(unknown("algorithm", self.algorithm, ALGORITHMS))
-        if self.memory and len({scenario.ticks for scenario in scenarios}) > 1:
-            raise InputError("a policy with memory trains on scenarios of the same length")
         needs_dials = bool(self.start_from or self.memory or self.central_critic or self.algorithm == "es")
-        needs_heads = bool(self.module or self.ppo.start or self.ppo.hold)
-        spaces = spaces_named(self.spaces or resumed or (FULL if needs_dials else scenarios[0].spaces))
-        if spaces is FULL and needs_heads and not self.spaces and not needs_dials:
-            return OPEN
-        has_dials = any(role_spaces.continuous for role_spaces in spaces.by_role.values())
-        if needs_dials and not has_dials:
-            raise InputError(f"cloning, memory, a central critic and es need the full spaces, not {spaces.name}")
-        if needs_heads and has_dials:
-            raise InputError("a module of your own, start and hold need discrete spaces, such as full_discrete")
-        if has_dials and not all(map(has_only_dials, spaces.by_role.values())):
-            raise InputError(
-                f"train learns a Box only if all its heads are the dials of slots, which {spaces.name}'s are not"
-            )
+        spaces = spaces_named(self.spaces or resumed or scenarios[0].spaces)
+        if resumed and resumed.name == spaces.name:
+            spaces = resumed  # at the version that the run began with
+        if needs_dials and not any(role_spaces.continuous for role_spaces in spaces.by_role.values()):
+            if self.spaces or resumed:
+                raise InputError(f"cloning, memory, a central critic and es need the full spaces, not {spaces.name}")
+            spaces = FULL
+        if needs_dials and self.module:
+            raise InputError("cloning, memory, a central critic and es need the bundled network")
         return spaces
 
     def teacher_for(self, seat: str) -> Recipe:
@@ -145,8 +135,6 @@ class Training:
         self.seed = seed
         self.self_play = self_play
         self.method = method = method or Method()
-        for scenario in scenarios:
-            check_seats(scenario, self.learners, method.rivals)
         self.checkpoint = out / "checkpoint.safetensors"
         if self.checkpoint.exists() and not resume:
             raise InputError(f"{out} holds a run; add --resume to go on with it, or choose another folder")
@@ -160,22 +148,24 @@ class Training:
         }
         self.progress = Progress(dict(settings))
         self.validation = Validation(scenarios[0], method.rivals, method.validation_seeds)
-        self.on_dials = spaces.of(role_of(self.learners[0])).continuous
-        if self.on_dials:
-            self.method = method = replace(method, ppo=method.ppo.for_dials(bool(method.start_from)))
-        self.state_fields = 0
-        if method.central_critic:
-            self.state_fields = max(state_size(len(world.pools), len(world.seats)) for world in scenarios)
-        keys = sorted({seat if method.per_seat else role_of(seat) for seat in learners})
-        self.learner: BaseLearner
-        if self.on_dials:
-            self.learner = DialLearner(keys, seed, spaces, method.ppo, method.memory, self.state_fields)
-        else:
-            self.learner = Learner(keys, seed, spaces, method.ppo, method.module)
+        roles = sorted({role_of(seat) for seat in self.learners})
+        config = ppo_config(
+            scenarios,
+            self.learners,
+            method.rivals,
+            spaces=spaces,
+            per_seat=method.per_seat,
+            memory=method.memory,
+            central_critic=method.central_critic,
+            module=method.module and method.module.checked_class(roles, spaces),
+            settings=method.ppo.filled_in(FROM_A_CLONE if method.start_from else {}),
+        )
+        self.learner = config.training(self_play=self_play).debugging(seed=seed).build_algo()
         self.policy_path = out / ("policy.py" if method.module else "policy.safetensors")
         if notes:
             self._resume(settings, arrays, notes)
-        self.pool = [Policy.load(path) for path in sorted(out.glob("pool/[0-9]*.safetensors"))][-POOL_SIZE:]
+        self.progress.dollars_per_unit = self.learner.dollars_per_unit
+        self.learner.past_policies = list(map(Policy.load, sorted(out.glob("pool/[0-9]*.safetensors"))[-POOL_SIZE:]))
 
     def _resume(self, settings: dict[str, object], arrays: Weights, notes: dict[str, str]) -> None:
         self.progress = Progress(**json.loads(notes["progress"]))
@@ -188,7 +178,9 @@ class Training:
         for key in now | before:
             if now.get(key) != before.get(key):
                 raise InputError(f"{self.out}: that run had other {key}; resume it with the command that began it")
-        self.learner.restore(arrays)
+        self.learner.on_learner(lambda learner: learner.restore(arrays))
+        self.learner.set_state({"market": {name: getattr(self.progress, name) for name in OWN_STATE}})
+        self.learner.set_dollars_per_unit(self.progress.dollars_per_unit)
 
     def run(self, minutes: float, workers: Workers, steps: int | None = None) -> Iterator[float]:
         """Yields the share done. A finished run gets `minutes` more; a killed one, what was left.
@@ -201,7 +193,7 @@ class Training:
             progress.finished = steps is not None and progress.decisions >= steps
         started = time.monotonic() - progress.seconds
         if not progress.scripts:
-            self._score_scripts(workers)
+            progress.scripts = {seat: self.validation.best_scripts(seat, workers) for seat in self.learners}
             if self.method.start_from and not progress.curve:
                 yield from (0.0 for _ in self.clone(workers))
             progress.seconds = time.monotonic() - started
@@ -242,103 +234,37 @@ class Training:
             return ModulePolicy.from_files(self.out / "trained_module.py", self.out / "weights.safetensors")
         return Policy.load(self.policy_path)
 
-    def _score_scripts(self, workers: Workers) -> None:
-        progress = self.progress
-        for seat in self.learners:
-            progress.scripts[seat] = self.validation.best_scripts(seat, workers)
-            idle = self.validation.scores({seat: "noop"}, workers, self.validation.seeds[:4])[seat].mean()
-            # What a seat stands to win or lose sets the scale of its rewards.
-            stakes = max(*map(abs, progress.scripts[seat].values()), abs(float(idle)), 1e-3) / 4
-            role = role_of(seat)
-            progress.dollars_per_unit[role] = max(progress.dollars_per_unit.get(role, 0.0), stakes)
-
     def best_scripts(self) -> dict[str, str]:
         """The name of the best script in each learner's seat."""
         return {seat: max(means, key=means.__getitem__) for seat, means in self.progress.scripts.items()}
 
     def clone(self, workers: Workers) -> Iterator[float]:
         """Teach each network its script's play. Yields the share done."""
-        assert isinstance(self.learner, DialLearner)
         scenario = self.scenarios[0]
-        teachers = {}
-        for seat in self._practising(scenario):
-            teachers[seat] = self.method.teacher_for(seat)
+        teachers = {seat: self.method.teacher_for(seat) for seat in self.learner.seats_in(scenario)}
         return clone(self.learner, scenario, teachers, self.method.rivals, workers, self.method.ppo.clone_effort)
 
-    def _practising(self, scenario: Scenario) -> tuple[str, ...]:
-        """The learners, and half of the seats that are like theirs, which gives more decisions for each episode."""
-        if self.method.per_seat or self.self_play:
-            return self.learners
-        seats = list(self.learners)
-        for seat in self.learners:
-            alike = [other for other in alike_seats(scenario, seat) if other not in self.method.rivals]
-            taken = [other for other in alike if other in seats]
-            seats += [other for other in alike if other not in seats][: max((len(alike) + 1) // 2 - len(taken), 0)]
-        return tuple(seats)
-
-    def _tasks(self, parts: int, rng: Random) -> list[Sampling]:
-        """Each worker's share of a round."""
-        progress = self.progress
-        policy = self.learner.policy()
-        tasks = []
-        for part in range(parts):
-            scenario = self.scenarios[(progress.rounds * parts + part) % len(self.scenarios)]
-            seats = self._practising(scenario)
-            twins = dial_sampling.twins_for(seats) if self.on_dials else TWINS
-            if self.method.algorithm == "es":
-                twins = 2  # a perturbation and its opposite
-            decisions_a_seed = twins * scenario.ticks * len(seats) / len(self.learners)
-            count = max(int(self.method.ppo.train_batch_size / (parts * decisions_a_seed)), 1)
-            tasks.append(
-                Sampling(
-                    scenario=scenario,
-                    learners=seats,
-                    seeds=[TRAINING_SEEDS + rng.getrandbits(48) for _ in range(count)],
-                    rivals=self._self_play_rivals(scenario) | dict(self.method.rivals),
-                    policy=policy,
-                    dollars_per_unit=progress.dollars_per_unit,
-                    ppo=self.method.ppo,
-                    shadow_price=progress.shadow_price,
-                    state_fields=self.state_fields,
-                )
-            )
-        return tasks
-
     def round(self, workers: Workers, rate_share: float, parts: int = PARTS) -> dict[str, float]:
-        """One batch and one update."""
-        progress = self.progress
-        rng = Random(f"{self.seed}/{progress.rounds}")
-        tasks = self._tasks(max(parts, len(self.scenarios)), rng)
-        progress.rounds += 1
+        """One iteration of the algorithm. Returns figures to log."""
+        learner = self.learner
+        learner.workers, learner.rate_share, learner.parts = workers, rate_share, parts
+        figures = {}
         if self.method.algorithm == "es":
-            self._evolve(tasks, workers, rate_share)
-            return {}
-        sampler = dial_sampling if self.on_dials else sampling
-        sampled = list(workers.map(sampler.sample, tasks))
-        whole = {key: sampler.joined([batches[key] for batches in sampled]) for key in self.learner.keys}
-        progress.decisions += sum(len(batch["dollars"]) for batch in whole.values())
-        figures = {f"{key}/dollars_per_tick": float(batch["dollars"].mean()) for key, batch in whole.items()}
-        paces = [batch["log_pace"].mean() for batch in whole.values() if "job.rows" in batch]
-        if paces:
-            figures["shadow_price"] = progress.shadow_price = next_shadow_price(progress.shadow_price, np.mean(paces))
-        return figures | self.learner.update(whole, rate_share, rng.getrandbits(32))
+            self._evolve(workers, rate_share)
+        else:
+            results = learner.train()
+            figures = flatten_dict({name: results[name] for name in ("env_runners", "learners")})
+        for name in OWN_STATE:
+            setattr(self.progress, name, getattr(learner, name))
+        return {name: value for name, value in figures.items() if isinstance(value, Real) and math.isfinite(value)}
 
-    def _evolve(self, tasks: list[Sampling], workers: Workers, rate_share: float) -> None:
+    def _evolve(self, workers: Workers, rate_share: float) -> None:
+        tasks = self.learner.tasks(twins=2)  # a perturbation and its opposite
         by_task = list(workers.map(evolution.try_perturbations, tasks))
-        tried = {key: [trial for trials in by_task for trial in trials[key]] for key in self.learner.keys}
-        self.learner.restore(evolution.stepped(tasks[0].policy, tried, rate_share))
-        self.progress.decisions += sum(2 * len(task.seeds) * len(task.learners) * task.scenario.ticks for task in tasks)
-
-    def _self_play_rivals(self, scenario: Scenario) -> dict[str, Any]:
-        """Each other seat of a learning role is drawn from its own script, the other scripts and the past policies."""
-        populations: dict[str, Any] = {}
-        roles = [role_of(seat) for seat in self.learners]
-        for seat, spec in scenario.seats.items():
-            if self.self_play and seat not in self.learners and role_of(seat) in roles:
-                scripts = scripts_for(seat)
-                past = [self.pool[index % len(self.pool)] for index in range(len(scripts))] if self.pool else scripts
-                populations[seat] = [*[Recipe(spec.strategy, spec.params)] * len(scripts), *scripts, *past]
-        return populations
+        tried = {key: [trial for trials in by_task for trial in trials[key]] for key in by_task[0]}
+        moved = evolution.stepped(self.learner.policy(), tried, rate_share)
+        self.learner.on_learner(lambda learner: learner.restore(moved))
+        self.learner.decisions += sum(2 * len(task.seeds) * len(task.networks) * task.scenario.ticks for task in tasks)
 
     def _validate(self, policy: Policy, workers: Workers) -> dict[str, float]:
         """Mean scores, and each learner's gain over its best script with the other learners still there."""
@@ -364,12 +290,12 @@ class Training:
             progress.best = len(progress.curve) - 1
             policy.save(self.policy_path)
         if self.self_play:
-            self.pool = [*self.pool[1 - POOL_SIZE :], policy]
+            self.learner.past_policies = [*self.learner.past_policies[1 - POOL_SIZE :], policy]
         if self.self_play and not self.method.module:
             policy.save(self.out / "pool" / f"{len(progress.curve):06}.safetensors")
             remove_output(self.out / "pool" / f"{len(progress.curve) - POOL_SIZE:06}.safetensors")
         notes = {"progress": json.dumps(asdict(progress)), **spaces_note(self.learner.spaces)}
-        write_arrays(self.checkpoint, "checkpoint", self.learner.state(), notes)
+        write_arrays(self.checkpoint, "checkpoint", self.learner.on_learner(MarketLearner.stored), notes)
         self._report()
         return scores
 

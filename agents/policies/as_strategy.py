@@ -3,8 +3,10 @@
 import copy
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
+from agents.policies.policy import VALUE_NOTE, action_notes
 from market_env.orders import Order
 from market_env.spaces.declaring import Spaces
 from market_env.spaces.draft import Draft
@@ -15,15 +17,28 @@ from market_env.views.market import View
 from scenarios.errors import InputError
 
 
+def _likeliest(module: Any, observation: Any) -> Any:
+    import torch
+
+    with torch.no_grad():
+        outputs = module.forward_inference({"obs": torch.tensor(observation)[None]})
+    if "actions" in outputs:  # as DQN's does
+        return outputs["actions"][0].numpy()
+    distribution = module.get_inference_action_dist_cls().from_logits(outputs["action_dist_inputs"])
+    action = distribution.to_deterministic().sample()[0]
+    return (action.clamp(-1, 1) if action.is_floating_point() else action).numpy()
+
+
 class as_strategy:
     """Makes a strategy of a model from any other library.
 
     Args:
         function: From one observation to one action. Or a Stable-Baselines3 model, which plays its likeliest action,
-            with its memory, masks and normaliser.
+            with its memory, masks and normaliser. Or an RLlib `RLModule` that has no memory and needs no connector.
         spaces: Those that it was trained on; by default the scenario's.
         memory: Call it as `action, memory = function(observation, memory)`, with None in the first tick.
         shared_spaces: Whether it was trained with them.
+        value: From one observation to the critic's estimate, in dollars. The viewer shows it beside the action.
 
     Raises:
         InputError: If it is neither, or in play if its action is outside the space.
@@ -36,17 +51,20 @@ class as_strategy:
         *,
         memory: bool = False,
         shared_spaces: bool = False,
+        value: Callable[[Any], float] | None = None,
     ) -> None:
+        if hasattr(function, "forward_inference"):
+            function = partial(_likeliest, function)
         self.is_baselines_model = hasattr(function, "predict") and hasattr(function, "observation_space")
         if not (callable(function) or self.is_baselines_model):
-            raise InputError(
-                "as_strategy takes a function from an observation to an action, or a Stable-Baselines3 model"
-            )
+            raise InputError("as_strategy takes a function of an observation, a Stable-Baselines3 model or an RLModule")
         self.function: Any = function
         self.spaces = spaces
         self.has_memory = memory
         self.shared_spaces = shared_spaces
+        self.value = value
         self.memory: Any = None
+        self._latest: tuple[Any, Any] = None, None  # observation and action
 
     def act(self, view: View) -> list[Order]:
         """The orders of the function's action."""
@@ -60,7 +78,16 @@ class as_strategy:
             action, self.memory = self.function(observation, self.memory if view.tick else None)
         else:
             action = self.function(observation)
+        self._latest = observation, action
         return orders_of(role_spaces, Draft(view), action, shared_heads)
+
+    def notes(self, view: View) -> dict[str, float | str]:
+        """Its last action, and the estimate of `value`."""
+        observation, action = self._latest
+        notes: dict[str, float | str] = {VALUE_NOTE: float(self.value(observation))} if self.value else {}
+        if self.shared_spaces:
+            return notes
+        return notes | action_notes(spaces_named(self.spaces or view.rules.spaces).of(view.role), action)
 
     def _predict(self, observation: Any, view: View, spaces: Spaces) -> Any:
         model = self.function

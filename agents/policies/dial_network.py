@@ -45,7 +45,9 @@ def rows_of(layouts: list[SlotLayout], observations: NDArray[np.float32]) -> Row
     return rows
 
 
-def first_weights(role: str, seed: int, spaces: Spaces, memory: bool = False, state_fields: int = 0) -> Weights:
+def first_weights(
+    role: str, seed: int, spaces: Spaces, memory: bool = False, state_fields: int = 0, first_std: float = FIRST_STD
+) -> Weights:
     """A network that starts with each number at its middle and each switch at its first choice.
 
     `state_fields` is the size of the global state, if the critic is to see it.
@@ -55,7 +57,7 @@ def first_weights(role: str, seed: int, spaces: Spaces, memory: bool = False, st
     weights: dict[str, Any] = {}
 
     def add(name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
-        weights[f"{name}.w"] = rng.normal(0, gain / np.sqrt(inputs), (inputs, outputs))
+        weights[f"{name}.w"] = rng.normal(0, gain / np.sqrt(max(inputs, 1)), (inputs, outputs))
         weights[f"{name}.b"] = np.zeros(outputs)
 
     seat_fields = len(layouts[0].seat_fields) + sum(
@@ -78,7 +80,7 @@ def first_weights(role: str, seed: int, spaces: Spaces, memory: bool = False, st
         add(f"policy.{name}.direct", layout.part.slot_fields, outputs, 0.0)
         lead = TENANT_TRADING_LEAD if seldom_used else LEADS.get(name, USUAL_LEAD)
         weights[f"policy.{name}.out.b"][len(layout.numbers) :: layout.gates.shape[1]] = lead
-        weights[f"policy.{name}.log_std"] = np.full(max(len(layout.numbers), 1), np.log(FIRST_STD))
+        weights[f"policy.{name}.log_std"] = np.full(max(len(layout.numbers), 1), np.log(first_std))
         if layout.part.credited:
             add(f"value.{name}.slot", layout.part.slot_fields, WIDTH)
             add(f"value.{name}.seat", critic_fields, WIDTH, 0.5)

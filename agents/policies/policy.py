@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from agents.policies.dial_network import likeliest_actions
+from agents.policies.dial_network import likeliest_actions, rows_of, seat_values
 from agents.policies.network import Weights, is_mlp, logits, mlp_logits, mlp_outputs, values
 from market_env.engine.game import ENV_VERSION
 from market_env.orders import Order
-from market_env.spaces.declaring import Spaces
+from market_env.spaces.declaring import RoleSpaces, Spaces
 from market_env.spaces.gym import as_array, observation_fields
 from market_env.spaces.layout import layout_of
 from market_env.spaces.roles import SPACES, spaces_named
@@ -24,6 +24,19 @@ from scenarios.outputs import write_output
 from scenarios.schema.scenario import ROLES, role_of
 
 MAX_BYTES = 100_000_000
+DOLLARS = "fixed.dollars"  # in one unit of the critic's estimate, or 0 if that is not known
+VALUE_NOTE = "value estimate ($)"
+MOST_NOTED_HEADS = 8  # a larger action is better read as its orders
+
+
+def action_notes(role_spaces: RoleSpaces, action: Any) -> dict[str, float | str]:
+    """A small action, by head: a dial's value from -1 to 1, or what a choice stands for."""
+    if len(role_spaces.heads) > MOST_NOTED_HEADS:
+        return {}
+    notes: dict[str, Any] = {}
+    for head, value in zip(role_spaces.heads, np.ravel(action).tolist()):
+        notes[f"action: {head.name.rpartition('.')[2]}"] = value if role_spaces.continuous else head.choices[int(value)]
+    return notes
 
 
 def write_arrays(path: Path, kind: str, arrays: Weights, notes: Mapping[str, str]) -> None:
@@ -99,6 +112,7 @@ class Policy:
         self.roles = tuple(dict.fromkeys(map(role_of, by_role)))
         self.spaces = spaces_named(spaces)
         self._memories: dict[str, Any] = {}  # by seat, if it is recurrent
+        self._latest: tuple[Any, Any] = None, None  # observations and action
 
     def scores(self, key: str, observations: NDArray[np.float32]) -> Any:
         """By observation, head and choice."""
@@ -107,20 +121,32 @@ class Policy:
             return logits(weights, observations)
         return mlp_logits(weights, observations, self.spaces.of(role_of(key)).sizes)
 
-    def values(self, key: str, observations: NDArray[np.float32]) -> Any:
-        """Only while it trains: a saved policy has no critic."""
-        return values(self.by_role[key], observations)
-
     def act(self, view: View) -> list[Order]:
         """The orders of its likeliest action."""
         role_spaces = self.spaces.of(view.role)
         key = network_for(self.by_role, view.seat)
         observations = as_array(role_spaces.encode(view))[None]
         if not role_spaces.continuous:
-            return role_spaces.decode(view, self.scores(key, observations)[0].argmax(1).tolist())
+            self._latest = observations, self.scores(key, observations)[0].argmax(1).tolist()
+            return role_spaces.decode(view, self._latest[1])
         actions, memory = self._values(key, observations, self._memories.get(view.seat) if view.tick else None)
         self._memories = self._memories | {view.seat: memory}  # a new dict, since copies share the old one
-        return role_spaces.decode_values(view, actions[0].tolist())
+        self._latest = observations, actions[0].tolist()
+        return role_spaces.decode_values(view, self._latest[1])
+
+    def notes(self, view: View) -> dict[str, float | str]:
+        """Its last action, and its critic's estimate of the dollars to come, discounted as in its training."""
+        observations, action = self._latest
+        role_spaces = self.spaces.of(view.role)
+        weights = self.by_role[network_for(self.by_role, view.seat)]
+        notes: dict[str, float | str] = {}
+        if weights.get(DOLLARS, 0) and not role_spaces.continuous:
+            notes[VALUE_NOTE] = (weights[DOLLARS] * values(weights, observations)).item()
+        elif weights.get(DOLLARS, 0):
+            seat = rows_of(layout_of(view.role, self.spaces), observations)["seat"]
+            if seat.shape[1] == len(weights["value.first.w"]):  # a central critic needs more than a seat may see
+                notes[VALUE_NOTE] = (weights[DOLLARS] * seat_values(weights, {"critic": seat})).item()
+        return notes | action_notes(role_spaces, action)
 
     def _values(self, key: str, observations: NDArray[np.float32], memory: Any) -> tuple[Any, Any]:
         """Continuous actions, and the memory for the next tick."""
@@ -132,11 +158,11 @@ class Policy:
     def __deepcopy__(self, _: object) -> Self:
         return copy.copy(self)  # the weights never change
 
-    def save(self, path: Path) -> None:
-        """Write it without its critic, which play does not need."""
+    def save(self, path: str | Path) -> None:
+        """Write it without the critics of its slots, which only training needs."""
         arrays = {f"{key}/{name}": array for key, weights in self.by_role.items() for name, array in weights.items()}
-        played = {name: array for name, array in arrays.items() if "/value." not in name}
-        write_arrays(path, "policy", played, spaces_note(self.spaces))
+        played = {name: array for name, array in arrays.items() if "/value." not in name or name.count(".") < 3}
+        write_arrays(Path(path), "policy", played, spaces_note(self.spaces))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -24,21 +24,25 @@ class Highlight:
     seat: str
     reward: float
     row: Row
+    has_fault: bool = False
     page: str = ""
 
 
 def _extremes(store: Store) -> dict[int, list[Highlight]]:
-    """By ranked entry, its best and its worst in the tournament's own format."""
+    """By ranked entry, its best and its worst in the tournament's own format. One with a fault counts as worse."""
     settings = store.settings()
     found: dict[int, list[Highlight]] = {}
     for row in store.rows():
         if row["kind"] != settings.format:
             continue
-        for index, seat, reward in zip(row["entries"], row["seats"], row["rewards"]):
+        for index, seat, reward, fault in zip(row["entries"], row["seats"], row["rewards"], row["faults"]):
             if settings.entries[index].ranked:
-                this = Highlight(row["episode"], seat, reward, row)
+                this = Highlight(row["episode"], seat, reward, row, bool(fault))
                 best, worst = found.get(index, [this, this])
-                found[index] = [this if reward > best.reward else best, this if reward < worst.reward else worst]
+                found[index] = [
+                    this if reward > best.reward else best,
+                    min(worst, this, key=lambda own: (not own.has_fault, own.reward)),
+                ]
     return found
 
 
@@ -47,7 +51,15 @@ def _page(replay: Replay) -> str:
         result, same = replay.play()
     except InputError:  # the standings do not need it
         return ""
-    return viewer_page(result, f"Episode {replay.row['episode']}") if same else ""
+    row = replay.row
+    faults = [*zip(row["seats"], row["fault_ticks"], row["faults"])]
+    faults += [(seat, tick, fault) for seat, (_, tick, fault) in row["rivals"].items()]
+    told = [
+        f"{replay.entries[seat].name}, as {seat}, failed in tick {tick} and gave no orders from then on: {fault}"
+        for seat, tick, fault in faults
+        if fault
+    ]
+    return viewer_page(result, f"Episode {row['episode']}", told) if same else ""
 
 
 def _replays(store: Store, scenarios: Sequence[Scenario], custody: Custody, rows: list[Row]) -> dict[int, Replay]:

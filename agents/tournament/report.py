@@ -11,7 +11,7 @@ from agents.tournament.highlights import Highlight
 from agents.tournament.standings import Standings
 from agents.tournament.statistics import CLOSE_ENOUGH, replicator
 from agents.tournament.store import Store
-from market_env.plots.numbers import money, with_interval
+from market_env.plots.numbers import money, money_with_interval, with_interval
 from market_env.plots.page import Link, write_page
 from market_env.plots.style import Picture, figure, intervals, side_legend
 from scenarios.files import to_csv
@@ -59,6 +59,15 @@ def doubt_sentence(standings: Standings) -> str:
     more_seeds = max(row["more_seeds"] for row in standings.leaderboard())
     count = "One pair of entries is" if pairs == 1 else f"{pairs:,} pairs of entries are"
     return f"{count} neither told apart nor {close}. About {more_seeds:,} more seeds would settle that."
+
+
+def _winner_sentence(standings: Standings, role: str) -> str:
+    first = [row for row in standings.leaderboard(role) if row["rank"] == 1]
+    earned = f"{money_with_interval(first[0]['mean'], first[0]['ci95'])} in an episode"
+    if len(first) == 1:
+        return f"The best {role} is {first[0]['name']}, which earns {earned}."
+    names = ", ".join(row["name"] for row in first[:8]) + " and others" * (len(first) > 8)
+    return f"No {role} is clearly better than these: {names}. The first of them earns {earned}."
 
 
 def fault_sentences(standings: Standings) -> list[str]:
@@ -133,7 +142,7 @@ def _write_tables(standings: Standings, folder: Path) -> None:
 
 
 def _episode_cell(highlight: Highlight) -> object:
-    text = f"episode {highlight.episode}: {money(highlight.reward, 2)}"
+    text = f"episode {highlight.episode}: {money(highlight.reward, 2)}" + ", with a fault" * highlight.has_fault
     return Link(text, highlight.page) if highlight.page else text
 
 
@@ -179,6 +188,7 @@ def write_report(
     seeds = "secret seeds, drawn for this tournament" if settings.secret else f"seeds from {settings.first_seed}"
     sections: Sections = {
         "": [
+            *(_winner_sentence(standings, role) for role in settings.roles()),
             f"{len(settings.ranked())} entries played {scenarios}, {HOW_THEY_PLAYED[settings.format]}, on {seeds}.",
             doubt_sentence(standings),
         ]

@@ -143,4 +143,4 @@ if __name__ == "__main__":
     game = sys.argv[1]
     snapshots = train(lambda: pettingzoo.make("parallel", f"gpu_market/{game}-v0"), Settings(*map(int, sys.argv[2:])))
     for role, network in snapshots[max(snapshots)].items():
-        print(agents.evaluate(agents.as_strategy(network.greedy), game, f"{role}_0", seeds=20))
+        print(agents.evaluate(agents.as_strategy(network.greedy), game, f"{role}_0", seeds=range(20)))

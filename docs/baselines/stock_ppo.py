@@ -49,4 +49,4 @@ def train(game, steps):
 if __name__ == "__main__":
     with ray_session():
         policy = train(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 400_000)
-    print(agents.evaluate(policy, sys.argv[1], seeds=20))
+    print(agents.evaluate(policy, sys.argv[1], seeds=range(20)))

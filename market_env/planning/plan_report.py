@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from market_env.planning.search import KNOWN_ERROR, Option, Search
+from market_env.plots.numbers import money
 from market_env.serving.caveats import caveats
 from market_env.serving.deployment import MEMORY_SHARE
 from scenarios.hardware import BFLOAT16_CAPABILITY, capability
@@ -60,26 +63,62 @@ class PlanReport:
             "caveats": caveats(deployment.gpu_name, service.model, "vllm", service.profile, request_tokens=taken[-1]),
         }
 
-    def lines(self) -> list[str]:
-        """The answer, in sentences and commands."""
+    def _targets(self) -> str:
+        service = self.search.service
+        return (
+            f"{100 * self.search.limits.share:g}% of requests get a first token within {service.slo_ttft_ms:,g} ms, "
+            f"and each later one within {service.slo_tpot_ms:,g} ms on average"
+        )
+
+    def answer(self) -> list[str]:
+        """The one choice, and the targets that it meets."""
         found = self.summary()
         best = found["best"]
         if best is None:
-            return [found["model"], f"Nothing meets the target. {found['obstacle']}"]
+            return [f"Nothing meets the target, which is that {self._targets()}. {found['obstacle']}"]
         lines = [
-            found["model"],
-            f"Buy {best['gpus']} {best['gpu']}, for ${best['dollars_per_hour']:,.2f} an hour: "
-            f"{best['slo_compliance']:.1%} of requests meet the targets, and with one replica fewer "
-            f"{best['with_one_fewer']:.1%}.",
-            *self._command_lines(best["commands"]),
+            f"Buy {best['gpus']} {best['gpu']}, for {money(best['dollars_per_hour'], 2)} an hour.",
+            f"The target is that {self._targets()}. On these GPUs {best['slo_compliance']:.1%} do.",
         ]
         if found["rejected_requests"]:
             lines.append(f"{found['rejected_requests']:,} requests are too long for it, and count as missed.")
-        lines.append(
-            f"If steps are {KNOWN_ERROR:.0%} slower than predicted, which is within the model's known error, buy "
-            f"{found['gpus_with_margin'] or 'more than --max-gpus'}."
-        )
-        cost = f"That is ${found['dollars_per_million_tokens']:.3f} for a million tokens."
+        return lines
+
+    def table(self) -> pd.DataFrame:
+        """The options that meet the target, cheapest first."""
+        rows = [
+            (
+                own["gpu"],
+                own["gpus"],
+                own["tp"],
+                money(own["dollars_per_hour"], 2),
+                100 * own["slo_compliance"],
+                100 * own["with_one_fewer"],
+            )
+            for own in map(self._option_summary, self.search.confirmed)
+        ]
+        columns = ["GPU", "how many", "in a replica", "an hour", "in time (%)", "with one replica fewer (%)"]
+        return pd.DataFrame(rows, columns=columns, dtype=object)
+
+    def lines(self) -> list[str]:
+        """The answer, the commands that start it, and how sure it is."""
+        return [*self.answer(), *self._commands_to_run(), *self._remarks()]
+
+    def _commands_to_run(self) -> list[str]:
+        return self._command_lines(self._commands(self.search.confirmed[0])) if self.search.confirmed else []
+
+    def _remarks(self) -> list[str]:
+        found = self.summary()
+        lines = [found["model"]]
+        if found["best"] is None:
+            return lines
+        error = f"Predictions like this can be {KNOWN_ERROR:.0%} too quick"
+        if found["gpus_with_margin"] == found["best"]["gpus"]:
+            lines.append(f"{error}, and these GPUs would meet the target even then.")
+        else:
+            needed = found["gpus_with_margin"] or "more than --max-gpus"
+            lines.append(f"{error}. It would then take {needed} GPUs, so measure one replica before you commit.")
+        cost = f"A million tokens cost {money(found['dollars_per_million_tokens'], 3)}."
         if found["api_is_cheaper"]:
             lines.append(f"{cost} An API at ${self.api_price:g} is cheaper.")
         else:
@@ -100,10 +139,14 @@ class PlanReport:
                 deployment = option.deployment
                 label = f"{deployment.gpu_name}, {deployment.tp} to a replica, {deployment.weight_bits} bits"
                 curves[label] = {option.dollars_per_hour(count): share for count, share in option.exact.items()}
-        parts: list[object] = [*self.lines()]
+        sections: dict[str, list[object]] = {"": [" ".join(self.answer())]}
+        if self.search.confirmed:
+            sections["The options that meet the target"] = [self.table()]
+            sections["To start it"] = [*self._commands_to_run()]
+        sections["What this rests on"] = [self._remarks()]
         if curves:
-            parts.append(cost_against_compliance(curves, self.search.limits.share))
-        write_page(path, "A serving plan", {"": parts})
+            sections["What this rests on"].append(cost_against_compliance(curves, self.search.limits.share))
+        write_page(path, "A serving plan", sections)
 
     def _option_summary(self, option: Option) -> dict[str, Any]:
         deployment = option.deployment

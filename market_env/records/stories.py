@@ -81,7 +81,8 @@ class SeatStory:
             missed = count(sum(map(len, self.jobs.values())), "missed job")
             sentences.append(f"It lost {money(sum(self.dollars.values()), 2)} in value and penalties on {missed}.")
         return sentences + [
-            f"{money(dollars, 2)} on {count(len(self.jobs[cause]), 'job')}: the job, or one before it, {WORDING[cause]}."
+            f"{money(dollars, 2)} on {count(len(self.jobs[cause]), 'job')}: "
+            f"the job, or one before it, {WORDING[cause]}."
             for cause, dollars in self.dollars.items()
         ]
 

@@ -30,6 +30,7 @@ class Learners:
         self.jobs_parts: list[Jobs | None] = [jobs_part(role_spaces) for role_spaces in spaces]
         self.drafts: list[Draft | None] = [None] * len(positions)
         self.slotted_jobs: list[list[str]] = [[] for _ in positions]  # in the tick that was played last
+        self.slotted_workflows: list[list[int]] = [[0] * (part.slots if part else 0) for part in self.jobs_parts]
         for position in positions:
             episode.game.seats[position].notes_job_dollars = True
 
@@ -74,6 +75,7 @@ class Learners:
                 if draft is None or draft.view.tick != self.episode.game.tick:
                     draft = self.draft(agent)
                 self.slotted_jobs[agent] = part.names(draft)
+                self.slotted_workflows[agent] = part.keys(draft)
 
     def own_rewards(self, gains: list[int]) -> list[float]:
         """By agent, from every seat's gain in micro-dollars."""

@@ -84,14 +84,17 @@ def _full(name: str, continuous: bool) -> Spaces:
     jobs = Jobs(continuous)
     serving = Serving(continuous)
     owning: list[Part] = [OrganisationState(), books.Teams(continuous), books.Books(continuous)]
+    # Version 2. The network for discrete spaces reads the slots from the end of an observation, so those stay at 1.
+    forecasts: list[Part] = [Forecasts(since=2)] if continuous else []
+    backlog: list[Part] = [Backlog(since=2)] if continuous else []
     by_role = {
-        "tenant": from_parts([*bidder, ServiceState(), serving, jobs, *dealing, JobEdges(jobs)]),
-        "broker": from_parts([*bidder, *dealing]),
-        "finops": from_parts([*bidder, ServiceState(), *owning, serving, *dealing]),
+        "tenant": from_parts([*bidder, ServiceState(), serving, jobs, *dealing, JobEdges(jobs), *forecasts, *backlog]),
+        "broker": from_parts([*bidder, *dealing, *forecasts]),
+        "finops": from_parts([*bidder, ServiceState(), *owning, serving, *dealing, *forecasts]),
         "operator": from_parts([Clock(), Site(continuous), Machines(continuous)]),
         "house": from_parts([*_COMMON, HouseRent(continuous)]),
     }
-    return Spaces(name, 1, by_role)
+    return Spaces(name, 2 if continuous else 1, by_role)
 
 
 FULL: Final = _full("full", True)

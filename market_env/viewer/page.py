@@ -1,6 +1,7 @@
 """The viewer's code as one script, and as part of a page that needs no network."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
@@ -33,6 +34,6 @@ def embedded_viewer(data: str, **choice: object) -> Embedded:
     return Embedded(f'<style>{style()}</style><div id="viewer"></div><script type="module">{script()}{start}</script>')
 
 
-def viewer_page(result: Result, title: str, other: Result | None = None) -> str:
-    """A whole page with only the viewer."""
-    return page_html(title, {"": [embedded_viewer(packed(result, other))]})
+def viewer_page(result: Result, title: str, paragraphs: Sequence[str] = ()) -> str:
+    """A whole page with the viewer, under any paragraphs."""
+    return page_html(title, {"": [*paragraphs, embedded_viewer(packed(result))]})

@@ -169,6 +169,7 @@ class Rules(Frozen):
         bid_sets_payment: bool = False,
         preempts: bool = True,
         spaces: str = "flat",
+        scenario: str = "",
     ) -> None:
         self.ticks: Final = ticks  # in the episode
         self.tick_s: Final = tick_s
@@ -183,6 +184,7 @@ class Rules(Frozen):
         self.bid_sets_payment: Final = bid_sets_payment  # a winner that bids more pays more
         self.preempts: Final = preempts  # running work can lose its GPUs to a rival
         self.spaces: Final = spaces  # the scenario's observations and actions
+        self.scenario: Final = scenario  # its name
 
 
 @mypyc_attr(acyclic=True)

@@ -48,6 +48,13 @@ class Limit(Model):
     max_jobs: Amount | None = Field(None, description="That run at once")
 
 
+class NearMiss(Model):
+    """A twin that does not fit its log either, but comes near. It is the scenario with these changes."""
+
+    policy: str = Field("", description="One of those that `fit` tries; empty keeps the scenario's")
+    size_share: Positive = Field(1.0, le=10, description="Of the scenario's nodes")
+
+
 class Site(Model):
     """Limits hold under all three schedulers, and the weights under `multifactor`."""
 
@@ -76,6 +83,9 @@ class Site(Model):
     outages: tuple[Range, ...] = Field((), description="[from, to] seconds in which no job starts")
     not_modelled: tuple[str, ...] = Field((), description="The site's settings that would change its waits")
     alike_policies: tuple[str, ...] = Field((), description="Others that `fit` found to fit the log as well")
+    near_misses: tuple[NearMiss, ...] = Field(
+        (), max_length=8, description="If it does not fit: `fit`'s nearest others"
+    )
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:

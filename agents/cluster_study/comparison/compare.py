@@ -9,6 +9,7 @@ import pandas as pd
 
 from agents.cluster_study.comparison import report
 from agents.cluster_study.comparison.study import Comparison
+from agents.cluster_study.comparison.verdict import verdict
 from agents.cluster_study.twin import fitting
 from agents.cluster_study.twin.fit import Fitted, scenario_of_log
 from agents.cluster_study.twin.twin import has_waits
@@ -34,7 +35,11 @@ class Compared:
 
     def summary(self) -> dict[str, Any]:
         """What `gpu-market compare --json` prints."""
-        return self.study.summary() | {"notes": self.study.notes, "report": self.report and str(self.report)}
+        return (
+            {"verdict": repr(self)}
+            | self.study.summary()
+            | {"notes": self.study.notes, "report": self.report and str(self.report)}
+        )
 
     def table(self) -> pd.DataFrame:
         """Each mechanism's welfare, waits and prices."""
@@ -49,12 +54,12 @@ class Compared:
         return report.welfare_plot(self.study)
 
     def __repr__(self) -> str:
-        return self.study.verdict()
+        return verdict(self.study)
 
     def _repr_html_(self) -> str:
         if self.study.has_no_verdict:
-            return notebook_html(self.study.verdict(), self.study.notes)
-        return notebook_html(self.study.verdict(), self.plot(), self.table(), self.study.notes)
+            return notebook_html(repr(self), self.study.notes)
+        return notebook_html(repr(self), self.plot(), self.table(), self.study.notes)
 
 
 def compare(

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from agents.analysis.evaluation import interval
 from agents.cluster_study.comparison.outcome import ALL, SHORTEST_S
 from agents.cluster_study.comparison.study import SIDE_SEEDS, Comparison
+from agents.cluster_study.comparison.variants import AS_ASSUMED
+from agents.cluster_study.comparison.verdict import verdict_sentences
 from agents.cluster_study.twin import report as twin_report
 from agents.cluster_study.twin.replaying import NO_BUDGET
 from market_env.clearing.registry import MECHANISMS, description
-from market_env.plots.numbers import with_interval
+from market_env.plots.numbers import Figures, with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
 from scenarios.files import to_csv
@@ -37,8 +42,28 @@ BY_TEAM = {
 }
 
 
-def _cell(values: "pd.Series[float]", interval: Callable[["pd.Series[float]"], list[float]]) -> object:
-    return with_interval(values.mean(), interval(values)) if values.notna().all() else None
+def _cell(values: "pd.Series[float]", interval_of: Callable[["pd.Series[float]"], list[float]]) -> object:
+    return with_interval(values.mean(), interval_of(values)) if values.notna().all() else None
+
+
+def _delay(study: Comparison, mechanism: str, figure: object, team: str = ALL, variant: str = AS_ASSUMED) -> object:
+    """A job that never ran has no delay, so then there is no true figure for its team."""
+    never_ran = study.by_seed("never_ran", team, variant)[mechanism].max()
+    return Figures(f"{never_ran:,.0f} never ran") if never_ran else figure
+
+
+def _near_table(study: Comparison) -> pd.DataFrame:
+    rows = [("your log", study.near_twins[0].agreement.recorded["mean_wait_s"] / HOUR_S, None)]
+    for twin, lead in zip_longest(study.near_twins, study.near_leads):
+        gain: Any = None if lead is None else _cell(lead, interval)
+        rows.append((twin.name, twin.agreement.simulated["mean_wait_s"] / HOUR_S, gain))
+    return pd.DataFrame(rows, columns=["cluster", "mean wait (h)", "a market's gain (%)"], dtype=object)
+
+
+def _about_sizes(study: Comparison) -> list[str]:
+    if any(variant.size_share < 1 for variant in study.variants.values()):
+        return []
+    return ["No smaller cluster was tried: this one cannot lose a quarter of its nodes and still hold its largest job."]
 
 
 def _table(study: Comparison, team: str, measures: Mapping[str, tuple[str, float]]) -> pd.DataFrame:
@@ -51,6 +76,8 @@ def _table(study: Comparison, team: str, measures: Mapping[str, tuple[str, float
         columns[heading] = [
             _cell(scale * values[name], partial(study.interval_of, measure)) for name in study.mechanisms
         ]
+        if measure in ("wait_h", "slowdown", "worst_slowdown"):
+            columns[heading] = [_delay(study, *pair, team) for pair in zip(study.mechanisms, columns[heading])]
         recorded = study.by_seed("recorded_wait_h", team).mean()
         if measure == "wait_h" and recorded.notna().any():
             columns["wait in the log (h)"] = [*recorded]
@@ -86,12 +113,13 @@ def _winners_table(study: Comparison, change: str) -> pd.DataFrame:
     base = study.reference
     for seat, label in (study.teams | {ALL: ALL}).items():
         waits, hours, net = (study.by_seed(measure, seat) for measure in ("wait_h", "total_wait_h", "net"))
+        delays = [_delay(study, name, waits[name].mean(), seat) for name in (base, change)]
+        saved = _cell(hours[base] - hours[change], study.interval)
         rows.append(
             (
                 label,
-                waits[base].mean(),
-                waits[change].mean(),
-                _cell(hours[base] - hours[change], study.interval),
+                *delays,
+                None if any(isinstance(delay, str) for delay in delays) else saved,
                 _cell(net[change] - net[base], study.interval),
             )
         )
@@ -140,12 +168,12 @@ def _variations_table(study: Comparison) -> pd.DataFrame:
         rows.append(
             row
             | {
-                f"mean delay, {mechanism_name} (h)": waits[mechanism_name]
+                f"mean delay, {mechanism_name} (h)": _delay(study, mechanism_name, waits[mechanism_name], variant=name)
                 for mechanism_name in (study.reference, market)
                 if mechanism_name
             }
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, dtype=object)
 
 
 def _assumptions(study: Comparison) -> list[str]:
@@ -178,8 +206,7 @@ def _assumptions(study: Comparison) -> list[str]:
         sentences.append("Quotas, and shares of what a market takes in, match each team's share of the whole demand.")
     if study.by_seed("never_ran").any(axis=None):
         sentences.append(
-            "Some jobs never run under some mechanisms, as the table shows. They deliver nothing, and count as "
-            "waiting until the last job ends."
+            "Some jobs never run under some mechanisms, as the table shows. They deliver nothing, and have no delay."
         )
     if study.markets:
         sentences += _about_markets(study)
@@ -220,24 +247,29 @@ def write_report(study: Comparison, folder: Path) -> Path:
     )
     title = f"Would a market do better for {study.scenario.name}?"
     page = folder / "report.html"
-    headline, *grounds = study.verdict_sentences()
+    (headline, *answer), grounds = verdict_sentences(study)
+    near: dict[str, list[object]] = {"The nearest simulations": [_near_table(study)]} if study.near_twins else {}
     if study.has_no_verdict:
-        sections: dict[str, list[object]] = {headline: [grounds, study.notes]}
+        sections: dict[str, list[object]] = {headline: [" ".join(answer)], **near, "Why": [grounds, study.notes]}
         if twin:
-            sections["The twin"] = [twin_report.waits_plot(twin), twin_report.waits_by(twin, "part")]
+            sections["The nearest one, beside the log"] = [
+                twin_report.waits_plot(twin),
+                twin_report.waits_by(twin, "part"),
+            ]
             sections |= twin_report.idle_sections(twin)
         write_page(page, title, sections)
         return page
-    change = study.best(priced=True) or study.best(priced=False) or base
-    sections = {
-        headline: [grounds, welfare_plot(study)],
-        f"Who gains and who loses under {change}": [
+    change = study.recommended
+    sections = {headline: [" ".join(answer), grounds, welfare_plot(study)], **near}
+    if change != base:
+        sections[f"Who gains and who loses under {change}"] = [
             "A job's delay is the time from ready to finished, less its own run. Dollars are the value delivered, "
             "after what a team pays and its share of what is paid back.",
             _winners_table(study, change),
-        ],
+        ]
+    sections |= {
         "What this rests on": [_assumptions(study), *_about_the_twin(study)],
-        "If the assumptions are wrong": ["The last two rows change the number of nodes.", _variations_table(study)],
+        "If the assumptions are wrong": [*_about_sizes(study), _variations_table(study)],
         "Every mechanism": [
             mechanisms_table(study),
             "Utilisation is measured while jobs arrive. Slowdown is a job's time from ready to its end, over its run "

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from agents.analysis.evaluation import interval
-from agents.cluster_study.comparison.outcome import ALL, MOST_NAMED
+from agents.cluster_study.comparison.outcome import ALL
 from agents.cluster_study.comparison.settling import busiest_part, settled_bidder
 from agents.cluster_study.comparison.trials import Trial, play_trials, sharing_replays
-from agents.cluster_study.comparison.variants import AS_ASSUMED, VALUES, variants_for
+from agents.cluster_study.comparison.variants import AS_ASSUMED, variants_for
+from agents.cluster_study.twin.near_misses import NearTwin, lacking, near_twins
 from agents.cluster_study.twin.policies import in_words
 from agents.cluster_study.twin.replaying import Packed, plans_of
 from agents.cluster_study.twin.twin import Twin, checked, has_waits
@@ -64,6 +66,8 @@ class Comparison:
         self.bidders = dict.fromkeys(self.mechanisms, Adaptive())
         self.variants = variants_for(scenario)
         self.twin: Twin | None = None
+        self.near_twins: list[NearTwin] = []  # only if that does not fit
+        self.near_leads: list[pd.Series[float]] = []  # for each of those, by seed, if they lie on both sides of the log
         self.notes: list[str] = []  # on what was read and drawn
         self.rows = pd.DataFrame()
 
@@ -73,17 +77,18 @@ class Comparison:
         return [name for name in self.mechanisms if self._priced[name]]
 
     @property
-    def has_no_verdict(self) -> bool:
-        """Whether its twin was checked, and does not fit."""
-        return bool(self.reasons)
+    def twin_fits(self) -> bool:
+        """True as well if there are no recorded waits to fit."""
+        return not (self.twin.reasons if self.twin else self.scenario.site.not_modelled)
 
     @property
-    def reasons(self) -> list[str]:
-        """Why there is no verdict."""
-        if self.twin is not None:
-            return self.twin.reasons
-        settings = ", ".join(self.scenario.site.not_modelled)
-        return [f"These settings would change the waits, and are not modelled: {settings}."] if settings else []
+    def has_no_verdict(self) -> bool:
+        """Whether its twin does not fit, and near misses that agree do not stand in for it."""
+        return not self.twin_fits and (not self.near_leads or len(set(self.near_answers())) > 1)
+
+    def near_answers(self) -> list[bool]:
+        """For each near miss, whether a market wins on it."""
+        return [lead.mean() >= CLEAR_LEAD and interval(lead)[0] > 0 for lead in self.near_leads]
 
     def interval(self, changes: "pd.Series[float]") -> list[float]:
         """For a wait, or a change that waits cause: the 95% interval over the draws, widened by the twin's error."""
@@ -109,10 +114,46 @@ class Comparison:
 
         usual = [Trial(name, seed, self.bidders[name]) for name in self.mechanisms for seed in range(self.seeds)]
         self.rows = pd.concat(played(usual, "Replaying"), ignore_index=True)
+        if not self.twin_fits:
+            self.near_twins = near_twins(self.scenario, workers)
+        if self.near_twins and not lacking(self.near_twins) and self.best(priced=True) and self.best(priced=False):
+            near = played(self._on_near_misses(usual), "Replaying the near misses")
+            self.rows = pd.concat([self.rows, *near], ignore_index=True)
+            self.near_leads = [self._lead_on(twin) for twin in self.near_twins]
         if not self.has_no_verdict:
             varied = played(self._variations(usual), "Varying the assumptions")
             self.rows = pd.concat([self.rows, *varied], ignore_index=True)
         return self
+
+    def _on_near_misses(self, usual: list[Trial]) -> list[Trial]:
+        """The best market, against today's policy and the best way without prices."""
+        in_verdict = {self.reference, self.best(priced=False), self.best(priced=True)}
+        return [
+            replace(trial, name=twin.name, near_miss=twin.miss, is_today=trial.mechanism == self.today)
+            for twin in self.near_twins
+            for trial in usual
+            if trial.mechanism in in_verdict
+        ]
+
+    def _lead_on(self, twin: NearTwin) -> "pd.Series[float]":
+        welfare = self.by_seed("welfare", variant=twin.name).mean()
+        other = max((self.reference, self.best(priced=False)), key=lambda name: welfare[name])
+        return self.lead(self.best(priced=True), other, twin.name)
+
+    def lead_range(self) -> list[float]:
+        """Of the best market's lead: its 95% interval, or over near misses, the widest ends of theirs."""
+        if self.twin_fits:
+            return self.interval(self.market_lead())
+        ends = [end for lead in self.near_leads for end in interval(lead)]
+        return [min(ends), max(ends)]
+
+    @property
+    def recommended(self) -> str:
+        """The market if it wins, or else a way without prices that clearly beats today's, or else today's."""
+        other = self.best(priced=False)
+        if self.market_wins or other is None:
+            return str(self.best(priced=True))
+        return other if self.lead(other, self.reference).mean() >= CLEAR_LEAD else self.reference
 
     def _variations(self, usual: list[Trial]) -> list[Trial]:
         """Every mechanism is gamed once. The assumptions are varied for those that the verdict is about."""
@@ -184,6 +225,8 @@ class Comparison:
         """As assumed. None if there is no verdict."""
         if self.has_no_verdict or not (self.best(priced=True) and self.best(priced=False)):
             return None
+        if not self.twin_fits:
+            return bool(self.near_answers()[0])
         return bool(self.interval(self.market_lead())[0] > 0 and self.market_lead().mean() >= CLEAR_LEAD)
 
     def turns_on(self) -> dict[str, list[str]]:
@@ -202,86 +245,6 @@ class Comparison:
                 found.setdefault("which policy is today's", []).append(f"{lead:+z.1f}% against {in_words(policy)}")
         return found
 
-    def verdict(self) -> str:
-        """The answer, and what it turns on, in a few sentences."""
-        return " ".join(self.verdict_sentences())
-
-    def verdict_sentences(self) -> list[str]:
-        """The answer comes first."""
-        market = self.best(priced=True)
-        other = self.best(priced=False)
-        if self.has_no_verdict:
-            return ["There is no verdict, because the twin does not fit.", *self.reasons]
-        if market is None or other is None:
-            headline = f"{market or other} has the most welfare. Compare a market with a quota for a verdict."
-            return [headline, *self._never_ran_sentences()]
-        return [
-            self._headline(other),
-            *self._lead_sentences(market, other),
-            *self._never_ran_sentences(),
-            *self._doubts(),
-        ]
-
-    def _headline(self, best_without_prices: str) -> str:
-        if self.market_wins and self.turns_on():
-            return "A market would do better on this log, but only under some assumptions."
-        if self.market_wins:
-            return "A market would do better on this log."
-        kept = "scheduler" if self.resolved[best_without_prices].traits.queues else "quotas"
-        return (
-            f"Keep your {kept}, run as {best_without_prices}: no market is clearly better by {CLEAR_LEAD:g}% or more."
-        )
-
-    def _lead_sentences(self, market: str, other: str) -> list[str]:
-        lead = self.market_lead()
-        low, high = self.interval(lead)
-        welfare = self.by_seed("welfare").mean()
-        waits = self.by_seed("wait_h").mean()
-        dollars = welfare[market] - welfare[other]
-        sentences = [
-            f"The best market, {market}, delivers ${abs(dollars):,.0f} {'less' if dollars < 0 else 'more'} than the "
-            f"best way without prices, {other}. That is {lead.mean():+z.1f}% of the jobs' full value (95% interval "
-            f"{low:+z.1f} to {high:+z.1f})."
-        ]
-        if not self.by_seed("never_ran")[[market, other]].any(axis=None):  # such a job has no true delay
-            sentences.append(
-                f"The mean delay is {waits[market]:.2f} h under {market}, and {waits[other]:.2f} h under {other}."
-            )
-        if lead.mean() >= CLEAR_LEAD and not self.market_wins:
-            sentences.append("That could be rng in the draws or the twin's error; more --seeds may settle it.")
-        if other != self.reference:
-            gain = self.lead(other, self.reference).mean()
-            sentences.append(f"{other} is itself {gain:+z.1f}% from today's {self.reference}.")
-        return sentences
-
-    def _never_ran_sentences(self) -> list[str]:
-        overall = self.rows[(self.rows.team == ALL) & (self.rows.variant == AS_ASSUMED)]
-        sentences = []
-        for mechanism in self.mechanisms:
-            worst = overall[overall.mechanism == mechanism].nlargest(1, "never_ran").iloc[0]
-            if worst.never_ran:
-                count = "1 job never runs" if worst.never_ran == 1 else f"{worst.never_ran:,.0f} jobs never run"
-                first = "among them " if worst.never_ran > MOST_NAMED else ""
-                sentences.append(f"{count} under {mechanism}: {first}{worst.never_ran_jobs}.")
-        return sentences
-
-    def _doubts(self) -> list[str]:
-        turns = self.turns_on()
-        sentences = [f"The answer turns on {about}: {', '.join(cases)}." for about, cases in turns.items()]
-        if not turns:
-            sentences.append("The answer is the same under every variation of the assumptions that was tried.")
-        for policy in self.alike_policies:
-            lead = self.lead_over_alike(policy).mean()
-            sentences.append(f"Against {in_words(policy)}, which fits the log as well, the lead is {lead:+z.1f}%.")
-        if self.market_wins:
-            sentences.append(f"With equal values it is {self.market_lead(VALUES[0]).mean():+z.1f}%.")
-        if self.twin is None:
-            return [*sentences, "No recorded waits were checked."]
-        return [
-            *sentences,
-            f"The twin's mean wait is up to {self.twin.error:.0%} off, and the intervals allow for that.",
-        ]
-
     def interval_of(self, measure: str, values: "pd.Series[float]") -> list[float]:
         """Only the waits that are replayed have the twin's error."""
         return self.interval(values) if measure in ("wait_h", "total_wait_h") else interval(values)
@@ -292,7 +255,7 @@ class Comparison:
         return f"{bidder.multiple:g} times a job's value, and {bidder.running:g} times that while it runs"
 
     def summary(self) -> dict[str, Any]:
-        """The verdict and every figure, as JSON."""
+        """Every figure, as JSON."""
         measures = list(self.rows.select_dtypes(float).columns)
 
         def figures(team: str) -> dict[str, dict[str, Any]]:
@@ -316,8 +279,13 @@ class Comparison:
             "twin_error": self.twin and self.twin.error,
         }
         return {
-            "verdict": self.verdict(),
             "market_wins": self.market_wins,
+            "market_lead_range": None if self.market_wins is None else self.lead_range(),
+            "recommended": None if self.has_no_verdict else self.recommended,
+            "near_misses": [
+                twin.summary() | {"market_lead": None if lead is None else float(lead.mean())}
+                for twin, lead in zip_longest(self.near_twins, self.near_leads)
+            ],
             "turns_on": self.turns_on(),
             **about,
             "mechanisms": mechanisms,

@@ -8,11 +8,13 @@ import pandas as pd
 
 from agents.cluster_study.comparison.outcome import Outcome
 from agents.cluster_study.comparison.variants import AS_ASSUMED, VARIANTS, Variant
+from agents.cluster_study.twin.near_misses import candidate_of
 from agents.cluster_study.twin.policies import under_policy
 from agents.cluster_study.twin.replaying import Packed, plans_of, replay, under_mechanism
 from agents.scripted.adaptive import Adaptive
 from market_env.clearing.resolving import ResolvedMechanism, mechanism_of
 from scenarios.schema.scenario import Scenario
+from scenarios.schema.site import NearMiss
 from scenarios.workload import JobPlan
 
 SQUATTED_SHARE = 0.5
@@ -30,6 +32,8 @@ class Trial:
     variant: Variant = VARIANTS[AS_ASSUMED]
     gamed: bool = False  # by the first team
     policy: str = ""
+    near_miss: NearMiss | None = None  # the twin that it is played on, in the scenario's place
+    is_today: bool = False
 
 
 def sharing_replays(trials: Sequence[Trial], priced: Mapping[str, bool], jobs_are_drawn: bool) -> list[list[Trial]]:
@@ -37,7 +41,7 @@ def sharing_replays(trials: Sequence[Trial], priced: Mapping[str, bool], jobs_ar
     groups: dict[tuple[object, ...], list[Trial]] = defaultdict(list)
     for trial in trials:
         variant = trial.variant
-        key: tuple[object, ...] = (trial.mechanism, trial.policy, trial.gamed, variant.size_share)
+        key: tuple[object, ...] = (trial.mechanism, trial.policy, trial.gamed, variant.size_share, trial.near_miss)
         if jobs_are_drawn or trial.mechanism not in BUNDLED_SCHEDULERS:
             key += (trial.seed, variant.value_power, variant.budget_scale if priced[trial.mechanism] else 1.0)
         groups[key].append(trial)
@@ -51,6 +55,8 @@ def under_resolved(scenario: Scenario, mechanism: ResolvedMechanism) -> Scenario
 
 def _drawn(today: Scenario, trial: Trial) -> tuple[Scenario, list[JobPlan]]:
     scenario = trial.variant.applied(today)
+    if trial.near_miss:
+        scenario = candidate_of(today, trial.near_miss).applied(scenario)
     plans = plans_of(scenario, trial.seed)
     trial.variant.revalue(plans)
     return scenario, plans
@@ -59,7 +65,10 @@ def _drawn(today: Scenario, trial: Trial) -> tuple[Scenario, list[JobPlan]]:
 def _outcome(
     scenario: Scenario, plans: list[JobPlan], tick_s: float, mechanism: ResolvedMechanism, trial: Trial
 ) -> Outcome:
-    scenario = under_policy(scenario, trial.policy) if trial.policy else under_resolved(scenario, mechanism)
+    if trial.policy:
+        scenario = under_policy(scenario, trial.policy)
+    elif not (trial.near_miss and trial.is_today):  # a near miss has its own idea of today's policy
+        scenario = under_resolved(scenario, mechanism)
     bids = dict.fromkeys(scenario.seats, (trial.bidder.multiple, trial.bidder.running))
     squatted_share = 0.0
     if trial.gamed:

@@ -57,14 +57,19 @@ VARIANTS = {
     "lateness at a quarter of the cost": Variant("the cost of lateness", lateness_scale=4.0),
     "lateness at four times the cost": Variant("the cost of lateness", lateness_scale=0.25),
     VALUES[0]: Variant(value_power=0.0),
-    "25% fewer": Variant(size_share=0.75),
-    "25% more": Variant(size_share=1.25),
 }
+OTHER_SIZES = 0.75, 1.25
 
 
 def variants_for(scenario: Scenario) -> dict[str, Variant]:
     """What the jobs themselves give is no assumption: its variations are left out, or shown without a say."""
     variants = dict(VARIANTS)
+    gpus_today = sum(scenario.pools.values())
+    for share in OTHER_SIZES:
+        # It keeps whole nodes, and room for its largest gang, so it may not come to that share.
+        gpus = sum(with_sizes(scenario, share).pools.values())
+        if gpus != gpus_today:
+            variants[f"{gpus:,} GPUs in place of {gpus_today:,}"] = Variant(size_share=share)
     if all(job.deadline_s is not None for job in scenario.jobs):
         variants = {name: variant for name, variant in variants.items() if variant.about != GRACE}
     if scenario.jobs and all(job.value is not None for job in scenario.jobs):

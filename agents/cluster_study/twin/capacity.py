@@ -1,8 +1,10 @@
 """Waits against yearly cost, for owning, reserving or renting more or fewer nodes."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from agents.cluster_study.twin.agreement import figures
+from agents.cluster_study.twin.fitting import ADVICE
 from agents.cluster_study.twin.growth import grown, growth_factor
+from agents.cluster_study.twin.near_misses import NearTwin, lacking, near_twins, what_would_settle
 from agents.cluster_study.twin.replaying import (
     Packed,
     job_rows,
@@ -24,6 +28,7 @@ from agents.cluster_study.twin.twin import Twin, checked, has_waits
 from agents.progress import progress_bar
 from agents.workers import Workers
 from market_env.engine.logs.supported import check_supported, left_out
+from market_env.plots.numbers import money
 from market_env.plots.page import notebook_html, write_page
 from market_env.plots.style import Picture, figure, side_legend
 from scenarios.errors import InputError
@@ -83,15 +88,24 @@ class Capacity:
     notes: list[str]
     twin_error: float = 0.0  # the share by which the true number of late jobs may differ
     report: Path | None = None
+    doubt: str = ""  # why there is no answer
+    more_by_twin: dict[str, int | None] = field(default_factory=dict)  # GPUs that each near miss would have to add
 
     def __repr__(self) -> str:
         return self.answer()
 
     def _repr_html_(self) -> str:
-        return notebook_html(self.answer(), self.plot(), self.table(), self.notes)
+        return notebook_html(*self._parts())
+
+    def _parts(self) -> list[object]:
+        near = pd.DataFrame(self.more_by_twin.items(), columns=["simulation", "GPUs to add"], dtype=object)
+        figures = [] if self.doubt else [self.plot(), self.table()]
+        return [self.answer(), *([near] if len(near) else []), *figures, self.notes]
 
     def cheapest(self, policy: str) -> dict[str, Any] | None:
-        """That meets the target."""
+        """That meets the target. None if none does, or if there is no answer."""
+        if self.doubt:
+            return None
         rows = self.rows[(self.rows.policy == policy) & (self.rows.share_within >= self.question.share)]
         ways = rows.melt(["policy", "nodes", "gpus", "share_within"], list(WAYS), "way", "yearly_cost")
         return (
@@ -102,6 +116,11 @@ class Capacity:
 
     def gpus_range(self, policy: str) -> tuple[int | None, int | None]:
         """The GPUs that meet the target if the twin errs each way, or None where no size that was tried does."""
+        if self.doubt or (self.more_by_twin and policy != self.today):
+            return None, None
+        if self.more_by_twin:
+            more = [gpus for gpus in self.more_by_twin.values() if gpus is not None]
+            return self.gpus + min(more), self.gpus + max(more)
         rows = self.rows[self.rows.policy == policy]
         late = 1 - rows.share_within
         ends = [
@@ -114,8 +133,12 @@ class Capacity:
     def answer(self) -> str:
         """The cheapest way to meet the target under each policy, in words."""
         question = self.question
-        parts = []
-        for policy in self.rows.policy.unique():
+        target = f"{100 * question.share:g}% of jobs to be delayed by at most {question.within_hours:g} h"
+        work = "" if question.growth == 1 else f", with {question.growth:g} times the work"
+        if self.doubt:
+            return f"There is no answer on how many GPUs it takes for {target}{work}. {self.doubt}"
+        parts = [self._range_sentence()] if self.more_by_twin else []
+        for policy in () if self.more_by_twin else self.rows.policy.unique():
             best = self.cheapest(policy)
             name = f"Under {policy} (today)" if policy == self.today else f"Under {policy}"
             if best is None:
@@ -134,10 +157,17 @@ class Capacity:
             low, high = self.gpus_range(policy)
             if low != high:
                 most = f"{high:,}" if high else f"over {self.rows.gpus.max():,}"
-                parts.append(f"With the twin's error, it needs from {low:,} to {most} GPUs in all.")
-        target = f"{100 * question.share:g}% of jobs to be delayed by at most {question.within_hours:g} h"
-        work = "" if question.growth == 1 else f", with {question.growth:g} times the work"
+                parts.append(f"With the simulation's error, it needs from {low:,} to {most} GPUs in all.")
         return f"For {target}{work}. {' '.join(parts)}"
+
+    def _range_sentence(self) -> str:
+        more = [gpus or 0 for gpus in self.more_by_twin.values()]
+        agreed = f"No simulation gives your log's waits exactly, but the {len(more)} nearest agree on that."
+        if max(more) <= 0:
+            return f"Today's GPUs are enough. {agreed}"
+        gpus = " to ".join(f"{end:,}" for end in sorted({min(more), max(more)}))
+        dollars = " to ".join(money(end * self.question.own * YEAR_HOURS) for end in sorted({min(more), max(more)}))
+        return f"Add {gpus} GPUs, which cost {dollars} a year to own. {agreed}"
 
     def summary(self) -> dict[str, Any]:
         """What `gpu-market capacity --json` prints."""
@@ -150,6 +180,7 @@ class Capacity:
             "by_policy": options,
             "gpus_range": {policy: list(self.gpus_range(policy)) for policy in options},
             "twin_error": self.twin_error,
+            "more_gpus_by_near_miss": self.more_by_twin,
             "growth": self.question.growth,
             "rows": self.rows.to_dict("records"),
             "notes": self.notes,
@@ -187,9 +218,7 @@ class Capacity:
     def write(self, folder: Path) -> Path:
         """Write capacity.csv and report.html, and return the page's path."""
         write_output(folder / "capacity.csv", to_csv(self.rows))
-        write_page(
-            folder / "report.html", "How many nodes?", {"": [self.answer(), self.plot(), self.table(), self.notes]}
-        )
+        write_page(folder / "report.html", "How many nodes?", {"": self._parts()})
         return folder / "report.html"
 
 
@@ -258,7 +287,38 @@ def study(scenario: Scenario, question: Question, workers: Workers, track: Track
     table = pd.DataFrame(rows).drop_duplicates(["policy", "gpus"]).reset_index(drop=True)
     twin = checked(scenario) if has_waits(scenario) else None
     notes = _notes(scenario, question, twin)
-    return Capacity(question, today, sum(scenario.pools.values()), table, notes, twin.error if twin else 0.0)
+    found = Capacity(question, today, sum(scenario.pools.values()), table, notes, twin.error if twin else 0.0)
+    if twin and twin.reasons:
+        _ask_near_misses(found, near_twins(scenario, workers), workers)
+    return found
+
+
+def _more_gpus(question: Question, packed: Packed) -> int | None:
+    """What a twin must add to meet the target: under 0 if it has some to spare, and None if no size would do."""
+    scenario = packed.scenario
+    counts = range(1, math.ceil(SHARES[-1] * question.growth * scenario.node_count) + 1)
+
+    @cache
+    def row(nodes: int) -> dict[str, Any]:
+        return _row(packed, question, (scenario.market.mechanism, nodes / scenario.node_count))
+
+    enough = bisect_left(counts, True, key=lambda nodes: row(nodes)["share_within"] >= question.share)
+    return None if enough == len(counts) else row(counts[enough])["gpus"] - sum(scenario.pools.values())
+
+
+def _ask_near_misses(found: Capacity, twins: list[NearTwin], workers: Workers) -> None:
+    """There is an answer only if all say to add GPUs, or none does."""
+    if lack := lacking(twins):
+        found.doubt = f"{lack} {ADVICE}"
+        return
+    packed = [Packed.of(grown(with_site(twin.scenario, outages=()), found.question.growth)) for twin in twins]
+    more = list(workers.map(partial(_more_gpus, found.question), packed))
+    found.more_by_twin = {twin.name: gpus for twin, gpus in zip(twins, more)}
+    answers = [gpus if gpus is None else gpus > 0 for gpus in more]
+    if set(answers) == {None}:
+        found.doubt = f"In none of the nearest simulations do {SHARES[-1]:g} times the nodes meet that target."
+    elif len(set(answers)) > 1:
+        found.doubt = f"The nearest simulations of your cluster disagree. {what_would_settle(twins, answers)}"
 
 
 def _notes(scenario: Scenario, question: Question, twin: Twin | None) -> list[str]:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from agents.cluster_study.twin import fitting, report
 from agents.cluster_study.twin.configured import from_slurm
+from agents.cluster_study.twin.near_misses import with_near_misses
+from agents.cluster_study.twin.search import AS_IT_IS
 from agents.cluster_study.twin.twin import Twin
 from agents.progress import progress_bar
 from agents.workers import Workers
@@ -84,7 +86,10 @@ def fit(
     jobs = read_job_log(Path(log), **reading)
     scenario, notes = scenario_of_log(jobs, gpus, {})
     with claimed_if_given(out, "fit", [log]) as folder, Workers(workers) as pool:
-        twin = from_slurm(scenario, jobs, site) if site else fitting.infer(scenario, pool, bool(gpus), track)
+        if site:
+            twin = with_near_misses(from_slurm(scenario, jobs, site), [AS_IT_IS], pool)
+        else:
+            twin = fitting.infer(scenario, pool, bool(gpus), track)
         # Drawn values play no part in a fit, and the twin has nodes of its own.
         outdated = ("split by demand", "may use any pool", "too few for a pool") if site else ("split by demand",)
         twin.notes += [

@@ -1,14 +1,15 @@
 """Finds the policy, the size and the limits under which the earlier part of a log has the waits that it recorded."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
-from agents.cluster_study.twin.agreement import MOST_OVERFULL, Agreement
+from agents.cluster_study.twin.agreement import MOST_OVERFULL
 from agents.cluster_study.twin.hidden_limits import find_evidence, held_back, limits_from
-from agents.cluster_study.twin.policies import POLICIES, under_policy
+from agents.cluster_study.twin.near_misses import with_near_misses
+from agents.cluster_study.twin.policies import POLICIES
 from agents.cluster_study.twin.recorded import (
     find_outages,
     overfull_share,
@@ -17,16 +18,15 @@ from agents.cluster_study.twin.recorded import (
     recorded_use,
     usual_peak,
 )
-from agents.cluster_study.twin.replaying import Packed, changed, job_rows, replay, with_site, with_sizes
-from agents.cluster_study.twin.twin import TICK_S, Twin, checked, has_waits, held_out_from_s
+from agents.cluster_study.twin.replaying import changed, with_site
+from agents.cluster_study.twin.search import LONG_LOG_JOBS, Candidate, Search
+from agents.cluster_study.twin.twin import Twin, checked, has_waits, held_out_from_s
 from agents.workers import Workers
 from scenarios.progress import Track, untracked
 from scenarios.schema.cluster import NodeGroup
 from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import Limit
 
-SEARCH_TICK_S = 30.0  # for long logs, where it saves time and moves no figure that is compared
-LONG_LOG_JOBS = 5000
 MOST_LIMITS = 6  # that are tried one at a time
 MOST_OVERTAKEN = 0.002  # of the jobs, for a log to be fifo; a hold or a requeue can pass a few
 ALIKE_DISTANCE = 0.3
@@ -34,73 +34,6 @@ ADVICE = (
     "Supply the site's own settings with `fit --slurm`, and a log with Eligible times, so that holds and dependencies "
     "are not taken for waits."
 )
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One twin that is tried."""
-
-    policy: str
-    nodes: int
-    limits: tuple[Limit, ...] = ()
-
-    def applied(self, scenario: Scenario) -> Scenario:
-        """To the scenario that the search began with."""
-        sized = with_sizes(scenario, self.nodes / scenario.node_count)
-        return under_policy(with_site(sized, limits=self.limits), self.policy)
-
-
-def _agreement(packed: Packed, tick_s: float, split_s: float, candidate: Candidate) -> Agreement:
-    scenario = candidate.applied(packed.scenario)
-    jobs = job_rows(replay(scenario, packed.plans, tick_s))
-    return Agreement.of(jobs[jobs.ready_s < split_s], sum(scenario.pools.values()))
-
-
-class _Search:
-    """Every candidate that has been tried on the earlier part."""
-
-    def __init__(self, scenario: Scenario, split_s: float, workers: Workers) -> None:
-        jobs = recorded_jobs(scenario)
-        # A later job can pass an earlier one that is still waiting, so those that come meanwhile are played too.
-        until_s = float(jobs[jobs.ready_s < split_s].start_s.quantile(0.999))
-        played = [job for job in scenario.jobs if job.arrival_s <= max(split_s, until_s)]
-        has_edges = any(job.depends_on for job in scenario.jobs)
-        earlier = scenario if has_edges else changed(scenario, jobs=tuple(played))
-        tick_s = SEARCH_TICK_S if len(earlier.jobs) > LONG_LOG_JOBS else TICK_S
-        self.play = partial(_agreement, Packed.of(earlier), tick_s, split_s)
-        self.workers = workers
-        self.tried: dict[Candidate, Agreement] = {}
-
-    def attempt(self, candidates: list[Candidate]) -> None:
-        """Those that are new."""
-        new = [candidate for candidate in dict.fromkeys(candidates) if candidate not in self.tried]
-        self.tried |= dict(zip(new, self.workers.map(self.play, new)))
-
-    def bisect(self, policies: list[str], counts: range, limits: tuple[Limit, ...]) -> None:
-        """For each policy, towards the count of nodes that gives the recorded mean wait."""
-        untried = dict.fromkeys(policies, counts)
-        while any(untried.values()):
-            middles = [
-                Candidate(policy, left[(len(left) - 1) // 2], limits) for policy, left in untried.items() if left
-            ]
-            self.attempt(middles)
-            for candidate in middles:
-                agreement = self.tried[candidate]
-                left = untried[candidate.policy]
-                waits_too_long = agreement.simulated["mean_wait_s"] > agreement.recorded["mean_wait_s"] + TICK_S
-                if waits_too_long or agreement.overfull > MOST_OVERFULL:
-                    untried[candidate.policy] = range(candidate.nodes + 1, left.stop)
-                else:
-                    untried[candidate.policy] = range(left.start, candidate.nodes)
-
-    def ranked(self) -> list[Candidate]:
-        """The nearest first. Among equally near ones, the fewest limits, the plainest policy and the fewest nodes."""
-
-        def order(candidate: Candidate) -> tuple[float, int, int, int]:
-            distance = round(self.tried[candidate].distance, 4)
-            return distance, len(candidate.limits), list(POLICIES).index(candidate.policy), candidate.nodes
-
-        return sorted(self.tried, key=order)
 
 
 def _policies(jobs: pd.DataFrame, limits: tuple[Limit, ...]) -> list[str]:
@@ -132,7 +65,7 @@ def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Trac
     evidence = find_evidence(jobs, min(use.max(), gpus_at_most), outages)
     limits = tuple(limits_from(evidence, jobs))
 
-    search = _Search(scenario, split_s, workers)
+    search = Search(scenario, split_s, workers)
     steps = [partial(search.bisect, _policies(every_job, ()), counts, ())]
     if limits:
         steps.append(partial(search.bisect, _policies(jobs, limits), counts, limits))
@@ -152,10 +85,10 @@ def infer(scenario: Scenario, workers: Workers, sized: bool = False, track: Trac
     }
     if not sized:
         twin.fitted |= {"nodes": twin.scenario.node_count, "gpus_per_node": scenario.nodes[0].gpus}
-    return twin
+    return with_near_misses(twin, list(dict.fromkeys(candidate.policy for candidate in search.ranked())), workers)
 
 
-def _prune_limits(search: _Search, limits: tuple[Limit, ...]) -> None:
+def _prune_limits(search: Search, limits: tuple[Limit, ...]) -> None:
     """Each of the first few is left out in turn, and stays out if the twin is no worse."""
     if len(limits) < 2:
         return
@@ -165,7 +98,7 @@ def _prune_limits(search: _Search, limits: tuple[Limit, ...]) -> None:
             search.attempt([replace(best, limits=tuple(other for other in best.limits if other != limit))])
 
 
-def _try_neighbours(search: _Search, counts: range) -> None:
+def _try_neighbours(search: Search, counts: range) -> None:
     """The mean wait is not quite monotone in the size, so the bisection can stop a node short."""
     best = search.ranked()[0]
     policies = {candidate.policy for candidate in search.tried if bool(candidate.limits) == bool(best.limits)}
@@ -174,7 +107,7 @@ def _try_neighbours(search: _Search, counts: range) -> None:
     search.attempt(candidates)
 
 
-def _alike_policies(search: _Search, best: Candidate) -> tuple[str, ...]:
+def _alike_policies(search: Search, best: Candidate) -> tuple[str, ...]:
     """Those that fit about as well, on the same nodes and limits."""
     nearest = search.tried[best].distance
     alike = []

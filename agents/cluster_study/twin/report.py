@@ -73,8 +73,11 @@ def verdict(twin: Twin) -> str:
     """Whether the twin fits, and if not why, in words."""
     what = f"{twin.policy} on {twin.agreement.gpus:,} GPUs"
     if twin.reasons:
-        return f"The twin does not fit, even as {what}. {' '.join(twin.reasons)}"
-    sentence = f"The twin fits: {what} gives the waits that were recorded."
+        sentence = f"The simulation does not fit your log, even as {what}. {' '.join(twin.reasons)}"
+        if count := len(twin.scenario.site.near_misses):
+            sentence += f" It keeps its near misses ({count}). `compare` and `capacity` answer only if those agree."
+        return sentence
+    sentence = f"The simulation fits your log: {what} gives the waits that were recorded."
     if twin.later:
         hours = [waits["mean_wait_s"] / HOUR_S for waits in (twin.later.simulated, twin.later.recorded)]
         sentence += f" On the days that were held out, its mean wait is {hours[0]:.2f} h against {hours[1]:.2f}."

@@ -98,6 +98,7 @@ class Twin:
             "fitted_part": self.earlier.summary() | {"fits": not self.earlier.reasons},
             "held_out": self._held_out(),
             "alike_policies": list(self.scenario.site.alike_policies),
+            "near_misses": [miss.model_dump() for miss in self.scenario.site.near_misses],
             "fitted": self.fitted,
             "not_modelled": list(self.scenario.site.not_modelled),
             "notes": self.notes,

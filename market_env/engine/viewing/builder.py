@@ -36,6 +36,7 @@ class ViewBuilder:
                 bid_sets_payment=exchange.auctioneers[0].bid_sets_payment,
                 preempts=exchange.auctioneers[0].preempts,
                 spaces=game.scenario.spaces,
+                scenario=game.scenario.name,
             )
             for seat in game.seats
         ]

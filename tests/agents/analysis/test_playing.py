@@ -60,7 +60,8 @@ def test_any_pool_takes_one_that_the_bid_can_win():
     for price in (slow.price, 2 * fast.price):
         rows, job = edited(widget, price=str(price), pool="any")
         press(widget, rows=rows)
-        pools += list(widget.match.result().bids.query("tick == 8 and job == @job").pool)
+        bids = widget.match.result().bids
+        pools += list(bids.pool[(bids.tick == 8) & (bids.job == job)])
         widget.undo()
     assert pools == [slow.name, fast.name]
 

@@ -21,7 +21,7 @@ from agents.learning import single_seat  # noqa: F401  (registers the environmen
 from agents.learning.ray_start import loopback_environment, ray_session
 from agents.learning.validation import Validation
 from agents.policies.network import first_weights, logits
-from agents.policies.policy import Policy
+from agents.policies.policy import Policy, read_arrays
 from market_env import observation_fields
 from market_env.spaces.roles import spaces_named
 from scenarios import load
@@ -126,6 +126,15 @@ def test_a_users_module_trains_and_plays_from_its_folder(cli, write, tmp_path):
     assert "it must give 200 logits" in cli.error(*command, "--module", wrong, "--out", tmp_path / "wrong")
 
 
+def test_a_users_module_trains_on_the_spaces_that_were_asked_for_or_is_refused(cli, write, tmp_path):
+    command = "train", "one_lab", *SHORT, "--steps", 1, "--config", write("ppo.yaml", "train_batch_size: 50"), *QUICKLY
+    ended = cli.json(*command, "--module", DOCS / "own_module.py", "--workers", 2, "--out", tmp_path / "run")
+    assert read_arrays(tmp_path / "run/weights.safetensors", "module")[1]["spaces"] == "compact"
+    assert Match("one_lab", 0, {"tenant_0": ended["policy"]}).run(3).tick == 3
+    discrete = write("discrete.py", (DOCS / "own_module.py").read_text().replace("isinstance(", "not isinstance("))
+    assert "in compact are a Box" in cli.error(*command, "--module", discrete, "--workers", 1, "--out", tmp_path / "no")
+
+
 def test_the_graph_network_hears_from_relatives_alone_and_plays_graphs_of_any_size():
     jobs = [
         {"name": name, "gpus": 1, "duration_s": 60, "value": 9 - at, "depends_on": parents}
@@ -178,7 +187,6 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     scenario = load("thermal_management", {"ticks": 12, "facility.ambient_c": 5, "seats.tenant_1": None})
     method = Method(ppo=PpoSettings(train_batch_size=2000))
     training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False, method=method)
-    training.progress.dollars_per_unit["operator"] = 1.0
     before = training.learner.policy()
     for _ in range(10):
         training.round(Workers(1), 1.0)
@@ -323,11 +331,11 @@ def test_training_and_tournaments_spread_over_two_ray_nodes(cli, write, tmp_path
 
 
 def test_a_network_can_start_from_any_choices_and_hold_some():
-    from agents.learning.learner import Learner
     from agents.learning.settings import PpoSettings
 
     def first_scores(start, hold=()):
-        policy = Learner(["operator"], 0, spaces_named("open"), PpoSettings(start=start, hold=hold), None).policy()
+        config = agents.ppo_config("thin_market", ["operator_0"], settings=PpoSettings(start=start, hold=hold))
+        policy = config.build_algo().policy()
         observation = parallel_env("thin_market", learners=["operator_0"]).reset(seed=0)[0]["operator_0"]
         return policy.scores("operator", observation[None])[0]
 
@@ -348,7 +356,6 @@ def test_the_learning_rate_falls_in_every_epoch(tmp_path):
 
     method = Method(ppo=PpoSettings(train_batch_size=64))
     run = Training([load("tiny")], ["tenant_0"], tmp_path, seed=0, self_play=False, resume=False, method=method)
-    run.progress.dollars_per_unit = {"tenant": 10.0}
 
     def moved(rate_share):
         before = run.learner.policy().by_role["tenant"]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from agents import Match, play
-from market_env.orders import bid_for_capacity, return_to_spot
+from market_env.orders import bid_for_capacity, buy_block, buy_forward, return_to_spot, sell_forward
 from market_env.records.differences import parting, side_names
 from market_env.viewer.data import packed
 from scenarios import load
@@ -28,8 +28,15 @@ def fills(day, *kinds):
 def test_what_a_broker_is_said_to_have_sold_is_what_the_ledger_paid_it(day):
     paid = day.ledger.query("payer == 'house_0' and payee == 'broker_0' and kind == 'resale'").micro_dollars.sum() / 1e6
     assert fills(day, "return_to_spot").query("seat == 'broker_0'").dollars.sum() == pytest.approx(paid) and paid > 100
-    bought, sold = (fills(day, kind).filled_gpus.sum() for kind in ("buy_forward", "sell_forward"))
-    assert 0 < bought <= day.forwards.traded_gpus.sum() >= sold
+    blocks = fills(day, "buy_block").query("seat == 'broker_0' and refusal == ''")
+    assert set(blocks.filled_gpus % 8) == {0} and blocks.filled_gpus.min() > 0
+
+
+def test_forwards_that_cross_are_filled_at_one_price():
+    match = Match("open_market", 0, {"broker_0": "noop", "broker_1": "noop"})
+    match.step({"broker_0": [buy_block(1), sell_forward(1, 4, 0.01)], "broker_1": [buy_forward(1, 6, 9)]})
+    outcomes = [list(match.result().why(seat, 0).orders.outcome)[-1] for seat in ("broker_0", "broker_1")]
+    assert outcomes[0].startswith("sold 4 at $") and outcomes[1] == outcomes[0].replace("sold", "bought")
 
 
 @pytest.mark.parametrize("seat", ["tenant_0", "broker_0", "finops_0", "operator_0", "house_0"])
@@ -47,7 +54,7 @@ def test_each_ticks_ledger_adds_up_to_its_reward_and_each_role_has_a_picture(day
 
 
 def test_an_order_that_is_given_twice_has_two_outcomes():
-    match = Match("tiny", seats={"tenant_0": "noop", "tenant_1": "noop"})
+    match = Match("tiny")
     gpus = match.view("tenant_0").pool().total_gpus
     match.step({"tenant_0": [bid_for_capacity(gpus, 3)] * 2 + [return_to_spot(99)]})
     first, second, third = match.result().why("tenant_0", 0).orders.outcome
@@ -86,7 +93,9 @@ def test_each_figure_in_the_viewers_data_is_the_records(day):
     ):
         shared = [column for column in tables[name] if column in getattr(day, name)]
         options = {"check_dtype": False, "atol": 1e-4, "check_exact": False}
-        pd.testing.assert_frame_equal(tables[name][shared], getattr(day, name)[shared], **options)
+        pd.testing.assert_frame_equal(
+            tables[name][shared].fillna(float("nan")).infer_objects(), getattr(day, name)[shared], **options
+        )
     rewards = day.holdings.set_index(["tick", "seat"]).reward
     in_ledger = tables["entries"].groupby(["tick", "seat"]).dollars.sum().reindex(rewards.index, fill_value=0)
     assert list(in_ledger) == pytest.approx(list(rewards), abs=2e-3)

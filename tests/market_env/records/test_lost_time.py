@@ -65,7 +65,7 @@ def test_a_job_that_starts_late_in_a_tick_waited_and_did_not_run_slowly():
     job = {"seat": "tenant_0", "gpus": 8, "value": 100}
     jobs = [
         job | {"name": "first", "duration_s": 2700, "deadline_s": 3600},
-        job | {"name": "second", "duration_s": 1800, "deadline_s": 5400},
+        job | {"name": "second", "duration_s": 1800, "deadline_s": 4000},
     ]
     seats = {"tenant_0": {"budget": 1000, "strategy": "noop"}}
     world = {"ticks": 2, "tick_s": 3600, "nodes": [{"gpu": "H100", "count": 1}], "seats": seats, "jobs": jobs}

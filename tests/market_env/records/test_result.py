@@ -13,7 +13,7 @@ def test_a_record_opens_whole_and_replays(cli, tmp_path):
     assert stored.job_graph("tenant_3").has_edge("fine_tune", "evaluate")
     assert "same result" in cli("replay", tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/png") == 8 and "<b>" not in page
+    assert page.count("data:image/png") == 11 and "<b>" not in page
 
     stored.orders.iloc[50:].to_parquet(tmp_path / "orders.parquet")
     assert "orders.parquet" in cli.error("replay", tmp_path)

@@ -83,9 +83,9 @@ def test_a_choice_that_is_masked_changes_nothing(name, seat):
 
 
 def test_a_policy_plays_the_same_once_a_later_version_has_appended_a_part(monkeypatch):
-    path = Path(agents.__file__).parent / "scripted/pretrained_full.safetensors"
+    path = Path(agents.__file__).parent / "scripted/pretrained_full_tenant.safetensors"
     view = agents.Match("open_market", 1).run(5).view("tenant_0")
     before = Policy.load(path).act(view)
-    tenant = from_parts([*BUNDLED["full"].of("tenant").parts, Floor(since=2)])
-    monkeypatch.setitem(SPACES, "full", BUNDLED["full"].replacing("full", 2, {"tenant": tenant}))
+    tenant = from_parts([*BUNDLED["full"].of("tenant").parts, Floor(since=3)])
+    monkeypatch.setitem(SPACES, "full", BUNDLED["full"].replacing("full", 3, {"tenant": tenant}))
     assert Policy.load(path).act(view) == before != []
