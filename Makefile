@@ -9,7 +9,7 @@ export OPENBLAS_NUM_THREADS := 1
 # The tests start many interpreters, and without cached bytecode each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast lint test-wheel mutants real-model compiled notebooks
+.PHONY: demo test test-fast lint docs test-wheel mutants real-model compiled notebooks
 
 demo: .venv/.base
 	$(BIN)/gpu-market run open_market --out out/demo
@@ -27,6 +27,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes @biomejs/biome@2.6.12 check
+
+# The manual as a site, in build/site. A broken link or any other warning fails it.
+docs: .venv/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 # The compiled engine, without the train extra, played from outside the checkout.
 test-wheel: $(WHEEL)/.built

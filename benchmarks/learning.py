@@ -1,14 +1,11 @@
 """Trained policies against the scripts, on seeds that neither training nor tuning uses.
 
-learning.py pretrained [POLICY=SEAT]...   each role of `pretrained`, or these policies, against the best script
-learning.py clones DIR [SEAT]...          trains a clone of each script, and gives the share of its lead that it keeps
-learning.py scratch DIR [SEED]...         trains tenants from nothing for five minutes on one core, against `hedger`
-learning.py suite DIR                     our baselines on the benchmark, after `clones` and `scratch` in the same DIR
-learning.py together POLICY               four roles that learned together, each against its script in the same world
-learning.py speed                         the batched path, and a user's module in it, against stock RLlib
+learning.py pretrained [SEAT]...   each role of `pretrained` on the flagship, against its script
+learning.py games                  the policy of each game, against its best constant action and its scripts
+learning.py suite DIR              trains the baselines and `train` three times on each game, and scores them
+learning.py speed                  decisions learned from in a CPU second; it also runs on 0.3.0
 """
 
-import runpy
 import sys
 import tempfile
 import time
@@ -21,130 +18,105 @@ import agents
 from agents.learning.validation import Validation
 from agents.workers import Workers
 from scenarios import load
-from scenarios.schema.scenario import FLAGSHIP_ROLES, role_of
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "docs" / "baselines"))
 SEEDS = range(1000)
-DOCS = Path(__file__).parents[1] / "docs"
-FLAGSHIP = load("open_market")
-SCRIPTS = {f"{role}_0": FLAGSHIP.seats[f"{role}_0"].strategy for role in FLAGSHIP_ROLES}
-CLONE_EFFORTS = {"tenant_0": 3}  # a price and a place for each job are the most to learn
+SCRIPTS = {"tenant_0": "planner", "broker_0": "merchant", "finops_0": "treasurer", "operator_0": "site_manager"}
+SUITE_STEPS = 200_000
 
 
 @cache
-def scores(*seated):
+def scores(game, *seated):
     """Every seat's dollars on each seed, with these pairs of seat and strategy in place of the usual ones."""
     with Workers() as workers:
-        return Validation(FLAGSHIP, {}, 0).scores(dict(seated), workers, SEEDS)
+        return Validation(load(game), {}, 0).scores(dict(seated), workers, SEEDS)
 
 
-def pretrained(*given):
-    pairs = [word.split("=") for word in given] or [("pretrained", seat) for seat in SCRIPTS]
+def pretrained(*seats):
+    def row(seat, script):
+        usual = scores("open_market") if script == SCRIPTS[seat] else scores("open_market", (seat, script))
+        learned = scores("open_market", (seat, "pretrained"))
+        gains = [spread(learned[name] - usual[name]) for name in (seat, "welfare")]
+        return f"`{seat}`", f"`{script}`", f"{usual[seat].mean():,.0f}", *gains
 
-    def row(policy, seat):
-        learned = scores((seat, policy))
-        gains = [spread(learned[name] - scores()[name]) for name in (seat, "welfare")]
-        return f"`{seat}`", f"`{SCRIPTS[seat]}`", f"{scores()[seat].mean():,.0f}", *gains
-
-    header = "seat", "best script", "it earns ($)", "the policy's gain ($)", "change in welfare ($)"
-    show("Against each role's best script", header, (row(*pair) for pair in pairs))
-
-
-def clones(folder, *seats):
-    def row(seat):
-        from agents.learning.settings import PpoSettings
-        from agents.learning.training import Method, Training
-
-        method = Method(start_from=[SCRIPTS[seat]], ppo=PpoSettings(clone_effort=CLONE_EFFORTS.get(seat, 1)))
-        run = Training([FLAGSHIP], [seat], Path(folder, seat), 0, False, True, method)
-        with Workers(1) as workers:
-            list(run.clone(workers))
-        run.learner.policy().save(run.policy_path)
-        script = scores()[seat]
-        lead = script - scores((seat, "best_constant"))[seat]
-        gain = scores((seat, str(run.policy_path)))[seat] - script
-        return f"`{SCRIPTS[seat]}`", spread(lead), spread(gain), f"{1 + gain.mean() / lead.mean():.0%}"
-
-    header = "script", "its lead over the best fixed action ($)", "the clone against it ($)", "lead kept"
-    show("Clones", header, map(row, seats or SCRIPTS))
+    pairs = [pair for pair in [*SCRIPTS.items(), ("tenant_0", "expert")] if pair[0] in (seats or SCRIPTS)]
+    header = "seat", "script", "it earns ($)", "the policy's gain ($)", "change in welfare ($)"
+    show("Against each role's script", header, (row(*pair) for pair in pairs))
 
 
-def scratch(folder, *training_seeds):
-    def row(seed):
-        policy = Path(folder, f"scratch_{seed}", "policy.safetensors")
-        if not policy.exists():
-            agents.train(FLAGSHIP, "tenant_0", out=policy.parent, seed=seed, minutes=5, workers=1)
-        learned = scores(("tenant_0", str(policy)))["tenant_0"]
-        hedger = scores(("tenant_0", "hedger"))["tenant_0"]
-        return seed, spread(learned - hedger), spread(learned - scores()["tenant_0"])
+def games(*names):
+    def row(game, seats, scored):
+        def dollars(strategy):
+            """The game's other learners keep the policy."""
+            seating = dict.fromkeys(load(game).learning_seats, "pretrained") | dict.fromkeys(seats, strategy)
+            return scores(game, *((seat, own) for seat, own in seating.items() if own))[scored]
 
-    header = "training seed", "over `hedger` ($)", "over `planner` ($)"
-    show("From nothing", header, (row(int(seed)) for seed in training_seeds or (1, 2, 3)))
+        gains = [spread(dollars("pretrained") - dollars(other)) for other in ("best_constant", None)]
+        return f"`{game}`", f"{dollars('pretrained').mean():,.0f}", *gains
+
+    tested = {
+        "one_lab": (["tenant_0"], "tenant_0"),
+        "nine_labs": (["tenant_0"], "tenant_0"),
+        "two_brokers": (["broker_0"], "broker_0"),
+        "company": (["finops_0", "tenant_1", "tenant_2"], "finops_0"),
+        "baseline": (["tenant_0"], "tenant_0"),
+    }
+    header = "game", "it earns ($)", "over the best constant action ($)", "over the seat's script ($)"
+    show("The games' policies", header, (row(game, *tested[game]) for game in names or tested))
+
+
+class ByRole:
+    """One strategy that plays several roles, each with its own network."""
+
+    def __init__(self, networks):
+        self.players = {role: agents.as_strategy(network.greedy) for role, network in networks.items()}
+        self.roles = tuple(networks)
+
+    def act(self, view):
+        return self.players[view.role].act(view)
 
 
 def suite(folder):
-    evolved = Path(folder, "es", "policy.safetensors")
-    if not evolved.exists():
-        agents.train(FLAGSHIP, "tenant_0", out=evolved.parent, algorithm="es", minutes=5, workers=1)
+    import ippo
+    import mappo
+
+    def independent(game, seed):
+        snapshots = ippo.train(lambda: agents.parallel_env(game), ippo.Settings(SUITE_STEPS, seed))
+        return ByRole(snapshots[max(snapshots)])
+
+    def ours(game, seed):
+        options = {"steps": SUITE_STEPS, "seed": seed, "workers": 1, "validation_seeds": 4, "resume": True}
+        return agents.train(game, out=Path(folder, f"{game}_{seed}"), **options).policy
+
     methods = {
-        "pretrained": "pretrained",
-        "a clone of planner": Path(folder, "tenant_0", "policy.safetensors"),
-        "PPO from nothing": sorted(Path(folder).glob("scratch_[123]/policy.safetensors")),
-        "evolution strategies": evolved,
-        "hedger": "hedger",
+        "IPPO": independent,
+        "MAPPO": lambda *run: ByRole(mappo.train(run[0], SUITE_STEPS, run[1])),
+        "train": ours,
     }
-    table = agents.benchmark(methods).table()
-    show("The benchmark", table.columns, table.values)
-
-
-def together(policy):
-    learners = dict.fromkeys(SCRIPTS, policy)
-    learned = scores(*learners.items())
-    rows = [
-        (f"`{seat}`", spread(learned[seat] - scores(*(learners | {seat: script}).items())[seat]))
-        for seat, script in SCRIPTS.items()
-    ]
-    rows.append(("welfare, against all scripts", spread(learned["welfare"] - scores()["welfare"])))
-    show("Four roles together", ("seat", "gain over its script, with the other three still learned ($)"), rows)
-
-
-def rate(step):
-    step()
-    start = time.process_time()
-    return sum(step() for _ in range(3)) / (time.process_time() - start)
-
-
-def batched_rate(learners, module):
-    from agents.learning.settings import PpoSettings
-    from agents.learning.training import Method, Training
-
-    method = Method(ppo=PpoSettings(train_batch_size=1536), module=module)
-    with tempfile.TemporaryDirectory() as folder:
-        ours = Training([load()], learners, Path(folder), seed=0, self_play=False, resume=False, method=method)
-        ours.progress.dollars_per_unit = dict.fromkeys(map(role_of, learners), 250.0)
-
-        def decisions():
-            before = ours.progress.decisions
-            ours.round(Workers(1), 1.0)
-            return ours.progress.decisions - before
-
-        return rate(decisions)
+    for game in ("one_lab", "nine_labs", "two_brokers", "company"):
+        runs = {name: [method(game, seed) for seed in range(3)] for name, method in methods.items()}
+        table = agents.benchmark(runs, games=[game]).table().query("task != 'all'")
+        show(game, table.columns, table.values)
 
 
 def speed():
-    """The same two seats learn on each path, with three epochs of minibatches of 1,024, in one process."""
-    from agents.learning.own_module import OwnModule
-    from agents.learning.ray_start import ray_session
+    """With `train`'s own defaults, in one process, and without its validation."""
+    from agents.learning.training import Training
 
-    example = runpy.run_path(str(DOCS / "stock_rllib.py"))
-    with ray_session(cpus=1):
-        algorithm = example["build"]().build_algo()
-        stock = rate(lambda: sum(algorithm.train()["env_runners"]["num_agent_steps_sampled"].values()))
-    modules = {"the bundled network": None, "own_module.py": OwnModule.read(DOCS / "own_module.py")}
-    rates = {"stock RLlib": stock} | {name: batched_rate(example["LEARNERS"], own) for name, own in modules.items()}
-    rows = [(name, f"{own:,.0f}", f"{own / stock:.1f}") for name, own in rates.items()]
-    show("Decisions trained on", ("path", "in a CPU second", "times stock"), rows)
+    def rate(name):
+        with tempfile.TemporaryDirectory() as folder:
+            run = Training([load(name)], ["tenant_0"], Path(folder), seed=0, self_play=False, resume=False)
+            run.progress.dollars_per_unit.setdefault("tenant", 300.0)
+            run.round(Workers(1), 1.0)
+            before, start = run.progress.decisions, time.process_time()
+            for _ in range(6):
+                run.round(Workers(1), 1.0)
+            return (run.progress.decisions - before) / (time.process_time() - start)
+
+    rows = [(f"`{name}`", f"{rate(name):,.0f}") for name in ("open_market", "baseline")]
+    show("Decisions trained on", ("scenario", "in a CPU second"), rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pretrained, clones, scratch, suite, together, speed)}
+    parts = {part.__name__: part for part in (pretrained, games, suite, speed)}
     parts[sys.argv[1]](*sys.argv[2:])

@@ -1,8 +1,10 @@
 """Trains a policy for each label that is named, on one core, into DIR/LABEL. `bundle` then makes `pretrained` of them.
 
-pretrain.py DIR [LABEL[=DECISIONS]]... [bundle]     The same decisions give the same policy. More go on from the last.
+pretrain.py DIR [LABEL[=DECISIONS]]... [bundle] [pictures]
+The same decisions give the same policy. More go on from the last.
 """
 
+import json
 import sys
 import time
 from dataclasses import dataclass, field
@@ -10,9 +12,18 @@ from pathlib import Path
 
 import agents
 from agents.policies.policy import Policy
+from market_env.plots.learning import learning_curve
 from scenarios.schema.scenario import FLAGSHIP_ROLES
 
 BUNDLED = Path(__file__).parents[1] / "agents" / "scripted"
+PAGES = Path(__file__).parents[1] / "docs" / "games"
+PICTURES = {
+    "reserve_price": ("day", {"seat": "house_0"}),
+    "one_lab": ("gantt", {"seat": "tenant_0"}),
+    "nine_labs": ("auction", {}),
+    "two_brokers": ("day", {"seat": "broker_0"}),
+    "company": ("day", {"seat": "finops_0"}),
+}
 BOLD = {"lr": 1.5e-3, "train_batch_size": 2000, "minibatch_size": 256}
 GAMES = ("one_lab", "nine_labs", "two_brokers", "company")
 
@@ -31,6 +42,9 @@ RUNS = {
     "finops": Run("open_market", ["finops_0"], 250_000, {"start_from": "treasurer"}),
     # A node's credit has little noise, so this one can take larger steps than a clone usually does.
     "operator": Run("open_market", ["operator_0"], 80_000, {"start_from": "site_manager", "config": BOLD}),
+    "repeated_auction": Run("repeated_auction", None, 200_000, {"validation_seeds": 2}),
+    "private_values": Run("private_values", None, 200_000, {"validation_seeds": 8}),
+    "reserve_price": Run("reserve_price", None, 300_000, {"validation_seeds": 8}),
     "one_lab": Run("one_lab", None, 1_000_000),
     "nine_labs": Run("nine_labs", None, 1_000_000, {"validation_seeds": 4}),
     "two_brokers": Run("two_brokers", None, 400_000, {"validation_seeds": 8}),
@@ -57,10 +71,21 @@ def bundle(folder):
         made[role].save(BUNDLED / f"pretrained_full_{role}.safetensors")
 
 
+def pictures(folder):
+    """For the games' pages: an episode of scripts, and the learning curve of the game's run."""
+    for game in agents.games.GAMES:
+        progress = json.loads((folder / ("tenant" if game == "open_market" else game) / "progress.json").read_text())
+        learning_curve(progress["curve"], dict(list(progress["scripts"].items())[:3])).savefig(
+            PAGES / f"{game}_curve.png", dpi=70
+        )
+        kind, options = PICTURES.get(game, ("market", {}))
+        agents.play(game, 1).plot(kind, **options).savefig(PAGES / f"{game}.png", dpi=70)
+
+
 if __name__ == "__main__":
-    for word in sys.argv[2:] or [*RUNS, "bundle"]:
-        if word == "bundle":
-            bundle(Path(sys.argv[1]))
+    for word in sys.argv[2:] or [*RUNS, "bundle", "pictures"]:
+        if word in ("bundle", "pictures"):
+            {"bundle": bundle, "pictures": pictures}[word](Path(sys.argv[1]))
         else:
             label, _, decisions = word.partition("=")
             train(Path(sys.argv[1]), label, int(decisions or 0))

@@ -16,6 +16,7 @@ from agents.cluster_study.twin.twin import checked
 from scenarios import InputError
 from scenarios.from_data import log_scenario
 from scenarios.readers.any_file import read_job_log
+from scenarios.schema.site import NearMiss
 
 
 def poisson_jobs(count, per_hour, seed=0, gangs=(1,), teams="a"):
@@ -294,3 +295,70 @@ def test_a_real_quarter_gives_its_waits_with_the_outages_that_it_shows(data):
     found = checked(under_policy(scenario, "first_fit"), 30).agreement
     assert found.recorded["mean_wait_s"] / 3600 == pytest.approx(1.224, abs=0.001)
     assert found.weekly_correlation > 0.85 and found.mean_error < 1
+
+
+def test_the_answer_gives_both_waits_and_who_would_wait_longer(cli, write, tmp_path):
+    jobs = poisson_jobs(300, 3.6, gangs=(2,), teams=["cheap", "cheap", "costly"])
+    rates = jobs.team.map({"cheap": 0.001, "costly": 0.03})
+    jobs = jobs.assign(value=jobs.duration_s * rates, deadline_s=jobs.submit_s + jobs.duration_s)
+    found = compare(cli, write, tmp_path, jobs, "--mechanisms", "backfill,uniform")
+    today, market = (found["mechanisms"][name]["wait_h"] for name in ("backfill", "uniform"))
+    assert f"is {today:.2f} h today, and would be {market:.2f} h under uniform" in found["verdict"]
+    assert "would wait longer: cheap (" in found["verdict"] and "costly (" not in found["verdict"]
+    page = (tmp_path / "out/report.html").read_text()
+    assert "Who gains and who loses under uniform" in page and "$-" not in page
+    assert "No smaller cluster was tried" in page and "fewer" not in page
+
+
+def test_a_site_without_quotas_is_not_told_to_keep_them_and_the_losers_are_the_recommended_ones(cli, write, tmp_path):
+    # Under fifo the large team's burst holds up the small team's urgent jobs, which any sharing lets through.
+    rows = [("large", 2, 0, 3600, 1, 1e9)] * 40 + [
+        ("small", 2, 60 + 4000 * at, 3000, 500, 4000 * at + 8000) for at in range(8)
+    ]
+    jobs = pd.DataFrame(rows, columns=["team", "gpus", "submit_s", "duration_s", "value", "deadline_s"])
+    options = "--set", "market.mechanism=fifo", "--mechanisms", "fifo,fair_share,uniform"
+    found = compare(cli, write, tmp_path, jobs, *options)
+    assert (found["market_wins"], found["recommended"]) == (False, "fair_share") and "quotas" not in found["verdict"]
+    assert "Who gains and who loses under fair_share" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_job_that_never_ran_has_no_delay_on_the_page(cli, write, tmp_path):
+    jobs = pd.DataFrame(
+        [("a", 8, 0, 5, 900), ("b", 7, 0, 2, 70)], columns=["team", "gpus", "submit_s", "duration_h", "value"]
+    )
+    compare(cli, write, tmp_path, jobs, "--mechanisms", "quota,uniform")
+    assert 'data-label="mean delay (h)">2 never ran<' in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.fixture
+def near_miss(write, replayed):
+    """A log that no twin fits, since a part of a node was out of use. Its jobs are worth what `values` says."""
+
+    def near_miss(values):
+        jobs = poisson_jobs(900, 8.7, gangs=(4,), teams="ab")
+        log = read_job_log(write("true.csv", jobs.to_csv(index=False)))
+        nodes = {"nodes": [{"gpu": "H100", "gpus": 4, "count": 11}], "market.mechanism": "fifo"}
+        scenario = log_scenario(log, 48, nodes)[0]
+        jobs = jobs.assign(wait_s=job_rows(replay(scenario, plans_of(scenario, 0), 1.0)).wait_s, **values(jobs))
+        twin = fit_of(write, jobs, gpus=48).scenario
+        misses = [NearMiss(policy="fifo", size_share=share) for share in (5 / 6, 1.0)]
+        return twin, with_site(twin, near_misses=tuple(misses))
+
+    return near_miss
+
+
+def test_near_misses_that_agree_give_a_verdict_and_others_say_what_would_settle_it(near_miss):
+    fitted, twin = near_miss(lambda jobs: {"value": jobs.duration_s, "deadline_s": 1e9})
+    assert checked(fitted).reasons
+    options = {"mechanisms": ["fifo", "uniform"], "seeds": 2, "workers": 1}
+    found = agents.compare(twin, **options).summary()
+    assert (found["fits"], found["market_wins"], len(found["near_misses"])) == (False, False, 2)
+    assert found["market_lead_range"] == pytest.approx([0, 0]) and "agree on this answer" in found["verdict"]
+    one_side = with_site(twin, near_misses=twin.site.near_misses[1:])
+    assert agents.compare(one_side, **options).summary()["market_wins"] is None
+    assert agents.capacity(one_side, workers=1).summary()["cheapest"] is None
+
+    sized = agents.capacity(twin, workers=1, within_hours=0.05)
+    assert sized.answer().count("Add ") == 1 and min(sized.more_by_twin.values()) > 0
+    in_doubt = agents.capacity(twin, workers=1, share=0.9, within_hours=0.5)
+    assert in_doubt.summary()["cheapest"] is None and "40 or 48 GPUs" in in_doubt.answer()

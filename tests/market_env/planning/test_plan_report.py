@@ -147,3 +147,13 @@ def test_vllms_and_aiperfs_results_give_one_profile_and_inferences_are_shown(cli
 def test_a_result_that_would_mislead_is_refused(cli, write, tmp_path, change, cause):
     path = write("r.json", json.dumps(RESULT | change))
     assert cause in cli.error("serving", "calibrate", path, "--gpu", "H100", "--out", tmp_path / "profile.json")
+
+
+def test_the_page_opens_with_one_choice_and_its_targets_and_then_lists_the_options(plan, tmp_path):
+    found = plan("Llama-3-8B", "--ttft-ms", 700, "--out", tmp_path / "plan.html")
+    opening, rest = (tmp_path / "plan.html").read_text().split("<h2>The options that meet the target")
+    assert re.findall(r"[Bb]uy \d+ \w+", opening + rest.split("<img")[0]) == [
+        "Buy {gpus} {gpu}".format(**found["best"])
+    ]
+    assert "99% of requests get a first token within 700 ms" in opening
+    assert len(found["confirmed"]) > 1 and all(f"${own['dollars_per_hour']:.2f}" in rest for own in found["confirmed"])

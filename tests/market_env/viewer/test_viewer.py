@@ -15,6 +15,7 @@ from agents import Match, play
 from market_env import Result
 from market_env.orders import bid_for_capacity
 from market_env.plots.numbers import money
+from market_env.plots.page import write_page
 from market_env.viewer.report import write_report
 from scenarios import load
 
@@ -272,4 +273,12 @@ def test_a_bid_is_typed_and_dollars_stay_text_in_jupyterlab(browser, jupyter_lab
         "gains -$208 ± 0. In the episode's own future it gains -$208.00" in page.locator(".mathjax_ignore").inner_text()
     )
     assert page.locator("mjx-container").count() == 0
+    page.close()
+
+
+def test_a_wide_table_fits_a_phone(browser, tmp_path):
+    write_page(tmp_path / "page.html", "Seats", {"": [play("baseline").seats]})
+    page = browser.new_page(viewport={"width": 360, "height": 700})
+    page.goto((tmp_path / "page.html").as_uri())
+    assert page.locator(".table").evaluate("box => box.scrollWidth <= box.clientWidth")
     page.close()
