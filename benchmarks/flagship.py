@@ -2,6 +2,7 @@
 
 prices: how calm the spot price is
 outlook: the constants of `bidding/outlook.py`, fitted to days on which blocks are bought at random
+nowcast: the weights of `bidding/nowcast.py`, by least squares
 skill: each role's script against the simpler ones
 roles: the welfare that is lost when a role is idle, after the others are retuned
 FILE.py=SEAT: a challenger, retuned in that seat, against the seat's script
@@ -21,6 +22,7 @@ from agents import Match
 from agents.analysis.tuning import bounds_of, tune
 from agents.catalogue import Recipe
 from agents.workers import Workers
+from market_env.bidding import nowcast as forecasts
 from market_env.bidding.blocks import sell_in_two_steps
 from market_env.bidding.outlook import SHOCK_LAG_HOURS, Outlook
 from market_env.orders import buy_block
@@ -152,6 +154,36 @@ def roles(workers):
     show(f"Welfare is {spread(usual)}. Lost (%) by idling:", ("role", "as the others are", "with them retuned"), rows)
 
 
+def nowcast_rows(seed):
+    """By forecast and pool: each tick's terms, and the log price that followed."""
+    match = Match(FLAGSHIP, seed, record=False)
+    ticks, paid, gpus_before = [], [], None
+    while not match.done:
+        view = match.view("broker_0")
+        seen = Outlook(view)
+        for pool in range(len(view.pools)) if gpus_before else ():
+            growth = seen.gpus_now[pool] / gpus_before[pool]
+            ticks.append(("now", pool, forecasts.terms_now(seen, pool, growth), view.tick, 1))
+            position, length = forecasts.next_window(view, pool), FLAGSHIP.market.forwards.window_ticks
+            if position >= 0:
+                first_tick = view.forwards.windows[position].first_tick
+                ticks.append(("ahead", pool, forecasts.terms_ahead(seen, position), first_tick, length))
+        gpus_before = seen.gpus_now
+        match.step()
+        paid.append([pool.price / reference for pool, reference in zip(match.game.pools, seen.references)])
+    paid = np.array(paid)
+    return [
+        (kind, pool, terms, np.log(paid[first : first + count, pool].mean()))
+        for kind, pool, terms, first, count in ticks
+    ]
+
+
+def nowcast(workers):
+    rows = pd.DataFrame([row for day in workers.map(nowcast_rows, range(1_000_000, 1_000_060)) for row in day])
+    for (kind, pool), own in rows.groupby([0, 1]):
+        print(kind, pool, np.linalg.lstsq(np.array(list(own[2])), own[3])[0].round(2).tolist())
+
+
 def challenger(workers, file, seat):
     entrant = Recipe(file)
     if bounds_of(entrant):
@@ -167,6 +199,6 @@ if __name__ == "__main__":
         for word in sys.argv[1:]:
             if "=" in word:
                 challenger(pool, *word.split("="))
-        for part in (prices, outlook, skill, roles):
+        for part in (prices, outlook, nowcast, skill, roles):
             if part.__name__ in sys.argv or all(word.isdigit() for word in sys.argv[1:]):
                 part(pool)

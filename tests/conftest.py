@@ -11,6 +11,9 @@ from click.testing import CliRunner
 
 from agents.cli import main
 
+# Or RLlib could start a Ray by itself, which would ask the cloud metadata addresses who its provider is.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 

@@ -14,13 +14,14 @@ from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
+from ray.util import log_once
 
 from agents.analysis.evaluation import TRAINING_SEEDS
 from agents.environments import parallel_env
 from agents.learning import reporting, seating
 from agents.learning.credit import FIRST_SHADOW_PRICE, next_shadow_price
 from agents.learning.learner import MarketLearner
-from agents.learning.ray_start import ray_session, without_a_cluster
+from agents.learning.ray_start import ray_session, without_starting_ray
 from agents.learning.ray_workers import RunnerWorkers
 from agents.learning.rl_module import SlotModule, learns_by_slot, weights_of
 from agents.learning.sampling import Sampling, sample, train_batch
@@ -35,6 +36,7 @@ from scenarios.schema.scenario import role_of
 
 TWINS = 4  # episodes on each seed, where no slot has its own credit
 PARTS = 4  # of an iteration's sampling, so that a run is the same on up to that many env runners
+REMOTE_PARTS = ("num_env_runners", "evaluation_num_env_runners", "num_learners")
 OWN_STATE = ("rounds", "decisions", "shadow_price", "dollars_per_unit")
 
 
@@ -55,6 +57,7 @@ class MarketPPOConfig(PPOConfig):  # type: ignore[misc]
         self.credit = True  # each workflow and node is credited with its own dollars
         self.practice = True  # half of the seats that are like a learner's learn with it
         self.self_play = False  # the other seats of a learning role are drawn from scripts and `past_policies`
+        log_once("MarketPPO_on_new_api_stack")  # uses up a warning for those who come from RLlib's old stack
         self.num_env_runners = 0
         self.use_kl_loss = False
         self.vf_clip_param = 1e9
@@ -96,7 +99,7 @@ class MarketPPO(PPO):  # type: ignore[misc]
         """`agents.ppo_config` fills it in."""
         return MarketPPOConfig()
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, config: Any = None, **options: Any) -> None:
         self._open = ExitStack()
         self.workers: Workers | None = None  # to sample on, in place of the env runners
         self.parts = PARTS
@@ -108,8 +111,11 @@ class MarketPPO(PPO):  # type: ignore[misc]
         self.dollars_per_unit: dict[str, float] = {}  # by role: the scale of the critic's estimates
         # RLlib warns of its own use of RLModuleConfig.
         logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
-        with without_a_cluster():
-            super().__init__(*arguments, **options)
+        settings = config if isinstance(config, dict) else vars(config)  # a checkpoint and Tune give a dict
+        if not ray.is_initialized() and any(settings.get(count) for count in REMOTE_PARTS):
+            self._open.enter_context(ray_session())
+        with without_starting_ray():
+            super().__init__(config, **options)
 
     def _setup_logdir(self) -> None:
         """Outside Tune, RLlib would leave an empty folder in the user's home."""
@@ -121,10 +127,6 @@ class MarketPPO(PPO):  # type: ignore[misc]
     def setup(self, config: Any) -> None:
         """Makes the networks."""
         torch.set_num_threads(1)
-        if not ray.is_initialized() and (
-            config.num_env_runners or config.evaluation_num_env_runners or config.num_learners
-        ):
-            self._open.enter_context(ray_session())
         super().setup(config)
         self.options = dict(config.env_config)
         self.options.pop("registered", None)
@@ -219,6 +221,21 @@ class MarketPPO(PPO):  # type: ignore[misc]
         self.rounds += 1
         return tasks
 
+    @without_starting_ray()
+    def step(self) -> Any:
+        """As RLlib's."""
+        return super().step()
+
+    @without_starting_ray()
+    def evaluate(self, *arguments: Any, **options: Any) -> Any:
+        """As RLlib's."""
+        return super().evaluate(*arguments, **options)
+
+    @without_starting_ray()
+    def restore_from_path(self, *arguments: Any, **options: Any) -> None:
+        """As RLlib's."""
+        super().restore_from_path(*arguments, **options)
+
     def training_step(self) -> None:
         """Sample whole episodes, and take PPO's epochs over them."""
         config = self.config
@@ -248,6 +265,7 @@ class MarketPPO(PPO):  # type: ignore[misc]
         """RLlib's, and where the run has got to."""
         return dict(super().get_state(*arguments, **options), market={name: getattr(self, name) for name in OWN_STATE})
 
+    @without_starting_ray()
     def set_state(self, state: dict[str, Any]) -> None:
         """Likewise."""
         super().set_state(state)

@@ -40,12 +40,22 @@ def loopback_environment() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def without_a_cluster() -> Iterator[None]:
-    """While no Ray runs, keep RLlib from finding this machine's address by a route to the outside."""
-    import ray
-    from ray._private import ray_constants
+def without_starting_ray() -> Iterator[None]:
+    """For an RLlib algorithm that has no remote parts. If Ray is running, this does nothing.
 
-    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER and ray.is_initialized()):
+    RLlib puts things in Ray's object store even then, and that would start a Ray with none of our precautions.
+    """
+    import ray
+    from ray._private import auto_init_hook, ray_constants
+
+    if ray.is_initialized():
+        yield
+        return
+    with (
+        patch.object(ray, "put", lambda value: value),  # only a remote part would read it
+        patch.object(auto_init_hook, "enable_auto_connect", False),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # or it looks for this machine's outward address
+    ):
         yield
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import ray
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -179,3 +180,11 @@ def test_the_manuals_script_is_ten_lines_and_trains_nine_labs(tmp_path, monkeypa
     assert len([line for line in (DOCS / "train_nine_labs.py").read_text().splitlines() if line]) <= 10
     runpy.run_path(str(DOCS / "train_nine_labs.py"))
     assert Policy.load(tmp_path / "nine_labs.safetensors").spaces.name == "compact"
+
+
+def test_without_env_runners_no_ray_is_started(tmp_path):
+    algorithm = small("one_lab").evaluation(evaluation_interval=1, evaluation_duration=1).build_algo()
+    algorithm.train()
+    Algorithm.from_checkpoint(algorithm.save_to_path(tmp_path)).train()
+    algorithm.stop()
+    assert not ray.is_initialized()
