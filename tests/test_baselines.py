@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,23 +32,25 @@ def test_q_learning_runs():
     assert set(q_learning.train(agents.parallel_env("repeated_auction"), 300)) == {"tenant_0", "tenant_1"}
 
 
+DQN = """
+import gymnasium
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.tune import register_env
+import agents
+from agents.learning.ray_start import ray_session
+
+options = {"spaces": "compact_discrete", "overrides": {"ticks": 12}}
+register_env("one_lab", lambda _: gymnasium.make("agents:gpu_market/one_lab-v0", **options))
+config = DQNConfig().environment("one_lab").env_runners(num_env_runners=0)
+config.training(num_steps_sampled_before_learning_starts=24).reporting(min_sample_timesteps_per_iteration=48)
+with ray_session():
+    print(float(config.build_algo().train()["learners"]["default_policy"]["total_loss"]))
+"""
+
+
 @pytest.mark.xdist_group("ray")
 def test_rllibs_dqn_runs_on_the_discrete_form():
-    from ray.rllib.algorithms.dqn import DQNConfig
-    from ray.tune import register_env
-
-    from agents.learning.ray_start import ray_session
-
-    def make(_):
-        import gymnasium
-
-        return gymnasium.make("gpu_market/one_lab-v0", spaces="compact_discrete", overrides={"ticks": 12})
-
-    register_env("one_lab", make)
-    config = DQNConfig().environment("one_lab").env_runners(num_env_runners=0)
-    config.training(num_steps_sampled_before_learning_starts=24).reporting(min_sample_timesteps_per_iteration=48)
-    with ray_session():
-        assert np.isfinite(config.build_algo().train()["learners"]["default_policy"]["total_loss"])
+    assert np.isfinite(float(subprocess.check_output([sys.executable, "-c", DQN], text=True).split()[-1]))
 
 
 def test_mappo_moves_a_bid_towards_the_equilibrium_and_plays_unlike_roles():

@@ -135,6 +135,7 @@ KINDS: dict[str, tuple[Callable[[Move, View, PoolView], Sequence[o.Order]], str]
     "set_cooling": (lambda m, *_: [o.set_cooling(*m.choose(range(4)))], PICKED),
     "migrate_load": (lambda m, *_: [o.migrate_load(None, m.pick > 0.5)], PICKED),
     "set_placement": (lambda m, *_: [o.set_placement(*m.choose(o.PLACEMENT_RULES))], PICKED),
+    "set_reserve": (lambda m, _, p: [o.set_reserve(min(m.price, o.LARGEST), p.name)], "of ${price:g}"),
 }
 
 

@@ -1,6 +1,5 @@
 """RLlib's PPO, with episodes that are played in arrays and credit for each slot."""
 
-import logging
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -109,8 +108,6 @@ class MarketPPO(PPO):  # type: ignore[misc]
         self.decisions = 0
         self.shadow_price = FIRST_SHADOW_PRICE
         self.dollars_per_unit: dict[str, float] = {}  # by role: the scale of the critic's estimates
-        # RLlib warns of its own use of RLModuleConfig.
-        logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
         settings = config if isinstance(config, dict) else vars(config)  # a checkpoint and Tune give a dict
         if not ray.is_initialized() and any(settings.get(count) for count in REMOTE_PARTS):
             self._open.enter_context(ray_session())
@@ -269,4 +266,5 @@ class MarketPPO(PPO):  # type: ignore[misc]
     def set_state(self, state: dict[str, Any]) -> None:
         """Likewise."""
         super().set_state(state)
-        vars(self).update(state.get("market", {}))
+        for name, value in state.get("market", {}).items():
+            setattr(self, name, value)

@@ -1,5 +1,6 @@
 """A user's own torch RLModule, in training and as a strategy. It follows RLlib's conventions for PPO."""
 
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
@@ -76,7 +77,7 @@ class OwnModule:
             raise
         except Exception as error:
             raise InputError(f"{describe_failure(error, self.source)}. Note that {wanted}") from error
-        if (drawn.shape, values.shape) != ((2, *actions.shape), (2,)):
+        if (drawn.shape, values.shape) != ((2, *(actions.shape or ())), (2,)):
             raise InputError(f"{self.source}: it must give one action and one value a row, and {wanted}")
         return module
 
@@ -87,8 +88,10 @@ class OwnModule:
 
 @cache
 def _class_in(user_module: OwnModule) -> type:
-    kinds = [kind for kind in vars(run_code(user_module.code, user_module.source)).values() if isinstance(kind, type)]
-    found = [
+    file_module = run_code(user_module.code, user_module.source)
+    del sys.modules[file_module.__name__]  # so that a worker is sent the class itself, and not a name that it lacks
+    kinds = [kind for kind in vars(file_module).values() if isinstance(kind, type)]
+    found: list[Any] = [
         kind
         for kind in kinds
         if issubclass(kind, TorchRLModule) and not kind.__module__.startswith(("ray.", "agents."))

@@ -1,5 +1,6 @@
 """The bundled network as an RLModule, which RLlib's own PPO and APPO can train too."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,8 @@ from market_env.spaces.layout import SlotLayout, layout_of
 from market_env.spaces.roles import SPACES, spaces_named
 from scenarios.errors import InputError
 
+# RLlib warns of its own use of RLModuleConfig.
+logging.getLogger("ray._common.deprecation").setLevel(logging.ERROR)
 NO_CHOICE = 1e6  # as a choice's value: no action is near it
 
 

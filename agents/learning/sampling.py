@@ -74,7 +74,7 @@ def _in_step(task: Sampling, own_seeds: list[int]) -> Sampled:
         state = None
         if task.state_fields:
             state = np.pad(env.state(), ((0, 0), (0, task.state_fields - env.state_space.shape[0])))
-        actions = {}
+        actions: dict[str, Any] = {}
         for key, seats in seats_of.items():
             drawn = actors[key].act(np.concatenate([observations[seat] for seat in seats]), state)
             actions |= dict(zip(seats, np.split(drawn, len(seats))))

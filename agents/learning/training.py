@@ -157,7 +157,7 @@ class Training:
             per_seat=method.per_seat,
             memory=method.memory,
             central_critic=method.central_critic,
-            module=method.module and method.module.checked_class(roles, spaces),
+            module=method.module.checked_class(roles, spaces) if method.module else None,
             settings=method.ppo.filled_in(FROM_A_CLONE if method.start_from else {}),
         )
         self.learner = config.training(self_play=self_play).debugging(seed=seed).build_algo()
@@ -256,7 +256,9 @@ class Training:
             figures = flatten_dict({name: results[name] for name in ("env_runners", "learners")})
         for name in OWN_STATE:
             setattr(self.progress, name, getattr(learner, name))
-        return {name: value for name, value in figures.items() if isinstance(value, Real) and math.isfinite(value)}
+        return {
+            name: float(value) for name, value in figures.items() if isinstance(value, Real) and math.isfinite(value)
+        }
 
     def _evolve(self, workers: Workers, rate_share: float) -> None:
         tasks = self.learner.tasks(twins=2)  # a perturbation and its opposite

@@ -119,6 +119,8 @@ def enter(readable: list[Path], scratch: Path, call_filter: Any) -> None:
     writing = AccessFs.WRITE_FILE | AccessFs.TRUNCATE
     making = AccessFs.MAKE_REG | AccessFs.MAKE_DIR | AccessFs.MAKE_SYM
     arranging = making | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR | AccessFs.REFER
+    # The organiser's own folder may be on the path, where it would hide an entry's copy of its helper modules.
+    sys.path[:] = [place for place in sys.path if any(Path(place).resolve().is_relative_to(own) for own in readable)]
     rules = Landlock()
     for path in readable:
         rules.add_path_rule(path, access=reading if path.is_dir() else AccessFs.READ_FILE)

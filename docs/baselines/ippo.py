@@ -14,6 +14,7 @@ from torch import nn
 
 import agents  # registers the games
 
+IN_STEP = 4  # episodes that are played together; many more would fall out of the CPU's cache
 VALUE_SCALE = 10.0  # the critic predicts returns over this, so that its outputs stay near 1
 
 
@@ -127,15 +128,19 @@ def train(make_env, settings):
     }
     optimizers = {role: torch.optim.Adam(network.parameters(), eps=1e-5) for role, network in networks.items()}
     episode_steps = sum(rewards.numel() for _, _, rewards in play([env], networks, rng).values())
-    envs = [make_env() for _ in range(-(-settings.batch_steps // episode_steps))]
-    iterations = max((settings.steps - episode_steps) // (len(envs) * episode_steps), 1)
+    envs = [make_env() for _ in range(IN_STEP)]
+    plays = -(-settings.batch_steps // (IN_STEP * episode_steps))
+    batch_steps = plays * IN_STEP * episode_steps
+    iterations = max((settings.steps - episode_steps) // batch_steps, 1)
     snapshots = {0: copy.deepcopy(networks)}
     for iteration in range(iterations):
-        for role, batch in play(envs, networks, rng).items():
+        played = [play(envs, networks, rng) for _ in range(plays)]
+        for role in networks:
+            batch = [torch.cat(column, 1) for column in zip(*(episodes[role] for episodes in played))]
             optimizers[role].param_groups[0]["lr"] = settings.learning_rate * (1 - iteration / iterations)
             update(networks[role], optimizers[role], *batch, settings)
         if (iteration + 1) * settings.snapshots // iterations > iteration * settings.snapshots // iterations:
-            snapshots[(iteration + 1) * len(envs) * episode_steps] = copy.deepcopy(networks)
+            snapshots[(iteration + 1) * batch_steps] = copy.deepcopy(networks)
     return snapshots
 
 

@@ -129,17 +129,17 @@ class TickCauses:
             return {"cause": "ran"}
         if before.parents_left:
             return {"cause": "waited_for_parent"}
-        if job.name in seat.refusals:
-            kind, reason = seat.refusals[job.name]
-            if kind == "below_reserve":
-                return {"cause": kind, "bid": seat.bids[job.name].price}
-            return {"cause": kind} if kind == "over_budget" else {"cause": "refused", "detail": reason}
         if seat.events and seat.event("no_room", job):
             return {"cause": "no_room"}
         for auction in self.auctions:
             step, won = auction.steps.get(job.index, (None, False))
             if step is not None and not won:
                 return {"pool": auction.pool.name} | self._loss(auction, job, step.price, seat.spare_per_hour)
+        if job.name in seat.refusals:
+            kind, reason = seat.refusals[job.name]
+            if kind == "below_reserve":
+                return {"cause": kind, "bid": seat.bids[job.name].price}
+            return {"cause": kind} if kind == "over_budget" else {"cause": "refused", "detail": reason}
         if before.finish_s > job.plan.deadline_s:
             return {"cause": "too_late"}
         if job.delayed_tick == self.tick:

@@ -27,8 +27,9 @@ def lost_seconds(job: Row, causes: Sequence[Row], runs: Sequence[Row], tick_s: f
         lost["waited_for_gpus" if is_part_of_a_tick else row["cause"]] += to_s - from_s - ran_s - before_s
         running_s += ran_s
         from_s = to_s
-    lost["stopped"] = _redone_s(job, causes, runs, running_s, until_s / tick_s)
-    lost["ran_slowly"] = running_s - spans[-1]["done_s"] / job["best_speed"] - lost["stopped"]
+    while_running_s = running_s - spans[-1]["done_s"] / job["best_speed"]  # a node at high power wins some back
+    lost["stopped"] = min(_redone_s(job, causes, runs, running_s, until_s / tick_s), while_running_s)
+    lost["ran_slowly"] = while_running_s - lost["stopped"]
     return Counter({cause: seconds for cause, seconds in lost.items() if seconds >= 1.0 and cause not in NOT_LOST})
 
 

@@ -23,7 +23,7 @@ from market_env.spaces.parts.menu import Menu
 from market_env.spaces.parts.node_groups import NodeGroups
 from market_env.spaces.parts.nodes import Nodes
 from market_env.spaces.parts.organisation import Organisation, OrganisationState
-from market_env.spaces.parts.pools import Pools
+from market_env.spaces.parts.pools import Pools, ResoldLeases
 from market_env.spaces.parts.prospects import Prospects
 from market_env.spaces.parts.resale import Resale
 from market_env.spaces.parts.reserve import Reserve
@@ -87,9 +87,10 @@ def _full(name: str, continuous: bool) -> Spaces:
     # Version 2. The network for discrete spaces reads the slots from the end of an observation, so those stay at 1.
     forecasts: list[Part] = [Forecasts(since=2)] if continuous else []
     backlog: list[Part] = [Backlog(since=2)] if continuous else []
+    resale: list[Part] = [ResoldLeases(since=2)] if continuous else []
     by_role = {
         "tenant": from_parts([*bidder, ServiceState(), serving, jobs, *dealing, JobEdges(jobs), *forecasts, *backlog]),
-        "broker": from_parts([*bidder, *dealing, *forecasts]),
+        "broker": from_parts([*bidder, *dealing, *forecasts, *resale]),
         "finops": from_parts([*bidder, ServiceState(), *owning, serving, *dealing, *forecasts]),
         "operator": from_parts([Clock(), Site(continuous), Machines(continuous)]),
         "house": from_parts([*_COMMON, HouseRent(continuous)]),

@@ -67,7 +67,7 @@ def _episode(result: Result) -> dict[str, Any]:
         "orders": told_orders(thinned(result.orders)),
         "entries": thinned(entries(result)),
         "messages": thinned(
-            result.messages[(result.messages.kind == "event") | result.orders.filled_gpus.isna().any()]
+            result.messages[(result.messages.kind == "event") | bool(result.orders.filled_gpus.isna().any())]
         ),
         "holdings": result.holdings.assign(
             earned=result.holdings.astype({"reward": float}).groupby("seat").reward.cumsum()

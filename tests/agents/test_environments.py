@@ -78,6 +78,6 @@ def test_explain_by_hand(cli, tmp_path):
         {"house": 13},
         {1},
     )
-    assert "gains $" in cli(
+    assert "gains -$1.00" in cli(
         "explain", "wholesaler", "--against", "noop", "--scenario", "open_market", "--set", "ticks=18", "--seeds", "0:2"
     )

@@ -28,8 +28,9 @@ def test_a_script_that_gets_brief_views_plays_as_it_does_with_whole_ones(name):
     role = Recipe(name).roles[0]
     seat = "tenant_3" if name in ("autoscaler", "static_provisioner") else f"{role}_0"
     makers = Recipe(name), Recipe(whole, Recipe(name).settings(role, "uniform/open"))
+    changes = {"ticks": 18} | ({"seats.house_0": {"strategy": "noop"}} if role == "house" else {})
     brief, full = (
-        Match("thin_market", 0, {seat: maker}, overrides={"ticks": 18}, record=False).run().scores() for maker in makers
+        Match("thin_market", 0, {seat: maker}, overrides=changes, record=False).run().scores() for maker in makers
     )
     assert brief == full
 

@@ -83,6 +83,7 @@ def test_a_released_training_run_resumes(release, cli, tmp_path):
     shutil.copytree(release / "training", tmp_path / "run")
     before = json.loads((release / "training/progress.json").read_text())
     options = "--seed", before["settings"]["seed"], "--minutes", 0.01, "--workers", 1, "--resume"
+    options += "--validation-seeds", before["settings"].get("validation_seeds", 64)
     assert cli.json("train", "tiny", *options, "--out", tmp_path / "run")["decisions"] > before["decisions"]
 
 

@@ -124,7 +124,7 @@ def test_cancelled_and_expired_orders_free_their_money(book):
 
 
 def test_nobody_sells_what_they_lack_buys_what_they_cannot_pay_or_trades_with_themselves(book):
-    game = book()
+    game = book(**{"market.deal_cap": 100})
     game.step(
         {
             "broker_0": [

@@ -80,14 +80,14 @@ def test_an_offer_is_sublet_in_part_and_expires(match):
 
 
 def test_nobody_sublets_for_longer_than_they_hold_or_to_one_who_cannot_pay(match):
-    game = match()
+    game = match(**{"market.deal_cap": 100})
     game.step(
         {"broker_0": [bid(2, 2, 3), bid(1, 2, 5), o.post_offer(2, 5, duration=3), o.post_offer(3, 25.5, duration=2)]}
     )
     assert refusals(game, "broker_0") == ["you hold 1 unoffered GPUs over those ticks, not 2"]
     game.step({"tenant_0": o.accept_offer(0), "tenant_1": o.propose_swap("broker_0", 2, 9, 3)})
     assert refusals(game, "tenant_0") == ["it costs more than your $150.00"]
-    assert refusals(game, "tenant_1") == ["broker_0 does not hold those GPUs for that long"]
+    assert refusals(game, "tenant_1") == ["broker_0 does not hold those GPUs for that long, or bought them back"]
 
 
 def test_a_swap_needs_the_private_floor_which_changes_from_the_next_tick(match):

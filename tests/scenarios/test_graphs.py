@@ -58,8 +58,8 @@ def test_a_day_of_the_flagship_has_many_shapes_alike_seats_and_no_unfinished_wor
 
 def test_a_block_is_a_pod_of_whole_nodes():
     result = Match("open_market").run(40).result()
-    there = result.nodes[result.nodes.node.between(9, 32) & ~result.nodes.failed].groupby("tick").size()
-    assert there.mode()[0] % 4 == 0 and there.max() % 4 == 0
+    there = result.nodes[result.nodes.node.between(9, 28) & ~result.nodes.absent].groupby("tick").size()
+    assert set(there % 4) == {0}
 
 
 def test_a_users_backend_sets_how_long_a_batch_job_takes():

@@ -137,7 +137,7 @@ class Comparison:
 
     def _lead_on(self, twin: NearTwin) -> "pd.Series[float]":
         welfare = self.by_seed("welfare", variant=twin.name).mean()
-        other = max((self.reference, self.best(priced=False)), key=lambda name: welfare[name])
+        other = max((self.reference, self.best(priced=False)), key=lambda name: welfare[str(name)])
         return self.lead(self.best(priced=True), other, twin.name)
 
     def lead_range(self) -> list[float]:

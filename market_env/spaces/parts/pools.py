@@ -16,6 +16,7 @@ from market_env.orders import (
     return_to_spot,
     schedule_job,
 )
+from market_env.spaces.assembling import Part
 from market_env.spaces.declaring import Features, flag, log_ratio
 from market_env.spaces.dials import UNUSED, Dial, SlotPart
 from market_env.spaces.draft import Draft
@@ -28,6 +29,7 @@ OFFER: Final = 2
 LEASE: Final = 1
 ACCEPT: Final = 2
 SWAP: Final = 3
+OVER_RESERVE: Final = 1.03  # a clone that aimed at the term reserve itself would fall under it half the time
 DIALS: Final[list[Dial]] = [
     Dial(
         "spare",
@@ -170,13 +172,26 @@ class Pools(SlotPart):
             elif isinstance(order, post_offer) and view.pool(order.pool) is pool:
                 selling = OFFER
             elif isinstance(order, bid_for_capacity) and order.duration > 1 and view.pool(order.pool) is pool:
-                getting = [float(LEASE), order.gpus, order.price / near, float(order.duration)]
+                getting = [float(LEASE), order.gpus, OVER_RESERVE * order.price / near, float(order.duration)]
             elif isinstance(order, accept_offer) and offer is not None and order.offer == offer.id:
                 getting = [float(ACCEPT), order.gpus or offer.gpus, 1.1 * offer.price / near, UNUSED]
             elif isinstance(order, propose_swap) and view.pool(order.pool) is pool:
                 getting = [float(SWAP), order.gpus, order.price / near, float(order.duration)]
+        if getting[0] == LEASE and returned > pool.owned_gpus and view.role != "broker":  # see `ResoldLeases`
+            getting = [0.0, UNUSED, UNUSED, UNUSED]
         if _spare_gpus(view, pool, orders) < 0.001:
             return [0.0, UNUSED, UNUSED, *getting]
         if not returned:
             return [float(KEEP), UNUSED, UNUSED, *getting]
         return [float(selling), (expensive + 0.5) / returned if expensive else -0.2, ask, *getting]
+
+
+@mypyc_attr(serializable=True)
+class ResoldLeases(Part):
+    """A broker has no use for GPUs, so a lease that it bids for goes to the spot auction from its first tick."""
+
+    def decide(self, view: View, choices: list[int], draft: Draft) -> None:
+        """It has no heads. If the lease is not won, the return is refused."""
+        for order in list(draft.orders):
+            if isinstance(order, bid_for_capacity) and order.duration > 1:
+                draft.orders.append(return_to_spot(order.gpus, 0.0, order.pool))

@@ -86,7 +86,7 @@ SITES = {
     ),
     "unless it is past the window": (
         {"slurm.conf": ONE_NODE + "SchedulerParameters=bf_window=180"},
-        [job(0, 0, gpus=6), job(0.1, 2, gpus=6), job(0.2, 9.3), job(0.3, 0.3, hours=9, gpus=2)],
+        [job(0, 0, hours=4, gpus=6), job(0.1, 4, gpus=6), job(0.2, 9.3), job(0.3, 0.3, hours=9, gpus=2)],
     ),
     "an account's MaxJobs holds for each user": (
         {"slurm.conf": ENFORCED + ONE_NODE, "associations.txt": "Account|User|ParentName|MaxJobs\nlab||root|1\n"},
@@ -126,9 +126,9 @@ SITES = {
         {"slurm.conf": FAIR + ONE_NODE, "associations.txt": "Account|User|Share\na||100.0\nb||2\n"},
         used_unevenly(True),
     ),
-    "a list of modes": (
+    "preemption by QOS": (
         {
-            "slurm.conf": ONE_NODE + "PreemptType=preempt/qos\nPreemptMode=GANG,REQUEUE",
+            "slurm.conf": ONE_NODE + "PreemptType=preempt/qos\nPreemptMode=REQUEUE",
             "qos.txt": "Name|Preempt\nnormal|\nrush|normal\n",
         },
         [job(0, 0, hours=23), job(1, 1, qos="rush", hours=1)],

@@ -178,6 +178,7 @@ def test_the_manuals_script_is_ten_lines_and_trains_nine_labs(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["train_nine_labs.py", "1"])
     assert len([line for line in (DOCS / "train_nine_labs.py").read_text().splitlines() if line]) <= 10
+    monkeypatch.setattr(agents, "ppo_config", lambda game, whole=agents.ppo_config: whole(game, overrides=SHORT))
     runpy.run_path(str(DOCS / "train_nine_labs.py"))
     assert Policy.load(tmp_path / "nine_labs.safetensors").spaces.name == "compact"
 

@@ -187,6 +187,7 @@ def test_training_learns_what_the_default_action_misses(tmp_path):
     scenario = load("thermal_management", {"ticks": 12, "facility.ambient_c": 5, "seats.tenant_1": None})
     method = Method(ppo=PpoSettings(train_batch_size=2000))
     training = Training([scenario], ["operator_0"], tmp_path, 0, self_play=False, resume=False, method=method)
+    training.learner.set_dollars_per_unit({"operator": 1.0})
     before = training.learner.policy()
     for _ in range(10):
         training.round(Workers(1), 1.0)

@@ -97,7 +97,7 @@ def test_saved_replies_belong_to_one_endpoint(model, other_stand_in, cli, monkey
 
 
 def test_replies_saved_in_format_1_replay_but_stand_for_no_server(model, cli, monkeypatch):
-    shutil.copytree(Path(__file__).parents[1] / "released/0.2.0/transcripts", "transcripts")
+    shutil.copytree(Path(__file__).parents[2] / "released/0.2.0/transcripts", "transcripts")
     with monkeypatch.context() as patch:
         patch.delenv("OPENAI_BASE_URL")
         assert cli.json(*TASK)["score"] == ITS_SCORE

@@ -46,7 +46,7 @@ def test_an_entry_that_misbehaves_costs_only_its_author(cli, write, tmp_path):
         assert (rows[name]["faults"], rows[name]["mean"]) == (4, rows["noop"]["mean"])
     assert board[0]["name"] == "starter" and rows["starter"]["faults"] == rows["=<i>chatty"]["faults"] == 0
     assert "<i>" not in (out / "report.html").read_text()
-    assert "The best tenant is starter" in (out / "report.html").read_text()
+    assert re.search(r"tenant is [^<]*starter", (out / "report.html").read_text())
     pages = [page.read_text() for page in out.glob("episodes/*.html")]
     assert any("raises, as tenant_0, failed in tick 0" in page and "line 3: IndexError" in page for page in pages)
     episodes = pd.read_csv(out / "episodes.csv")

@@ -67,4 +67,4 @@ def test_python_gives_what_the_commands_print_and_shows_itself(cli, write, tmp_p
     compared = agents.compare(fitted, ["backfill", "uniform"], seeds=2, workers=1)
     held = agents.run_tournament(["pacing", "noop"], "tiny", out=tmp_path / "cup", seeds=2, workers=1)
     for shown in (fitted, sizes, compared, held):
-        assert "<table>" in shown._repr_html_() and "<img" in shown._repr_html_() and " object at " not in repr(shown)
+        assert "<table" in shown._repr_html_() and "<img" in shown._repr_html_() and " object at " not in repr(shown)

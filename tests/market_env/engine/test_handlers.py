@@ -77,12 +77,13 @@ EVERY_ORDER = {
         o.route_traffic("premium", "standard"), o.cover_teams(1),
     ],
     "operator_0": [o.maintain(), o.allocate("low"), o.set_cooling(1), o.migrate_load(), o.set_placement("fgd")],
+    "house_0": [o.set_reserve(1.2)],
 }  # fmt: skip
 
 
 def test_every_kind_of_order_has_a_handler_and_is_saved_and_replayed(tmp_path):
     assert {type(order) for own in EVERY_ORDER.values() for order in own} == set(HANDLERS) == set(o.ORDER_KINDS)
-    match = Match("open_market", overrides={"ticks": 10})
+    match = Match("open_market", overrides={"ticks": 10, "seats.house_0": {"strategy": "noop"}})
     while not match.done:
         match.step(EVERY_ORDER)
     match.result().save(tmp_path / "record")

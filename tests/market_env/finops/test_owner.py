@@ -117,7 +117,8 @@ def test_focus_sums_to_the_ledger_and_keeps_names_as_text(cli, tmp_path):
     rows = list(csv.DictReader((tmp_path / "focus.csv").read_text().splitlines()))
     result = play(load("baseline"))
     for seat in result.rows("seats"):
-        billed = sum(Decimal(row["BilledCost"]) for row in rows if row["SubAccountId"] == seat["seat"])
+        members = {seat["seat"], *result.seats.seat[result.seats.owner == seat["seat"]]}
+        billed = sum(Decimal(row["BilledCost"]) for row in rows if row["SubAccountId"] in members)
         assert billed == Decimal(f"{seat['spent']:.6f}")
     assert {row["SubAccountName"] for row in rows if row["SubAccountId"] == "tenant_1"} == {"'=1+1"}
     organisation = result.showback().query(f"seat == '{SEAT}' or owner == '{SEAT}'")

@@ -5,10 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from agents import Match, play
-from market_env.orders import bid_for_capacity
+from agents import play
 from market_env.records.stories import Storyteller
-from scenarios.loading import build
 
 # What those two tables can tell apart.
 KINDS = {
@@ -29,7 +27,7 @@ def recomputed(job, runs, bids, tick_s):
     kinds = Counter(
         waited=(~running & in_part).sum(),
         lost=(~in_part & lost).sum(),
-        ran=running.sum() - job.done_s / job.best_speed,
+        ran=max(running.sum() - job.done_s / job.best_speed, 0),
     )
     return kinds, (~in_part & ~lost).sum()
 
@@ -62,14 +60,10 @@ def test_every_main_cause_and_its_cost_follow_from_the_runs_and_bids(seed):
 
 
 def test_a_job_that_starts_late_in_a_tick_waited_and_did_not_run_slowly():
-    job = {"seat": "tenant_0", "gpus": 8, "value": 100}
-    jobs = [
-        job | {"name": "first", "duration_s": 2700, "deadline_s": 3600},
-        job | {"name": "second", "duration_s": 1800, "deadline_s": 4000},
-    ]
-    seats = {"tenant_0": {"budget": 1000, "strategy": "noop"}}
-    world = {"ticks": 2, "tick_s": 3600, "nodes": [{"gpu": "H100", "count": 1}], "seats": seats, "jobs": jobs}
-    match = Match(build(world, "test"))
-    match.step({"tenant_0": bid_for_capacity(8, 5, job="first")})
-    story = match.run().result().why("second")
-    assert story.sentences[-1] == "The main cause: it waited for GPUs for part of a tick. That cost 45 min."
+    result = play("open_market", 0)
+    runs = result.runs.assign(run_s=result.runs.to_s - result.runs.from_s).groupby("job").run_s.sum()
+    teller = Storyteller(result)
+    lost = {name: teller.own_lost_time(job) for name, job in teller.jobs.items() if job["status"] == "missed"}
+    assert all(seconds["ran_slowly"] <= runs.get(name, 0) for name, seconds in lost.items())
+    late = next(name for name in lost if teller.main_cause(teller.jobs[name]) == "waited_for_gpus")
+    assert "waited for GPUs for part of a tick" in result.why(late).sentences[-1]

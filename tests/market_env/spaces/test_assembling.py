@@ -1,7 +1,9 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+from gymnasium.spaces import Discrete, MultiDiscrete
 
 import agents
 import market_env
@@ -59,11 +61,12 @@ def test_a_part_or_a_field_is_added_to_any_spaces_and_the_rest_stay_as_they_were
     view = agents.Match("open_market", 1).run(5).view("tenant_0")
     plain = action_space("tenant", name)
     plain.seed(0)
-    action = plain.sample().tolist()
+    action = np.ravel(plain.sample()).tolist()
     wanted = orders_of(base, Draft(view), action)
     with_a_part = from_parts([*base.parts, Floor()]), [0 if base.continuous else 1], [set_swap_floor(2)]
     for role_spaces, more, orders in (with_a_part, (RoleSpaces(with_a_field, base.decoder, base.heads), [], [])):
-        assert type(action_space("tenant", FLAT.replacing("mine", 1, {"tenant": role_spaces}))) is type(plain)
+        kind = MultiDiscrete if more and isinstance(plain, Discrete) else type(plain)  # it then has two heads
+        assert type(action_space("tenant", FLAT.replacing("mine", 1, {"tenant": role_spaces}))) is kind
         assert as_array(role_spaces.encode(view)).tolist() == [*as_array(base.encode(view)), 0.5]
         assert Counter(orders_of(role_spaces, Draft(view), action + more)) == Counter(wanted + orders)
 
