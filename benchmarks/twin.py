@@ -22,6 +22,7 @@ import pandas as pd
 from common import COMMAND, DATA, show
 
 import agents
+from agents.cluster_study.twin.near_misses import lacking, near_twins
 from agents.cluster_study.twin.policies import under_policy
 from agents.cluster_study.twin.replaying import job_rows, plans_of, replay
 from agents.workers import Workers
@@ -171,14 +172,18 @@ def cut(name, first_day, days, path):
 
 def cut_row(folder, which):
     path = cut(*which, folder / "{}_{}_{}.csv".format(*which))
-    found = studied(jobs=path).summary()
+    fitted = agents.fit(path, workers=1, track=untracked)
+    fits, near = not fitted.twin.reasons, near_twins(fitted.scenario, Workers(1))
+    if not fits and lacking(near):  # there can be no verdict, so the replays are saved
+        return *which, fits, len(near), None, lacking(near)
+    found = studied(fitted).summary()
     ends = found["market_lead_range"]
     return (
         *which,
-        found["fits"],
-        len(found["near_misses"]),
+        fits,
+        len(near),
         found["market_wins"],
-        ends and "{:+.1f} to {:+.1f}".format(*ends),
+        "{:+.1f} to {:+.1f}".format(*ends) if ends else "they disagree",
     )
 
 

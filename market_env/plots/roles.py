@@ -19,6 +19,12 @@ def _lines(rows: pd.DataFrame, values: str, columns: str) -> pd.DataFrame:
     return rows.astype({values: float}).pivot_table(values, "tick", columns, "sum")
 
 
+def _in_pool_order(lines: pd.DataFrame, pools: list[str]) -> pd.DataFrame:
+    """So that a pool has the colour that it has in the chart of prices."""
+    places = {pool: place for place, pool in enumerate(pools)}
+    return lines[sorted(lines, key=lambda name: places.get(str(name).partition(" ")[0], len(pools)))]
+
+
 def _stock(tables: Tables, seat: str) -> Charts:
     positions = tables.positions[tables.positions.seat == seat]
     sales = tables.ledger[(tables.ledger.payee == seat) & (tables.ledger.kind == "resale")]
@@ -89,7 +95,7 @@ def role_charts(tables: Tables, seat: str) -> Charts:
     for title, lines in BY_ROLE[role_of(seat)](tables, seat).items():
         lines = lines.reindex(ticks).astype(float).fillna(0.0).rename(columns=str)
         if lines.any(axis=None):
-            charts[title] = lines.loc[:, lines.any()].iloc[:, :MOST_BANDS]
+            charts[title] = _in_pool_order(lines.loc[:, lines.any()], list(tables.scenario.pools)).iloc[:, :MOST_BANDS]
     return charts
 
 

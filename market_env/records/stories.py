@@ -75,7 +75,7 @@ class SeatStory:
     @property
     def sentences(self) -> list[str]:
         """Its reward and each part of that, and then its missed jobs by cause."""
-        sentences = [f"{self.seat}'s reward was {money(self.reward, 2)}."]
+        sentences = [f"In all, {self.seat}'s reward was {money(self.reward, 2)}."]
         sentences += [f"{money(dollars, 2)}: {KIND_WORDS[kind]}." for kind, dollars in self.parts.items()]
         if self.dollars:
             missed = count(sum(map(len, self.jobs.values())), "missed job")

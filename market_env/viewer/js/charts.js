@@ -42,7 +42,13 @@ export function timeChart(episode, title, lines, choose) {
     ],
     series: [
       {},
-      ...lines.map((line) => ({ stroke: line.colour, width: 1.5, dash: line.dash, spanGaps: true, points: { show: false } })),
+      ...lines.map((line) => ({
+        stroke: line.colour,
+        width: 1.5,
+        dash: line.dash,
+        spanGaps: true,
+        points: { show: false },
+      })),
     ],
   };
   const plot = new uPlot(options, [ticks, ...values], holder);

@@ -67,6 +67,11 @@ class Episode {
     return tick - (tick % this.bids_every);
   }
 
+  /** An operator and the house have no bids or jobs, and all the others' are their concern. */
+  isDimmed(choice, seat, job) {
+    return !["operator", "house"].includes(this.seatNamed(choice.seat)?.role) && !this.isChosen(choice, seat, job);
+  }
+
   /** Whether a row is the chosen job's, or with none chosen, the chosen seat's or one of its teams'. */
   isChosen(choice, seat, job) {
     if (choice.job && job !== undefined) {

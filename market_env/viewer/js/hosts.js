@@ -7,7 +7,11 @@ import { Viewer } from "./viewer.js";
 
 function choiceIn(address) {
   const asked = new URLSearchParams(address);
-  return { tick: Math.round(Number(asked.get("tick"))) || 0, seat: asked.get("seat") ?? "", job: asked.get("job") ?? "" };
+  return {
+    tick: Math.round(Number(asked.get("tick"))) || 0,
+    seat: asked.get("seat") ?? "",
+    job: asked.get("job") ?? "",
+  };
 }
 
 /** It opens where its address says, or else where it was saved. The address then follows what is chosen. */

@@ -70,7 +70,7 @@ function demandCurve(episode, market, bids, choice, choose) {
     const colour = episode.colours.get(bid.seat);
     const barTop = Math.min(down(bid.price), height - bottom - 4);
     const attributes = {
-      class: `bid ${bid.won_gpus ? "won" : "lost"} ${episode.isChosen(choice, bid.seat, bid.job) ? "" : "dim"}`,
+      class: `bid ${bid.won_gpus ? "won" : "lost"} ${episode.isDimmed(choice, bid.seat, bid.job) ? "dim" : ""}`,
       x: across(gpusBefore),
       y: barTop,
       width: Math.max(across(bid.gpus) - left - 0.6, 0.3),
@@ -86,7 +86,12 @@ function demandCurve(episode, market, bids, choice, choose) {
   // The house's GPUs come first, and then each holder's, from the lowest asking price.
   let offeredUpTo = market.supply_gpus;
   for (const ask of bids.filter((each) => each.buys_back)) {
-    const place = { x1: across(offeredUpTo - ask.gpus), x2: across(offeredUpTo), y1: down(ask.price), y2: down(ask.price) };
+    const place = {
+      x1: across(offeredUpTo - ask.gpus),
+      x2: across(offeredUpTo),
+      y1: down(ask.price),
+      y2: down(ask.price),
+    };
     const attributes = { class: "ask", ...place, onclick: () => choose({ seat: ask.seat, job: "" }) };
     bars.push(element("line", attributes, element("title", {}, bidWords(ask))));
     offeredUpTo -= ask.gpus;

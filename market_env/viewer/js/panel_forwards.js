@@ -20,7 +20,9 @@ export const forwardsPanel = {
       .filter((row) => row.leased_gpus && episode.isChosen(choice, row.seat))
       .map((row) => `${row.seat} ${figure(row.leased_gpus)} ${row.pool}`);
     return [
-      rows.length ? table(["pool", "ticks", "best bid", "best ask", "traded"], rows) : remark("Nothing is on offer."),
+      rows.length
+        ? table(["pool", "ticks", "best bid", "best ask", "traded"], rows)
+        : remark("No order is left in the book after this tick."),
       holders.length ? remark(`Leased now: ${holders.join(", ")}.`) : null,
     ];
   },

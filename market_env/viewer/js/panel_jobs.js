@@ -16,7 +16,8 @@ const STATE_WORDS = {
 export const jobsPanel = {
   name: "jobs",
   title: "Jobs",
-  suits: (episode, choice) => [...episode.jobs.values()].some((job) => episode.isChosen({ seat: choice.seat }, job.seat)),
+  suits: (episode, choice) =>
+    [...episode.jobs.values()].some((job) => episode.isChosen({ seat: choice.seat }, job.seat)),
   draw(episode, choice, choose) {
     if (!choice.seat) {
       return remark("Choose a seat to see its jobs.");

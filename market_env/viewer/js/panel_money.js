@@ -35,10 +35,14 @@ export const moneyPanel = {
         cells(name, figure(row.gpus), dollars(row.earned), dollars(row.spent), budgetBar(row)),
       );
     });
-    const known = Object.entries(episode.references).map(([name, amount]) => `${name.replaceAll("_", " ")} ${dollars(amount)}`);
+    const known = Object.entries(episode.references).map(
+      ([name, amount]) => `${name.replaceAll("_", " ")} ${dollars(amount)}`,
+    );
     return [
       table(["seat", "GPUs", "reward", "spent", "of budget"], rows),
-      episode.seats.some((seat) => seat.owner) ? remark("An owner's reward and spending take in its teams'.") : null,
+      shown.some((row) => episode.seatNamed(row.seat).role === "finops")
+        ? remark("An owner's reward and spending take in its teams'.")
+        : null,
       known.length ? remark(`This game's reference values, for a whole episode: ${known.join(", ")}.`) : null,
     ];
   },

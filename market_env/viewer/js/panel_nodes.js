@@ -36,7 +36,7 @@ export const nodesPanel = {
 function nodeBox(episode, node, stays, choice, choose) {
   const parts = stays.map((stay) =>
     element("span", {
-      class: episode.isChosen(choice, stay.seat, stay.job) ? "" : "dim",
+      class: episode.isDimmed(choice, stay.seat, stay.job) ? "dim" : "",
       style: `width: ${(100 * stay.gpus) / node.gpus}%; background: ${episode.colours.get(stay.seat)}`,
       title: `node ${node.index}: ${stay.seat} ${stay.job || "service"}, ${figure(stay.gpus)} GPUs`,
       "data-gpus": stay.gpus,

@@ -116,7 +116,11 @@ function fieldInput(row, field) {
   }
   const chosen = typeof value === "boolean" ? field.choices[value ? 0 : 1] : value;
   const options = [...new Set(["", ...field.choices, chosen])].map((choice) =>
-    element("option", { value: choice, selected: choice === chosen }, choice || (field.required ? "choose" : "default")),
+    element(
+      "option",
+      { value: choice, selected: choice === chosen },
+      choice || (field.required ? "choose" : "default"),
+    ),
   );
   return element("select", attributes, options);
 }

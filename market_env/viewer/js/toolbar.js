@@ -47,7 +47,9 @@ export class Toolbar {
       const parting = viewer.parting;
       const goThere = () => choose({ tick: parting.tick, seat: parting.orders[0]?.[0] ?? viewer.choice.seat, job: "" });
       const attributes = { class: "parting", disabled: !parting, onclick: goThere };
-      this.element.append(element("button", attributes, parting ? `They part at tick ${parting.tick}` : "They never part"));
+      this.element.append(
+        element("button", attributes, parting ? `They part at tick ${parting.tick}` : "They never part"),
+      );
     }
   }
 

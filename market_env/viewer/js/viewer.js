@@ -18,8 +18,8 @@ import { Toolbar } from "./toolbar.js";
 // A panel says whether it `suits` an episode. Its `charts` are made when the filter changes, and `draw` at each tick.
 const PANEL_COLUMNS = [
   [pricesPanel, auctionPanel, nodesPanel],
-  [notesPanel, ordersPanel, ledgerPanel, moneyPanel],
-  [dayPanel, servicePanel, forwardsPanel],
+  [notesPanel, ordersPanel, ledgerPanel],
+  [moneyPanel, dayPanel, servicePanel, forwardsPanel],
 ];
 
 export class Viewer {
