@@ -25,7 +25,12 @@ PICTURES = {
     "company": ("day", {"seat": "finops_0"}),
 }
 BOLD = {"lr": 1.5e-3, "train_batch_size": 2000, "minibatch_size": 256}
-GAMES = ("one_lab", "nine_labs", "two_brokers", "company")
+FILES = {  # by label, the bundled policy that it becomes
+    **{role: f"pretrained_full_{role}" for role in FLAGSHIP_ROLES},
+    **{game: f"pretrained_{game}" for game in ("one_lab", "nine_labs", "company")},
+    "two_brokers_full": "pretrained_two_brokers",
+    "baseline": "pretrained",
+}
 
 
 @dataclass
@@ -48,6 +53,8 @@ RUNS = {
     "one_lab": Run("one_lab", None, 1_000_000),
     "nine_labs": Run("nine_labs", None, 1_000_000, {"validation_seeds": 4}),
     "two_brokers": Run("two_brokers", None, 400_000, {"validation_seeds": 8}),
+    # Only `full` has the leases and forwards that `merchant` deals in, so this is the game's shipped broker.
+    "two_brokers_full": Run("two_brokers", ["broker_0"], 120_000, {"start_from": "merchant", "spaces": "full"}),
     "company": Run("company", None, 500_000, {"validation_seeds": 8}),
     "baseline": Run("baseline", ["tenant_0"], 2_000_000),
 }
@@ -62,13 +69,9 @@ def train(folder, label, decisions):
 
 
 def bundle(folder):
-    made = {path.parent.name: Policy.load(path) for path in folder.glob("*/policy.safetensors")}
-    for label in made.keys() & {*GAMES, "baseline"}:
-        made[label].save(
-            BUNDLED / ("pretrained.safetensors" if label == "baseline" else f"pretrained_{label}.safetensors")
-        )
-    for role in made.keys() & set(FLAGSHIP_ROLES):
-        made[role].save(BUNDLED / f"pretrained_full_{role}.safetensors")
+    for label, name in FILES.items():
+        if (folder / label).exists():
+            Policy.load(folder / label / "policy.safetensors").save(BUNDLED / f"{name}.safetensors")
 
 
 def pictures(folder):

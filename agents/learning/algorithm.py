@@ -1,6 +1,7 @@
 """RLlib's PPO, with episodes that are played in arrays and credit for each slot."""
 
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from random import Random
@@ -111,7 +112,8 @@ class MarketPPO(PPO):  # type: ignore[misc]
         settings = config if isinstance(config, dict) else vars(config)  # a checkpoint and Tune give a dict
         if not ray.is_initialized() and any(settings.get(count) for count in REMOTE_PARTS):
             self._open.enter_context(ray_session())
-        with without_starting_ray():
+        with without_starting_ray(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Overriding environment rllib")  # which it does for each algorithm
             super().__init__(config, **options)
 
     def _setup_logdir(self) -> None:

@@ -279,8 +279,11 @@ class Training:
             means[f"{seat} gain"] = means[seat] - instead
         return means
 
-    def _total_gain(self, point: Mapping[str, float]) -> float:
-        return sum(point[f"{seat} gain"] for seat in counted_once(self.scenarios[0], self.learners))
+    def _is_better(self, point: Mapping[str, float], best: Mapping[str, float]) -> bool:
+        """Rivals of one role keep their latest policy. Their gains would favour one against which scripts do badly."""
+        seats = counted_once(self.scenarios[0], self.learners)
+        are_rivals = len(set(map(role_of, seats))) < len(seats)
+        return are_rivals or sum(point[f"{seat} gain"] - best[f"{seat} gain"] for seat in seats) >= 0
 
     def _save(self, workers: Workers) -> dict[str, float]:
         progress = self.progress
@@ -288,7 +291,7 @@ class Training:
         scores = self._validate(policy, workers)
         progress.curve.append({"minutes": progress.seconds / 60, "decisions": progress.decisions, **scores})
         # The policy goes first, so that a kill cannot leave a checkpoint that names one that was never written.
-        if progress.best < 0 or self._total_gain(scores) >= self._total_gain(progress.curve[progress.best]):
+        if progress.best < 0 or self._is_better(scores, progress.curve[progress.best]):
             progress.best = len(progress.curve) - 1
             policy.save(self.policy_path)
         if self.self_play:

@@ -9,10 +9,11 @@ def learning_curve(curve: Sequence[Mapping[str, float]], scripts: Mapping[str, M
     """Each learner's validation reward as it trained, against the scripts'."""
     with figure(rows=len(scripts), size=(9, 0.6 + 2.8 * len(scripts)), sharex=True) as (picture, panels):
         for panel, (seat, scores) in zip(panels, scripts.items()):
-            panel.plot([point["minutes"] for point in curve], [point[seat] for point in curve], ".-", label="learner")
+            panel.plot([point["decisions"] for point in curve], [point[seat] for point in curve], ".-", label="learner")
             for rank, name in enumerate(sorted(scores, key=lambda name: -scores[name])[:4]):
                 panel.axhline(scores[name], color=f"C{rank + 1}", ls="--", lw=1, label=name)
             panel.set(title=f"{seat} on the validation seeds", ylabel="reward ($)")
             side_legend(panel)
-        panels[-1].set_xlabel("minutes of training")
+        panels[-1].set_xlabel("decisions trained on")
+        panels[-1].xaxis.set_major_formatter("{x:,.0f}")
     return picture

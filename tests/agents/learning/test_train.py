@@ -127,3 +127,8 @@ def test_stock_rllib_trains_the_manuals_modules_and_an_export_keeps_its_filter(c
     cli("export", tmp_path / "checkpoint", "--out", tmp_path / "policy.safetensors")
     assert np.isfinite(losses).all()
     assert agents.evaluate(tmp_path / "policy.safetensors", seeds=range(2))["mean"] == pytest.approx(earned)
+
+
+def test_learners_that_compete_keep_their_last_policy(tmp_path):
+    trained = agents.train("private_values", out=tmp_path, steps=20_000, config={"train_batch_size": 1000}, **QUICKLY)
+    assert trained.best == len(trained.curve) - 1 > 1
