@@ -143,7 +143,7 @@ def rllib():
     from agents.learning.ray_start import ray_session
 
     with ray_session():
-        policy = stock_ppo.train("one_lab", 300_000)
+        policy = stock_ppo.train("one_lab", 200_000)
     print(f"one_lab, stock RLlib: {judge('one_lab', {'tenant': policy})}")
 
 

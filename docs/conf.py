@@ -1,10 +1,12 @@
 """Sphinx's settings. The pages are plain Markdown, so what only a site needs is added to them here."""
 
 import importlib
-from importlib.metadata import version
+from importlib import metadata
+
+from pygments.lexers import TextLexer
 
 project = "gpu-market"
-release = version(project)
+release = metadata.version(project)
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*.md", "docs/games/*.md", "notebooks/*.ipynb"]
@@ -56,4 +58,5 @@ def add_to_page(_app, name, source):
 
 
 def setup(app):
+    app.add_lexer("csv", TextLexer)
     app.connect("source-read", add_to_page)
