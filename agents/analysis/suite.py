@@ -12,7 +12,7 @@ FLOOR = "best_constant"  # scores 0
 BUDGETS = {
     "repeated_auction": 800_000,
     "private_values": 600_000,
-    "reserve_price": 300_000,
+    "reserve_price": 600_000,
     "one_lab": 1_000_000,
     "nine_labs": 1_000_000,
     "two_brokers": 500_000,

@@ -2,12 +2,12 @@
 
 import math
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
 from market_env.core.seat import Seat
 from market_env.engine.game import Game
-from market_env.jobs.job import BLOCK_ENDED, EPSILON_S, NODE_FAILED, Job
+from market_env.jobs.job import BLOCK_ENDED, COMPLETED, EPSILON_S, NODE_FAILED, Job
 from market_env.market.auction import by_price
 from market_env.market.pool import Pool
 from market_env.orders import Order, bid_for_capacity, rent_cloud, schedule_job
@@ -104,6 +104,8 @@ class TickCauses:
         self.game = game
         self.tick = game.tick - 1
         self.auctions = [_Auction(pool) for pool in game.pools]
+        this_ticks_runs = takewhile(lambda run: run[-1] > self.tick * game.tick_s, reversed(game.runner.runs))
+        self.ran = {run[0] for run in this_ticks_runs}  # not those that got their GPUs just as the tick ended
         self.seats = [_SeatsTick(*of_seat, game.tick_s) for of_seat in zip(game.seats, orders, available)]
 
     def of(self, before: Before) -> list[Cause]:
@@ -125,7 +127,7 @@ class TickCauses:
     def _what_happened(self, before: Before) -> dict[str, Any]:
         job = before.job
         seat = self.seats[job.seat.index]
-        if job.ran_tick == self.tick:
+        if job.name in self.ran or job.status == COMPLETED:
             return {"cause": "ran"}
         if before.parents_left:
             return {"cause": "waited_for_parent"}

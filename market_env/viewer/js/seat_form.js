@@ -110,7 +110,7 @@ function fieldInput(row, field) {
     oninput: (event) => Object.assign(row, { [field.name]: event.target.value, changed: true }),
   };
   if (!field.choices) {
-    const shown = typeof value === "number" ? Number(value.toFixed(4)) : value;
+    const shown = typeof value === "number" ? Number(value.toPrecision(5)) : value;
     const placeholder = what === "bid" && row.job ? "no bid" : "";
     return element("input", { ...attributes, type: "text", value: shown, placeholder });
   }

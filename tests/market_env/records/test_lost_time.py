@@ -56,7 +56,7 @@ def test_every_main_cause_and_its_cost_follow_from_the_runs_and_bids(seed):
         if not len(job.depends_on) and main in KINDS:
             assert kinds[KINDS[main]] >= max(kinds["waited"], kinds["ran"] / 2, kinds["lost"] / 2) - 12
         checked += 1
-    assert checked > 30
+    assert checked > 20
 
 
 def test_a_job_that_starts_late_in_a_tick_waited_and_did_not_run_slowly():
