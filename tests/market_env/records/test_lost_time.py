@@ -22,7 +22,8 @@ def recomputed(job, runs, bids, tick_s):
     for run in runs.itertuples():
         running |= (run.from_s <= seconds) & (seconds < run.to_s)
     ticks = seconds // tick_s
-    in_part = np.isin(ticks, ticks[running]) | (ticks * tick_s < job.arrival_s)
+    short_runs = runs.from_s // tick_s  # one of under a second can fall between two samples
+    in_part = np.isin(ticks, [*ticks[running], *short_runs]) | (ticks * tick_s < job.arrival_s)
     lost = np.isin(ticks, bids.tick[bids.won_gpus == 0])
     kinds = Counter(
         waited=(~running & in_part).sum(),
