@@ -1,5 +1,6 @@
 """An episode's summary, and the figures of its market."""
 
+import math
 from typing import Any
 
 from market_env.core.ledger import JOB_VALUE, MISS_PENALTY
@@ -37,7 +38,7 @@ def summarise(game: Game, strategies: dict[str, str]) -> dict[str, Any]:
             "completed": completed,
             "missed": missed,
             "unfinished": len(jobs) - completed - missed,
-            "gpu_hours": sum(job.plan.gpus * job.plan.duration_s for job in jobs) / 3600,
+            "gpu_hours": math.fsum(job.plan.gpus * job.plan.duration_s for job in jobs) / 3600,
         },
         "seats": {},
         "warnings": [service.warning() for service in game.services if service and service.too_long],
