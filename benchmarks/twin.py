@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from random import Random
 
@@ -189,10 +190,11 @@ def cut_row(folder, which):
 
 def cuts(folder):
     spans = [(0, 14), (14, 14), (28, 21), (49, 14), (63, 21), (7, 28), (42, 14)]
+    chosen = [(name, *span) for name in LOGS for span in spans][:20]
     with Workers() as workers:
-        rows = list(workers.map(partial(cut_row, folder), [(name, *span) for name in LOGS for span in spans][:20]))
-    show("Cuts", ("log", "from day", "days", "twin fits", "near misses", "a market wins", "range (%)"), rows)
-    print(f"{sum(row[5] is not None for row in rows)} of {len(rows)} get a verdict.")
+        shown, counted = tee(workers.map(partial(cut_row, folder), chosen))
+        show("Cuts", ("log", "from day", "days", "twin fits", "near misses", "a market wins", "range (%)"), shown)
+    print(f"{sum(row[5] is not None for row in counted)} of {len(chosen)} get a verdict.")
 
 
 def month(folder):

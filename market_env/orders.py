@@ -576,9 +576,8 @@ def checked(orders: Any) -> list[Order]:
         orders = [orders]
     elif not isinstance(orders, list) and not isinstance(orders, tuple):
         raise InputError(f"expected a list of orders, got {type(orders).__name__}")
-    result: list[Order] = []
-    for order in orders:
+    listed: list[Any] = list(orders)
+    for order in listed:
         if type(order) is not bid_for_capacity and type(order) not in ORDER_KINDS:  # most are bids
             raise InputError(f"expected a list of orders, but it holds {order!r:.80}")
-        result.append(order)
-    return result
+    return listed

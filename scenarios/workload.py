@@ -135,6 +135,7 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
     position = {index: place for place, index in enumerate(graph.order)}
     pools = list(scenario.pools)
     plans: list[JobPlan] = []
+    usable_by_needs: dict[tuple[object, ...], list[bool]] = {}
     for index in graph.order:
         job = jobs[index]
         workflow = graph.workflow[index]
@@ -146,8 +147,11 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
         plan.cpus = job.cpus
         plan.ram_gb = job.ram_gb
         plan.vram_gb = job.vram_gb
-        plan.parents = [position[parent] for parent in graph.parents[index]]
-        usable = scenario.usable_pools(job, job.gpus)
+        plan.parents = [position[parent] for parent in graph.parents[index]] or NO_PARENTS
+        needs = job.gpu_types, plan.vram_gb, plan.gpus
+        if needs not in usable_by_needs:
+            usable_by_needs[needs] = scenario.usable_pools(job, plan.gpus)
+        usable = usable_by_needs[needs]
         plan.speeds = [job.speedups.get(pool, 1.0) if fits else 0.0 for pool, fits in zip(pools, usable)]
         plan.listed = job
         plan.batch = job.batch

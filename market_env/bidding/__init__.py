@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.sorting import descending
@@ -141,7 +142,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     wanted: list[_Wanted] = []
     prices = prices if view.rules.priced else _by_priority(jobs, prices)
     room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
-    for position in descending(prices):
+    for position in descending(vec[float](prices)):
         job = jobs[position]
         index = _best_pool(view, job, prices[position]) if room is None else _pool_with_room(view, job, room)
         pool = view.pools[index]
@@ -203,7 +204,7 @@ def _pool_with_room(view: View, job: JobView, room: list[float]) -> int:
     for index, pool in enumerate(view.pools):
         if pool.name == job.pool:
             return index
-    usable = [index for index in descending(list(job.speeds)) if job.speeds[index] > 0.0]
+    usable = [index for index in descending(vec[float](job.speeds)) if job.speeds[index] > 0.0]
     choices = [index for index in usable if room[index] >= job.gpus] or usable
     chosen = choices[job.delays % len(choices)]
     room[chosen] -= job.gpus
@@ -318,4 +319,5 @@ def mean_price(pool: PoolView) -> float:
     total = 0.0
     for price in pool.recent_prices:
         total += price
-    return total / len(pool.recent_prices) if pool.recent_prices else pool.price
+    count = len(pool.recent_prices)
+    return total / count if count else pool.price

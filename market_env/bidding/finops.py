@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from librt.vecs import vec
+
 from market_env.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
 from market_env.bidding.forwards import lift_asks, pool_index
 from market_env.bidding.outlook import Outlook
@@ -61,7 +63,7 @@ def _loads(finops: FinOpsView, hosted_share: float, thrift: float) -> list[float
     if len(tiers) < len(finops.tiers):
         loads[-1] = total * hosted_share
         left -= loads[-1]
-    order = descending([tier.value - thrift * tier.price for tier in tiers])
+    order = descending(vec[float]([tier.value - thrift * tier.price for tier in tiers]))
     for index in order:
         loads[index] = min(left, safe_requests(finops, tiers[index]))
         left -= loads[index]
@@ -228,4 +230,4 @@ def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep
 def _set_allowances(finops: FinOpsView, amounts: list[float]) -> list[Order]:
     cuts = [team.allowance - amount for amount, team in zip(amounts, finops.teams)]
     # Cuts go first, to free the money for the rises.
-    return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(cuts)]
+    return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(vec[float](cuts))]

@@ -92,7 +92,8 @@ class Outlook:
         """What a pool's price is multiplied by, with so many GPUs in each pool."""
         whole = math.log(self.supply(gpus) / self.usual_supply)
         share = math.log(gpus[pool] / self.usual_gpus[pool]) - whole
-        return math.exp(-ELASTICITY * whole - GLUT * max(whole, SCARCEST) ** 2 - MIX_ELASTICITY * share)
+        seen = max(whole, SCARCEST)
+        return math.exp(-ELASTICITY * whole - GLUT * (seen * seen) - MIX_ELASTICITY * share)
 
     def at_usual_supply(self, pool: int, tick: float) -> float:
         """The price in that tick, before the supply and the reserve have their say."""

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from librt.vecs import vec
+
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.workflows import HELD_BACK, NO_CLOUD, JobBid
 from market_env.core.sorting import descending
@@ -47,7 +49,7 @@ def wait_for_hand_overs(bids: list[JobBid], outlook: Outlook, tick_share: float)
     """A waiting job does not bid if a job of its seat will end within a share of this tick, and leave it the GPUs."""
     view = outlook.view
     waiting = [bid for bid in bids if _is_waiting(bid)]
-    waiting = [waiting[index] for index in descending([-bid.slack_s for bid in waiting])]
+    waiting = [waiting[index] for index in descending(vec[float]([-bid.slack_s for bid in waiting]))]
     for bid in bids:
         job = bid.job
         if not job.pool or bid.price * job.speeds[bid.pool] < outlook.near[bid.pool]:

@@ -3,9 +3,10 @@
 import math
 from typing import Final
 
+from librt.vecs import append, vec
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding import best_speed
+from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.core.sorting import descending
 from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, rent_cloud, return_to_spot, schedule_job
@@ -27,30 +28,39 @@ class Workflow:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.jobs = 0
         self.value = 0.0  # dollars still to earn, with the penalties that earning them avoids
         self.gpu_hours = 0.0  # of work still to do, at speed 1
         self.slack_s = 1e18  # of its most pressed ready job
         self.path_s = 0.0  # the longest run of jobs that is left
+        self.has_a_bid = False
 
 
 @mypyc_attr(acyclic=True)
 class JobBid:
     """What a seat means to do about one ready job. Prices are dollars for a GPU-hour of work at speed 1."""
 
-    def __init__(self, job: JobView, workflow: Workflow, worth: float, slack_s: float, pool: int) -> None:
+    def __init__(self, job: JobView, workflow: Workflow, view: View) -> None:
         self.job = job
         self.workflow = workflow
-        self.worth = worth  # what its work earns
-        self.slack_s = slack_s
-        self.pool = pool
-        self.limit = worth  # the most that it is worth paying, given the budget
-        self.price = worth  # what it bids
+        self.leads = False  # it is the most valuable of its workflow, and stands for that in a total
+        self.fastest_pool = 0
+        self.best_speed = 0.0
+        for pool, speed in enumerate(job.speeds):
+            if speed > self.best_speed:
+                self.fastest_pool = pool
+                self.best_speed = speed
+        self.usual_pool = pool_index(view, job.pool) if job.pool else self.fastest_pool
+        self.pool = self.usual_pool
+        self.slack_s = job.slack_s
+        self.worth = 0.0  # what its work earns
+        self.limit = 0.0  # the most that it is worth paying, given the budget
+        self.price = 0.0  # what it bids
         self.cloud = NO_CLOUD  # where it goes if it gets no GPUs here
 
 
-def workflows_of(view: View) -> dict[int, Workflow]:
-    """The seat's unfinished workflows, by their numbers."""
+def _unpriced_bids(view: View) -> list[JobBid]:
+    """One for each ready job that can still earn something, with its workflow's totals."""
+    bids: list[JobBid] = []
     workflows: dict[int, Workflow] = {}
     stake = 1.0 + view.rules.miss_penalty
     workflow = Workflow(-1)
@@ -58,13 +68,14 @@ def workflows_of(view: View) -> dict[int, Workflow]:
         if job.workflow != workflow.number:  # a workflow's jobs usually lie together
             workflow = workflows.get(job.workflow) or Workflow(job.workflow)
             workflows[job.workflow] = workflow
-        workflow.jobs += 1
         workflow.value += stake * job.value
         workflow.gpu_hours += job.gpus * job.remaining_s / HOUR_S
         if job.ready and job.slack_s < workflow.slack_s:
             workflow.slack_s = job.slack_s
             workflow.path_s = job.deadline_in_s - job.slack_s
-    return workflows
+        if job.ready and job.value_per_gpu_hour > 0.0:
+            bids.append(JobBid(job, workflow, view))
+    return bids
 
 
 def bids_at_worth(view: View) -> list[JobBid]:
@@ -72,33 +83,24 @@ def bids_at_worth(view: View) -> list[JobBid]:
 
     A job is worth what its whole workflow earns for each GPU-hour left. If that is lost, only its own value counts.
     """
-    workflows = workflows_of(view)
-    bids: list[JobBid] = []
-    for job in view.jobs:
-        if not job.ready or job.value_per_gpu_hour <= 0.0:
-            continue
-        workflow = workflows[job.workflow]
+    bids = _unpriced_bids(view)
+    for bid in bids:
+        job, workflow = bid.job, bid.workflow
         least_hours = job.gpus * view.tick_hours
-        slack_s = job.slack_s
-        worth = workflow.value / max(workflow.gpu_hours, least_hours)
+        bid.worth = workflow.value / max(workflow.gpu_hours, least_hours)
         if workflow.slack_s < -TOLERANCE_S:
-            slack_s = job.deadline_in_s - job.remaining_s / best_speed(job)
+            bid.slack_s = job.deadline_in_s - job.remaining_s / bid.best_speed
             hours = max(job.gpus * job.remaining_s / HOUR_S, least_hours)
-            worth = (1.0 + view.rules.miss_penalty) * job.value / hours
-        if worth > 0.0:
-            bids.append(JobBid(job, workflow, worth, slack_s, usual_pool(view, job)))
-    return [bids[index] for index in descending([bid.worth for bid in bids])]
-
-
-def usual_pool(view: View, job: JobView) -> int:
-    """Where it is running, or else where it is fastest."""
-    best = 0
-    for index, pool in enumerate(view.pools):
-        if job.pool and pool.name == job.pool:
-            return index
-        if job.speeds[index] > job.speeds[best]:
-            best = index
-    return best
+            bid.worth = (1.0 + view.rules.miss_penalty) * job.value / hours
+        bid.limit = bid.price = bid.worth
+    ranked: list[JobBid] = []
+    for position in descending(vec[float]([bid.worth for bid in bids])):
+        bid = bids[position]
+        if bid.worth > 0.0:
+            bid.leads = not bid.workflow.has_a_bid
+            bid.workflow.has_a_bid = True
+            ranked.append(bid)
+    return ranked
 
 
 def money_left(view: View) -> float:
@@ -122,11 +124,9 @@ def planned_dollars(view: View, curve: float) -> float:
 
 def backlog_dollars(outlook: Outlook, bids: list[JobBid], least_worth: float) -> float:
     """What the known work that is worth at least so much would cost at the usual price."""
-    counted: set[int] = set()
     gpu_hours = 0.0
     for bid in bids:
-        if bid.worth >= least_worth and bid.workflow.number not in counted:
-            counted.add(bid.workflow.number)
+        if bid.leads and bid.worth >= least_worth:
             gpu_hours += bid.workflow.gpu_hours
     return gpu_hours * outlook.near[0]
 
@@ -145,12 +145,12 @@ def use_slower_gpus(bids: list[JobBid], outlook: Outlook, slack_share: float, sa
     """Send a job to a slower pool if its work costs `saving` times less there and uses only a share of its slack."""
     for bid in bids:
         job = bid.job
-        fastest = best_speed(job)
+        fastest = bid.best_speed
         if job.pool:
             late_s = job.remaining_s / job.speeds[bid.pool] - job.remaining_s / fastest - bid.slack_s
             moving_s = job.unsaved_s + outlook.view.rules.restart_s
             if late_s > 0.0 and moving_s < bid.slack_s < moving_s + 2.0 * outlook.view.rules.tick_s:
-                bid.pool = job.speeds.index(fastest)  # it would be late where it is, and this is its last chance
+                bid.pool = bid.fastest_pool  # it would be late where it is, and this is its last chance
             continue
         best_cost = outlook.near[bid.pool] / fastest
         for pool, speed in enumerate(job.speeds):
@@ -190,7 +190,7 @@ def fall_back_on_cloud(bids: list[JobBid], outlook: Outlook, burst: float, thrif
         return
     for bid in bids:
         job = bid.job
-        pool = job.speeds.index(best_speed(job))
+        pool = bid.fastest_pool
         if job.cloud_pool:
             bid.cloud = INTERRUPTIBLE if job.interruptible else ON_DEMAND
             if not job.interruptible or cloud.interruptible[pool]:
@@ -226,8 +226,8 @@ def place(view: View, bids: list[JobBid], set_aside: float = 0.0, returns_spare:
     orders: list[Order] = []
     owned = spare_leased_gpus(view)
     wanted: list[JobBid] = []
-    prices = [0.0 if bid.pool == HELD_BACK else bid.price * bid.job.speeds[bid.pool] for bid in bids]
-    offered: list[float] = []
+    prices = vec[float]([0.0 if bid.pool == HELD_BACK else bid.price * bid.job.speeds[bid.pool] for bid in bids])
+    offered = vec[float]()
     for position in descending(prices):
         bid = bids[position]
         job = bid.job
@@ -240,41 +240,44 @@ def place(view: View, bids: list[JobBid], set_aside: float = 0.0, returns_spare:
             orders.append(schedule_job(job.name, pool.name))
         elif prices[position] >= pool.reserve and prices[position] > 0.0:
             wanted.append(bid)
-            offered.append(min(prices[position], LARGEST))
+            offered = append(offered, min(prices[position], LARGEST))
         if bid.cloud != NO_CLOUD:
             orders.append(rent_cloud(job.name, 0, bid.cloud == INTERRUPTIBLE))
     for index, pool in enumerate(view.pools):
         if returns_spare and owned[index] >= 0.001:
             orders.append(return_to_spot(owned[index], 0.0, pool.name))
     ceiling = _ceiling(view, wanted, offered, (view.budget - set_aside) / view.tick_hours)
-    for bid, price in zip(wanted, offered):
-        orders.append(bid_for_capacity(bid.job.gpus, min(price, ceiling), 1, bid.job.name, view.pools[bid.pool].name))
+    for position, bid in enumerate(wanted):
+        price = min(offered[position], ceiling)
+        orders.append(bid_for_capacity(bid.job.gpus, price, 1, bid.job.name, view.pools[bid.pool].name))
     return orders
 
 
-def spare_leased_gpus(view: View) -> list[float]:
+def spare_leased_gpus(view: View) -> vec[float]:
     """By pool. A service takes those of its own pool."""
     service = view.service
-    return [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
+    return vec[float](
+        [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
+    )
 
 
-def _ceiling(view: View, wanted: list[JobBid], prices: list[float], per_hour: float) -> float:
+def _ceiling(view: View, wanted: list[JobBid], prices: vec[float], per_hour: float) -> float:
     """The price at which to cap the bids so that they fit the budget. Drops the cheapest while that would lose."""
     while wanted and view.rules.priced:
         cost = 0.0
-        for bid, price in zip(wanted, prices):
-            cost += bid.job.gpus * price
+        for position, bid in enumerate(wanted):
+            cost += bid.job.gpus * prices[position]
         if cost <= per_hour:
             break
         ceiling = 0.0
         capped_gpus = 0.0
-        for bid, price in zip(wanted, prices):
+        for position, bid in enumerate(wanted):
             capped_gpus += bid.job.gpus
-            cost -= bid.job.gpus * price
+            cost -= bid.job.gpus * prices[position]
             ceiling = max(ceiling, (per_hour - cost) / capped_gpus * (1.0 - 1e-9))
         pool = view.pools[wanted[-1].pool]
-        if ceiling >= pool.reserve and (len(wanted) == 1 or ceiling >= min(prices[-1], 1.3 * pool.price)):
+        lowest_price = prices[len(wanted) - 1]
+        if ceiling >= pool.reserve and (len(wanted) == 1 or ceiling >= min(lowest_price, 1.3 * pool.price)):
             return ceiling
         wanted.pop()
-        prices.pop()
     return LARGEST

@@ -1,5 +1,6 @@
 """Clears a tick's sealed orders: offers and swaps, the forward book, the term auction, then the spot auction."""
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.clearing.auctioneer import Auctioneer
@@ -272,7 +273,7 @@ class Exchange:
             return bids
         covered: set[Bid] = set()
         teams = [bid for bid in bids if bid.pool is pool and any(bid.seat is team for team in owner.teams)]
-        for index in descending([bid.step.price for bid in teams]):
+        for index in descending(vec[float]([bid.step.price for bid in teams])):
             bid = teams[index]
             milli = bid.step.milli_gpus
             if milli <= room:

@@ -1,5 +1,6 @@
 """One pool's spot auction, with the GPUs that holders return to it."""
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.clearing.auctioneer import Auctioneer
@@ -122,7 +123,7 @@ def _sell(returns: list[Return], awards: list[Award], house_milli: int, pool: Po
     for item in returns:
         item.sold, item.proceeds = 0, 0
     position = 0
-    for index in descending([award.price for award in awards]):
+    for index in descending(vec[float]([award.price for award in awards])):
         award = awards[index]
         from_house = min(award.milli_gpus, house_milli)
         house_milli -= from_house

@@ -106,7 +106,9 @@ class Node:
         if self.whole_free:
             self.largest_free = MILLI
         else:
-            self.largest_free = max(self.free) if self.free_milli else 0
+            self.largest_free = 0
+            for free in self.free:
+                self.largest_free = max(self.largest_free, free)
         self.stranded = -1.0
         if self.fgd_scores:
             self.fgd_scores.clear()

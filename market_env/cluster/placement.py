@@ -6,7 +6,6 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.fragmentation import Fragmentation
 from market_env.cluster.node import Demand, Node, Slot
-from market_env.core.sorting import descending
 from scenarios.randomness import integer
 from scenarios.units import MILLI
 
@@ -114,17 +113,24 @@ class Placer:
         return Slot(best, demand, [best_gpu] if best_gpu >= 0 else best.fullest_gpus(demand))
 
     def _span(self, demand: Demand) -> list[Slot]:
+        """The nodes with most free GPUs come first."""
         slots: list[Slot] = []
         left = demand.count
-        nodes = [self.nodes[position] for position in self.not_full]
-        for index in descending([float(node.whole_free) for node in nodes]):
-            node = nodes[index]
-            for count in range(min(left, node.whole_free), 0, -1):
-                part = demand.part(count)
-                if node.fits(part):
-                    slots.append(Slot(node, part, node.fullest_gpus(part)))
-                    left -= count
-                    break
-            if left == 0:
-                return slots
+        for whole_free in range(self.most_gpus, 0, -1):
+            for position in self.not_full:
+                node = self.nodes[position]
+                slot = _largest_part(node, demand, min(left, whole_free)) if node.whole_free == whole_free else None
+                if slot is not None:
+                    slots.append(slot)
+                    left -= slot.demand.count
+                    if left == 0:
+                        return slots
         return []
+
+
+def _largest_part(node: Node, demand: Demand, most_gpus: int) -> Slot | None:
+    for count in range(most_gpus, 0, -1):
+        part = demand.part(count)
+        if node.fits(part):
+            return Slot(node, part, node.fullest_gpus(part))
+    return None

@@ -1,26 +1,33 @@
 """Sorting by a float key, which the tick does many times on short lists."""
 
+from typing import Final
+
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from market_env.core.frozen import Frozen
 
-def descending(keys: list[float]) -> list[int]:
+# Compiled, an insertion sort of unboxed numbers beats `sorted` up to about this length. Interpreted, it never does.
+LONGEST_INSERTED: Final = 200 if hasattr(Frozen, "__mypyc_attrs__") else 1
+
+
+def descending(keys: vec[float]) -> vec[i64]:
     """Positions from the highest key down, ties in the order given."""
+    if len(keys) <= LONGEST_INSERTED:
+        return by_insertion(keys)
+    boxed = list(keys)
+    return vec[i64](sorted(range(len(boxed)), key=boxed.__getitem__, reverse=True))
+
+
+def by_insertion(keys: vec[float]) -> vec[i64]:
+    """As `descending`, in time that grows with the square of the length."""
     count: i64 = len(keys)
-    if count < 2:
-        return [0] if count else []
-    if count > 64:
-        return sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
-    # Compiled, an insertion sort of unboxed numbers is several times as quick as calling `sorted`.
-    ranked = vec[float]([0.0] * count)
     order = vec[i64]([0] * count)
     for position in range(count):
         key = keys[position]
         place = position
-        while place and ranked[place - 1] < key:
-            ranked[place] = ranked[place - 1]
+        while place and keys[order[place - 1]] < key:
             order[place] = order[place - 1]
             place -= 1
-        ranked[place] = key
         order[place] = position
-    return [int(index) for index in order]
+    return order

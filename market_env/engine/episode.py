@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import KINDS
@@ -53,13 +54,18 @@ class Episode:
 
     def itemise(self, index: int, scale: float = 1.0) -> dict[str, float]:
         """A seat's dollars by kind since this was last called, times `scale`. An owner's take in its teams'."""
+        changes = self.changes_by_kind(index, scale)
+        return {KINDS[kind]: dollars for kind, dollars in enumerate(changes) if dollars}
+
+    def changes_by_kind(self, index: int, scale: float) -> vec[float]:
+        """As `itemise`, in the order of KINDS."""
         seat = self.game.seats[index]
         before = self.itemised[index]
-        items: dict[str, float] = {}
+        changes = vec[float]([0.0] * len(KINDS))
         for kind, total in enumerate(seat.account.by_kind):
             for team in seat.teams:
                 total += team.account.by_kind[kind]
             if total != before[kind]:
-                items[KINDS[kind]] = (total - before[kind]) / MICROS * scale
+                changes[kind] = (total - before[kind]) / MICROS * scale
                 before[kind] = total
-        return items
+        return changes

@@ -96,7 +96,7 @@ class JobBook:
     def pool_for(self, job: Job, name: str | None, pools: list[Pool], order: Order) -> Pool | None:
         """The pool named, else the one it is running in, else its fastest."""
         if name is None:
-            return pools[job.pool if job.status == RUNNING else job.plan.speeds.index(job.best_speed)]
+            return pools[job.pool if job.status == RUNNING else job.fastest_pool]
         pool = find_pool(pools, name, job.seat, order)
         if pool is not None and job.speeds[pool.index] == 0.0:
             job.seat.refuse(order, "unsuitable", f"{job.name} cannot run on {name}")

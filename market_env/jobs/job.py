@@ -47,8 +47,11 @@ class Job(Progress):
         self.milli = self.demand.milli
         self.speeds: tuple[float, ...] = ()  # the book sets it
         self.best_speed = 0.0
-        for speed in plan.speeds:
-            self.best_speed = max(self.best_speed, speed)
+        self.fastest_pool = 0
+        for pool, speed in enumerate(plan.speeds):
+            if speed > self.best_speed:
+                self.fastest_pool = pool
+                self.best_speed = speed
         self.children = NO_CHILDREN  # positions, because deep chains of objects overflow pickle
         self.depends_on: tuple[str, ...] = ()
         self.parents_left = len(plan.parents)

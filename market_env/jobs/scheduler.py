@@ -3,6 +3,7 @@
 from heapq import heappop, heappush
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.clearing.auctioneer import Auctioneer
@@ -158,7 +159,7 @@ class Scheduler:
 
     def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
         if len(starts) > 1:
-            starts = [starts[index] for index in descending([start[0].plan.gpus for start in starts])]
+            starts = [starts[index] for index in descending(vec[float]([start[0].plan.gpus for start in starts]))]
         unplaced: list[tuple[Job, int]] = []
         for job, pool in starts:
             given = self.queues[pool].nodes_given_to(job.index) if self.queues else None

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.frozen import Frozen
@@ -201,7 +202,7 @@ def check_awards(awards: list[Award], steps: list[Step], supply: Supply) -> None
 
 def by_price(steps: list[Step]) -> list[int]:
     """Positions of the steps, highest price first, ties in the order given."""
-    return descending([step.price for step in steps])
+    return [int(position) for position in descending(vec[float]([step.price for step in steps]))]
 
 
 def running_first(steps: list[Step], order: list[int]) -> list[int]:

@@ -106,9 +106,14 @@ class NodeMap:
         nodes: list[int] = []
         place = 0
         last_part = -1
+        taken: list[int] = []  # by parts of other sizes; the search has already passed the nodes of like parts
         for part in entry.parts:
-            place = place + 1 if part == last_part else 0
-            while place < len(zone) and (free[zone[place]] < part or zone[place] in nodes):
+            if part == last_part:
+                place += 1
+            else:
+                place = 0
+                taken = list(nodes)
+            while place < len(zone) and (free[zone[place]] < part or zone[place] in taken):
                 place += 1
             if place == len(zone):
                 return []
@@ -131,9 +136,12 @@ class NodeMap:
     def victims(self, entry: Entry, candidates: list[Entry]) -> list[Entry]:
         """The running jobs to stop so that it fits, trying them in order and sparing those that would not help."""
         free = list(self.free)
+        lacking_milli = entry.milli - self.free_milli
         for count, other in enumerate(candidates, 1):
             add(free, other, other.nodes, 1)
-            if self.find(entry, free):
+            for part in other.parts:
+                lacking_milli -= part
+            if lacking_milli <= 0 and self.find(entry, free):
                 needed: list[Entry] = []
                 for tried in reversed(candidates[:count]):
                     add(free, tried, tried.nodes, -1)

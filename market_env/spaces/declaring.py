@@ -49,7 +49,8 @@ class Features:
 
     def blank(self, count: int) -> None:
         """Zeros for a part that this seat lacks."""
-        self.buffer.write(bytes(FLOAT_BYTES * count))
+        for _ in range(count):
+            write_f32_le(self.buffer, 0.0)
         if self.describing:
             self.fields += [("", "")] * count
 

@@ -83,14 +83,17 @@ class Learners:
 
     def info(self, agent: int, gains: list[int]) -> dict[str, float]:
         """Those of INFO_KEYS that are not 0. Call it once after each tick."""
+        info = self.episode.itemise(self.positions[agent], self.reward_scale)
+        info["own_reward"] = self._reward_without_learning_teams(agent, gains)
+        return info
+
+    def _reward_without_learning_teams(self, agent: int, gains: list[int]) -> float:
         position = self.positions[agent]
-        info = self.episode.itemise(position, self.reward_scale)
         own_reward = gains[position] * self.per_micro
         for team in self.episode.game.seats[position].teams:
             if team.index in self.positions:
                 own_reward -= gains[team.index] * self.per_micro
-        info["own_reward"] = own_reward
-        return info
+        return own_reward
 
     def job_rewards(self, agent: int) -> dict[str, float]:
         """By job, its share of the agent's last reward."""
@@ -114,8 +117,8 @@ class Learners:
     def info_rows(self, gains: list[int]) -> bytes:
         """Each agent's `info`, in the order of INFO_KEYS, as little-endian float64."""
         buffer = BytesWriter()
-        for agent in range(len(self.positions)):
-            info = self.info(agent, gains)
-            for key in INFO_KEYS:
-                write_f64_le(buffer, info.get(key, 0.0))
+        for agent, position in enumerate(self.positions):
+            for dollars in self.episode.changes_by_kind(position, self.reward_scale):
+                write_f64_le(buffer, dollars)
+            write_f64_le(buffer, self._reward_without_learning_teams(agent, gains))
         return buffer.getvalue()

@@ -1,6 +1,7 @@
 """What views and mechanisms are told, and the limits that a mechanism is held to."""
 
 import pytest
+from librt.vecs import vec
 from pytest import approx
 
 from agents import Match, play
@@ -8,7 +9,7 @@ from market_env import Award, Mechanism, Step, Supply, from_json
 from market_env import orders as o
 from market_env.clearing.probing import pays_its_bid
 from market_env.clearing.registry import MECHANISMS, description, register_mechanism
-from market_env.core.sorting import descending
+from market_env.core.sorting import by_insertion, descending
 from market_env.engine.viewing.builder import ViewBuilder
 from market_env.market.auction import check_awards
 from scenarios import InputError, load
@@ -167,9 +168,10 @@ def test_traits_are_as_the_mechanisms_behave():
 
 
 def test_sorting_is_stable_at_any_length():
-    for length in (0, 1, 2, 32, 33):
+    for length in (0, 1, 2, 32, 201):
         keys = [float(n * 7 % 5) for n in range(length)]
-        assert descending(keys) == sorted(range(length), key=lambda at: -keys[at])
+        for sort in (descending, by_insertion):
+            assert list(sort(vec[float](keys))) == sorted(range(length), key=lambda at: -keys[at])
 
 
 def test_default_quotas_count_each_pools_jobs_and_services(match, job):

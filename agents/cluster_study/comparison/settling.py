@@ -13,12 +13,14 @@ from agents.cluster_study.twin.replaying import changed, plans_of, replay
 from agents.scripted.adaptive import Adaptive
 from agents.workers import Workers
 from market_env.clearing.resolving import ResolvedMechanism
+from market_env.core.collector import collector_paused
 from scenarios.schema.scenario import Scenario
 from scenarios.units import WEEK_S
 
 TUNING_JOBS = 4000
 
 
+@collector_paused()
 def _earnings(tick_s: float, scenario: Scenario, seed: int, profile: Profile) -> Mapping[str, float]:
     bids = {seat: (bidder.multiple, bidder.running) for seat, bidder in profile.items()}
     plans = plans_of(scenario, seed)

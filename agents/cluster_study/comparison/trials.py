@@ -13,6 +13,7 @@ from agents.cluster_study.twin.policies import under_policy
 from agents.cluster_study.twin.replaying import Packed, plans_of, replay, under_mechanism
 from agents.scripted.adaptive import Adaptive
 from market_env.clearing.resolving import ResolvedMechanism, mechanism_of
+from market_env.core.collector import collector_paused
 from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import NearMiss
 from scenarios.workload import JobPlan
@@ -87,6 +88,7 @@ def _outcome(
     return Outcome.of(scenario, played)
 
 
+@collector_paused()
 def play_trials(
     packed: Packed, tick_s: float, mechanisms: Mapping[str, ResolvedMechanism], trials: list[Trial]
 ) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from agents.cluster_study.twin.recorded import recorded_jobs
 from agents.cluster_study.twin.replaying import Packed, changed, job_rows, replay, with_site, with_sizes
 from agents.cluster_study.twin.twin import TICK_S
 from agents.workers import Workers
+from market_env.core.collector import collector_paused
 from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import Limit
 
@@ -32,6 +33,7 @@ class Candidate:
         return limited if self.policy == AS_IT_IS else under_policy(limited, self.policy)
 
 
+@collector_paused()
 def _agreement(packed: Packed, tick_s: float, split_s: float, candidate: Candidate) -> Agreement:
     scenario = candidate.applied(packed.scenario)
     jobs = job_rows(replay(scenario, packed.plans, tick_s))

@@ -3,6 +3,8 @@
 import math
 from typing import Final
 
+from librt.vecs import vec
+
 from market_env.clearing.auctioneer import Auctioneer
 from market_env.clearing.resolving import mechanism_of
 from market_env.engine.logs.work import Bidding, Work
@@ -45,7 +47,7 @@ class Desk:
         self.running: dict[int, Work] = {}
         self.usage = [0.0] * len(bidding)  # GPU-hours, fading
         self.held_milli = [0] * len(bidding)
-        self.rent = [0.0] * len(bidding)  # dollars an hour, as last cleared
+        self.rent = vec[float]([0.0] * len(bidding))  # dollars an hour, as last cleared
         self.asked_milli = 0  # waiting and running
         self.changed = False  # since the last auction
         self.now_s = 0.0
@@ -185,22 +187,20 @@ class Desk:
         if not self.auctioneer.priced and not any(self.waiting):
             return [], []
         bidders = self._bidders(lottery)
-        paid = {work.entry.id: work.step.price for work in bidders}  # a job bids anew once it has started
         started: list[Work] = []
         stopped: list[Work] = []
         # Where jobs are kept to some nodes, each such zone has its own auction, the smallest first.
         for zone in sorted(range(len(self.map.zones)), key=lambda zone: len(self.map.zones[zone])):
             rivals = [work for work in bidders if work.entry.zone == zone] if self.map.kinds else bidders
             if rivals:
-                won = self._prices_won(rivals, self._room_in(zone))
-                paid.update(won)
-                winners = [work for work in rivals if work.entry.id in won and not work.is_running()]
+                self._award(rivals, self._room_in(zone))
+                winners = [work for work in rivals if work.has_won and not work.is_running()]
                 if winners:
-                    self._start_winners(winners, won, started, stopped)
+                    self._start_winners(winners, started, stopped)
         if self.auctioneer.priced:
-            self.rent = [0.0] * len(self.bidding)
+            self.rent = vec[float]([0.0] * len(self.bidding))
             for work in self.running.values():
-                self.rent[work.seat] += work.plan.gpus * paid.get(work.entry.id, work.step.price)
+                self.rent[work.seat] += work.plan.gpus * work.price_paid
         return started, stopped
 
     def _room_in(self, zone: int) -> int:
@@ -220,11 +220,13 @@ class Desk:
             for work in by_seat[seat] + self.waiting[seat][:MOST_SHOWN]:
                 if work.step.price < self.reserve:
                     self._bid(work)  # its seat may have saved enough since
+                work.has_won = False
+                work.price_paid = work.step.price
                 if work.step.price >= self.reserve:
                     bidders.append(work)
         return bidders
 
-    def _prices_won(self, bidders: list[Work], room_milli: int) -> dict[int, float]:
+    def _award(self, bidders: list[Work], room_milli: int) -> None:
         supply = Supply(
             milli_gpus=room_milli,
             reserve=self.reserve,
@@ -235,15 +237,15 @@ class Desk:
             pool=self.name,
             node_room=tuple(self.map.free),
         )
-        awards = self.auctioneer.run([work.step for work in bidders], supply)
-        return {bidders[award.step].entry.id: award.price for award in awards}
+        for award in self.auctioneer.run([work.step for work in bidders], supply):
+            winner = bidders[award.step]
+            winner.has_won = True
+            winner.price_paid = award.price
 
-    def _start_winners(
-        self, winners: list[Work], won: dict[int, float], started: list[Work], stopped: list[Work]
-    ) -> None:
+    def _start_winners(self, winners: list[Work], started: list[Work], stopped: list[Work]) -> None:
         """The largest first. Room is made by stopping the losers that started last."""
         zone = winners[0].entry.zone
-        losers = [work.entry for work in self.running.values() if work.entry.id not in won and work.entry.zone == zone]
+        losers = [work.entry for work in self.running.values() if not work.has_won and work.entry.zone == zone]
         losers.reverse()
         for work in sorted(winners, key=lambda winner: -winner.entry.milli):
             if not self.map.find(work.entry, self.map.free):

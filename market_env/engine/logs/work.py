@@ -43,6 +43,8 @@ class Work(Progress):
         self.parents_left = len(plan.parents)
         self.pool = -1
         self.step = Step(seat, entry.milli, 0.0)
+        self.has_won = False  # in the latest auction
+        self.price_paid = 0.0  # since then, if it runs
         self.runs = 0  # rises at each start and stop, which makes an older ending void
         self.held_s = 0.0  # on GPUs, in all
 

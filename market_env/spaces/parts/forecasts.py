@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding import nowcast
@@ -65,8 +66,7 @@ class Backlog(Part):
         view = draft.view
         unit = max(view.rules.starting_budget, 4.0) / 4.0
         reference = draft.outlook.references[0]
-        hours = [0.0] * len(WORTH_LEVELS)
-        counted: set[int] = set()
+        hours = vec[float]([0.0] * len(WORTH_LEVELS))
         stake = 0.0
         gpus = 1e-9
         running = 0.0
@@ -75,12 +75,11 @@ class Backlog(Part):
             gpus += bid.job.gpus
             running += bid.job.gpus if bid.job.pool else 0.0
             urgent += bid.job.gpus if bid.slack_s < 2.0 * view.rules.tick_s else 0.0
-            if bid.workflow.number not in counted and bid.workflow.slack_s >= 0.0:
-                counted.add(bid.workflow.number)
+            if bid.leads and bid.workflow.slack_s >= 0.0:
                 stake += bid.workflow.value
                 for index, level in enumerate(WORTH_LEVELS):
                     if bid.worth >= level * reference:
-                        hours[index] = hours[index] + bid.workflow.gpu_hours
+                        hours[index] += bid.workflow.gpu_hours
         open_value = 0.0
         for job in view.jobs:
             open_value += job.value

@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding import (
@@ -52,7 +53,7 @@ class JobSlots(Part):
 def slotted_jobs(view: View) -> list[JobView]:
     """Live jobs, most valuable per GPU-hour first. The first eight have slots."""
     jobs = live_jobs(view)
-    return [jobs[index] for index in descending([job.value_per_gpu_hour for job in jobs])]
+    return [jobs[index] for index in descending(vec[float]([job.value_per_gpu_hour for job in jobs]))]
 
 
 def bid_by_slot(view: View, choices: list[int], draft: Draft) -> None:

@@ -3,11 +3,12 @@
 import math
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from market_env.bidding import best_speed, most_spent
+from market_env.bidding import most_spent
 from market_env.bidding.forwards import pool_index
-from market_env.bidding.workflows import HELD_BACK, INTERRUPTIBLE, ON_DEMAND, JobBid, place, usual_pool
+from market_env.bidding.workflows import HELD_BACK, INTERRUPTIBLE, ON_DEMAND, JobBid, place
 from market_env.core.sorting import descending
 from market_env.orders import Order, bid_for_capacity, delay_job, rent_cloud, schedule_job
 from market_env.spaces.assembling import Part
@@ -40,12 +41,15 @@ DIALS: Final[list[Dial]] = [
 ]
 
 
-def ranked_pools(draft: Draft, job: JobView) -> list[int]:
+def ranked_pools(draft: Draft, bid: JobBid) -> list[int]:
     """Its usual pool, and then the others that it can use, cheapest work first."""
-    usual = usual_pool(draft.view, job)
+    job, usual = bid.job, bid.usual_pool
     others = [pool for pool, speed in enumerate(job.speeds) if speed > 0.0 and pool != usual]
     if len(others) > 1:
-        others = [others[at] for at in descending([job.speeds[pool] / draft.outlook.near[pool] for pool in others])]
+        others = [
+            others[at]
+            for at in descending(vec[float]([job.speeds[pool] / draft.outlook.near[pool] for pool in others]))
+        ]
     return [usual, *others]
 
 
@@ -91,13 +95,13 @@ class Jobs(SlotPart):
         job = bid.job
         workflow = bid.workflow
         near = draft.outlook.near
-        pools = ranked_pools(draft, job)
+        pools = ranked_pools(draft, bid)
         usual = pools[0]
         second = pools[min(1, len(pools) - 1)]
         cost = near[usual] / job.speeds[usual]
         slack_s = max(bid.slack_s, 0.0)
-        fastest_s = job.remaining_s / best_speed(job)
-        fastest = job.speeds.index(best_speed(job))
+        fastest_s = job.remaining_s / bid.best_speed
+        fastest = bid.fastest_pool
         features.put(
             "worth",
             "Log of its workflow's dollars a GPU-hour, over three times its cost",
@@ -163,7 +167,7 @@ class Jobs(SlotPart):
         if choice == HOLD_BACK:
             bid.pool = HELD_BACK
         elif choice:
-            pools = ranked_pools(draft, bid.job)
+            pools = ranked_pools(draft, bid)
             bid.pool = pools[choice] if choice < len(pools) else bid.pool
         bid.cloud = int(settings[2])
         if bid.job.cloud_pool and bid.cloud == (INTERRUPTIBLE if bid.job.interruptible else ON_DEMAND):
@@ -200,7 +204,7 @@ class Jobs(SlotPart):
                 price = 1.3 * view.pools[pool].price
             elif isinstance(order, rent_cloud) and order.job == job.name:
                 cloud = INTERRUPTIBLE if order.interruptible else ON_DEMAND
-        pools = ranked_pools(draft, job)
+        pools = ranked_pools(draft, bid)
         rank = pools.index(pool) if pool in pools[:HOLD_BACK] else 0
         return [price / job.speeds[pools[rank]] / bid.worth, float(rank), float(cloud)]
 

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.sorting import descending
@@ -88,7 +89,7 @@ class NodeGroups(Part):
         if choices[2] == 1:
             orders.append(migrate_load(None, True))
         elif choices[2] == 2:
-            orders.append(migrate_load(descending([node.temperature_c for node in nodes])[0]))
+            orders.append(migrate_load(descending(vec[float]([node.temperature_c for node in nodes]))[0]))
         if choices[3] and any(node.failed for node in nodes):
             orders.append(maintain())
         groups = min(len(nodes), SLOTS)
