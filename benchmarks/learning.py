@@ -2,7 +2,7 @@
 
 learning.py pretrained [SEAT]...   each role of `pretrained` on the flagship, against its script
 learning.py games                  the policy of each game, against its best constant action and its scripts
-learning.py suite DIR              trains the baselines and `train` three times on each game, and scores them
+learning.py suite DIR [GAME]...    trains the baselines and `train` three times on each game, and scores them
 learning.py speed                  decisions learned from in a CPU second; it also runs on 0.3.0
 """
 
@@ -76,7 +76,7 @@ class ByRole:
         return self.players[view.role].act(view)
 
 
-def suite(folder):
+def suite(folder, *names):
     import ippo
     import mappo
 
@@ -93,7 +93,7 @@ def suite(folder):
         "MAPPO": lambda *run: ByRole(mappo.train(run[0], SUITE_STEPS, run[1])),
         "train": ours,
     }
-    for game in ("one_lab", "nine_labs", "two_brokers", "company"):
+    for game in names or ("one_lab", "nine_labs", "two_brokers", "company"):
         runs = {name: [method(game, seed) for seed in range(3)] for name, method in methods.items()}
         table = agents.benchmark(runs, games=[game]).table().query("task != 'all'")
         show(game, table.columns, table.values)
