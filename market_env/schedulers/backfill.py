@@ -1,23 +1,20 @@
 """When and where blocked jobs will start if every running job takes its whole time limit, and who may pass them."""
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
-from market_env.schedulers.node_map import FOREVER_S, Entry, NodeMap
+from market_env.schedulers.node_map import FOREVER_S, Entry, NodeMap, add
 
 
 @mypyc_attr(acyclic=True)
 class _Change:
     """A job gives its nodes back, or with a negative sign takes them."""
 
-    def __init__(self, at_s: float, sign: int, parts: list[int], nodes: list[int]) -> None:
+    def __init__(self, at_s: float, sign: i64, parts: list[int], nodes: list[int]) -> None:
         self.at_s = min(at_s, FOREVER_S)
         self.sign = sign
         self.parts = parts  # thousandths on each
         self.nodes = nodes
-
-    def apply_to(self, free: list[int]) -> None:
-        for position, node in enumerate(self.nodes):
-            free[node] += self.parts[position] if self.sign > 0 else -self.parts[position]
 
 
 class Timetable:
@@ -51,12 +48,12 @@ class Timetable:
 
     def reserve(self, blocked: Entry) -> None:
         """Keep the earliest start that it can have beside the reservations so far, if that is within the window."""
-        free = list(self.map.free)
+        free = self.map.free[:]
         could_fit = False  # searching the nodes is slow, so it waits until there is a chance
         for position, change in enumerate(self.changes):
             if change.at_s - self.now_s > self.window_s:
                 return
-            change.apply_to(free)
+            add(free, change.parts, change.nodes, change.sign)
             if change.sign > 0 and not could_fit:
                 could_fit = len(change.nodes) > 1 or free[change.nodes[0]] >= blocked.parts[-1]
             is_last_then = position + 1 == len(self.changes) or self.changes[position + 1].at_s > change.at_s
@@ -75,15 +72,15 @@ class Timetable:
                 self.has_reservations = True
                 return
 
-    def _least_free(self, free_at_first: list[int], first: int, until_s: float) -> list[int]:
+    def _least_free(self, free_at_first: vec[i64], first: int, until_s: float) -> vec[i64]:
         """On each node, from before the change at that position until that time."""
-        free = list(free_at_first)
-        least = list(free_at_first)
+        free = free_at_first[:]
+        least = free_at_first[:]
         for position in range(first, len(self.changes)):
             change = self.changes[position]
             if change.at_s >= until_s and until_s < FOREVER_S:
                 break
-            change.apply_to(free)
+            add(free, change.parts, change.nodes, change.sign)
             if change.sign < 0:
                 for node in change.nodes:
                     least[node] = min(least[node], free[node])

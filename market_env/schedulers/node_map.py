@@ -2,8 +2,10 @@
 
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
+from market_env.core.vectors import whole_numbers
 from market_env.market.auction import Ticket
 
 FOREVER_S: Final = 1e18
@@ -49,13 +51,13 @@ class NodeMap:
     """Owns the thousandths free on each node. Each part of a job goes on the first node that it may use and fits on."""
 
     def __init__(self, sizes: list[int], whole_nodes: bool, kinds: NodeKinds | None = None) -> None:
-        self.free = list(sizes)
+        self.free = whole_numbers(sizes)
         self.total_milli = sum(sizes)
         self.free_milli = self.total_milli
         self.sizes = sizes
         self.whole_nodes = whole_nodes
         self.kinds: NodeKinds = kinds if kinds and any(gres or names for gres, names in kinds) else []
-        self.zones = [list(range(len(sizes)))]  # each is the nodes that some jobs may use
+        self.zones = [whole_numbers(list(range(len(sizes))))]  # each is the nodes that some jobs may use
         self.zone_sizes = [sorted(sizes, reverse=True)]
         self.zone_of: dict[tuple[str, str], int] = {}  # by `gres` and partition
 
@@ -70,10 +72,12 @@ class NodeMap:
                 if ticket.gres in ("", gres)
                 and (not ticket.partition or not partitions or ticket.partition in partitions)
             ]
-            if nodes not in self.zones:
-                self.zones.append(nodes)
+            known = [list(zone) for zone in self.zones]
+            if nodes not in known:
+                known.append(nodes)
+                self.zones.append(whole_numbers(nodes))
                 self.zone_sizes.append(sorted([self.sizes[node] for node in nodes], reverse=True))
-            self.zone_of[key] = self.zones.index(nodes)
+            self.zone_of[key] = known.index(nodes)
         return self.zone_of[key]
 
     def cut(self, entry: Entry) -> bool:
@@ -88,7 +92,7 @@ class NodeMap:
         milli = entry.milli
         if count > 1 and milli % count == 0 and milli // count <= largest:
             entry.parts = [largest if self.whole_nodes else milli // count] * count
-            if self.find(entry, self.sizes):
+            if self.find(entry, whole_numbers(self.sizes)):
                 return True
         entry.parts = []
         for size in sizes:
@@ -100,12 +104,12 @@ class NodeMap:
             entry.parts.append(milli)
         return milli == 0
 
-    def find(self, entry: Entry, free: list[int]) -> list[int]:
+    def find(self, entry: Entry, free: vec[i64]) -> list[int]:
         """A node for each part, or nothing."""
         zone = self.zones[entry.zone]
         nodes: list[int] = []
-        place = 0
-        last_part = -1
+        place: i64 = 0
+        last_part: i64 = -1
         taken: list[int] = []  # by parts of other sizes; the search has already passed the nodes of like parts
         for part in entry.parts:
             if part == last_part:
@@ -124,35 +128,35 @@ class NodeMap:
     def take(self, entry: Entry, nodes: list[int]) -> None:
         """Occupy those nodes for a job."""
         entry.nodes = nodes
-        add(self.free, entry, nodes, -1)
+        add(self.free, entry.parts, nodes, -1)
         self.free_milli -= sum(entry.parts)
 
     def release(self, entry: Entry) -> None:
         """Free the nodes that a job held."""
-        add(self.free, entry, entry.nodes, 1)
+        add(self.free, entry.parts, entry.nodes, 1)
         self.free_milli += sum(entry.parts)
         entry.nodes = []
 
     def victims(self, entry: Entry, candidates: list[Entry]) -> list[Entry]:
         """The running jobs to stop so that it fits, trying them in order and sparing those that would not help."""
-        free = list(self.free)
+        free = self.free[:]
         lacking_milli = entry.milli - self.free_milli
         for count, other in enumerate(candidates, 1):
-            add(free, other, other.nodes, 1)
+            add(free, other.parts, other.nodes, 1)
             for part in other.parts:
                 lacking_milli -= part
             if lacking_milli <= 0 and self.find(entry, free):
                 needed: list[Entry] = []
                 for tried in reversed(candidates[:count]):
-                    add(free, tried, tried.nodes, -1)
+                    add(free, tried.parts, tried.nodes, -1)
                     if not self.find(entry, free):
-                        add(free, tried, tried.nodes, 1)
+                        add(free, tried.parts, tried.nodes, 1)
                         needed.append(tried)
                 return needed
         return []
 
 
-def add(free: list[int], entry: Entry, nodes: list[int], sign: int) -> None:
-    """Give a job's parts back to those nodes, or with a negative sign take them."""
-    for position, node in enumerate(nodes):
-        free[node] += entry.parts[position] if sign > 0 else -entry.parts[position]
+def add(free: vec[i64], parts: list[int], nodes: list[int], sign: i64) -> None:
+    """Give a job's parts back to those nodes, or with a sign of -1 take them."""
+    for node, part in zip(nodes, parts):
+        free[node] += sign * i64(part)

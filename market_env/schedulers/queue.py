@@ -201,7 +201,9 @@ class Queue:
             return []
         free = self.map.free
         if turn.closed_nodes:
-            free = [0 if node in turn.closed_nodes else milli for node, milli in enumerate(free)]
+            free = free[:]
+            for node in turn.closed_nodes:
+                free[node] = 0
         nodes = self.map.find(entry, free)
         if on_one_node and not nodes:
             turn.refused_milli[entry.zone] = entry.milli
