@@ -71,7 +71,9 @@ def train(folder, label, decisions):
 def bundle(folder):
     for label, name in FILES.items():
         if (folder / label).exists():
-            Policy.load(folder / label / "policy.safetensors").save(BUNDLED / f"{name}.safetensors")
+            policy = Policy.load(folder / label / "policy.safetensors")
+            (BUNDLED / f"{name}.safetensors").unlink(missing_ok=True)  # or a copy of it would be kept
+            policy.save(BUNDLED / f"{name}.safetensors")
 
 
 def pictures(folder):

@@ -163,7 +163,7 @@ def _role_sections(standings: Standings, role: str, highlights: Mapping[int, Seq
         pd.DataFrame(episodes, columns=["entry", "best", "worst"]),
     ]
     sections["Head to head"] = [
-        "The share of seeds on which the row earned more than the column.",
+        "The share of seeds on which the row earned more than the column. A tie counts as half.",
         _with_names(standings.head_to_head(role)),
     ]
     payoffs = standings.payoffs(role)

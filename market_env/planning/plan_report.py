@@ -120,10 +120,10 @@ class PlanReport:
             lines.append(f"{error}. It would then take {needed} GPUs, so measure one replica before you commit.")
         cost = f"A million tokens cost {money(found['dollars_per_million_tokens'], 3)}."
         if found["api_is_cheaper"]:
-            lines.append(f"{cost} An API at ${self.api_price:g} is cheaper.")
+            lines.append(f"{cost} An API at {money(self.api_price, 3)} is cheaper.")
         else:
             lines.append(
-                f"{cost} It beats an API at ${self.api_price:g} while traffic is over "
+                f"{cost} It beats an API at {money(self.api_price, 3)} while traffic is over "
                 f"{found['break_even_traffic_share']:.0%} of this trace's."
             )
         return lines + list(found["caveats"])

@@ -16,7 +16,7 @@ from agents.cluster_study.comparison.verdict import verdict_sentences
 from agents.cluster_study.twin import report as twin_report
 from agents.cluster_study.twin.replaying import NO_BUDGET
 from market_env.clearing.registry import MECHANISMS, description
-from market_env.plots.numbers import Figures, with_interval
+from market_env.plots.numbers import Figures, money, with_interval
 from market_env.plots.page import write_page
 from market_env.plots.style import Picture, intervals
 from scenarios.files import to_csv
@@ -222,7 +222,7 @@ def _about_markets(study: Comparison) -> list[str]:
     bids = "; ".join(f"under {name}, {study.bids(name)}" for name in study.markets)
     sentences = [
         f"In a market, teams know their jobs' values and pace their budgets. The reserve is "
-        f"${scenario.market.reserve.mean:g} per GPU-hour, and what they spend is paid back to them. All bid as the "
+        f"{money(scenario.market.reserve.mean)} per GPU-hour, and what they spend is paid back to them. All bid as the "
         f"largest team does best to, when the others bid likewise: {bids}."
     ]
     if any(scenario.seats[seat].budget >= NO_BUDGET for seat in study.teams):
@@ -245,7 +245,7 @@ def write_report(study: Comparison, folder: Path) -> Path:
     write_output(
         folder / "replays.csv", to_csv(study.rows.assign(team=study.rows.team.map(lambda t: labels.get(t, t))))
     )
-    title = f"Would a market do better for {study.scenario.name}?"
+    title = f"{study.scenario.name}: would a market do better?"
     page = folder / "report.html"
     (headline, *answer), grounds = verdict_sentences(study)
     near: dict[str, list[object]] = {"The nearest simulations": [_near_table(study)]} if study.near_twins else {}

@@ -149,11 +149,16 @@ class Comparison:
 
     @property
     def recommended(self) -> str:
-        """The market if it wins, or else a way without prices that clearly beats today's, or else today's."""
+        """The market if it wins, or else a way without prices that beats today's on every twin, or else today's."""
         other = self.best(priced=False)
         if self.market_wins or other is None:
             return str(self.best(priced=True))
-        return other if self.lead(other, self.reference).mean() >= CLEAR_LEAD else self.reference
+        return other if min(self.leads_without_prices()) >= CLEAR_LEAD else self.reference
+
+    def leads_without_prices(self) -> list[float]:
+        """Of the best way without prices over today's: on the twin, and on each near miss that stands in for it."""
+        variants = [AS_ASSUMED, *(twin.name for twin, _ in zip(self.near_twins, self.near_leads))]
+        return [float(self.lead(self.best(priced=False), self.reference, variant).mean()) for variant in variants]
 
     def _variations(self, usual: list[Trial]) -> list[Trial]:
         """Every mechanism is gamed once. The assumptions are varied for those that the verdict is about."""

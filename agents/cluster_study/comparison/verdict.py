@@ -24,8 +24,9 @@ LONGER_H = 1 / 60  # a team waits longer if its mean delay rises by this, and by
 
 
 def plainly(mechanism: str) -> str:
-    """What it is, and then its name."""
-    return f"{PLAIN_NAMES[mechanism]} ({mechanism})" if mechanism in PLAIN_NAMES else mechanism
+    """What it is, and then its name, unless that has been said."""
+    words = PLAIN_NAMES.get(mechanism, mechanism)
+    return words if words.endswith(mechanism) else f"{words} ({mechanism})"
 
 
 def verdict(study: Comparison) -> str:
@@ -96,8 +97,9 @@ def _leads(study: Comparison, market: str, other: str) -> list[str]:
             f"{high:+z.1f}% of the jobs' full value, against {rival}."
         ]
     if other != study.reference:
-        gain = study.lead(other, study.reference).mean()
-        sentences.append(f"{other} is itself {gain:+z.1f}% from today's {study.reference}.")
+        gains = study.leads_without_prices()
+        span = " to ".join(dict.fromkeys(f"{gain:+z.1f}%" for gain in (min(gains), max(gains))))
+        sentences.append(f"Going from today's {study.reference} to {other} would itself change it by {span}.")
     return sentences
 
 

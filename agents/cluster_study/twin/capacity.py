@@ -334,6 +334,6 @@ def _notes(scenario: Scenario, question: Question, twin: Twin | None) -> list[st
     return [
         *notes,
         "The same jobs arrive whatever the size, and outages are left out.",
-        f"Today's nodes are owned, at ${question.own:g} per GPU-hour. More can be owned, reserved at "
-        f"${question.reserve:g}, or rented at ${question.rent:g} for the hours in which any job is on them.",
+        f"Today's nodes are owned, at {money(question.own)} per GPU-hour. More can be owned, reserved at "
+        f"{money(question.reserve)}, or rented at {money(question.rent)} for the hours in which any job is on them.",
     ]

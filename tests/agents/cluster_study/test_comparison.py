@@ -350,10 +350,18 @@ def near_miss(write, replayed):
 def test_near_misses_that_agree_give_a_verdict_and_others_say_what_would_settle_it(near_miss):
     fitted, twin = near_miss(lambda jobs: {"value": jobs.duration_s, "deadline_s": 1e9})
     assert checked(fitted).reasons
-    options = {"mechanisms": ["fifo", "uniform"], "seeds": 2, "workers": 1}
-    found = agents.compare(twin, **options).summary()
+    options = {"mechanisms": ["fair_share", "fifo", "uniform"], "seeds": 2, "workers": 1}
+    compared = agents.compare(twin, **options)
+    found = compared.summary()
     assert (found["fits"], found["market_wins"], len(found["near_misses"])) == (False, False, 2)
     assert found["market_lead_range"] == pytest.approx([0, 0]) and "agree on this answer" in found["verdict"]
+
+    rows = compared.study.rows  # another scheduler must lead on every near miss
+    rows.loc[rows.mechanism == "fair_share", "welfare"] *= 1.05
+    assert compared.summary()["recommended"] == "fair_share"
+    rows.loc[(rows.mechanism == "fair_share") & (rows.variant == compared.study.near_twins[0].name), "welfare"] /= 1.05
+    assert compared.summary()["recommended"] == "fifo" and "itself change it by +0.0% to +5.0%" in repr(compared)
+
     one_side = with_site(twin, near_misses=twin.site.near_misses[1:])
     assert agents.compare(one_side, **options).summary()["market_wins"] is None
     assert agents.capacity(one_side, workers=1).summary()["cheapest"] is None
