@@ -23,7 +23,7 @@ from scenarios import load
 sys.path.insert(0, str(Path(__file__).parents[1] / "docs" / "baselines"))
 SEEDS = range(int(os.environ.get("SEEDS", 1000)))
 SCRIPTS = {"tenant_0": "planner", "broker_0": "merchant", "finops_0": "treasurer", "operator_0": "site_manager"}
-SUITE_STEPS = 200_000
+SUITE_STEPS = 100_000
 
 
 @cache

@@ -23,6 +23,7 @@ import pandas as pd
 from common import COMMAND, DATA, show
 
 import agents
+from agents.cluster_study.comparison.study import Comparison
 from agents.cluster_study.twin.near_misses import lacking, near_twins
 from agents.cluster_study.twin.policies import under_policy
 from agents.cluster_study.twin.replaying import job_rows, plans_of, replay
@@ -128,15 +129,17 @@ def site_log(seed, path):
     return scenario
 
 
-def studied(scenario=None, **log):
-    mechanisms = ["backfill", "multifactor", "fifo", "fair_share", "quota_borrow", "uniform"]
-    return agents.compare(scenario, mechanisms, workers=1, track=untracked, **log)
+def studied(scenario):
+    """As `compare`, without the variations, which change no verdict."""
+    study = Comparison(scenario, ["backfill", "multifactor", "fifo", "fair_share", "quota_borrow", "uniform"])
+    study.variants = {}
+    return study.run(Workers(1))
 
 
 def verdict_row(folder, seed):
     path = folder / f"site_{seed}.csv"
-    truth = studied(site_log(seed, path)).study
-    found = studied(jobs=path).summary()
+    truth = studied(site_log(seed, path))
+    found = studied(agents.fit(path, workers=1, track=untracked).scenario).summary()
     return (
         seed,
         truth.market_wins,
@@ -177,7 +180,7 @@ def cut_row(folder, which):
     fits, near = not fitted.twin.reasons, near_twins(fitted.scenario, Workers(1))
     if not fits and lacking(near):  # there can be no verdict, so the replays are saved
         return *which, fits, len(near), None, lacking(near)
-    found = studied(fitted).summary()
+    found = studied(fitted.scenario).summary()
     ends = found["market_lead_range"]
     return (
         *which,

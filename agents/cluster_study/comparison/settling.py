@@ -1,6 +1,7 @@
 """How teams bid under a market: all alike, at the largest team's best response to the rest."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -57,4 +58,6 @@ def settled_bidder(scenario: Scenario, tick_s: float, mechanism: ResolvedMechani
     bidder = Adaptive(multiple=0.5, running=2.0)
     for step in (2.0, WIDEST_STEP):
         bidder = responder.respond(dict.fromkeys(scenario.seats, bidder), largest_team, step, ("multiple", "running"))
+        # One team may lose nothing by bidding less for running jobs. If all did, jobs would stop each other for ever.
+        bidder = replace(bidder, running=max(bidder.running, 1.0))
     return bidder

@@ -51,7 +51,10 @@ def with_near_misses(twin: Twin, policies: Sequence[str], workers: Workers) -> T
     counts = range(max(math.floor(SIZES[0] * nodes), 1), math.ceil(SIZES[1] * nodes) + 1)
     search.bisect(list(policies[:MOST_POLICIES]), counts, scenario.site.limits)
     near = [candidate for candidate in search.ranked() if is_near(search.tried[candidate])]
-    kept = [[own for own in near if _sides(search.tried[own])[side]][:ON_EACH_SIDE] for side in (0, 1)]
+    by_size: dict[tuple[str, int], Candidate] = {}  # a cluster cannot shrink below its largest job, so sizes can repeat
+    for candidate in near:
+        by_size.setdefault((candidate.policy, search.tried[candidate].gpus), candidate)
+    kept = [[own for own in by_size.values() if _sides(search.tried[own])[side]][:ON_EACH_SIDE] for side in (0, 1)]
     misses = [NearMiss(policy=own.policy, size_share=own.nodes / nodes) for own in dict.fromkeys(kept[0] + kept[1])]
     twin.scenario = with_site(scenario, near_misses=tuple(misses))
     return twin
@@ -94,7 +97,7 @@ def near_twins(scenario: Scenario, workers: Workers) -> list[NearTwin]:
     candidates = {miss: candidate_of(scenario, miss) for miss in scenario.site.near_misses}
     search.attempt(list(candidates.values()))
     twins = [NearTwin(miss, own.applied(scenario), search.tried[own]) for miss, own in candidates.items()]
-    return [twin for twin in twins if is_near(twin.agreement)]
+    return list({twin.name: twin for twin in twins if is_near(twin.agreement)}.values())
 
 
 def lacking(twins: Sequence[NearTwin]) -> str:

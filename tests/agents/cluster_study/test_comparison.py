@@ -8,12 +8,16 @@ import pandas as pd
 import pytest
 
 import agents
+from agents.cluster_study.comparison import settling
 from agents.cluster_study.twin.growth import grown, growth_factor
+from agents.cluster_study.twin.near_misses import near_twins
 from agents.cluster_study.twin.policies import under_policy
 from agents.cluster_study.twin.recorded import find_outages, recorded_jobs, recorded_use
 from agents.cluster_study.twin.replaying import job_rows, plans_of, replay, with_site
 from agents.cluster_study.twin.twin import checked
-from scenarios import InputError
+from agents.workers import Workers
+from market_env.clearing.resolving import resolve
+from scenarios import InputError, load
 from scenarios.from_data import log_scenario
 from scenarios.readers.any_file import read_job_log
 from scenarios.schema.site import NearMiss
@@ -330,6 +334,16 @@ def test_a_job_that_never_ran_has_no_delay_on_the_page(cli, write, tmp_path):
     assert 'data-label="mean delay (h)">2 never ran<' in (tmp_path / "out/report.html").read_text()
 
 
+def test_teams_never_settle_on_bidding_less_for_a_running_job(monkeypatch):
+    """All teams follow the largest, and then a job that has just been stopped would outbid the one that stopped it."""
+
+    def favouring_low_bids(tick_s, scenario, seed, profile):
+        return {seat: 1 / bidder.running for seat, bidder in profile.items()}
+
+    monkeypatch.setattr(settling, "_earnings", favouring_low_bids)
+    assert settling.settled_bidder(load("tiny"), 60.0, resolve("uniform")).running == 1.0
+
+
 @pytest.fixture
 def near_miss(write, replayed):
     """A log that no twin fits, since a part of a node was out of use. Its jobs are worth what `values` says."""
@@ -362,6 +376,8 @@ def test_near_misses_that_agree_give_a_verdict_and_others_say_what_would_settle_
     rows.loc[(rows.mechanism == "fair_share") & (rows.variant == compared.study.near_twins[0].name), "welfare"] /= 1.05
     assert compared.summary()["recommended"] == "fifo" and "itself change it by +0.0% to +5.0%" in repr(compared)
 
+    repeated = with_site(twin, near_misses=(*twin.site.near_misses, NearMiss(policy="fifo", size_share=0.99)))
+    assert [near.name for near in near_twins(repeated, Workers(1))] == [near.name for near in compared.study.near_twins]
     one_side = with_site(twin, near_misses=twin.site.near_misses[1:])
     assert agents.compare(one_side, **options).summary()["market_wins"] is None
     assert agents.capacity(one_side, workers=1).summary()["cheapest"] is None
