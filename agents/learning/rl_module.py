@@ -83,7 +83,7 @@ class SlotModule(TorchRLModule, ValueFunctionAPI, TargetNetworkAPI):  # type: ig
     @property
     def arrays(self) -> dict[str, torch.Tensor]:
         """Its weights, by the names that a policy's file gives them."""
-        return dict(zip(self._names, self.weights.parameters()))
+        return dict(zip(self._names, self.weights))
 
     def _forward(self, batch: Any, **_: Any) -> dict[str, Any]:
         """`ppo_config` trains on rows, with a loss for each slot. Any other caller gives observations."""
