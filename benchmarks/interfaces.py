@@ -11,9 +11,8 @@ from pathlib import Path
 
 from common import COMMAND, DATA, show
 
-WHAT_IF = "import agents; agents.play('{}', 5).what_if(8, seats={{'tenant_0': 'urgent'}}, futures={}, workers=1)"
+WHAT_IF = "import agents; agents.play('{}', 5).what_if(8, seats={{'tenant_0': 'urgent'}}, futures={})"
 PLAN = ["serving", "plan", "--model", "Llama-3-8B", "--requests"]
-ONE_CORE = ["--workers", "1"]
 WORKS = {  # a small input, and a large one
     "the start: `--help`; `list`": (["--help"], ["list"]),
     "`run` with its report: `tiny`; `thin_market`": (
@@ -21,8 +20,8 @@ WORKS = {  # a small input, and a large one
         ["run", "thin_market", "--seed", "5", "--out", "thin"],
     ),
     "`evaluate`: 10 seeds of `baseline`; 50 of `open_market`": (
-        ["evaluate", "urgent", "--seeds", "0:10", *ONE_CORE],
-        ["evaluate", "urgent", "--scenario", "open_market", "--seeds", "0:50", *ONE_CORE],
+        ["evaluate", "urgent", "--seeds", "0:10"],
+        ["evaluate", "urgent", "--scenario", "open_market", "--seeds", "0:50"],
     ),
     "a tournament of three files: `tiny`; `open_market`": (
         ["tournament", "class", "--scenario", "tiny", "--seeds", "0:4", "--out", "small"],
@@ -43,7 +42,7 @@ def cpu_s(work, folder):
     """Of a command's arguments, or of a line of Python, with the processes that it waits for."""
     command = [sys.executable, "-c", work] if isinstance(work, str) else [COMMAND, *work]
     before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return f"{sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s:.1f}"
 
 

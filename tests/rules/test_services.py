@@ -79,9 +79,12 @@ def test_whole_replicas_start_late_except_at_the_opening_and_reload_on_some_chan
 )
 def test_each_setting_is_kept_and_reloads_as_the_table_says(setting, value, reloads):
     game, backend = serving()
+    first = game.view("tenant_0").service.settings
     game.step({"tenant_0": bid(2, 1)})
     game.step({"tenant_0": [bid(2, 1), o.configure_service(**{setting: value})]})
     assert (getattr(game.view("tenant_0").service.settings, setting), len(backend.stretches)) == (value, 2 + reloads)
+    game.step({"tenant_0": [bid(2, 1), o.configure_service(**{setting: getattr(first, setting)})]})
+    assert game.view("tenant_0").service.settings == first
 
 
 def test_a_deploy_job_brings_a_service_up_and_raises_its_quality(job):

@@ -167,6 +167,18 @@ def test_traits_are_as_the_mechanisms_behave():
             play("tiny", mechanism=wrong)
 
 
+def test_each_buy_back_bids_as_a_seat_of_its_own(match):
+    told = []
+
+    def watching(steps, supply):
+        told.append([step.seat for step in steps])
+        return [Award(0, steps[0].milli_gpus, supply.reserve)] if supply.auction == "term" else []
+
+    game = Match(match().scenario, mechanism=watching)
+    game.step({"tenant_0": [bid(4, 2, 2), o.return_to_spot(1, 3), o.return_to_spot(1, 4)]})
+    assert told[-1] == [3, 4]
+
+
 def test_sorting_is_stable_at_any_length():
     for length in (0, 1, 2, 32, 201):
         keys = [float(n * 7 % 5) for n in range(length)]
