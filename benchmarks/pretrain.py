@@ -42,7 +42,7 @@ class Run:
 
 
 RUNS = {
-    "tenant": Run("open_market", ["tenant_0"], 1_000_000, {"start_from": "expert", "config": {"clone_effort": 2}}),
+    "tenant": Run("open_market", ["tenant_0"], 2_000_000, {"start_from": "expert", "config": {"clone_effort": 2}}),
     "broker": Run("open_market", ["broker_0"], 120_000, {"start_from": "merchant"}),
     "finops": Run("open_market", ["finops_0"], 250_000, {"start_from": "treasurer"}),
     # A node's credit has little noise, so this one can take larger steps than a clone usually does.
