@@ -52,3 +52,8 @@ def test_fair_trees_level_is_the_share_over_the_share_of_use():
 def test_a_user_with_its_parents_share_comes_first_and_takes_no_share_from_its_siblings():
     users = [{"account": "a", "user": "x", "uses_parents_share": True, "shares": 100}, {"account": "a", "user": "y"}]
     assert factors(users, {("a", "x"): 90, ("a", "y"): 1, ("a", "z"): 2}) == {"x": 3, "y": 2, "z": 1}
+
+
+def test_a_user_with_no_shares_ranks_below_one_that_has_used_more_than_its_share():
+    used = {("a", "heavy"): 10, ("a", "idle"): 0, ("a", "none"): 0}
+    assert factors([{"account": "a", "user": "none", "shares": 0}], used) == {"idle": 3, "heavy": 2, "none": 1}

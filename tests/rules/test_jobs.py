@@ -254,3 +254,22 @@ def test_a_job_that_has_completed_cannot_be_bid_for(match, job):
 def test_work_that_could_end_just_at_its_deadline_is_paid_by_its_progress_at_the_horizon(match, job):
     game = match(ticks=1, jobs=[job("a", hours=4, deadline_s=4 * 3600)])
     assert game.step({"tenant_0": bid(1, 1, job="a")})["tenant_0"] == approx(10 / 4 - 1)
+
+
+def test_a_gang_can_be_gathered_on_the_node_that_is_named(match, job):
+    jobs = [job("a", 4, 2, cpus=100), job("b", 4, 9, cpus=100), job("gang", 8, 9, arrival_s=1800)]
+    game = match(jobs=jobs, **{"seats.operator_0": {}, "nodes.0.count": 2, "seats.tenant_0.budget": 1e4})
+    for _ in range(2):
+        game.step({"tenant_0": bid(16, 1)})
+    gang = game.game.book.by_name["gang"]
+    assert [slot.node.index for slot in gang.slots] == [0, 1]
+    game.step({"tenant_0": bid(16, 1), "operator_0": o.migrate_load(0)})
+    assert [slot.node.index for slot in gang.slots] == [0]
+
+
+def test_the_least_saved_work_costs_a_restart_to_resume(match, job):
+    game = match(jobs=[job("a", 1, 9)], **{"job_rules.restart_s": 900})
+    paused = game.game.book.all[0]
+    paused.done_s = 0.5
+    paused.stop(0.0, "was preempted")
+    assert game.view("tenant_0").jobs[0].slack_s == 43200 - (9 * 3600 - 0.5) - 900

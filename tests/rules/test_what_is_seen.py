@@ -12,6 +12,7 @@ from market_env.clearing.registry import MECHANISMS, description, register_mecha
 from market_env.core.sorting import by_insertion, descending
 from market_env.engine.viewing.builder import ViewBuilder
 from market_env.market.auction import check_awards
+from market_env.market.mechanisms import Proportional, QuotaBorrow
 from scenarios import InputError, load
 
 bid = o.bid_for_capacity
@@ -287,3 +288,10 @@ def test_views_that_are_kept_from_tick_to_tick_are_those_that_would_be_built_afr
             afresh.view(at) for at in range(len(game.game.seats))
         ]
         game.step()
+
+
+def test_a_tie_in_a_proportional_share_or_a_loan_goes_by_the_lottery():
+    steps = [Step(0, 1000, 1.0), Step(1, 2000, 2.0)]
+    assert Proportional().clear(steps, Supply(2000)) == [Award(0, 1000, 1.0), Award(1, 1000, 2.0)]
+    one_idle_gpu = Supply(1000, shares=(0.5, 0.3, 0.2), usage=(0.0, 0.0, 0.0))
+    assert QuotaBorrow().clear([Step(1, 1000, 1.0), Step(2, 1000, 1.0)], one_idle_gpu) == [Award(0, 1000, 0.0)]
