@@ -16,7 +16,8 @@ Charts = dict[str, pd.DataFrame]  # by title: a row for each tick, and a column 
 
 
 def _lines(rows: pd.DataFrame, values: str, columns: str) -> pd.DataFrame:
-    return rows.astype({values: float}).pivot_table(values, "tick", columns, "sum")
+    """A page draws a hundred of these, and `pivot_table` is several times as slow."""
+    return rows[values].astype(float).groupby([rows.tick, rows[columns]]).sum().unstack()
 
 
 def _in_pool_order(lines: pd.DataFrame, pools: list[str]) -> pd.DataFrame:
