@@ -431,3 +431,15 @@ def test_a_game_runs_a_job_on_the_node_that_its_scheduler_chose():
     # The scheduler takes the first node with room, where the cluster's own rule would take the fuller second.
     result = play(cluster("fifo", [(2, 0, 1, 0), (7, 0, 2, 0), (1, 1, 1, 0)]))
     assert result.placements.groupby("job").node.first().tolist() == [0, 1, 0]
+
+
+def test_the_latest_to_start_is_preempted_wherever_it_is_listed():
+    jobs = [(8, 2, 8, 0, {"qos": "low"}), (8, 1, 9, 0, {"qos": "low"}), (8, 3, 1, 0, {"qos": "high"})]
+    assert ended_hours(cluster("multifactor", jobs, qos=CLASSES)) == [-1, 10, 4]
+
+
+def test_a_job_that_is_spread_over_two_nodes_is_backfilled_where_a_smaller_one_on_one_node_was_not():
+    # At hour 2 the nodes have 6, 4 and 4 GPUs free, and the first is kept from hour 5 for the gang of 8.
+    running = [(2, 0, 5, 5), (6, 0, 1, 1), (4, 0, 30, 30), (4, 0, 1, 1), (4, 0, 30, 30)]
+    scenario = cluster("backfill", [*running, (8, 2, 1, 1), (6, 2, 20, 20), (8, 2, 20, 20, {"nodes": 2})], nodes=3)
+    assert starts(scenario)[5:] == [5, 6, 2]
