@@ -35,9 +35,9 @@ docs: .venv/.dev
 
 # The compiled engine, without the train extra, played from outside the checkout.
 test-wheel: $(WHEEL)/.built
-	away=$$(mktemp -d) && cp -r $(WHEEL_TESTS) $$away && cd $$away \
+	away=$$(mktemp -d) && cp -r tests $$away && cd $$away \
 	&& $(CURDIR)/$(WHEEL)/bin/python -c "import market_env; assert market_env.compiled" \
-	&& $(CURDIR)/$(WHEEL)/bin/pytest -q --import-mode=importlib \
+	&& $(CURDIR)/$(WHEEL)/bin/pytest -q --import-mode=importlib $(WHEEL_TESTS) \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market run tiny --out run \
 	&& $(CURDIR)/$(WHEEL)/bin/gpu-market tournament pacing pretrained --seeds 2 --out tournament
 
