@@ -61,7 +61,7 @@ compiled: .venv/.dev
 
 notebooks: compiled
 	PYTHONPATH=$(CURDIR)/build/compiled PATH=$(CURDIR)/$(BIN):$$PATH jupyter nbconvert --to notebook --execute --inplace \
-	--ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
+	--ClearMetadataPreprocessor.enabled=True --ClearMetadataPreprocessor.preserve_nb_metadata_mask=kernelspec notebooks/*.ipynb
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
