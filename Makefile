@@ -61,7 +61,8 @@ compiled: .venv/.dev
 
 notebooks: compiled
 	PYTHONPATH=$(CURDIR)/build/compiled PATH=$(CURDIR)/$(BIN):$$PATH jupyter nbconvert --to notebook --execute --inplace \
-	--ClearMetadataPreprocessor.enabled=True --ClearMetadataPreprocessor.preserve_nb_metadata_mask=kernelspec notebooks/*.ipynb
+	--ClearMetadataPreprocessor.enabled=True --ClearMetadataPreprocessor.preserve_nb_metadata_mask=kernelspec \
+	--ClearMetadataPreprocessor.preserve_nb_metadata_mask=language_info notebooks/*.ipynb
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
