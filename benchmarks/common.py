@@ -1,6 +1,8 @@
 """What the benchmarks share."""
 
 import os
+import resource
+import subprocess
 import sys
 from functools import partial
 from itertools import chain
@@ -25,6 +27,13 @@ def scores(strategies, scenario, seat, seeds):
     """Each strategy's reward on each seed."""
     with Workers() as workers:
         return dict(zip(strategies, map(np.array, workers.map(partial(_own, scenario, seat, seeds), strategies))))
+
+
+def command_cpu_s(*command, folder=None):
+    """With the processes that it waits for."""
+    before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(list(map(str, command)), cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s
 
 
 def spread(samples):

@@ -3,13 +3,11 @@
 `twin.py month` times `fit` and `compare` on a large log, and `learning.py speed` times training.
 """
 
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from common import COMMAND, DATA, show
+from common import COMMAND, DATA, command_cpu_s, show
 
 WHAT_IF = "import agents; agents.play('{}', 5).what_if(8, seats={{'tenant_0': 'urgent'}}, futures={})"
 PLAN = ["serving", "plan", "--model", "Llama-3-8B", "--requests"]
@@ -39,11 +37,9 @@ WORKS = {  # a small input, and a large one
 
 
 def cpu_s(work, folder):
-    """Of a command's arguments, or of a line of Python, with the processes that it waits for."""
+    """Of a command's arguments, or of a line of Python."""
     command = [sys.executable, "-c", work] if isinstance(work, str) else [COMMAND, *work]
-    before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return f"{sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s:.1f}"
+    return f"{command_cpu_s(*command, folder=folder):.1f}"
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ learning.py suite DIR [GAME]...    trains the baselines and `train` three times 
 learning.py speed                  decisions learned from in a CPU second; it also runs on 0.3.0
 """
 
-import os
 import sys
 import tempfile
 import time
@@ -21,7 +20,7 @@ from agents.workers import Workers
 from scenarios import load
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "docs" / "baselines"))
-SEEDS = range(int(os.environ.get("SEEDS", 1000)))
+SEEDS = range(1000)
 SCRIPTS = {"tenant_0": "planner", "broker_0": "merchant", "finops_0": "treasurer", "operator_0": "site_manager"}
 SUITE_STEPS = 100_000
 

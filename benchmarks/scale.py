@@ -2,7 +2,6 @@
 
 import gc
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 from random import Random
 
 import psutil
-from common import COMMAND, show
+from common import COMMAND, command_cpu_s, show
 
 from agents import Match
 from market_env.orders import bid_for_capacity
@@ -69,15 +68,6 @@ def depth_s(count):
     return alone_s([{"name": f"j{at}", "depends_on": [f"j{at - 1}"] if at else []} for at in range(count)])
 
 
-def command_s(*arguments):
-    def used():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = used()
-    subprocess.run([COMMAND, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return used() - before
-
-
 def log_s(jobs, gpus=2500):
     """A synthetic log of 20 teams, with a load near 0.9."""
     days = 9 * jobs // 10_000
@@ -89,7 +79,7 @@ def log_s(jobs, gpus=2500):
     ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "log.csv").write_text("\n".join(["team,gpus,submit,duration", *rows]))
-        return command_s("run", "--jobs", Path(folder, "log.csv"), "--gpus", gpus, "--json")
+        return command_cpu_s(COMMAND, "run", "--jobs", Path(folder, "log.csv"), "--gpus", gpus, "--json")
 
 
 def memory():
@@ -116,7 +106,6 @@ def growth():
         rows.append((name, f"{few:,} to {many:,}", f"{long_s:.2g}", f"{long_s / short_s:.1f}"))
     show("Growth", ("of", "from", "CPU seconds for the larger", "times as long"), rows)
     print(f"\nPeak memory of a log: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
-    print(f"--help {command_s('--help'):.2f} s; run tiny {command_s('run', 'tiny'):.2f} s")
 
 
 if __name__ == "__main__":

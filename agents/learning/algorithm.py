@@ -4,7 +4,6 @@ import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from functools import cached_property
 from random import Random
 from typing import Any
 
@@ -15,7 +14,6 @@ from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
-from ray.tune import Trainable
 from ray.util import log_once
 
 from agents.analysis.evaluation import TRAINING_SEEDS
@@ -143,14 +141,6 @@ class MarketPPO(PPO):  # type: ignore[misc]
         """Also stops the Ray that it started."""
         super().cleanup()
         self._open.close()
-
-    def get_auto_filled_metrics(self, *arguments: Any, **options: Any) -> dict[str, Any]:
-        """RLlib would copy the frozen config, with its scenarios and spaces, into every iteration's result."""
-        return dict(Trainable.get_auto_filled_metrics(self, *arguments, **options), config=dict(self._config_dict))
-
-    @cached_property
-    def _config_dict(self) -> Any:
-        return self.config.to_dict()
 
     def on_learner(self, function: Callable[[MarketLearner], Any]) -> Any:
         """What a function of the learner returns, wherever that runs."""

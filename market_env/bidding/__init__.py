@@ -6,7 +6,7 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from market_env.core.sorting import descending
+from market_env.core.sorting import descending, position_of_highest
 from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, post_offer, return_to_spot, schedule_job
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
@@ -33,10 +33,7 @@ def live_jobs(view: View) -> list[JobView]:
 
 def best_speed(job: JobView) -> float:
     """The job's highest speed in any pool."""
-    best = 0.0
-    for speed in job.speeds:
-        best = max(best, speed)
-    return best
+    return job.speeds[position_of_highest(job.speeds)]
 
 
 def is_urgent(view: View, job: JobView) -> bool:

@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
-from market_env.core.sorting import descending
+from market_env.core.sorting import descending, position_of_highest
 from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, rent_cloud, return_to_spot, schedule_job
 from market_env.views.market import JobView, View
 from scenarios.units import HOUR_S
@@ -43,12 +43,8 @@ class JobBid:
         self.job = job
         self.workflow = workflow
         self.leads = False  # it is the most valuable of its workflow, and stands for that in a total
-        self.fastest_pool = 0
-        self.best_speed = 0.0
-        for pool, speed in enumerate(job.speeds):
-            if speed > self.best_speed:
-                self.fastest_pool = pool
-                self.best_speed = speed
+        self.fastest_pool = position_of_highest(job.speeds)
+        self.best_speed = job.speeds[self.fastest_pool]
         self.usual_pool = pool_index(view, job.pool) if job.pool else self.fastest_pool
         self.pool = self.usual_pool
         self.slack_s = job.slack_s

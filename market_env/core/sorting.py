@@ -19,6 +19,15 @@ def descending(keys: vec[float]) -> vec[i64]:
     return vec[i64](sorted(range(len(boxed)), key=boxed.__getitem__, reverse=True))
 
 
+def position_of_highest(keys: tuple[float, ...]) -> int:
+    """The first such, if several tie. Compiled, it is far quicker than `max` and `index`."""
+    best = 0
+    for position, key in enumerate(keys):
+        if key > keys[best]:
+            best = position
+    return best
+
+
 def by_insertion(keys: vec[float]) -> vec[i64]:
     """As `descending`, in time that grows with the square of the length."""
     count: i64 = len(keys)

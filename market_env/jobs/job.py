@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from market_env.cluster.node import Demand, Slot, gang_demand
 from market_env.core.seat import Seat
+from market_env.core.sorting import position_of_highest
 from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
 from market_env.orders import bid_for_capacity
@@ -46,12 +47,8 @@ class Job(Progress):
             self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
         self.milli = self.demand.milli
         self.speeds: tuple[float, ...] = ()  # the book sets it
-        self.best_speed = 0.0
-        self.fastest_pool = 0
-        for pool, speed in enumerate(plan.speeds):
-            if speed > self.best_speed:
-                self.fastest_pool = pool
-                self.best_speed = speed
+        self.fastest_pool = position_of_highest(tuple(plan.speeds))
+        self.best_speed = plan.speeds[self.fastest_pool]
         self.children = NO_CHILDREN  # positions, because deep chains of objects overflow pickle
         self.depends_on: tuple[str, ...] = ()
         self.parents_left = len(plan.parents)

@@ -181,7 +181,7 @@ def test_each_buy_back_bids_as_a_seat_of_its_own(match):
 
 
 def test_sorting_is_stable_at_any_length():
-    for length in (0, 1, 2, 32, 201):
+    for length in (0, 1, 2, 32, 33, 201):
         keys = [float(n * 7 % 5) for n in range(length)]
         for sort in (descending, by_insertion):
             assert list(sort(vec[float](keys))) == sorted(range(length), key=lambda at: -keys[at])
