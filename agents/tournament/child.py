@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 from agents.catalogue import Recipe
 from agents.strategy import NoAnswer, notes_of
@@ -45,9 +45,10 @@ class Briefing:
 class Child(io.TextIOBase):
     """Also stands in for stdout, to count what is printed."""
 
-    def __init__(self, line: socket.socket, relay_line: socket.socket | None, scratch: Path) -> None:
+    def __init__(self, line: socket.socket, outbox: IO[str], relay_line: socket.socket | None, scratch: Path) -> None:
+        """No thread of ours may stand between `outbox` and the organiser, since `stop` does not wait for one."""
         self.inbox = line.makefile("rb")
-        self.outbox = line.makefile("w")
+        self.outbox = outbox
         self.relay_line = relay_line
         self.folder = scratch / ENTRY_FOLDER
         self.printed = 0

@@ -199,7 +199,8 @@ def _become_entry(descriptors: list[int], scratch: Path, limits: tuple[list[Path
     try:
         os.setsid()
         sandbox.end_with_parent()
-        child = Child(socket.socket(fileno=descriptors[0]), socket.socket(fileno=descriptors[1]), scratch)
+        line, relay_line = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        child = Child(line, line.makefile("w"), relay_line, scratch)
         _limit_resources()
         if limits:
             sandbox.enter(limits[0], scratch, limits[1])

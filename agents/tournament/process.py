@@ -109,7 +109,8 @@ class SpawnedProcess:
 def play_over_pipes(scratch: str, preloaded: Sequence[str]) -> None:
     """A spawned process's own work. It ends as soon as the organiser does."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
-    child = Child(_joined_to(incoming, outgoing, lambda: os._exit(1)), None, Path(scratch))
+    outbox = os.fdopen(os.dup(1), "w")
+    child = Child(_joined_to(incoming, outgoing, lambda: os._exit(1)), outbox, None, Path(scratch))
     preload(preloaded)
     outgoing.write(b".")
     child.serve()

@@ -4,6 +4,9 @@ import sys
 import psutil
 import pytest
 
+from agents.tournament import session
+from agents.tournament.child import Briefing
+
 UNGUARDED = """
 import multiprocessing, os, sys, time
 multiprocessing.set_start_method(sys.argv[1])
@@ -53,3 +56,21 @@ def test_trusted_entries_play_without_unixs_modules(cli, write, tmp_path):
     write("bob.py", "class Entry:\n    def act(self, view):\n        while True: view.pool()")
     said = subprocess.check_output([sys.executable, "-c", WITHOUT_UNIX, "ada.py", "bob.py"], cwd=tmp_path, text=True)
     assert said == "[(157.0, ''), (-51.0, 'bob.py: line 3: ran past the time limit of 1 CPU s')]\n"
+
+
+NEVER_YIELDS = b"""
+import os
+for thread in os.listdir("/proc/self/task"):
+    os.sched_setaffinity(int(thread), {min(os.sched_getaffinity(0))})
+    os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))
+while True: pass
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets Linux's scheduling policy")
+def test_a_spawned_entrys_last_reply_arrives_though_its_other_threads_get_no_turn(monkeypatch):
+    monkeypatch.setattr(session, "can_fork", lambda: False)
+    episode = session.Session({"bob.py": NEVER_YIELDS}, 0.2, trusted=True, relay=None)
+    reply = episode.ask(Briefing("bob.py", {}, 0.2, {}))
+    episode.close()
+    assert reply["fault"].endswith("ran past the time limit of 0.2 CPU s")
