@@ -28,7 +28,7 @@ ENGINE_FOLDERS = (
     "spaces",
 )
 INTERPRETED = ("resolving", "probing", "supported", "layout", "extra")  # they run once, or are all NumPy
-WORKLOADS = ("units", "randomness", "traffic", "workload")
+WORKLOADS = ("units", "vectors", "randomness", "traffic", "workload")
 
 
 def engine_files() -> list[str]:

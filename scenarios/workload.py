@@ -1,22 +1,23 @@
 """From a scenario and a seed, the episode's jobs."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
 from scenarios.graphs import JobGraph, shape
 from scenarios.randomness import Redraws, exponential, integer, normal, redraw, series, stream, uniform, weighted
 from scenarios.schema.jobs import Arrivals, Batch, Job, Stage, Upgrade
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
+from scenarios.vectors import whole_numbers
 
 LEAST_TIME_ALLOWED: Final = 1.1  # over its critical path, for a workflow whose deadline the episode's end cuts short
-# Shared and never changed, which spares the garbage collector two lists for each job.
-NO_PARENTS: Final[list[int]] = []
-NO_SPEEDS: Final[list[float]] = []
+NO_SPEEDS: Final[list[float]] = []  # shared and never changed, which spares the garbage collector a list for each job
 
 
+@final
 @mypyc_attr(serializable=True, acyclic=True)
 class JobPlan:
     """A job as it is submitted. Parents are positions in the workload, and always earlier ones."""
@@ -34,7 +35,7 @@ class JobPlan:
         self.cpus = 0.0
         self.ram_gb = 0.0
         self.vram_gb = 0.0
-        self.parents = NO_PARENTS
+        self.parents = vec[i64]()
         self.speeds = NO_SPEEDS  # by pool; 0 where it cannot run
         self.listed: Job | None = None  # its entry in the scenario, unless it was drawn
         self.batch: Batch | None = None
@@ -147,7 +148,7 @@ def _listed_jobs(scenario: Scenario, seed: int) -> list[JobPlan]:
         plan.cpus = job.cpus
         plan.ram_gb = job.ram_gb
         plan.vram_gb = job.vram_gb
-        plan.parents = [position[parent] for parent in graph.parents[index]] or NO_PARENTS
+        plan.parents = whole_numbers([position[parent] for parent in graph.parents[index]])
         needs = job.gpu_types, plan.vram_gb, plan.gpus
         if needs not in usable_by_needs:
             usable_by_needs[needs] = scenario.usable_pools(job, plan.gpus)
@@ -301,8 +302,7 @@ class _Stream:
             if end_s > 0.0:
                 name = f"{self.prefix}w{self.drawn}.{template.names[index]}"
                 plan = JobPlan(name, self.seat, self.gangs[gang], end_s - max(start_s, 0.0), workflow)
-                if parents:
-                    plan.parents = [position[parent] for parent in parents if position[parent] >= 0]
+                plan.parents = vec[i64]([position[parent] for parent in parents if position[parent] >= 0])
                 plan.value = template.values[index]
                 if start_s < 0.0 and plan.value > 0.0:
                     plan.value *= end_s / (end_s - start_s)

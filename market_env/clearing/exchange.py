@@ -1,5 +1,7 @@
 """Clears a tick's sealed orders: offers and swaps, the forward book, the term auction, then the spot auction."""
 
+from typing import final
+
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
@@ -27,8 +29,10 @@ from market_env.orders import (
 from scenarios.randomness import Redraws, series
 from scenarios.schema.scenario import Scenario
 from scenarios.units import MICROS, MILLI, micros, to_milli
+from scenarios.vectors import zeros
 
 
+@final
 @mypyc_attr(serializable=True)
 class Exchange:
     """Owns the pools, their mechanisms and the tick's sealed orders, and writes the seats' holdings."""
@@ -67,7 +71,7 @@ class Exchange:
             )
             for index, (name, gpus) in enumerate(scenario.pools.items())
         ]
-        self.usage = [[0.0] * len(seats) for _ in self.pools]
+        self.usage = [zeros(len(seats)) for _ in self.pools]
         self.resale = Resale(self.pools, seats, ticks)
         self.forwards = ForwardBook(market.forwards, self.pools, ticks) if market.forwards and self.priced else None
         self.curtailed_milli = 0  # leased in this tick and lost to failures
@@ -155,11 +159,11 @@ class Exchange:
 
     def _clear_spot(self, spot: list[Bid], tick: int) -> None:
         for seat, cover in self.covers:
-            spot = self._cover(seat, cover, spot, tick)
+            self._cover(seat, cover, spot, tick)
         returns = self._returns(tick)
         for pool in self.pools:
             supply = self._supply(pool, "spot", pool.unsold_milli, pool.reserves[tick], tick)
-            bids = [bid for bid in spot if bid.pool is pool] if len(self.pools) > 1 else spot
+            bids = [bid for bid in spot if bid.pool is pool and not bid.is_covered]
             clear_spot(
                 auctioneer=self.auctioneers[pool.index],
                 pool=pool,
@@ -226,7 +230,7 @@ class Exchange:
                     milli=award.milli_gpus,
                     price=award.price,
                     end_tick=end_tick,
-                    job=bid.order.job,
+                    job=bid.step.job,
                 ),
                 tick,
             )
@@ -241,15 +245,13 @@ class Exchange:
             holding.held = min(due, left)
             holding.untagged_spot = 0
             holding.leased = holding.held
-            holding.won_jobs.clear()
-            holding.won_rents.clear()
+            holding.win_count = 0
             left -= holding.held
             if holding.held < due:
                 self._refund(pool, seat, due - holding.held)
         for lease in pool.leases:
             if lease.job is not None:
-                lease.holder.holdings[pool.index].won_jobs.append(lease.job)
-                lease.holder.holdings[pool.index].won_rents.append(pool.rent(lease.price, lease.milli))
+                lease.holder.holdings[pool.index].add_win(lease.job.id, pool.rent(lease.price, lease.milli))
         pool.unsold_milli = left
 
     def _refund(self, pool: Pool, seat: Seat, milli: int) -> None:
@@ -261,18 +263,24 @@ class Exchange:
         self.curtailed_milli += milli
         seat.tell("lease_refunded", f"{milli / MILLI:g} leased {pool.name} are down, and refunded for this tick")
 
-    def _cover(self, owner: Seat, order: cover_teams, bids: list[Bid], tick: int) -> list[Bid]:
-        """Fill the teams' best steps from the owner's GPUs, and return the steps that are left."""
+    def _cover(self, owner: Seat, order: cover_teams, bids: list[Bid], tick: int) -> None:
+        """Fill the teams' best steps from the owner's GPUs."""
         pool = find_pool(self.pools, order.pool, owner, order)
         if pool is None:
-            return bids
+            return
         holding = owner.holdings[pool.index]
         room = to_milli(order.gpus)
         if room > holding.held:
             owner.refuse(order, "not_held", f"you hold {holding.held / MILLI:g} GPUs, not {order.gpus:g}")
-            return bids
-        covered: set[Bid] = set()
-        teams = [bid for bid in bids if bid.pool is pool and any(bid.seat is team for team in owner.teams)]
+            return
+        teams = [
+            bid
+            for bid in bids
+            if bid.seat.organisation == owner.index
+            and bid.seat is not owner
+            and bid.pool is pool
+            and not bid.is_covered
+        ]
         for index in descending(vec[float]([bid.step.price for bid in teams])):
             bid = teams[index]
             milli = bid.step.milli_gpus
@@ -285,9 +293,8 @@ class Exchange:
                 bid.seat.fill(bid.order, milli, price)
                 owner.fill(order, milli, price)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
-                covered.add(bid)
+                bid.is_covered = True
         owner.parted_milli += to_milli(order.gpus) - room
-        return [bid for bid in bids if bid not in covered]
 
     def _returns(self, tick: int) -> list[list[Return]]:
         returns: list[list[Return]] = [[] for _ in self.pools]

@@ -1,5 +1,7 @@
 """One pool's spot auction, with the GPUs that holders return to it."""
 
+from typing import final
+
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
@@ -13,6 +15,7 @@ from market_env.orders import bid_for_capacity, return_to_spot
 from scenarios.units import MICROS
 
 
+@final
 @mypyc_attr(acyclic=True)
 class Bid:
     """A step, and whose it is."""
@@ -22,6 +25,7 @@ class Bid:
         self.order = order
         self.pool = pool
         self.step = step
+        self.is_covered = False  # by its budget owner, so it stays out of the auction
 
 
 class Return:
@@ -56,11 +60,11 @@ def grant(bid: Bid, milli: int, rent: int) -> None:
     """Give the bidder GPUs for this tick, tied to its job if it named one."""
     holding = bid.seat.holdings[bid.pool.index]
     holding.held += milli
-    if bid.order.job is None:
+    ticket = bid.step.job
+    if ticket is None:
         holding.untagged_spot += milli
     else:
-        holding.won_jobs.append(bid.order.job)
-        holding.won_rents.append(rent)
+        holding.add_win(ticket.id, rent)
 
 
 def clear_spot(

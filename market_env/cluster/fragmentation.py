@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.cluster.node import Demand, Node
 from scenarios.units import MILLI
@@ -45,7 +45,7 @@ class Fragmentation:
                 unfit += 0 if demand.milli and node.has_room(demand) else count
             node.stranded = unfit * node.free_milli / max(self.covered, 1)
         elif node.stranded < 0.0:
-            node.stranded = self._stranded(node.model, node.free_cpu_milli, node.free)
+            node.stranded = self._stranded(node.model, node.free_cpu_milli, list(node.free))
         return node.stranded
 
     def score(self, nodes: list[Node]) -> float:
@@ -57,7 +57,7 @@ class Fragmentation:
                 free += node.free_milli
         return stranded / free if free else 0.0
 
-    def _stranded(self, model: str, cpu_milli: int, free: list[int]) -> float:
+    def _stranded(self, model: str, cpu_milli: int, free: list[i64]) -> float:
         state = (model, cpu_milli, tuple(sorted(free)))
         known = self.known.get(state)
         if known is not None:
@@ -89,7 +89,7 @@ class Fragmentation:
         choices = (
             [[gpu] for gpu in range(node.gpus) if node.free[gpu] >= demand.share]
             if fraction
-            else [node.fullest_gpus(demand)]
+            else [list(node.fullest_gpus(demand))]
         )
         best = (-1, -1)
         for gpus in choices:

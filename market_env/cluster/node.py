@@ -1,15 +1,19 @@
 """A node's GPUs, CPUs and RAM, and what occupies them."""
 
-from bisect import bisect_left, insort
-from typing import Final
+from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import append, vec
+from mypy_extensions import i64, mypyc_attr
 
+from market_env.cluster.buckets import Bucket
+from market_env.core.sorting import descending
 from scenarios.units import MILLI, to_milli
+from scenarios.vectors import whole_numbers
 
 MIB_PER_GB: Final = 1024
 
 
+@final
 @mypyc_attr(serializable=True, acyclic=True)
 class Demand:
     """`count` GPUs with `share` thousandths of each, and CPUs and RAM for all of them together."""
@@ -31,7 +35,7 @@ class Demand:
         )
 
 
-def _signed(sign: int, amount: int) -> int:
+def _signed(sign: i64, amount: int) -> int:
     """Compiled, multiplying by a negative number takes a slow path."""
     return amount if sign > 0 else -amount
 
@@ -41,6 +45,7 @@ def gang_demand(gpus: float, cpus: float, ram_gb: float) -> Demand:
     return Demand(max(int(gpus), 1), min(to_milli(gpus), MILLI), int(cpus * MILLI), int(ram_gb * MIB_PER_GB))
 
 
+@final
 @mypyc_attr(serializable=True)
 class Node:
     """Owns what is free on one machine. Slots take it and give it back."""
@@ -51,10 +56,10 @@ class Node:
         self.gpus = gpus
         self.cpu_milli = cpu_milli
         self.ram_mib = ram_mib
-        self.free = [MILLI] * gpus  # of each GPU
+        self.free = whole_numbers([MILLI] * gpus)  # of each GPU
         self.free_milli = gpus * MILLI
-        self.whole_free = gpus
-        self.largest_free = MILLI if gpus else 0
+        self.whole_free: i64 = gpus
+        self.largest_free: i64 = MILLI if gpus else 0
         self.free_cpu_milli = cpu_milli
         self.free_ram_mib = ram_mib
         self.failed = False
@@ -62,8 +67,18 @@ class Node:
         self.busy_milli_s = 0.0  # over this tick
         self.stranded = -1.0  # cached by the fragmentation measure; negative when stale
         self.fgd_scores: dict[int, tuple[int, int]] = {}  # likewise
-        self.position = 0  # among its placer's nodes
-        self.not_full = [0] if gpus else []  # the positions of those with any GPU free, in order; they share this
+        self.position: i64 = 0  # among its placer's nodes
+        self.buckets: list[Bucket] = []  # its placer's, which it keeps up to date
+
+    def join(self, buckets: list[Bucket], position: i64) -> None:
+        """Become one of a placer's nodes."""
+        self.buckets = buckets
+        self.position = position
+        self._enter_bucket()
+
+    def _enter_bucket(self) -> None:
+        if self.free_milli and self.buckets:
+            self.buckets[self.whole_free].add(self.position, self.free_cpu_milli)
 
     def has_room(self, demand: Demand) -> bool:
         """Whether the demand fits, leaving RAM aside."""
@@ -77,32 +92,33 @@ class Node:
         """Whether the whole demand can start here now."""
         return self.has_room(demand) and demand.ram_mib <= self.free_ram_mib and not self.failed
 
-    def fullest_gpus(self, demand: Demand) -> list[int]:
+    def fullest_gpus(self, demand: Demand) -> vec[i64]:
         """The GPUs that a demand that fits would leave with least to spare."""
-        roomy: list[int] = []
-        for gpu, free in enumerate(self.free):
-            if free >= demand.share:
-                roomy.append(gpu)
-                if demand.share == MILLI and len(roomy) == demand.count:  # whole GPUs are all alike
-                    return roomy
-        roomy.sort(key=self.free.__getitem__)
-        return roomy[: demand.count]
+        chosen = vec[i64](capacity=demand.count)
+        if demand.share == MILLI:  # whole GPUs are all alike
+            for gpu in range(self.gpus):
+                if self.free[gpu] == MILLI and len(chosen) < demand.count:
+                    chosen = append(chosen, gpu)
+            return chosen
+        for gpu in descending(vec[float]([float(-free) for free in self.free])):
+            if self.free[gpu] >= demand.share and len(chosen) < demand.count:
+                chosen = append(chosen, gpu)
+        return chosen
 
-    def change(self, demand: Demand, gpus: list[int], sign: int) -> None:
+    def change(self, demand: Demand, gpus: vec[i64], sign: i64) -> None:
         """Take (-1) or give back (+1)."""
+        if self.free_milli and self.buckets:
+            self.buckets[self.whole_free].remove(self.position)
         for gpu in gpus:
-            before = self.free[gpu]
-            after = before + _signed(sign, demand.share)
-            self.free[gpu] = after
-            self.whole_free += int(after == MILLI) - int(before == MILLI)
-        was_full = self.free_milli == 0
+            if self.free[gpu] == MILLI:
+                self.whole_free -= 1
+            self.free[gpu] += _signed(sign, demand.share)
+            if self.free[gpu] == MILLI:
+                self.whole_free += 1
         self.free_milli += _signed(sign, demand.milli)
-        if was_full and self.free_milli:
-            insort(self.not_full, self.position)
-        elif self.free_milli == 0 and not was_full:
-            self.not_full.pop(bisect_left(self.not_full, self.position))
         self.free_cpu_milli += _signed(sign, demand.cpu_milli)
         self.free_ram_mib += _signed(sign, demand.ram_mib)
+        self._enter_bucket()
         if self.whole_free:
             self.largest_free = MILLI
         else:
@@ -114,11 +130,12 @@ class Node:
             self.fgd_scores.clear()
 
 
+@final
 @mypyc_attr(serializable=True, acyclic=True)
 class Slot:
     """The part of a gang that sits on one node."""
 
-    def __init__(self, node: Node, demand: Demand, gpus: list[int]) -> None:
+    def __init__(self, node: Node, demand: Demand, gpus: vec[i64]) -> None:
         self.node = node
         self.demand = demand
         self.gpus = gpus

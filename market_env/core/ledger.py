@@ -1,8 +1,8 @@
 """Double-entry books in whole micro-dollars."""
 
-from typing import Final
+from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 # Kinds before SPOT are gains and losses that leave a budget alone; the rest are spending.
 JOB_VALUE: Final = 0
@@ -31,6 +31,16 @@ KINDS: Final[tuple[str, ...]] = (
 )  # fmt: skip
 
 
+@final
+@mypyc_attr(serializable=True, acyclic=True)
+class Total:
+    """A running sum of micro-dollars. In a list, a plain `int` would be a new object after every change."""
+
+    def __init__(self) -> None:
+        self.amount = 0
+
+
+@final
 @mypyc_attr(serializable=True)
 class Account:
     """One party's balance, in micro-dollars. Only the ledger writes it."""
@@ -39,9 +49,14 @@ class Account:
         self.name = name
         self.balance = 0
         self.spent = 0  # net of resale
-        self.by_kind = [0] * len(KINDS)
+        self.totals = [Total() for _ in KINDS]
+
+    def total(self, kind: i64) -> int:
+        """What it has received of one kind, less what it has paid."""
+        return self.totals[kind].amount
 
 
+@final
 @mypyc_attr(serializable=True)
 class Ledger:
     """`house` owns the cluster. `outside` is customers and suppliers, so what it loses is the welfare."""
@@ -54,15 +69,15 @@ class Ledger:
         self.journal: list[tuple[int, str, str, str, int, str, float]] = []
 
     def post(
-        self, payer: Account, payee: Account, kind: int, amount: int, item: str = "", quantity: float = 0.0
+        self, payer: Account, payee: Account, kind: i64, amount: int, item: str = "", quantity: float = 0.0
     ) -> None:
         """Move micro-dollars. `item` and `quantity` say what was bought, for the journal."""
         if amount == 0:
             return
         payer.balance -= amount
         payee.balance += amount
-        payer.by_kind[kind] = payer.by_kind[kind] - amount  # compiled, -= on an item takes a slow path
-        payee.by_kind[kind] = payee.by_kind[kind] + amount
+        payer.totals[kind].amount -= amount
+        payee.totals[kind].amount += amount
         if kind >= SPOT:
             payer.spent += amount
             payee.spent -= amount

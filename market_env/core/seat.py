@@ -1,6 +1,8 @@
 """One player's money, GPUs and messages."""
 
-from mypy_extensions import mypyc_attr
+from typing import final
+
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.core.frozen import Frozen
 from market_env.core.ledger import Account
@@ -10,6 +12,17 @@ from scenarios.schema.scenario import role_of
 from scenarios.units import MILLI, micros
 
 
+@final
+@mypyc_attr(serializable=True, acyclic=True)
+class Win:
+    """GPUs that a seat holds for one of its jobs in this tick."""
+
+    def __init__(self) -> None:
+        self.job: i64 = 0  # its position in the episode
+        self.rent = 0  # micro-dollars
+
+
+@final
 @mypyc_attr(serializable=True)
 class Holding:
     """A seat's GPUs in one pool, in thousandths."""
@@ -20,19 +33,29 @@ class Holding:
         self.leased = 0  # the part of that which its leases gave it, before it returned any
         self.forward = 0  # bought less sold, summed over the windows still to come
         self.cloud_milli_s = 0.0  # rented outside in this tick
-        self.free = 0  # held and not in use right now
+        self.free: i64 = 0  # held and not in use right now
         self.untagged_spot = 0  # won in the last auction
         self.idle_milli_s = 0.0  # over this tick
-        self.won_jobs: list[str] = []
-        self.won_rents: list[int] = []  # micro-dollars, for each of those
+        self.wins: list[Win] = []  # a table that each tick writes over
+        self.win_count: i64 = 0  # how much of it is this tick's
+
+    def add_win(self, job: i64, rent: int) -> None:
+        """Tie some of its GPUs to that job."""
+        if self.win_count == len(self.wins):
+            self.wins.append(Win())
+        win = self.wins[self.win_count]
+        win.job = job
+        win.rent = rent
+        self.win_count += 1
 
 
+@final
 @mypyc_attr(serializable=True)
 class Seat:
     """Owns a player's budget and commitments, in micro-dollars, and the messages for its next view."""
 
     def __init__(self, index: int, name: str, spec: SeatSpec, pools: int) -> None:
-        self.index = index
+        self.index: i64 = index
         self.name = name
         self.role = role_of(name)
         self.has_bills = role_named(self.role).has_bills

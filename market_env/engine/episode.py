@@ -6,12 +6,13 @@ from typing import Any
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from market_env.core.ledger import KINDS
+from market_env.core.ledger import KINDS, Total
 from market_env.engine.game import Game
 from market_env.engine.viewing.builder import ViewBuilder
 from market_env.orders import Order, checked
 from market_env.views.market import View
 from scenarios.units import MICROS
+from scenarios.vectors import zeros
 
 
 @mypyc_attr(serializable=True)
@@ -22,7 +23,7 @@ class Episode:
         self.game = game
         self.builder = ViewBuilder(game)
         self.views: list[View | None] = [None] * len(game.seats)
-        self.itemised = [[0] * len(KINDS) for _ in game.seats]
+        self.itemised = [[Total() for _ in KINDS] for _ in game.seats]
 
     def view(self, index: int) -> View:
         """For the seat at this position."""
@@ -60,12 +61,14 @@ class Episode:
     def changes_by_kind(self, index: int, scale: float) -> vec[float]:
         """As `itemise`, in the order of KINDS."""
         seat = self.game.seats[index]
-        before = self.itemised[index]
-        changes = vec[float]([0.0] * len(KINDS))
-        for kind, total in enumerate(seat.account.by_kind):
+        itemised = self.itemised[index]
+        changes = zeros(len(KINDS))
+        for kind in range(len(changes)):
+            total = seat.account.total(kind)
             for team in seat.teams:
-                total += team.account.by_kind[kind]
-            if total != before[kind]:
-                changes[kind] = (total - before[kind]) / MICROS * scale
-                before[kind] = total
+                total += team.account.total(kind)
+            before = itemised[kind]
+            if total != before.amount:
+                changes[kind] = (total - before.amount) / MICROS * scale
+                before.amount = total
         return changes

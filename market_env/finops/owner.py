@@ -1,5 +1,7 @@
 """A finops seat through a tick: surprises, its orders, and the organisation's bills."""
 
+from typing import Final
+
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import (
@@ -29,6 +31,8 @@ from scenarios.randomness import Redraws, integer, redraw, series, stream
 from scenarios.schema.finops import SELF_HOSTED, Organisation
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S, MICROS, MILLI, MS, WEEK_S, micros
+
+GPU_SPENDING: Final[tuple[int, ...]] = (SPOT, TERM, RESALE, CLOUD, CLOUD_SPOT)
 
 
 @mypyc_attr(serializable=True)
@@ -171,8 +175,7 @@ class BudgetOwner:
             self._pay(SAAS, tool.weekly_cost(tool.seats) * weeks, tool.name, tool.seats * weeks)
             self.savings += tool.weekly_cost(tool.unmanaged_seats - tool.seats) * weeks
         for index, member in enumerate([self.seat, *self.seat.teams]):
-            kinds = member.account.by_kind
-            spend = -(kinds[SPOT] + kinds[TERM] + kinds[RESALE] + kinds[CLOUD] + kinds[CLOUD_SPOT])
+            spend = -sum(member.account.total(kind) for kind in GPU_SPENDING)
             self.last_gpu_spend[index] = spend - self.gpu_spend[index]
             self.gpu_spend[index] = spend
         self.savings -= self.last_gpu_spend[0] / MICROS
@@ -260,7 +263,7 @@ class BudgetOwner:
                 last_gpus=sum(holding.held for holding in team.holdings) / MILLI,
                 last_spend=self.last_gpu_spend[index + 1] / MICROS,
                 gpus_by_pool=tuple(holding.held / MILLI for holding in team.holdings),
-                delivered=team.account.by_kind[JOB_VALUE] / MICROS,
+                delivered=team.account.total(JOB_VALUE) / MICROS,
                 first_allowance=team.stake / MICROS,
             )
             for index, team in enumerate(self.seat.teams)

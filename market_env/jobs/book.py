@@ -1,9 +1,12 @@
 """Every job of an episode: arrivals, completions, misses and what each is worth."""
 
 from collections.abc import Callable
+from typing import final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
+from market_env.cluster.node import Demand, gang_demand
 from market_env.core.ledger import JOB_VALUE, MISS_PENALTY, Ledger
 from market_env.core.seat import Seat
 from market_env.jobs.job import COMPLETED, EPSILON_S, MISSED, RUNNING, Job, link
@@ -14,9 +17,21 @@ from market_env.serving.batch import time_batch
 from scenarios.randomness import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.units import micros
-from scenarios.workload import draw_jobs, first_tick
+from scenarios.vectors import zeros
+from scenarios.workload import JobPlan, draw_jobs, first_tick
 
 
+def _demand_of(plan: JobPlan, latest_of_size: dict[int, Demand]) -> Demand:
+    """The one that the last job of this size has, if it asked for the same."""
+    demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
+    like = latest_of_size.get(demand.milli)
+    if like is not None and like.cpu_milli == demand.cpu_milli and like.ram_mib == demand.ram_mib:
+        return like
+    latest_of_size[demand.milli] = demand
+    return demand
+
+
+@final
 @mypyc_attr(serializable=True)
 class JobBook:
     """Owns every job's outcome, and posts its value or its penalty."""
@@ -39,29 +54,30 @@ class JobBook:
         owners = {seat.name: seat for seat in seats}
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
-        latest_of_size: dict[float, Job] = {}
-        listed_speeds: list[float] = []
         speeds: tuple[float, ...] = ()
+        before: JobPlan | None = None
+        demands: dict[int, Demand] = {}
+        arriving: list[Job] = []
         for plan in draw_jobs(scenario, seed, redraws):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools), backend)
-            job = Job(len(self.all), plan, owners[plan.seat], latest_of_size.get(plan.gpus))
-            latest_of_size[plan.gpus] = job
-            if plan.speeds is not listed_speeds:  # shared, they stay in the CPU's cache
-                listed_speeds, speeds = plan.speeds, tuple(plan.speeds)
-            job.speeds = speeds
+            if before is None or plan.speeds is not before.speeds:
+                speeds = tuple(plan.speeds)
+            if before is None or plan.arrival_s != before.arrival_s:
+                arriving = self.arrivals.setdefault(first_tick(plan.arrival_s, tick_s), [])
+            job = Job(len(self.all), plan, owners[plan.seat], speeds, _demand_of(plan, demands))
             self.all.append(job)
-            self.arrivals.setdefault(first_tick(plan.arrival_s, tick_s), []).append(job)
+            arriving.append(job)
+            before = plan
         link(self.all)
-        self.by_name: dict[str, Job] = {}  # those that have arrived
         self.workflow_numbers: list[dict[int, int]] = [{} for _ in seats]  # by seat, in order of arrival
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
+        self.open_by_name: list[dict[str, Job]] = [{} for _ in seats]  # likewise
 
     def arrive(self, tick: int, now_s: float) -> None:
         """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
         for job in self.arrivals.get(tick) or []:
             job.arrived = True
-            self.by_name[job.name] = job
             numbers = self.workflow_numbers[job.seat.index]
             job.workflow_number = numbers.setdefault(job.plan.workflow, len(numbers))
             if job.status == MISSED:
@@ -70,17 +86,29 @@ class JobBook:
                 self.miss(job, now_s)
             else:
                 self.open[job.seat.index].append(job)
+                self.open_by_name[job.seat.index][job.name] = job
 
     def tidy(self, seat: Seat) -> None:
         """Drop a seat's ended jobs from its open ones."""
         jobs = self.open[seat.index]
-        if any(job.status >= COMPLETED for job in jobs):
-            self.open[seat.index] = [job for job in jobs if job.status < COMPLETED]
+        kept: i64 = 0
+        for job in jobs:
+            if job.status < COMPLETED:
+                jobs[kept] = job
+                kept += 1
+            else:
+                del self.open_by_name[seat.index][job.name]
+        while len(jobs) > kept:
+            jobs.pop()
+
+    def parents_of(self, job: Job) -> tuple[str, ...]:
+        """Their names."""
+        return tuple([self.all[index].name for index in job.plan.parents])
 
     def own_job(self, seat: Seat, name: str, order: Order) -> Job | None:
         """The seat's unfinished job of that name. Otherwise the order is refused."""
-        job = self.by_name.get(name)
-        if job is None or job.seat is not seat or job.status >= COMPLETED:
+        job = self.open_by_name[seat.index].get(name)
+        if job is None or job.status >= COMPLETED:
             seat.refuse(order, "unknown_name", f"you have no unfinished job {name!r}")
             return None
         return job
@@ -89,7 +117,7 @@ class JobBook:
         """As `own_job`, and its parents must have completed."""
         job = self.own_job(seat, name, order)
         if job is not None and job.parents_left:
-            seat.refuse(order, "not_ready", f"{name} is waiting for {', '.join(job.depends_on[:5])}")
+            seat.refuse(order, "not_ready", f"{name} is waiting for {', '.join(self.parents_of(job)[:5])}")
             return None
         return job
 
@@ -107,9 +135,9 @@ class JobBook:
         """Pay its value, and release its children."""
         job.status = COMPLETED
         job.ended_s = now_s
-        job.done_s = job.plan.duration_s
+        job.done_s = job.duration_s
         job.seat.tell("job_completed", f"{job.name} completed")
-        self._earn(job, micros(job.plan.value))
+        self._earn(job, micros(job.value))
         for index in job.children:
             child = self.all[index]
             child.parents_left -= 1
@@ -129,7 +157,7 @@ class JobBook:
     def _charge_miss(self, job: Job, now_s: float) -> None:
         job.ended_s = now_s
         job.seat.tell("job_missed", f"{job.name} missed")
-        penalty = micros(self.miss_penalty * job.plan.value)
+        penalty = micros(self.miss_penalty * job.value)
         self.ledger.post(job.seat.account, self.ledger.outside, MISS_PENALTY, penalty, job.name)
         job.credit(-penalty, 0)
 
@@ -139,22 +167,22 @@ class JobBook:
 
     def close_books(self, now_s: float) -> None:
         """At the horizon, miss what can no longer be on time, and pay the rest by its workflow's progress."""
-        finish_s = [now_s] * len(self.all)
+        finish_s = vec[float]([now_s] * len(self.all))
         for job in self.all:
             if job.arrived and job.status < COMPLETED:
                 for parent in job.plan.parents:
                     finish_s[job.index] = max(finish_s[job.index], finish_s[parent])
                 finish_s[job.index] += job.needs_s(self.restart_s)
-                if finish_s[job.index] > job.plan.deadline_s + EPSILON_S:
+                if finish_s[job.index] > job.deadline_s + EPSILON_S:
                     self.miss(job, now_s)
-        done: dict[int, float] = {}
-        total: dict[int, float] = {}
+        done = zeros(len(self.all))  # by workflow, whose number is the position of one of its jobs
+        total = zeros(len(self.all))
         for job in self.all:
             if job.arrived and job.status != MISSED:
                 workflow = job.plan.workflow
-                done[workflow] = done.get(workflow, 0.0) + job.plan.gpus * job.done_s
-                total[workflow] = total.get(workflow, 0.0) + job.plan.gpus * job.plan.duration_s
+                done[workflow] += job.gpus * job.done_s
+                total[workflow] += job.gpus * job.duration_s
         for job in self.all:
             if job.arrived and job.status < COMPLETED and total[job.plan.workflow]:
-                credit = micros(job.plan.value * done[job.plan.workflow] / total[job.plan.workflow])
+                credit = micros(job.value * done[job.plan.workflow] / total[job.plan.workflow])
                 self._earn(job, credit)

@@ -144,8 +144,8 @@ class Cloud:
         job.ran_tick = tick
         job.started_s = now_s if job.started_s < 0.0 else job.started_s
         job.setup_s = max(setup_s - seconds, 0.0)
-        job.wasted_gpu_s += (setup_s - job.setup_s) * job.plan.gpus
-        job.done_s = min(job.done_s + max(seconds - setup_s, 0.0) * speed, job.plan.duration_s)
+        job.wasted_gpu_s += (setup_s - job.setup_s) * job.gpus
+        job.done_s = min(job.done_s + max(seconds - setup_s, 0.0) * speed, job.duration_s)
         job.furthest_s = max(job.furthest_s, job.done_s)
         if self.scheduler.runner.keep_runs:
             self.scheduler.runner.runs.append((job.name, pool.index, NO_NODE, now_s, now_s + seconds))

@@ -1,10 +1,11 @@
 """One job's state: what it may bid, what it is worth and where it stands in its workflow."""
 
-from typing import Final
+from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import append, vec
+from mypy_extensions import i64, mypyc_attr
 
-from market_env.cluster.node import Demand, Slot, gang_demand
+from market_env.cluster.node import Demand, Slot
 from market_env.core.seat import Seat
 from market_env.core.sorting import position_of_highest
 from market_env.jobs.progress import Progress
@@ -20,56 +21,55 @@ COMPLETED: Final = 3
 MISSED: Final = 4
 STATUSES: Final[tuple[str, ...]] = ("pending", "running", "paused", "completed", "missed")
 EPSILON_S: Final = 1e-6
-# Shared and never changed. Two lists for each job would have the garbage collector take a tenth of the time.
-NO_CHILDREN: Final[list[int]] = []
-NO_SLOTS: Final[list[Slot]] = []
+NO_SLOTS: Final[list[Slot]] = []  # shared and never changed, which spares the garbage collector a list for each job
 
 # These two stop a job as the next tick opens.
 BLOCK_ENDED: Final = "left a node whose block ended"
 NODE_FAILED: Final = "was stopped by a node failure"
 
 
+@final
 @mypyc_attr(serializable=True, acyclic=True)
 class Job(Progress):
     """One job in a game: its progress, its status, its nodes and its place in its workflow."""
 
-    def __init__(self, index: int, plan: JobPlan, seat: Seat, like: "Job | None" = None) -> None:
-        """`like` is an earlier job of the same size, with which it shares what it can, to spare the CPU's cache."""
+    def __init__(self, index: int, plan: JobPlan, seat: Seat, speeds: tuple[float, ...], demand: Demand) -> None:
+        """Like jobs share their `speeds` and `demand`, which spares the CPU's cache."""
         super().__init__(plan)
-        self.index = index
+        self.index: i64 = index
         self.name = plan.name
         self.seat = seat
+        self.deadline_s = plan.deadline_s
+        self.value = plan.value
         self.kind = _kind_of(plan)
-        self.demand: Demand
-        if like is not None and like.plan.cpus == plan.cpus and like.plan.ram_gb == plan.ram_gb:
-            self.demand = like.demand
-        else:
-            self.demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
+        self.demand = demand
         self.milli = self.demand.milli
-        self.speeds: tuple[float, ...] = ()  # the book sets it
-        self.fastest_pool = position_of_highest(tuple(plan.speeds))
-        self.best_speed = plan.speeds[self.fastest_pool]
-        self.children = NO_CHILDREN  # positions, because deep chains of objects overflow pickle
-        self.depends_on: tuple[str, ...] = ()
-        self.parents_left = len(plan.parents)
+        self.speeds = speeds
+        self.fastest_pool = position_of_highest(speeds)
+        self.best_speed = speeds[self.fastest_pool]
+        self.children = vec[i64]()  # positions, because deep chains of objects overflow pickle
+        self.parents_left: i64 = len(plan.parents)
         # From the graph: what hangs on this job.
         self.latest_finish_s = plan.deadline_s
         self.tail_s = 0.0  # the longest path after it
         self.value_after = 0.0  # its share of its descendants' value
         self.gpu_s_after = 0.0  # and of their work
 
-        self.status = PENDING
+        self.status: i64 = PENDING
         self.arrived = False
         self.workflow_number = 0  # counts only its own seat's, so it tells nothing of rivals' work
-        self.pool = -1
-        self.cloud_pool = -1  # the GPU type that it runs on outside; its status stays paused
+        self.pool: i64 = -1
+        self.next_pool: i64 = -1  # where it has been chosen to start
+        self.cloud_pool: i64 = -1  # the GPU type that it runs on outside; its status stays paused
         self.interruptible = False  # there
         self.slots = NO_SLOTS
+        self.run_position: i64 = -1  # in the runner's list, while it is on the nodes
+        self.ends_s = 0.0  # set if it is due to end within this tick
         self.ticket: Ticket | None = None  # made when it is first bid for
-        self.bid_tick = -1  # this and the next three: the last tick in which it happened
-        self.delayed_tick = -1
-        self.chosen_tick = -1
-        self.ran_tick = -1
+        self.bid_tick: i64 = -1  # this and the next three: the last tick in which it happened
+        self.delayed_tick: i64 = -1
+        self.chosen_tick: i64 = -1
+        self.ran_tick: i64 = -1
         self.delays = 0
 
     def credit(self, earned: int, paid: int) -> None:
@@ -81,12 +81,10 @@ class Job(Progress):
         """Arrived, unfinished and waiting for no parent."""
         return self.arrived and self.parents_left == 0 and self.status < COMPLETED
 
-    def step_for(self, order: bid_for_capacity, pool: int, tick: int, now_s: float) -> Step | None:
+    def step_for(self, order: bid_for_capacity, pool: i64, tick: i64, now_s: float) -> Step | None:
         """Its one step of this tick, or None if the order is refused."""
         if to_milli(order.gpus) != self.milli or self.bid_tick == tick:
-            self.seat.refuse(
-                order, "over_limit", f"{self.name} takes one step a tick, for its gang of {self.plan.gpus:g}"
-            )
+            self.seat.refuse(order, "over_limit", f"{self.name} takes one step a tick, for its gang of {self.gpus:g}")
             return None
         self.bid_tick = tick
         if self.ticket is None:
@@ -108,11 +106,12 @@ class Job(Progress):
 
     def value_per_gpu_hour(self, now_s: float, tick_s: float, restart_s: float) -> float:
         """Value still within reach over the GPU time it takes at speed 1, which is at least a tick's."""
-        finish_s = now_s + self.needs_s(restart_s) - EPSILON_S
-        if finish_s > self.plan.deadline_s:
+        needs_s = self.needs_s(restart_s)
+        finish_s = now_s + needs_s - EPSILON_S
+        if finish_s > self.deadline_s:
             return 0.0
-        value = self.plan.value
-        gpu_s = self.plan.gpus * max(self.needs_s(restart_s) * self.best_speed, tick_s)
+        value = self.value
+        gpu_s = self.gpus * max(needs_s * self.best_speed, tick_s)
         if finish_s <= self.latest_finish_s:
             value += self.value_after
             gpu_s += self.gpu_s_after
@@ -154,20 +153,16 @@ def ticket_for(index: int, plan: JobPlan) -> Ticket:
 def link(jobs: list[Job]) -> None:
     """Work back through the graph for slack and downstream value. Parents share a child by their work."""
     for job in reversed(jobs):
-        plan = job.plan
-        if not plan.parents:
-            continue
-        parents = [jobs[index] for index in plan.parents]
-        job.depends_on = tuple([parent.name for parent in parents])
-        runs_s = plan.duration_s / job.best_speed
+        parents = job.plan.parents
+        runs_s = job.duration_s / job.best_speed
         total_gpu_s = 0.0
-        for parent in parents:
-            total_gpu_s += parent.plan.gpus * parent.plan.duration_s
-        for parent in parents:
-            share = parent.plan.gpus * parent.plan.duration_s / total_gpu_s if total_gpu_s else 1.0 / len(parents)
-            parent.children = parent.children or []
-            parent.children.append(job.index)
+        for index in parents:
+            total_gpu_s += jobs[index].gpus * jobs[index].duration_s
+        for index in parents:
+            parent = jobs[index]
+            share = parent.gpus * parent.duration_s / total_gpu_s if total_gpu_s else 1.0 / float(len(parents))
+            parent.children = append(parent.children, job.index)
             parent.latest_finish_s = min(parent.latest_finish_s, job.latest_finish_s - runs_s)
             parent.tail_s = max(parent.tail_s, job.tail_s + runs_s)
-            parent.value_after += share * (job.value_after + plan.value)
-            parent.gpu_s_after += share * (job.gpu_s_after + plan.gpus * plan.duration_s)
+            parent.value_after += share * (job.value_after + job.value)
+            parent.gpu_s_after += share * (job.gpu_s_after + job.gpus * job.duration_s)

@@ -13,6 +13,8 @@ class Progress:
 
     def __init__(self, plan: JobPlan) -> None:
         self.plan = plan
+        self.gpus = plan.gpus
+        self.duration_s = plan.duration_s
         self.done_s = 0.0
         self.saved_s = 0.0  # checkpointed out of turn, by a migration
         self.furthest_s = 0.0  # work redone earns the operator nothing
@@ -36,7 +38,7 @@ class Progress:
 
     def remaining_s(self) -> float:
         """Work left, at speed 1."""
-        return self.plan.duration_s - self.done_s
+        return self.duration_s - self.done_s
 
     def finish_s(self) -> float:
         """When it ends if it keeps running as it is."""
@@ -47,8 +49,8 @@ class Progress:
         elapsed_s = now_s - self.since_s
         setup_s = min(elapsed_s, self.setup_s)
         self.setup_s -= setup_s
-        self.wasted_gpu_s += setup_s * self.plan.gpus
-        self.done_s = min(self.done_s + (elapsed_s - setup_s) * self.node_speed * self.pool_speed, self.plan.duration_s)
+        self.wasted_gpu_s += setup_s * self.gpus
+        self.done_s = min(self.done_s + (elapsed_s - setup_s) * self.node_speed * self.pool_speed, self.duration_s)
         self.since_s = now_s
         new_s = max(self.done_s - self.furthest_s, 0.0)
         self.furthest_s += new_s
@@ -63,7 +65,7 @@ class Progress:
     def fall_back(self, checkpoint_s: float) -> None:
         """It is preempted, and loses the work since its last checkpoint."""
         kept_s = self.checkpointed_s(checkpoint_s)
-        self.wasted_gpu_s += (self.done_s - kept_s) * self.plan.gpus
+        self.wasted_gpu_s += (self.done_s - kept_s) * self.gpus
         self.done_s = kept_s
         self.setup_s = 0.0
         self.preemptions += 1

@@ -1,5 +1,8 @@
 """Scheduling rules: the order in which a seat's ready jobs get its untagged GPUs."""
 
+from librt.vecs import vec
+
+from market_env.core.sorting import descending
 from market_env.jobs.job import RUNNING, Job
 
 
@@ -7,10 +10,12 @@ def ranked(jobs: list[Job], rule: str, now_s: float, tick_s: float, restart_s: f
     """Best first. Ties go to running jobs, then to the earlier deadline, then to the earlier arrival."""
     if len(jobs) < 2:
         return jobs
-    keys = [
-        (_first_key(job, rule, now_s, tick_s, restart_s), job.status != RUNNING, job.latest_finish_s) for job in jobs
-    ]
-    return [jobs[index] for index in sorted(range(len(jobs)), key=keys.__getitem__)]
+    keys = vec[float]([-_first_key(job, rule, now_s, tick_s, restart_s) for job in jobs])
+    order = descending(keys)
+    if any(keys[order[place]] == keys[order[place - 1]] for place in range(1, len(order))):
+        with_ties = [(-key, job.status != RUNNING, job.latest_finish_s) for key, job in zip(keys, jobs)]
+        return [jobs[index] for index in sorted(range(len(jobs)), key=with_ties.__getitem__)]
+    return [jobs[index] for index in order]
 
 
 def _first_key(job: Job, rule: str, now_s: float, tick_s: float, restart_s: float) -> float:

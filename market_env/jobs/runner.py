@@ -1,6 +1,8 @@
 """Jobs on nodes: starting, stopping and migrating them, and booking their progress."""
 
-from mypy_extensions import mypyc_attr
+from typing import final
+
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Node, Slot
@@ -8,6 +10,7 @@ from market_env.jobs.book import JobBook
 from market_env.jobs.job import NO_SLOTS, RUNNING, Job
 
 
+@final
 @mypyc_attr(serializable=True)
 class Runner:
     """Owns which jobs are on which nodes."""
@@ -16,13 +19,29 @@ class Runner:
         self.book = book
         self.cluster = cluster
         self.span_speed = span_speed
-        self.running: dict[int, Job] = {}
+        self._started: list[Job] = []  # in order; a job that has left stays here until `running` is next asked
+        self._some_have_left = False
         self.tick_start_s = 0.0
         self.tick_end_s = 0.0
         self.may_migrate = False  # only as a tick opens, before finishing times are fixed
         self.keep_runs = keep_runs
         self.runs: list[tuple[str, int, int, float, float]] = []  # job, pool, first node, from, to
         self.placements: list[tuple[str, int, int, float, float]] = []  # job, node, thousandths, from, to
+
+    def running(self) -> list[Job]:
+        """The jobs on the nodes, in the order that they started. They can be removed while you go through them."""
+        if self._some_have_left:
+            self._some_have_left = False
+            started = self._started
+            self._started = []
+            for position, job in enumerate(started):
+                if job.run_position == position:
+                    self._add(job)
+        return self._started
+
+    def _add(self, job: Job) -> None:
+        job.run_position = len(self._started)
+        self._started.append(job)
 
     def spans(self, job: Job) -> bool:
         """Whether a running gang is on more nodes than it needs."""
@@ -32,7 +51,7 @@ class Runner:
         """From its nodes' heat and power, and whether it spans them."""
         job.node_speed = self.cluster.placers[job.pool].speed(job.demand, job.slots, self.span_speed)
 
-    def start(self, job: Job, pool: int, now_s: float, given: list[tuple[int, int]] | None = None) -> bool:
+    def start(self, job: Job, pool: i64, now_s: float, given: list[tuple[int, int]] | None = None) -> bool:
         """Whether the nodes had room. `given` is where a scheduler wants it. A job that resumes pays a restart."""
         cluster = self.cluster
         slots = cluster.placers[pool].as_given(job.demand, given) if given else NO_SLOTS
@@ -47,7 +66,7 @@ class Runner:
         job.status = RUNNING
         job.pool = pool
         job.begin_run(now_s, pool, self.book.restart_s)
-        self.running[job.index] = job
+        self._add(job)
         self._occupy(job, slots, now_s)
         return True
 
@@ -68,18 +87,19 @@ class Runner:
             self.runs.append((job.name, job.pool, job.slots[0].node.index, job.since_s, now_s))
             for slot in job.slots:
                 self.placements.append((job.name, slot.node.index, slot.demand.milli, job.since_s, now_s))
-        self.cluster.deliver(job.pool, job.plan.gpus, seconds, job.advance(now_s), job.node_speed)
+        self.cluster.deliver(job.pool, job.gpus, seconds, job.advance(now_s), job.node_speed)
 
     def remove(self, job: Job, now_s: float) -> None:
         """Take it off its nodes. The caller sets its status."""
         self._vacate(job, now_s)
         job.slots = NO_SLOTS
         job.pool = -1
-        del self.running[job.index]
+        job.run_position = -1
+        self._some_have_left = True
 
     def clear_missed(self) -> None:
         """Take off the nodes what the horizon has missed."""
-        for job in list(self.running.values()):
+        for job in self.running():
             if job.status != RUNNING:
                 self.remove(job, self.tick_end_s)
 
@@ -90,7 +110,7 @@ class Runner:
 
     def jobs_on(self, node: Node) -> list[Job]:
         """Those with any GPU on the node."""
-        return [job for job in self.running.values() if any(slot.node is node for slot in job.slots)]
+        return [job for job in self.running() if any(slot.node is node for slot in job.slots)]
 
     def migrate_ordered(self) -> None:
         """Carry out the operator's migrations, moving each job at most once."""
@@ -114,7 +134,7 @@ class Runner:
     def _charge_migration(self, job: Job) -> None:
         if job.done_s > 0.0:
             job.saved_s, job.setup_s = job.done_s, self.book.restart_s
-            self.cluster.undelivered_gpu_s += job.plan.gpus * self.book.restart_s
+            self.cluster.undelivered_gpu_s += job.gpus * self.book.restart_s
             job.seat.tell("job_migrated", f"{job.name} was migrated")
 
     def _make_room(self, job: Job, pool: int) -> bool:

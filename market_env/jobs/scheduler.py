@@ -1,10 +1,9 @@
 """Runs a tick's work on the GPUs that each seat holds."""
 
-from heapq import heappop, heappush
-from typing import Final
+from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.clearing.auctioneer import Auctioneer
 from market_env.core.seat import Seat
@@ -19,6 +18,7 @@ from market_env.serving.service import Service
 NO_REQUESTS: Final[list[tuple[Job, schedule_job]]] = []
 
 
+@final
 @mypyc_attr(serializable=True)
 class Scheduler:
     """GPUs go to jobs that won them, then to `schedule_job` orders, then to the service, then by the rule."""
@@ -32,11 +32,11 @@ class Scheduler:
         self.services = services
         self.rules = rules
         self.tick_s = tick_s
-        self.tick = 0
+        self.tick: i64 = 0
         # By pool, if the mechanism is a queue. It then chooses the nodes, and no seat hands GPUs on within a tick.
         self.queues: list[Auctioneer] = []
         self.requested: dict[int, list[tuple[Job, schedule_job]]] = {}  # by seat, for this tick
-        self.endings: list[tuple[float, int]] = []  # heap of (second, job) within this tick
+        self.endings: list[Job] = []  # those that end within this tick, the latest first
 
     def request(self, seat: Seat, order: schedule_job) -> None:
         """Note a `schedule_job` for this tick."""
@@ -58,11 +58,11 @@ class Scheduler:
         self.tick = tick
         runner.tick_start_s = now_s
         runner.tick_end_s = end_s
-        starts: list[tuple[Job, int]] = []
+        starts: list[Job] = []
         for seat in lottery:
             self._choose(seat, starts, now_s)
         self.requested.clear()
-        for job in list(runner.running.values()):
+        for job in runner.running():
             if job.chosen_tick != tick:
                 runner.preempt(job, now_s, "was preempted")
         runner.migrate_ordered()
@@ -70,27 +70,28 @@ class Scheduler:
         self._place(starts, lottery, now_s)
         runner.may_migrate = False
 
-        for job in runner.running.values():
+        for job in runner.running():
             runner.set_speed(job)
             self._watch(job)
         while self.endings:
-            at_s, index = heappop(self.endings)
-            self._finish(self.book.all[index], at_s)
-        for job in runner.running.values():
+            job = self.endings.pop()
+            self._finish(job, job.ends_s)
+        for job in runner.running():
             runner.advance(job, end_s)
 
-    def _choose(self, seat: Seat, starts: list[tuple[Job, int]], now_s: float) -> None:
+    def _choose(self, seat: Seat, starts: list[Job], now_s: float) -> None:
         for pool, holding in enumerate(seat.holdings):
             holding.free = holding.held
             holding.idle_milli_s = holding.held * self.tick_s
-            for name, rent in zip(holding.won_jobs, holding.won_rents):
-                winner = self.book.by_name[name]
-                winner.credit(0, rent)
+            for position in range(holding.win_count):
+                win = holding.wins[position]
+                winner = self.book.all[win.job]
+                winner.credit(0, win.rent)
                 self._claim(winner, pool, starts, now_s)
         for job, order in self.requested.get(seat.index, NO_REQUESTS):
             pool = self._roomy_pool(job, order.pool)
             if job.chosen_tick != self.tick and (pool < 0 or not self._claim_held(job, pool, starts, now_s)):
-                seat.refuse(order, "not_held", f"{job.name} is delayed, or you lack {job.plan.gpus:g} free GPUs")
+                seat.refuse(order, "not_held", f"{job.name} is delayed, or you lack {job.gpus:g} free GPUs")
         service = self.services[seat.index]
         if service is not None:
             service.claim(self.tick_s)
@@ -99,14 +100,14 @@ class Scheduler:
             if pool >= 0:
                 self._claim_held(job, pool, starts, now_s)
 
-    def _claim_held(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
+    def _claim_held(self, job: Job, pool: i64, starts: list[Job], now_s: float) -> bool:
         """As `_claim`, on GPUs that were not won for this job. Its share of their cost is what they would sell for."""
         claimed = self._claim(job, pool, starts, now_s)
         if claimed:
             job.credit(0, self.pools[pool].rent(self.pools[pool].price, job.milli))
         return claimed
 
-    def _claim(self, job: Job, pool: int, starts: list[tuple[Job, int]], now_s: float) -> bool:
+    def _claim(self, job: Job, pool: i64, starts: list[Job], now_s: float) -> bool:
         holding = job.seat.holdings[pool]
         if not job.ready() or job.chosen_tick == self.tick or job.delayed_tick == self.tick or job.milli > holding.free:
             return False
@@ -115,10 +116,11 @@ class Scheduler:
         if job.pool != pool:
             if job.status == RUNNING:
                 self.runner.preempt(job, now_s, "moved to another pool")
-            starts.append((job, pool))
+            job.next_pool = pool
+            starts.append(job)
         return True
 
-    def _use(self, job: Job, pool: int, sign: int, now_s: float) -> None:
+    def _use(self, job: Job, pool: i64, sign: i64, now_s: float) -> None:
         holding = job.seat.holdings[pool]
         milli = job.milli if sign > 0 else -job.milli
         holding.free += milli
@@ -126,7 +128,7 @@ class Scheduler:
 
     def _waiting(self, seat: Seat, now_s: float) -> list[Job]:
         """In rule order, the jobs that could use the seat's free GPUs and still be on time."""
-        most_free = 0
+        most_free: i64 = 0
         for holding in seat.holdings:
             most_free = max(most_free, holding.free)
         if most_free == 0:
@@ -135,52 +137,67 @@ class Scheduler:
         waiting = [
             job
             for job in self.book.open[seat.index]
-            if job.milli <= most_free
-            and job.cloud_pool < 0  # only an order brings it back
+            if job.ready()
             and job.chosen_tick != self.tick
             and job.delayed_tick != self.tick
-            and job.ready()
-            and now_s + job.needs_s(restart_s) <= job.plan.deadline_s + EPSILON_S
+            and job.milli <= most_free
+            and job.cloud_pool < 0  # only an order brings it back
+            and now_s + job.needs_s(restart_s) <= job.deadline_s + EPSILON_S
         ]
         return ranked(waiting, self.rules[seat.index], now_s, self.tick_s, restart_s)
 
-    def _roomy_pool(self, job: Job, name: str | None) -> int:
+    def _roomy_pool(self, job: Job, name: str | None) -> i64:
         """Among the seat's pools with room: where the job is running, else where it is fastest. Else -1."""
-        best = -1
+        best: i64 = -1
         best_speed = 0.0
         for pool, holding in enumerate(job.seat.holdings):
             if holding.free >= job.milli and (name is None or name == self.pools[pool].name):
                 if pool == job.pool:
                     return pool
-                if job.plan.speeds[pool] > best_speed:
+                if job.speeds[pool] > best_speed:
                     best = pool
-                    best_speed = job.plan.speeds[pool]
+                    best_speed = job.speeds[pool]
         return best
 
-    def _place(self, starts: list[tuple[Job, int]], lottery: list[Seat], now_s: float) -> None:
+    def _place(self, starts: list[Job], lottery: list[Seat], now_s: float) -> None:
         if len(starts) > 1:
-            starts = [starts[index] for index in descending(vec[float]([start[0].plan.gpus for start in starts]))]
-        unplaced: list[tuple[Job, int]] = []
-        for job, pool in starts:
+            starts = [starts[index] for index in descending(vec[float]([job.gpus for job in starts]))]
+        unplaced: list[Job] = []
+        for job in starts:
+            pool = job.next_pool
             given = self.queues[pool].nodes_given_to(job.index) if self.queues else None
             if not self.runner.start(job, pool, now_s, given):
-                unplaced.append((job, pool))
+                unplaced.append(job)
         for seat in lottery:
             service = self.services[seat.index]
             if service is not None:
                 service.place(self.runner.cluster, self.tick)
-        for job, pool in unplaced:
-            self._use(job, pool, 1, now_s)
-            self.runner.cluster.undelivered_gpu_s += job.plan.gpus * self.tick_s
+        for job in unplaced:
+            self._use(job, job.next_pool, 1, now_s)
+            self.runner.cluster.undelivered_gpu_s += job.gpus * self.tick_s
             job.seat.tell("no_room", f"{job.name} found no room on the nodes")
-        for job, _ in unplaced:
+        for job in unplaced:
             self._hand_on(job.seat, now_s)
 
     def _watch(self, job: Job) -> None:
         job.ran_tick = self.tick
         finish_s = job.finish_s()
         if finish_s <= self.runner.tick_end_s + EPSILON_S:
-            heappush(self.endings, (min(finish_s, self.runner.tick_end_s), job.index))
+            job.ends_s = min(finish_s, self.runner.tick_end_s)
+            self.endings.insert(self._place_among_endings(job), job)
+
+    def _place_among_endings(self, job: Job) -> i64:
+        """By bisection. Of two that end together, the earlier in the workload ends first."""
+        low: i64 = 0
+        high: i64 = len(self.endings)
+        while low < high:
+            middle = (low + high) >> 1
+            other = self.endings[middle]
+            if other.ends_s > job.ends_s or (other.ends_s == job.ends_s and other.index > job.index):
+                low = middle + 1
+            else:
+                high = middle
+        return low
 
     def _finish(self, job: Job, now_s: float) -> None:
         self.runner.advance(job, now_s)
@@ -193,7 +210,7 @@ class Scheduler:
 
     def conclude(self, job: Job, now_s: float) -> None:
         """Its work is done, in time or not."""
-        if now_s > job.plan.deadline_s + EPSILON_S:
+        if now_s > job.deadline_s + EPSILON_S:
             self.book.miss(job, now_s)
         else:
             self.book.complete(job, now_s)
@@ -218,7 +235,7 @@ class Scheduler:
         """Miss what is late, or everything if the seat is bankrupt, and count delays."""
         end_s = self.runner.tick_end_s
         for job in self.book.open[seat.index]:
-            if job.status < COMPLETED and (job.plan.deadline_s <= end_s + EPSILON_S or seat.bankrupt):
+            if job.status < COMPLETED and (job.deadline_s <= end_s + EPSILON_S or seat.bankrupt):
                 if job.status == RUNNING:
                     self.runner.remove(job, end_s)
                 self.book.miss(job, end_s)
@@ -227,7 +244,7 @@ class Scheduler:
 
     def lose_failed_nodes(self) -> None:
         """Preempt the jobs, and drop the replicas, that touch a failed node."""
-        for job in list(self.runner.running.values()):
+        for job in self.runner.running():
             gone = [self.runner.cluster.machines[slot.node.index] for slot in job.slots if slot.node.failed]
             if gone and all(machine.absent for machine in gone):
                 job.saved_s = job.done_s  # the end of a block is known in advance

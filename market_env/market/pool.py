@@ -1,12 +1,13 @@
 """One GPU type's side of the market: its prices and its term leases."""
 
-from typing import Final
+from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.core.ledger import RESALE, TERM, Ledger
 from market_env.core.seat import Seat
-from market_env.market.auction import Award, Step
+from market_env.market.auction import Award, Step, Ticket
 from market_env.orders import Order
 from scenarios.errors import unknown
 from scenarios.schema.scenario import Market
@@ -18,12 +19,13 @@ LEAST_DEAL_CAP: Final = 10.0
 MOST_LEASES: Final = 256  # that a seat holds at once, so that no seat can stall the engine
 
 
+@final
 @mypyc_attr(serializable=True)
 class Lease:
     """GPUs held until `end_tick`, from the house or sublet by another seat."""
 
     def __init__(
-        self, holder: Seat, landlord: Seat | None, milli: int, price: float, end_tick: int, job: str | None
+        self, holder: Seat, landlord: Seat | None, milli: int, price: float, end_tick: int, job: Ticket | None
     ) -> None:
         self.holder = holder
         self.landlord = landlord
@@ -34,6 +36,7 @@ class Lease:
         self.bought_back = False  # its holder had GPUs out on sublet when it began, so it cannot be sublet again
 
 
+@final
 @mypyc_attr(serializable=True)
 class Pool:
     """Owns one GPU type's leases and prices. Quantities are thousandths, and prices dollars per GPU-hour."""
@@ -51,7 +54,7 @@ class Pool:
         blocks: int,
         block_gpus: int,
     ) -> None:
-        self.index = index
+        self.index: i64 = index
         self.name = name
         self.tick_s = tick_s
         self.total_milli = gpus * MILLI
@@ -64,8 +67,8 @@ class Pool:
         self.blocks_sold = 0  # sold for the current window
         self.term_cap_milli = int((gpus - blocks * block_gpus) * market.term_share + 1e-9) * MILLI
         self.leased_milli = 0  # from the house
-        self.reserves = [price * factor for price in reserves]
-        self.term_reserves = [max(spot, term) * factor for spot, term in zip(reserves, term_reserves)]
+        self.reserves = vec[float]([price * factor for price in reserves])
+        self.term_reserves = vec[float]([max(spot, term) * factor for spot, term in zip(reserves, term_reserves)])
         self.least_term_reserves = [price * factor for price in term_reserves]  # whatever the house does
         self.house_reserve = -1.0  # takes the place of the scenario's, once the house has set one
         self.deal_cap = float(market.deal_cap or max(DEAL_CAP_MULTIPLE * max(term_reserves + reserves), LEAST_DEAL_CAP))

@@ -219,7 +219,7 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
         (
             seat.name, spec.label, seat.role, strategies[seat.name], seat.statement() / MICROS, seat.stake / MICROS,
             (owner.spent() if owner else seat.account.spent) / MICROS, seat.gpu_hours, seat.bankrupt,
-            owner_of.get(seat.name, ""), *(amount / MICROS for amount in seat.account.by_kind),
+            owner_of.get(seat.name, ""), *(total.amount / MICROS for total in seat.account.totals),
         )
         for seat, spec, owner in zip(game.seats, game.scenario.seats.values(), game.owners)
     ]  # fmt: skip
@@ -227,7 +227,8 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
         (
             job.name, job.seat.name, job.kind, STATUSES[job.status], job.plan.gpus, job.plan.duration_s, job.done_s,
             job.plan.value, job.plan.arrival_s, job.plan.deadline_s, job.ready_s, _time(job.started_s),
-            _time(job.ended_s), job.delays, job.preemptions, job.wasted_gpu_s, list(job.depends_on), job.best_speed,
+            _time(job.ended_s), job.delays, job.preemptions, job.wasted_gpu_s, list(game.book.parents_of(job)),
+            job.best_speed,
         )
         for job in game.book.all
     ]  # fmt: skip
@@ -237,6 +238,7 @@ def closing_rows(game: Game, strategies: dict[str, str]) -> Rows:
 
 def job_placements(game: Game) -> list[tuple[Any, ...]]:
     """A row for each unbroken stay of a job on a node."""
+    seat_of = {job.name: job.seat.name for job in game.book.all}
     stays: list[list[Any]] = []
     latest: dict[tuple[str, int, int], list[Any]] = {}
     for job, node, milli, from_s, to_s in game.runner.placements:
@@ -244,7 +246,7 @@ def job_placements(game: Game) -> list[tuple[Any, ...]]:
         if stay is not None and stay[-1] == from_s:
             stay[-1] = to_s
         else:
-            latest[job, node, milli] = [game.book.by_name[job].seat.name, job, node, milli / MILLI, from_s, to_s]
+            latest[job, node, milli] = [seat_of[job], job, node, milli / MILLI, from_s, to_s]
             stays.append(latest[job, node, milli])
     return [tuple(stay) for stay in stays]
 

@@ -12,10 +12,10 @@ from scenarios.units import MICROS
 def market_figures(game: Game) -> dict[str, float]:
     """Welfare, the house's takings, the mean price and utilisation, so far."""
     capacity = sum(pool.total_milli for pool in game.pools) * max(min(game.tick, game.measured_ticks), 1)
-    tenants = [seat.account.by_kind for seat in game.seats if seat.role == "tenant"]
+    tenants = [seat.account for seat in game.seats if seat.role == "tenant"]
     return {
         "welfare": -game.ledger.outside.balance / MICROS,
-        "job_welfare": sum(kinds[JOB_VALUE] + kinds[MISS_PENALTY] for kinds in tenants) / MICROS,
+        "job_welfare": sum(account.total(JOB_VALUE) + account.total(MISS_PENALTY) for account in tenants) / MICROS,
         "house": 0.0 if game.house_is_seated else game.ledger.house.balance / MICROS,  # or it would count twice
         "mean_price": game.price_sum / capacity,
         "utilization": game.busy_milli_s / (max(capacity - game.absent_milli, 1) * game.tick_s),

@@ -5,8 +5,8 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from market_env.core.vectors import whole_numbers
 from market_env.market.auction import Ticket
+from scenarios.vectors import whole_numbers
 
 FOREVER_S: Final = 1e18
 

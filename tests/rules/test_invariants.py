@@ -135,10 +135,7 @@ def check_gpus(game):
         assert sum(held) + pool.unsold_milli + failed == pool.total_milli
         assert all(award.price <= pool.steps[award.step].price for award in pool.awards)
         for seat, own in zip(game.seats, held):
-            assert (
-                sum(job.milli for job in game.runner.running.values() if job.seat is seat and job.pool == pool.index)
-                <= own
-            )
+            assert sum(job.milli for job in game.runner.running() if job.seat is seat and job.pool == pool.index) <= own
     slots = [slot for job in game.book.all for slot in job.slots]
     slots += [slot for service in game.services if service for replica in service.placed for slot in replica]
     for node in game.cluster.nodes:

@@ -211,7 +211,7 @@ def test_a_job_that_is_on_time_at_the_horizon_is_still_running(match, job):
     while not game.done:
         game.step({"tenant_0": [bid(4, 1, job=name) for name in ("on_time", "too_late")]})
     assert [(own.name, own.pool) for own in game.view("tenant_0").jobs] == [("on_time", "H100")]
-    assert [own.name for own in game._episode.game.runner.running.values()] == ["on_time"]
+    assert [own.name for own in game._episode.game.runner.running()] == ["on_time"]
 
 
 def test_a_missed_job_is_not_taken_for_a_completed_one(match, job):
@@ -261,7 +261,7 @@ def test_a_gang_can_be_gathered_on_the_node_that_is_named(match, job):
     game = match(jobs=jobs, **{"seats.operator_0": {}, "nodes.0.count": 2, "seats.tenant_0.budget": 1e4})
     for _ in range(2):
         game.step({"tenant_0": bid(16, 1)})
-    gang = game.game.book.by_name["gang"]
+    gang = game.game.book.open_by_name[0]["gang"]
     assert [slot.node.index for slot in gang.slots] == [0, 1]
     game.step({"tenant_0": bid(16, 1), "operator_0": o.migrate_load(0)})
     assert [slot.node.index for slot in gang.slots] == [0]

@@ -9,7 +9,7 @@ from market_env import Award, Mechanism, Step, Supply, from_json
 from market_env import orders as o
 from market_env.clearing.probing import pays_its_bid
 from market_env.clearing.registry import MECHANISMS, description, register_mechanism
-from market_env.core.sorting import by_insertion, descending
+from market_env.core.sorting import descending, merge_sort
 from market_env.engine.viewing.builder import ViewBuilder
 from market_env.market.auction import check_awards
 from market_env.market.mechanisms import Proportional, QuotaBorrow
@@ -181,9 +181,9 @@ def test_each_buy_back_bids_as_a_seat_of_its_own(match):
 
 
 def test_sorting_is_stable_at_any_length():
-    for length in (0, 1, 2, 32, 33, 201):
+    for length in (0, 1, 2, 16, 17, 32, 33, 201):
         keys = [float(n * 7 % 5) for n in range(length)]
-        for sort in (descending, by_insertion):
+        for sort in (descending, merge_sort):
             assert list(sort(vec[float](keys))) == sorted(range(length), key=lambda at: -keys[at])
 
 

@@ -174,7 +174,7 @@ class ViewBuilder:
             delays=job.delays,
             pool=game.pools[job.pool].name if running else "",
             speeds=job.speeds,
-            depends_on=job.depends_on,
+            depends_on=book.parents_of(job),
             cloud_pool=game.pools[job.cloud_pool].name if outside else "",
             interruptible=outside and job.interruptible,
             workflow=job.workflow_number,
@@ -197,7 +197,7 @@ class ViewBuilder:
         vram_gb = [0.0] * count
         spanning_gpus = [0.0] * count
         spanning_s = [0.0] * count
-        for job in game.runner.running.values():
+        for job in game.runner.running():
             spans = game.runner.spans(job)
             if spans or job.plan.vram_gb:
                 for slot in job.slots:

@@ -11,6 +11,7 @@ from market_env.cluster.node import Demand, Node, Slot
 from market_env.cluster.placement import Placer
 from market_env.planning.packing import pack
 from scenarios import load
+from scenarios.vectors import whole_numbers
 
 OPERATOR = "operator_0"
 
@@ -49,7 +50,7 @@ def test_temperature_follows_the_step_response_and_energy_is_as_by_hand(tick_s):
 
 def test_fragmentation_by_hand():
     node = Node(0, "H100", 4, 8000, 8000)
-    Slot(node, Demand(1, 700), [0]).take()
+    Slot(node, Demand(1, 700), whole_numbers([0])).take()
     # Of 3.3 free GPUs, a half-GPU job cannot use 0.3 and a gang of four cannot use any.
     assert Fragmentation([Demand(1, 500), Demand(4, 1000)]).score([node]) == pytest.approx((0.3 + 3.3) / 2 / 3.3)
 
