@@ -197,8 +197,8 @@ def names() -> tuple[str, ...]:
     return tuple(module.name for module in pkgutil.iter_modules([str(SCRIPTED)]))
 
 
-def reads_briefly(strategy: object) -> bool:
-    """Whether it is a bundled script that needs only a brief view. A user's subclass of one may read anything."""
+def takes_live_views(strategy: object) -> bool:
+    """Whether it is a bundled script that keeps no view, and reads no messages or announced work. A subclass may."""
     package, _, name = type(strategy).__module__.rpartition(".")
     return package == "agents.scripted" and name not in READ_WHOLE_VIEWS
 

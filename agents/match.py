@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agents.catalogue import Recipe, StrategyLike, names, reads_briefly, recipe
+from agents.catalogue import Recipe, StrategyLike, names, recipe, takes_live_views
 from agents.games.references import references_of
 from agents.strategy import Strategy, notes_of
 from agents.tuned import tuned, tuning_for, untuned_notes
@@ -81,7 +81,7 @@ class Match:
         self._recorder = Recorder() if record else None
         self._asked: dict[str, list[Order]] = {}  # in this tick
         self._strategies: dict[str, Strategy] = {}
-        self._brief = [False] * len(self._positions)  # by position, whether a brief view will do
+        self._is_live = [False] * len(self._positions)  # by position, whether a live view will do
         self.latest_orders: list[list[Order]] = []  # by position
         self._seated: list[Seated] = []  # for each seat, in the order of their ticks
         self._names = {seat: spec.strategy for seat, spec in self.scenario.seats.items()}  # for the tables
@@ -127,8 +127,8 @@ class Match:
             self._asked.pop(seat, None)
         self._seated.append(new)
         self._strategies[seat] = strategy
-        # A recorded tick shows each view to the strategy's notes too, so then a brief one saves nothing.
-        self._brief[self._positions[seat]] = self._recorder is None and reads_briefly(strategy)
+        # A recorded tick shows each view to the strategy's notes too, so then a live one saves nothing.
+        self._is_live[self._positions[seat]] = self._recorder is None and takes_live_views(strategy)
 
     def _plays_alike(self, one: Seated, other: Seated) -> bool:
         is_same_code = (one.recipe.source, one.revision) == (other.recipe.source, other.revision)
@@ -195,7 +195,7 @@ class Match:
         acts: list[Any] = [strategy.act for strategy in self._strategies.values()]
         for position in positions:
             acts[position] = None
-        by_position = self._episode.ask(acts, self._brief)
+        by_position = self._episode.ask(acts, self._is_live)
         for position, listed in zip(positions, orders):
             by_position[position] = listed
         return self._play(by_position, acts)
@@ -223,7 +223,7 @@ class Match:
             if self._asked:
                 self.step()
             else:
-                self._play(self._episode.ask(acts, self._brief), acts)
+                self._play(self._episode.ask(acts, self._is_live), acts)
         return self
 
     def fork(self, seats: Seating | None = None, seed: int | None = None, *, record: bool = True) -> "Match":
@@ -247,7 +247,7 @@ class Match:
         if not record:
             shared[id(self._recorder)] = None
         twin = copy.deepcopy(self, shared)
-        twin._brief = [twin._recorder is None and reads_briefly(player) for player in twin._strategies.values()]
+        twin._is_live = [twin._recorder is None and takes_live_views(player) for player in twin._strategies.values()]
         for seat, strategy in (seats or {}).items():
             twin.seat(seat, strategy)
         return twin

@@ -75,7 +75,7 @@ def spaces():
 
 def classes(module):
     found = [own for own in vars(module).values() if inspect.isclass(own) and own.__module__ == module.__name__]
-    return [own for own in found if not own.__subclasses__()]
+    return [own for own in found if not set(own.__subclasses__()) & set(found)]
 
 
 def views_and_orders():
@@ -92,7 +92,7 @@ def views_and_orders():
     for view in sorted(
         classes(views) + classes(role_views) + classes(views_ahead), key=lambda own: own is not views.View
     ):
-        fields = re.findall(r"self\.(\w+): Final = (?:\(\s+)?\w+(?:  # (.*))?", inspect.getsource(view))
+        fields = re.findall(r"self\.([a-z]\w*)(?:: Final)? = (?:\(\s+)?\w+(?:  # (.*))?", inspect.getsource(view))
         listed = ", ".join(f"`{name}`" + f" ({note})" * bool(note) for name, note in fields)
         parts.append(f"**{view.__name__}.** {view.__doc__} {listed}.")
     parts += ["A View also has `rivals`, `hour`, `tick_hours`, `pool(name)` and `job_graph()`.", "## Strategies"]

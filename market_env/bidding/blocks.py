@@ -18,9 +18,18 @@ def window_price(outlook: Outlook, book: ForwardView, window: WindowView) -> flo
     return outlook.price(pool_index(outlook.view, window.pool), tick, outlook.gpus_at(tick))
 
 
+def seats_of_role(view: View, role: str) -> list[str]:
+    """Their names, in order."""
+    memo = view.memo()
+    names: list[str] | None = memo.get(role)
+    if names is None:
+        names = memo[role] = [seat.name for seat in view.seats if seat.role == role]
+    return names
+
+
 def dealers_in_turn(view: View) -> list[str]:
     """The seats of this one's role. Who is first changes in each tick, and in the first tick of each window."""
-    names = [seat.name for seat in view.seats if seat.role == view.role]
+    names = seats_of_role(view, view.role)
     first = _first_turn(view, len(names))
     return names[first:] + names[:first]
 
@@ -32,14 +41,8 @@ def _first_turn(view: View, dealers: int) -> int:
 
 def has_the_turn(view: View) -> bool:
     """Whether this seat picks first in this tick."""
-    dealers = 0
-    place = 0
-    for seat in view.seats:
-        if seat.role == view.role:
-            if seat.name == view.seat:
-                place = dealers
-            dealers += 1
-    return place == _first_turn(view, dealers)
+    names = seats_of_role(view, view.role)
+    return names[_first_turn(view, len(names))] == view.seat
 
 
 def buy_best_blocks(outlook: Outlook, appetite: Appetite, dollars: float) -> list[Order]:

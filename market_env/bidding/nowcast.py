@@ -21,10 +21,7 @@ AHEAD_WEIGHTS: Final[list[list[float]]] = [[-0.24, 0.68, -0.48, 0.82], [-0.45, 0
 
 def pressure(outlook: Outlook) -> float:
     """GPUs bid for in the last tick, over those that are there."""
-    bid_gpus = 0.0
-    for seat in outlook.view.seats:
-        bid_gpus += seat.last_bid_gpus
-    return max(bid_gpus, 1.0) / sum(outlook.gpus_now)
+    return max(outlook.shared.bid_gpus, 1.0) / sum(gpus for gpus in outlook.gpus_now)
 
 
 def _log_over_reference(outlook: Outlook, pool: int, price: float) -> float:

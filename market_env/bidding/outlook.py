@@ -1,7 +1,7 @@
 """What prices a seat can expect, worked out from one view. It keeps no memory, so learners can be shown it too."""
 
 import math
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -26,14 +26,13 @@ SCARCEST: Final = -1.0  # the lowest log supply that the fit has seen
 LEAST_PRICE: Final = 0.01
 
 
+@final
 @mypyc_attr(acyclic=True)
-class Outlook:
-    """Prices follow the day, known shocks and the supply, and keep some of their recent surprise."""
+class Expectations:
+    """The part of an `Outlook` that is the same for all seats that know of the same shocks. Its lists go by pool."""
 
     def __init__(self, view: View) -> None:
-        self.view = view
-        self.tick_hours = view.tick_hours
-        self.gpus_now = [max(pool.present_gpus, 1.0) for pool in view.pools]  # by pool, as are all the lists here
+        self.gpus_now = [max(pool.present_gpus, 1.0) for pool in view.pools]
         self.house_gpus: list[float] = []
         self.usual_gpus: list[float] = []
         self.references: list[float] = []  # what a GPU is usually worth, which also weighs it in the whole supply
@@ -42,11 +41,43 @@ class Outlook:
             self.house_gpus.append(house_gpus)
             self.usual_gpus.append(min(USUAL_GROWTH * house_gpus, max(pool.total_gpus, house_gpus)))
             self.references.append(max(pool.term_reserve, LEAST_PRICE))
-        self.usual_supply = self.supply(self.usual_gpus)
-        self.shape_now = self.shape(view.tick)
+        self.bid_gpus = 0.0  # by all seats, in the last tick
+        for seat in view.seats:
+            self.bid_gpus += seat.last_bid_gpus
+        # The first `Outlook` works out the rest.
+        self.usual_supply = 0.0
+        self.shape_now = 0.0
         self.supply_changes: dict[int, float] = {}  # by open window, what its supply does to the first pool's price
         self.surprises = [0.0] * len(view.pools)  # log of the recent price over the expected one
         self.near: list[float] = []  # the price to expect in this tick
+
+
+@mypyc_attr(acyclic=True)
+class Outlook:
+    """Prices follow the day, known shocks and the supply, and keep some of their recent surprise."""
+
+    def __init__(self, view: View) -> None:
+        memo = view.memo()
+        shared: Expectations | None = memo.get("outlook")
+        if shared is None:
+            shared = Expectations(view)
+        self.view = view
+        self.tick_hours = view.tick_hours
+        self.shared = shared
+        self.gpus_now = shared.gpus_now
+        self.house_gpus = shared.house_gpus
+        self.usual_gpus = shared.usual_gpus
+        self.references = shared.references
+        self.surprises = shared.surprises
+        self.near = shared.near
+        if not self.near:
+            self._work_out_prices()
+            memo["outlook"] = shared
+
+    def _work_out_prices(self) -> None:
+        view = self.view
+        self.shared.usual_supply = self.supply(self.usual_gpus)
+        self.shared.shape_now = self.shape(view.tick)
         for index, pool in enumerate(view.pools):
             if pool.recent_prices:
                 self.surprises[index] = self._surprise(index)
@@ -90,7 +121,7 @@ class Outlook:
 
     def scarcity(self, pool: int, gpus: list[float]) -> float:
         """What a pool's price is multiplied by, with so many GPUs in each pool."""
-        whole = math.log(self.supply(gpus) / self.usual_supply)
+        whole = math.log(self.supply(gpus) / self.shared.usual_supply)
         share = math.log(gpus[pool] / self.usual_gpus[pool]) - whole
         seen = max(whole, SCARCEST)
         return math.exp(-ELASTICITY * whole - GLUT * (seen * seen) - MIX_ELASTICITY * share)
@@ -139,14 +170,14 @@ class Outlook:
     def change(self, seconds: float) -> float:
         """The first pool's price so far ahead, over today's."""
         tick = self.view.tick + seconds / self.view.rules.tick_s
-        by_time = math.exp(self.shape(tick) - self.shape_now)
+        by_time = math.exp(self.shape(tick) - self.shared.shape_now)
         step = self._step_at(tick)
         if step < 0:
             return by_time
-        by_supply = self.supply_changes.get(step)
+        by_supply = self.shared.supply_changes.get(step)
         if by_supply is None:
             by_supply = self.scarcity(0, self.gpus_at(tick)) / self.scarcity(0, self.gpus_now)
-            self.supply_changes[step] = by_supply
+            self.shared.supply_changes[step] = by_supply
         return by_time * by_supply
 
 

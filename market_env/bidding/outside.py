@@ -3,6 +3,7 @@
 from typing import Final
 
 from market_env.bidding import best_speed, bid_for_jobs, mean_price, most_spent
+from market_env.bidding.blocks import seats_of_role
 from market_env.bidding.forwards import pool_index
 from market_env.orders import Order, accept_offer, bid_for_capacity, propose_swap, rent_cloud
 from market_env.views.ahead import CloudView
@@ -77,7 +78,7 @@ def with_cloud_replicas(view: View, orders: list[Order], worth: float) -> list[O
 def sublet(view: View, discount: float, swap_ticks: int) -> list[Order]:
     """For running gangs that are on spot GPUs, take offers and propose swaps at `discount` times the recent price."""
     orders: list[Order] = []
-    brokers = [seat.name for seat in view.seats if seat.role == "broker"]
+    brokers = seats_of_role(view, "broker")
     for pool in view.pools:
         need = -pool.owned_gpus
         limit = discount * min(pool.price, 1.3 * mean_price(pool))

@@ -1,21 +1,21 @@
 """The GPUs that each coming window will have, and what one more wholesale block would be worth."""
 
 import math
-from typing import Final
+from typing import Final, final
 
-from librt.vecs import append, vec
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.bidding.forwards import block_cost
 from market_env.bidding.outlook import ELASTICITY, Outlook
 from market_env.views.ahead import ForwardView
+from scenarios.vectors import zeros
 
 NO_POOL: Final = -1
 REFERENCE_OVER_BLOCK_PRICE: Final = 1.5  # the term reserve's, in the market that `Outlook` was fitted to
 # What a returned GPU fetches, over the usual price. Where winners pay unlike prices, it gets the lowest of them.
 SELLERS_SHARES: Final[dict[str, float]] = {"uniform": 1.0, "pay_as_bid": 0.55}
 LEAST_SELLERS_SHARE: Final = 0.4
-Gpus = list[list[float]]  # by step, which counts windows from the first open one, and then by pool
 
 
 @mypyc_attr(acyclic=True)
@@ -47,31 +47,52 @@ class Appetite:
 class Dealer:
     """A buyer of blocks, as it is imagined."""
 
-    def __init__(self, name: str, held: Gpus, dollars: float) -> None:
+    def __init__(self, name: str, held: vec[float], dollars: float) -> None:
         self.name = name
-        self.held = held
+        self.held = held  # see `Supply.holdings`
         self.dollars = dollars
 
 
+@final
 @mypyc_attr(acyclic=True)
 class Scarcities:
     """What prices are multiplied by with so many GPUs, and with one more block. Windows that are alike share one."""
 
-    def __init__(self, outlook: Outlook, gpus: list[float]) -> None:
-        self.outlook = outlook
+    def __init__(self, gpus: list[float]) -> None:
         self.gpus = gpus
-        self.known = vec[float]([0.0] * (len(gpus) * (len(gpus) + 1)))  # 0 until it is asked for
+        self.known = zeros(len(gpus) * (len(gpus) + 1))  # 0 until it is asked for
 
-    def of(self, pool: int, grown_pool: int = NO_POOL) -> float:
+    def place(self, pool: i64, grown_pool: i64) -> i64:
+        """In a table with an entry for each pool, and each pool that might grow."""
+        return (grown_pool + 1) * len(self.gpus) + pool
+
+    def of(self, outlook: Outlook, pool: i64, grown_pool: i64) -> float:
         """For one pool's price, with one more block in `grown_pool`."""
-        place = (grown_pool + 1) * len(self.gpus) + pool
+        place = self.place(pool, grown_pool)
         if self.known[place] == 0.0:
             gpus = self.gpus
             if grown_pool != NO_POOL:
                 gpus = list(gpus)
-                gpus[grown_pool] = gpus[grown_pool] + _block_gpus(self.outlook, grown_pool)
-            self.known[place] = self.outlook.scarcity(pool, gpus)
+                gpus[grown_pool] = gpus[grown_pool] + _block_gpus(outlook, grown_pool)
+            self.known[place] = outlook.scarcity(pool, gpus)
         return self.known[place]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class WindowPrices:
+    """Those to expect in one window, with the GPUs that it will have."""
+
+    def __init__(self, usual: vec[float], scarcities: Scarcities) -> None:
+        self.usual = usual  # by pool, at the usual supply
+        self.scarcities = scarcities
+        self.known = zeros(len(scarcities.known))  # 0 until it is asked for
+
+
+def _scarcities_after(earlier: list[WindowPrices], step: int, gpus: list[float]) -> Scarcities:
+    if step and earlier[step - 1].scarcities.gpus == gpus:
+        return earlier[step - 1].scarcities
+    return Scarcities(gpus)
 
 
 def _block_gpus(outlook: Outlook, pool: int) -> int:
@@ -81,6 +102,7 @@ def _block_gpus(outlook: Outlook, pool: int) -> int:
 class Supply:
     """It runs to the end of a block from the last open window. A position is a place in `book.windows`.
 
+    A step counts windows from the first open one.
     `as_seller` counts what a returned GPU fetches, and not the auction's price. See `_fetched`.
     """
 
@@ -92,17 +114,26 @@ class Supply:
         self.pools = len(outlook.view.pools)
         self.per_pool = len(book.windows) // self.pools
         self.for_sale = [window.nodes_for_sale for window in book.windows]
-        self.scarcities: list[Scarcities] = []  # by step
-        self.usual_prices = vec[float]()  # by step, and then by pool
+        memo = outlook.view.memo()
+        key = "prices for sellers" if as_seller else "prices for buyers"
+        shared: list[WindowPrices] | None = memo.get(key)
+        if shared is None:
+            shared = memo[key] = self._prices_by_step()
+        self.steps = list(shared)  # a list of its own, since `sell` changes it
+
+    def _prices_by_step(self) -> list[WindowPrices]:
+        outlook, book = self.outlook, self.book
+        steps: list[WindowPrices] = []
         for step in range(self.per_pool + book.block_windows - 1 if self.per_pool else 0):
             first_tick = book.windows[0].first_tick + step * book.window_ticks
             if first_tick >= outlook.view.rules.ticks:
                 break
             tick = first_tick + book.window_ticks / 2.0
-            self.scarcities.append(self._scarcities_with(step, outlook.gpus_at(tick)))
-            shape, surprise_kept = outlook.shape(tick), outlook.surprise_kept(tick)
-            for pool in range(self.pools):
-                self.usual_prices = append(self.usual_prices, self._usual_price(pool, shape, surprise_kept))
+            shape = outlook.shape(tick)
+            surprise_kept = outlook.surprise_kept(tick)
+            usual = vec[float]([self._usual_price(pool, shape, surprise_kept) for pool in range(self.pools)])
+            steps.append(WindowPrices(usual, _scarcities_after(steps, step, outlook.gpus_at(tick))))
+        return steps
 
     def _usual_price(self, pool: int, shape: float, surprise_kept: float) -> float:
         """A seller goes by the block price and not the reserves, which change nothing that tenants would pay."""
@@ -115,24 +146,24 @@ class Supply:
         trusts_surprise = abs(scale - 1.0) < 0.01 and not is_held_up
         return scale * outlook.usual_price(pool, shape, surprise_kept if trusts_surprise else 0.0)
 
-    def _scarcities_with(self, step: int, gpus: list[float]) -> Scarcities:
-        if step and self.scarcities[step - 1].gpus == gpus:
-            return self.scarcities[step - 1]
-        return Scarcities(self.outlook, gpus)
-
-    def holdings(self) -> Gpus:
-        """The seat's own. Past the last open window, they are taken to stay as in it."""
-        held: Gpus = []
-        for step in range(len(self.scarcities)):
+    def holdings(self) -> vec[float]:
+        """The seat's own GPUs, by step and then by pool. Past the last open window, they are taken to stay as in it."""
+        held = zeros(len(self.steps) * self.pools)
+        for step in range(len(self.steps)):
             last_known = min(step, self.per_pool - 1)
-            held.append([float(self.book.positions[pool * self.per_pool + last_known]) for pool in range(self.pools)])
+            for pool in range(self.pools):
+                held[step * self.pools + pool] = float(self.book.positions[pool * self.per_pool + last_known])
         return held
 
     def price(self, step: int, pool: int, grown_pool: int = NO_POOL) -> float:
         """To expect in the middle of a window, with one more block in `grown_pool`."""
-        usual = self.usual_prices[step * self.pools + pool]
-        price = usual * self.scarcities[step].of(pool, grown_pool)
-        return self._fetched(price, step, pool) if self.as_seller else max(price, self.outlook.floor(pool))
+        prices = self.steps[step]
+        place = prices.scarcities.place(pool, grown_pool)
+        if prices.known[place] == 0.0:
+            price = prices.usual[pool] * prices.scarcities.of(self.outlook, pool, grown_pool)
+            price = self._fetched(price, step, pool) if self.as_seller else max(price, self.outlook.floor(pool))
+            prices.known[place] = price
+        return prices.known[place]
 
     def _fetched(self, price: float, step: int, pool: int) -> float:
         """What a returned GPU earns on average, if demand alone would set this price.
@@ -150,27 +181,28 @@ class Supply:
             price *= block_price / floor
         if price >= floor:
             return price
-        gpus = self.scarcities[step].gpus[pool]
+        gpus = self.steps[step].scarcities.gpus[pool]
         wanted_gpus = gpus * math.pow(price / floor, 1.0 / ELASTICITY)
         house_gpus = outlook.house_gpus[pool]
         return floor * max(wanted_gpus - house_gpus, 0.0) / max(gpus - house_gpus, _block_gpus(outlook, pool))
 
     def _end_step_of_block(self, first_step: int) -> int:
-        return min(first_step + self.book.block_windows, len(self.scarcities))
+        return min(first_step + self.book.block_windows, len(self.steps))
 
-    def _in_one_step(self, step: int, pool: int, held: Gpus) -> BlockValue:
+    def _in_one_step(self, step: int, pool: int, held: vec[float]) -> BlockValue:
         """In dollars for each of the block's GPU-hours."""
         value = BlockValue()
         value.resale = self.price(step, pool, pool)
         value.price_fall = self.price(step, pool) - value.resale
-        for other, gpus in enumerate(held[step]):
+        for other in range(self.pools):
+            gpus = held[step * self.pools + other]
             if gpus:
                 fall = self.price(step, other) - self.price(step, other, pool)
                 value.own_loss += fall * gpus / _block_gpus(self.outlook, pool)
         return value
 
-    def _values_in_pool(self, pool: int, held: Gpus) -> list[BlockValue]:
-        by_step = [self._in_one_step(step, pool, held) for step in range(len(self.scarcities))]
+    def _values_in_pool(self, pool: int, held: vec[float]) -> list[BlockValue]:
+        by_step = [self._in_one_step(step, pool, held) for step in range(len(self.steps))]
         values: list[BlockValue] = []
         for first_step in range(self.per_pool):
             end_step = self._end_step_of_block(first_step)
@@ -183,7 +215,7 @@ class Supply:
             values.append(value)
         return values
 
-    def block_values(self, held: Gpus) -> list[BlockValue]:
+    def block_values(self, held: vec[float]) -> list[BlockValue]:
         """By position, for a buyer that holds so much."""
         return [value for pool in range(self.pools) for value in self._values_in_pool(pool, held)]
 
@@ -220,10 +252,10 @@ class Supply:
         dealer.dollars -= block_cost(self.outlook.view, self.book, window)
         first_step = position % self.per_pool
         for step in range(first_step, self._end_step_of_block(first_step)):
-            gpus = list(self.scarcities[step].gpus)
+            gpus = list(self.steps[step].scarcities.gpus)
             gpus[pool] += window.block_gpus
-            self.scarcities[step] = self._scarcities_with(step, gpus)
-            dealer.held[step][pool] += window.block_gpus
+            self.steps[step] = WindowPrices(self.steps[step].usual, _scarcities_after(self.steps, step, gpus))
+            dealer.held[step * self.pools + pool] += window.block_gpus
         for other in range(pool * self.per_pool, (pool + 1) * self.per_pool):
             if abs(other - position) < self.book.block_windows:
                 self.for_sale[other] -= 1

@@ -36,6 +36,29 @@ class Workflow:
 
 
 @mypyc_attr(acyclic=True)
+class _Workflows:
+    """Those met so far. They nearly always come in order of their numbers, and then no index is needed."""
+
+    def __init__(self) -> None:
+        self.highest_number = -1
+        self.not_indexed: list[Workflow] = []
+        self.by_number: dict[int, Workflow] = {}
+
+    def numbered(self, number: int) -> Workflow:
+        """A new one, if it has not been met."""
+        if number <= self.highest_number:
+            while self.not_indexed:
+                earlier = self.not_indexed.pop()
+                self.by_number[earlier.number] = earlier
+            if number in self.by_number:
+                return self.by_number[number]
+        self.highest_number = max(self.highest_number, number)
+        workflow = Workflow(number)
+        self.not_indexed.append(workflow)
+        return workflow
+
+
+@mypyc_attr(acyclic=True)
 class JobBid:
     """What a seat means to do about one ready job. Prices are dollars for a GPU-hour of work at speed 1."""
 
@@ -43,7 +66,7 @@ class JobBid:
         self.job = job
         self.workflow = workflow
         self.leads = False  # it is the most valuable of its workflow, and stands for that in a total
-        self.fastest_pool = position_of_highest(job.speeds)
+        self.fastest_pool: int = position_of_highest(job.speeds)
         self.best_speed = job.speeds[self.fastest_pool]
         self.usual_pool = pool_index(view, job.pool) if job.pool else self.fastest_pool
         self.pool = self.usual_pool
@@ -57,13 +80,12 @@ class JobBid:
 def _unpriced_bids(view: View) -> list[JobBid]:
     """One for each ready job that can still earn something, with its workflow's totals."""
     bids: list[JobBid] = []
-    workflows: dict[int, Workflow] = {}
+    workflows = _Workflows()
     stake = 1.0 + view.rules.miss_penalty
     workflow = Workflow(-1)
     for job in view.jobs:
         if job.workflow != workflow.number:  # a workflow's jobs usually lie together
-            workflow = workflows.get(job.workflow) or Workflow(job.workflow)
-            workflows[job.workflow] = workflow
+            workflow = workflows.numbered(job.workflow)
         workflow.value += stake * job.value
         workflow.gpu_hours += job.gpus * job.remaining_s / HOUR_S
         if job.ready and job.slack_s < workflow.slack_s:

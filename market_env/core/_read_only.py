@@ -23,9 +23,17 @@ def _sealed(kind: Any) -> Any:
 
 
 def make_read_only(base: Any) -> None:
+    """Seal every class below this one."""
     for kind in base.__subclasses__():
         if not kind.__subclasses__():
             kind.__setattr__ = kind.__delattr__ = _refuse
-            if "__init__" in vars(kind):
-                kind.__init__ = _sealed(kind)
+        if "__init__" in vars(kind):
+            kind.__init__ = _sealed(kind)
         make_read_only(kind)
+
+
+def allow_writes_only_in(live_kind: Any) -> None:
+    """The attributes that it writes cannot be `Final`, so its base has to refuse writes even when compiled."""
+    live_kind.__base__.__setattr__ = live_kind.__base__.__delattr__ = _refuse
+    live_kind.__setattr__ = object.__setattr__
+    live_kind.__delattr__ = object.__delattr__

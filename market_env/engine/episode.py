@@ -32,17 +32,17 @@ class Episode:
             view = self.views[index] = self.builder.view(index)
         return view
 
-    def ask(self, acts: list[Callable[[View], Any] | None], brief: list[bool]) -> list[list[Order]]:
+    def ask(self, acts: list[Callable[[View], Any] | None], is_live: list[bool]) -> list[list[Order]]:
         """Each seat's orders, from its strategy's `act`. A seat without one gives none.
 
-        `brief` says which seats need only a brief view.
+        `is_live` says which seats have a bundled script that a live view will do for.
         """
         orders: list[list[Order]] = []
         for index, act in enumerate(acts):
             if act is None:
                 orders.append([])
-            elif brief[index] and self.views[index] is None:
-                orders.append(checked(act(self.builder.view(index, True))))
+            elif is_live[index]:
+                orders.append(act(self.builder.live_view(index, with_announced=False)))
             else:
                 orders.append(checked(act(self.view(index))))
         return orders

@@ -56,23 +56,30 @@ class Parts:
         self.tick = 0
 
 
-def take_orders(parts: Parts, seat: Seat, orders: list[o.Order]) -> None:
+def take_orders(parts: Parts, seat: Seat, orders: list[Any]) -> None:
     """Hand each of a seat's orders to the part that takes it, or refuse it."""
     if len(orders) > MOST_OF_A_KIND:
         orders = _within_limits(seat, orders)
+    may_bid = seat.bids and not seat.bankrupt
     for order in orders:
-        if isinstance(order, o.bid_for_capacity) and seat.bids and not seat.bankrupt:  # most orders skip the table
+        if may_bid and isinstance(order, o.bid_for_capacity):  # the two commonest kinds skip the table
             take_bid(parts, seat, order)
-            continue
-        handler = HANDLERS.get(type(order))
-        if handler is None:
-            raise InputError(f"{type(order).__name__} is not an order that the engine knows")
-        if seat.bankrupt:
-            seat.refuse(order, "bankrupt", "you are bankrupt")
-        elif seat.role not in handler.roles:
-            seat.refuse(order, "unavailable", f"not open to the role {seat.role}")
+        elif may_bid and isinstance(order, o.delay_job):
+            take_delay(parts, seat, order)
         else:
-            handler.take(parts, seat, order)
+            _take_by_table(parts, seat, order)
+
+
+def _take_by_table(parts: Parts, seat: Seat, order: o.Order) -> None:
+    handler = HANDLERS.get(type(order))
+    if handler is None:
+        raise InputError(f"{type(order).__name__} is not an order that the engine knows")
+    if seat.bankrupt:
+        seat.refuse(order, "bankrupt", "you are bankrupt")
+    elif seat.role not in handler.roles:
+        seat.refuse(order, "unavailable", f"not open to the role {seat.role}")
+    else:
+        handler.take(parts, seat, order)
 
 
 def _within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
@@ -111,6 +118,11 @@ def take_bid(parts: Parts, seat: Seat, order: o.bid_for_capacity) -> None:
         step = job.step_for(order, pool.index, parts.tick, parts.tick * parts.tick_s)
         if step is not None:
             parts.exchange.bid(seat, order, pool, step, parts.tick)
+
+
+def take_delay(parts: Parts, seat: Seat, order: o.delay_job) -> None:
+    """It holds for this tick."""
+    parts.scheduler.delay(seat, order, parts.tick)
 
 
 def _configure(parts: Parts, seat: Seat, order: o.configure_service) -> None:
@@ -161,7 +173,7 @@ HANDLERS: Final[dict[Any, Handler]] = {
     o.buy_block: Handler(BIDDERS, _forward),
     o.rent_cloud: Handler(BIDDERS, _rent_cloud),
     o.schedule_job: Handler(BIDDERS, lambda parts, seat, order: parts.scheduler.request(seat, order)),
-    o.delay_job: Handler(BIDDERS, lambda parts, seat, order: parts.scheduler.delay(seat, order, parts.tick)),
+    o.delay_job: Handler(BIDDERS, take_delay),
     o.configure_service: Handler(BIDDERS, _configure),
     o.set_allowance: Handler(FINOPS, lambda parts, seat, order: _owner(parts, seat).set_allowance(order)),
     o.change_seats: Handler(FINOPS, lambda parts, seat, order: _owner(parts, seat).change_seats(order)),

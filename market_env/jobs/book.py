@@ -98,6 +98,8 @@ class JobBook:
                 kept += 1
             else:
                 del self.open_by_name[seat.index][job.name]
+                job.shown = None
+                job.ticket = None
         while len(jobs) > kept:
             jobs.pop()
 

@@ -11,6 +11,7 @@ from market_env.core.sorting import position_of_highest
 from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
 from market_env.orders import bid_for_capacity
+from market_env.views.live import LiveJob
 from scenarios.units import HOUR_S, to_milli
 from scenarios.workload import JobPlan
 
@@ -66,6 +67,7 @@ class Job(Progress):
         self.run_position: i64 = -1  # in the runner's list, while it is on the nodes
         self.ends_s = 0.0  # set if it is due to end within this tick
         self.ticket: Ticket | None = None  # made when it is first bid for
+        self.shown: LiveJob | None = None  # made when it is first shown to its seat
         self.bid_tick: i64 = -1  # this and the next three: the last tick in which it happened
         self.delayed_tick: i64 = -1
         self.chosen_tick: i64 = -1

@@ -2,10 +2,12 @@
 
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.ledger import UPKEEP, Ledger
 from market_env.core.seat import Seat
+from market_env.core.sorting import descending
 from market_env.market.pool import Lease, Pool, find_pool
 from market_env.orders import Order, buy_block, buy_forward, cancel_forward, sell_forward
 from scenarios.schema.open_markets import Forwards
@@ -97,10 +99,11 @@ class Window:
 
     def side(self, buys: bool) -> list[Resting]:
         """Best price first, then oldest."""
-        sign = -1.0 if buys else 1.0
-        return sorted(
-            [resting for resting in self.resting if resting.buys == buys], key=lambda resting: sign * resting.price
-        )
+        side = [resting for resting in self.resting if resting.buys == buys]
+        if len(side) < 2:
+            return side
+        sign = 1.0 if buys else -1.0
+        return [side[position] for position in descending(vec[float]([sign * resting.price for resting in side]))]
 
     def clear(self) -> None:
         """Trade all that crosses, at one price: the middle of those at which nothing more would trade."""
@@ -165,11 +168,12 @@ class ForwardBook:
 
     def window(self, number: int, pool: Pool) -> Window:
         """Open for trading or not."""
-        if number not in self.windows:
+        by_pool = self.windows.get(number)
+        if by_pool is None:
             first = number * self.window_ticks
             end_tick = min(first + self.window_ticks, self.ticks)
-            self.windows[number] = [Window(any_pool, number, first, end_tick) for any_pool in self.pools]
-        return self.windows[number][pool.index]
+            by_pool = self.windows[number] = [Window(any_pool, number, first, end_tick) for any_pool in self.pools]
+        return by_pool[pool.index]
 
     def open_tick(self, tick: int) -> None:
         """Deliver the window that starts now, and open one more."""
@@ -241,7 +245,10 @@ class ForwardBook:
 
     def nodes_for_sale(self, first: Window) -> int:
         """For a block that starts with this window."""
-        return first.pool.blocks - max([window.blocks_sold for window in self.block(first)])
+        most_sold = 0
+        for window in self.block(first):
+            most_sold = max(most_sold, window.blocks_sold)
+        return first.pool.blocks - most_sold
 
     def sell_block(self, seat: Seat, order: buy_block) -> None:
         """At the posted price, for as long as there are nodes."""

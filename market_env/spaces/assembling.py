@@ -77,6 +77,7 @@ class PartSpaces(RoleSpaces):
         self.reads_values = any(part.reads_values for part in parts)
         last = Part() if self.reads_values else parts[-1]
         super().__init__(self._encode, self._decode, heads, last.slots, last.slot_fields, last.edges)
+        self.takes_live_views = all(type(part).__module__.startswith("market_env.spaces.parts.") for part in parts)
 
     def _encode(self, features: Features, view: View) -> None:
         self.observe(features, Draft(view))

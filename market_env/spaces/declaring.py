@@ -49,8 +49,7 @@ class Features:
 
     def blank(self, count: int) -> None:
         """Zeros for a part that this seat lacks."""
-        for _ in range(count):
-            write_f32_le(self.buffer, 0.0)
+        self.buffer.write(b"\0" * (FLOAT_BYTES * count))
         if self.describing:
             self.fields += [("", "")] * count
 
@@ -133,6 +132,7 @@ class RoleSpaces:
         self.slot_fields = slot_fields
         self.edges = edges
         self.continuous = any(head.continuous for head in heads)
+        self.takes_live_views = False  # only bundled parts are known to keep nothing of a view
         self.is_one_choice = len(heads) == 1 and heads[0].alone and not self.continuous
 
     def observe(self, features: Features, draft: Draft) -> None:

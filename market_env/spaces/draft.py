@@ -77,7 +77,11 @@ class Draft:
         return self._supply
 
     def block_values(self) -> list[BlockValue]:
-        """What one more block would be worth, for each open window."""
-        if self.view.forwards is not None and not self._block_values:
-            self._block_values = self.supply.block_values(self.supply.holdings())
+        """What one more block would be worth, for each open window. Seats that hold none share the answer."""
+        book = self.view.forwards
+        if book is not None and not self._block_values:
+            memo = self.view.memo() if all(gpus == 0 for gpus in book.positions) else {}
+            if "values of first blocks" not in memo:
+                memo["values of first blocks"] = self.supply.block_values(self.supply.holdings())
+            self._block_values = memo["values of first blocks"]
         return self._block_values

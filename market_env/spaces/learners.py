@@ -10,6 +10,7 @@ from market_env.orders import Order
 from market_env.spaces.declaring import Features, RoleSpaces
 from market_env.spaces.draft import Draft
 from market_env.spaces.parts.jobs import Jobs, jobs_part
+from market_env.views.market import View
 from scenarios.units import MICROS
 
 INFO_KEYS: Final[tuple[str, ...]] = (*KINDS, "own_reward")
@@ -41,8 +42,13 @@ class Learners:
         """Of this tick, with no orders in it yet."""
         draft = self.drafts[agent]
         if draft is None or draft.has_acted or draft.view.tick != self.episode.game.tick:
-            draft = self.drafts[agent] = Draft(self.episode.view(self.positions[agent]))
+            draft = self.drafts[agent] = Draft(self._view(agent))
         return draft
+
+    def _view(self, agent: int) -> View:
+        if self.spaces[agent].takes_live_views:
+            return self.episode.builder.live_view(self.positions[agent], with_announced=True)
+        return self.episode.view(self.positions[agent])
 
     def encode(self, agent: int) -> bytes:
         """Its observation, as little-endian float32."""

@@ -79,24 +79,22 @@ class JobView(Frozen):
     ) -> None:
         self.name: Final = name
         self.kind: Final = kind  # compute, deploy or batch_inference
-        self.status: Final = status  # pending, running or paused
-        self.ready: Final = ready  # its parents have completed
+        self.status = status  # pending, running or paused
+        self.ready = ready  # its parents have completed
         self.gpus: Final = gpus
-        self.remaining_s: Final = remaining_s  # work left, at speed 1
-        self.deadline_in_s: Final = deadline_in_s  # seconds from now
-        self.slack_s: Final = slack_s  # how long it can wait before a deadline that depends on it is lost
+        self.remaining_s = remaining_s  # work left, at speed 1
+        self.deadline_in_s = deadline_in_s  # seconds from now
+        self.slack_s = slack_s  # how long it can wait before a deadline that depends on it is lost
         self.value: Final = value  # dollars on completion
-        self.value_per_gpu_hour: Final = (
-            value_per_gpu_hour  # of the work that it and its descendants can still earn from
-        )
-        self.unsaved_s: Final = unsaved_s  # work that preemption would lose
+        self.value_per_gpu_hour = value_per_gpu_hour  # of the work that it and its descendants can still earn from
+        self.unsaved_s = unsaved_s  # work that preemption would lose
         self.priority: Final = priority  # higher goes first under the `priority` rule
-        self.delays: Final = delays  # ticks that it was ready and did not run
-        self.pool: Final = pool  # where it is running, or empty
+        self.delays = delays  # ticks that it was ready and did not run
+        self.pool = pool  # where it is running, or empty
         self.speeds: Final = speeds  # by pool; 0 where it cannot run
         self.depends_on: Final = depends_on  # its parents' names
-        self.cloud_pool: Final = cloud_pool  # the GPU type that it is running on outside, or empty
-        self.interruptible: Final = interruptible  # there
+        self.cloud_pool = cloud_pool  # the GPU type that it is running on outside, or empty
+        self.interruptible = interruptible  # there
         self.workflow: Final = workflow  # jobs that are joined by edges share this number
 
 
@@ -218,6 +216,7 @@ class View(Frozen):
         announced: tuple[AnnouncedView, ...] = (),
         event_types: tuple[str, ...] = (),
         refusal_types: tuple[str, ...] = (),
+        memo: dict[str, Any] | None = None,
     ) -> None:
         self.seat: Final = seat
         self.role: Final = role
@@ -244,6 +243,17 @@ class View(Frozen):
         self.announced: Final = announced  # as far as the seat has notice
         self.event_types: Final = event_types  # one for each event, such as job_missed or node_failed
         self.refusal_types: Final = refusal_types  # likewise, such as over_budget or unknown_name
+        self._memo: Final = memo
+
+    def fields(self) -> dict[str, Any]:
+        """By name, in the constructor's order."""
+        fields = super().fields()
+        del fields["_memo"]
+        return fields
+
+    def memo(self) -> dict[str, Any]:
+        """Where the bundled steps keep what other seats would work out too. A strategy of yours gets an empty one."""
+        return {} if self._memo is None else self._memo
 
     @property
     def rivals(self) -> tuple[RivalView, ...]:

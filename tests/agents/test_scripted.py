@@ -21,7 +21,7 @@ def test_pacing_beats_the_naive_strategies(rival):
 
 
 @pytest.mark.parametrize("name", [name for name in names() if name not in READ_WHOLE_VIEWS])
-def test_a_script_that_gets_brief_views_plays_as_it_does_with_whole_ones(name):
+def test_a_script_that_gets_live_views_plays_as_it_does_with_whole_ones(name):
     def whole(**params):
         return type("Subclass", (Recipe(name).maker,), {})(**params)
 
@@ -29,10 +29,10 @@ def test_a_script_that_gets_brief_views_plays_as_it_does_with_whole_ones(name):
     seat = "tenant_3" if name in ("autoscaler", "static_provisioner") else f"{role}_0"
     makers = Recipe(name), Recipe(whole, Recipe(name).settings(role, "uniform/open"))
     changes = {"ticks": 18} | ({"seats.house_0": {"strategy": "noop"}} if role == "house" else {})
-    brief, full = (
+    live, full = (
         Match("thin_market", 0, {seat: maker}, overrides=changes, record=False).run().scores() for maker in makers
     )
-    assert brief == full
+    assert live == full
 
 
 def test_less_capacity_raises_the_price():

@@ -10,13 +10,17 @@ from market_env.market.forwards import ForwardBook, Window
 from market_env.views.ahead import AnnouncedView, CloudView, ForwardView, Levels, RestingView, ShockView, WindowView
 
 DEPTH_LEVELS: Final = 8
+NOT_DEALING: Final = -1  # in place of a seat: all that have nothing in the forward book see it alike
 
 
 def _levels(window: Window, buys: bool) -> Levels:
-    gpus: dict[float, int] = {}
+    levels: list[tuple[float, int]] = []
     for resting in window.side(buys):
-        gpus[resting.price] = gpus.get(resting.price, 0) + resting.gpus
-    return tuple(list(gpus.items())[:DEPTH_LEVELS])
+        if levels and levels[-1][0] == resting.price:
+            levels[-1] = (resting.price, levels[-1][1] + resting.gpus)
+        elif len(levels) < DEPTH_LEVELS:
+            levels.append((resting.price, resting.gpus))
+    return tuple(levels)
 
 
 @mypyc_attr(serializable=True)
@@ -31,7 +35,7 @@ class Lookout:
         self.cloud: CloudView | None = None
         self.kept: dict[Window, tuple[int, WindowView]] = {}  # with the revision that each shows
         self.windows: tuple[WindowView, ...] = ()
-        self.forwards: list[ForwardView | None] = [None] * len(game.seats)
+        self.forwards: dict[int, ForwardView] = {}  # by seat
         # For each seat with notice, all that it will hear of, in order, and how many of those have arrived.
         self.coming: dict[int, list[AnnouncedView]] = {}  # made when it is first asked for
         self.arrived = [0] * len(game.seats)
@@ -42,9 +46,9 @@ class Lookout:
                 name=job.name,
                 seat=job.seat.name,
                 tick=tick,
-                gpus=job.plan.gpus,
-                duration_s=job.plan.duration_s,
-                value=job.plan.value,
+                gpus=job.gpus,
+                duration_s=job.duration_s,
+                value=job.value,
             )
             for tick in sorted(self.game.book.arrivals)
             for job in self.game.book.arrivals[tick]
@@ -73,7 +77,7 @@ class Lookout:
         self.kept = kept
         if changed:
             self.windows = tuple([cached[1] for cached in kept.values()])
-            self.forwards = [None] * len(game.seats)
+            self.forwards = {}
 
     def _window(self, book: ForwardBook, window: Window) -> WindowView:
         return WindowView(
@@ -92,29 +96,37 @@ class Lookout:
     def forward_view(self, seat: Seat) -> ForwardView | None:
         """None if there is no book."""
         book = self.game.exchange.forwards
-        if book is not None and self.forwards[seat.index] is None:
-            resting = [
-                RestingView(
-                    id=resting.id,
-                    pool=at.pool.name,
-                    window=at.number,
-                    buys=resting.buys,
-                    gpus=resting.gpus,
-                    price=resting.price,
-                )
-                for at in (book.open if seat.resting else [])
-                for resting in at.resting
-                if resting.seat is seat
-            ]
-            self.forwards[seat.index] = ForwardView(
-                window_ticks=book.window_ticks,
-                block_windows=book.block_windows,
-                windows=self.windows,
-                positions=tuple([window.positions.get(seat.index, 0) for window in book.open]),
-                resting=tuple(resting),
-                nodes_sold=tuple([pool.blocks_sold for pool in book.pools]),
+        if book is None:
+            return None
+        is_dealing = seat.resting > 0 or any(holding.forward != 0 for holding in seat.holdings)
+        key = seat.index if is_dealing else NOT_DEALING
+        view = self.forwards.get(key)
+        if view is None:
+            view = self.forwards[key] = self._forward_view(book, seat)
+        return view
+
+    def _forward_view(self, book: ForwardBook, seat: Seat) -> ForwardView:
+        resting = [
+            RestingView(
+                id=resting.id,
+                pool=at.pool.name,
+                window=at.number,
+                buys=resting.buys,
+                gpus=resting.gpus,
+                price=resting.price,
             )
-        return self.forwards[seat.index]
+            for at in (book.open if seat.resting else [])
+            for resting in at.resting
+            if resting.seat is seat
+        ]
+        return ForwardView(
+            window_ticks=book.window_ticks,
+            block_windows=book.block_windows,
+            windows=self.windows,
+            positions=tuple(window.positions.get(seat.index, 0) for window in book.open),
+            resting=tuple(resting),
+            nodes_sold=tuple(pool.blocks_sold for pool in book.pools),
+        )
 
     def shocks(self, seat: Seat) -> tuple[ShockView, ...]:
         """Those that have not ended, and begin within the seat's notice."""

@@ -1,19 +1,25 @@
 """Builds each seat's view of a game. Looking changes nothing."""
 
+from typing import final
+
 from mypy_extensions import mypyc_attr
 
 from market_env.cluster.cluster import Cluster
 from market_env.core.seat import Seat
 from market_env.engine.game import Game
 from market_env.engine.viewing.ahead import Lookout
-from market_env.jobs.job import RUNNING, STATUSES, Job
+from market_env.engine.viewing.jobs import live_job
+from market_env.jobs.job import Job
 from market_env.market.pool import Pool
 from market_env.orders import POWER_LEVELS
+from market_env.views.live import Memos
 from market_env.views.market import DemandView, JobView, LeaseView, OfferView, PoolView, RivalView, Rules, View
 from market_env.views.roles import ClusterView, NodeView
 from scenarios.units import MICROS, MILLI
+from scenarios.vectors import zeros
 
 
+@final
 @mypyc_attr(serializable=True)
 class ViewBuilder:
     """Owns what all seats see alike, which it builds once a tick."""
@@ -44,12 +50,20 @@ class ViewBuilder:
         self.total_milli = sum([pool.total_milli for pool in game.pools])
         # What everyone sees is built once a tick.
         self.tick = -1
+        self.memos = Memos()
         self.seats: tuple[RivalView, ...] = ()
         self.offers: tuple[OfferView, ...] = ()
         self.leases: dict[int, list[LeaseView]] = {}
 
-    def view(self, index: int, brief: bool = False) -> View:
-        """For the seat at this position. A brief one has no messages or announced work."""
+    def view(self, index: int) -> View:
+        """For the seat at this position. It never changes, so it is safe to keep."""
+        return self._view(index, is_live=False, with_announced=True)
+
+    def live_view(self, index: int, with_announced: bool) -> View:
+        """A quicker one, for bundled code alone. It has no messages, and its jobs are written over in the next tick."""
+        return self._view(index, is_live=True, with_announced=with_announced)
+
+    def _view(self, index: int, is_live: bool, with_announced: bool) -> View:
         game = self.game
         if self.tick != game.tick:
             self._refresh()
@@ -57,6 +71,7 @@ class ViewBuilder:
         service = game.services[index]
         owner = game.owners[index]
         leases = self.leases.get(index) if self.leases else None
+        shocks = self.lookout.shocks(seat)
         return View(
             seat=seat.name,
             role=seat.role,
@@ -67,29 +82,38 @@ class ViewBuilder:
             spent=seat.account.spent / MICROS,
             bankrupt=seat.bankrupt,
             pools=tuple(self._pool(pool, seat) for pool in game.pools),
-            jobs=tuple(self._job(job) for job in game.book.open[index]),
+            jobs=self._jobs(game.book.open[index], is_live),
             leases=() if leases is None else tuple(leases),
             offers=self.offers,
             seats=self.seats,
-            events=() if brief else tuple(seat.events),
-            refusals=() if brief else tuple(seat.refusals),
-            event_types=() if brief else tuple(seat.event_types),
-            refusal_types=() if brief else tuple(seat.refusal_types),
+            events=() if is_live else tuple(seat.events),
+            refusals=() if is_live else tuple(seat.refusals),
+            event_types=() if is_live else tuple(seat.event_types),
+            refusal_types=() if is_live else tuple(seat.refusal_types),
             demand_curve=self._demand_curve() if seat.inspecting else (),
             service=None if service is None else service.view(game.tick),
             finops=None if owner is None else owner.view(game.tick),
             cluster=self.cluster(game.cluster) if seat.role == "operator" else None,
             forwards=self.lookout.forward_view(seat),
             cloud=self.lookout.cloud,
-            shocks=self.lookout.shocks(seat),
-            announced=() if brief else self.lookout.announced(seat),
+            shocks=shocks,
+            announced=self.lookout.announced(seat) if with_announced else (),
+            memo=self.memos.for_seat(len(shocks)) if is_live else None,
         )
+
+    def _jobs(self, jobs: list[Job], is_live: bool) -> tuple[JobView, ...]:
+        game = self.game
+        now_s = game.tick * game.tick_s
+        if is_live:
+            return tuple(live_job(job, game, now_s) for job in jobs)
+        return tuple(live_job(job, game, now_s).snapshot() for job in jobs)
 
     def _refresh(self) -> None:
         game = self.game
         tick = self.tick = game.tick
         self.lookout.refresh()
-        self.seats = tuple([self._rival(seat) for seat in game.seats])
+        self.memos = Memos()
+        self.seats = tuple(self._rival(seat) for seat in game.seats)
         self.offers = tuple(
             [
                 OfferView(
@@ -152,34 +176,6 @@ class ViewBuilder:
             block_gpus=pool.block_gpus,
         )
 
-    def _job(self, job: Job) -> JobView:
-        game, plan = self.game, job.plan
-        now_s = game.tick * game.tick_s
-        book = game.book
-        running = job.status == RUNNING
-        outside = job.cloud_pool >= 0
-        return JobView(
-            name=job.name,
-            kind=job.kind,
-            status=STATUSES[RUNNING if outside else job.status],
-            ready=job.parents_left == 0,
-            gpus=plan.gpus,
-            remaining_s=job.remaining_s(),
-            deadline_in_s=plan.deadline_s - now_s,
-            slack_s=job.latest_finish_s - now_s - job.needs_s(book.restart_s),
-            value=plan.value,
-            value_per_gpu_hour=job.value_per_gpu_hour(now_s, game.tick_s, book.restart_s),
-            unsaved_s=job.done_s - job.checkpointed_s(book.checkpoint_s) if running or outside else 0.0,
-            priority=plan.priority,
-            delays=job.delays,
-            pool=game.pools[job.pool].name if running else "",
-            speeds=job.speeds,
-            depends_on=book.parents_of(job),
-            cloud_pool=game.pools[job.cloud_pool].name if outside else "",
-            interruptible=outside and job.interruptible,
-            workflow=job.workflow_number,
-        )
-
     def _demand_curve(self) -> tuple[DemandView, ...]:
         return tuple(
             [
@@ -194,24 +190,24 @@ class ViewBuilder:
         game = self.game
         count = len(cluster.nodes)
         tick = min(game.tick, game.ticks - 1)
-        vram_gb = [0.0] * count
-        spanning_gpus = [0.0] * count
-        spanning_s = [0.0] * count
+        vram_gb = zeros(count)
+        spanning_gpus = zeros(count)
+        spanning_s = zeros(count)
         for job in game.runner.running():
             spans = game.runner.spans(job)
             if spans or job.plan.vram_gb:
                 for slot in job.slots:
                     index = slot.node.index
-                    vram_gb[index] = vram_gb[index] + job.plan.vram_gb * slot.demand.count
+                    vram_gb[index] += job.plan.vram_gb * slot.demand.count
                     if spans:
-                        spanning_gpus[index] = spanning_gpus[index] + slot.demand.count
+                        spanning_gpus[index] += slot.demand.count
                         spanning_s[index] = max(spanning_s[index], job.remaining_s())
         for service in game.services:
             if service is not None:
                 used_gib = service.memory_used_gib()
                 for slots in service.placed:
                     for slot in slots:
-                        vram_gb[slot.node.index] = vram_gb[slot.node.index] + used_gib * slot.demand.count
+                        vram_gb[slot.node.index] += used_gib * slot.demand.count
         nodes: list[NodeView] = []
         for machine in cluster.machines:
             node = machine.node

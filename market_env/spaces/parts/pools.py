@@ -6,6 +6,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding import bid_for_term, mean_price
+from market_env.bidding.blocks import seats_of_role
 from market_env.orders import (
     Order,
     accept_offer,
@@ -60,7 +61,7 @@ def _cheapest_offer(view: View, pool: PoolView) -> OfferView | None:
 
 
 def _brokers(view: View) -> list[str]:
-    return [seat.name for seat in view.seats if seat.role == "broker" and seat.name != view.seat]
+    return [name for name in seats_of_role(view, "broker") if name != view.seat]
 
 
 def _spare_gpus(view: View, pool: PoolView, orders: list[Order]) -> float:
