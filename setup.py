@@ -28,7 +28,7 @@ ENGINE_FOLDERS = (
     "spaces",
 )
 INTERPRETED = ("resolving", "probing", "supported", "layout", "extra")  # they run once, or are all NumPy
-WORKLOADS = ("units", "vectors", "randomness", "traffic", "workload")
+WORKLOADS = ("units", "vectors", "randomness", "traffic", "job_plan", "arrivals", "workload")
 
 
 def engine_files() -> list[str]:
@@ -68,6 +68,13 @@ def keep_docstrings(c_file: Path, texts: dict[str, str]) -> None:
     c_file.write_text(re.sub(pattern, with_docstring, c_file.read_text()))
 
 
+def mark_error_paths_cold(header: Path) -> None:
+    """Most of mypyc's code handles errors. Told so, the compiler moves it aside, and a tick fits the caches better."""
+    reporters = ("CPy_AddTraceback", "CPy_AttributeError", "CPy_TypeErrorTraceback")
+    declarations = "".join(f"__attribute__((cold)) __typeof__({name}) {name};\n" for name in reporters)
+    header.write_text(f"{header.read_text()}#ifdef __GNUC__\n{declarations}#endif\n")
+
+
 def extensions() -> list:
     if "editable_wheel" in sys.argv or not {"bdist_wheel", "build_ext"} & set(sys.argv):
         return []
@@ -81,6 +88,7 @@ def extensions() -> list:
     texts = docstrings()
     for c_file in Path("build").glob("__native*.c"):
         keep_docstrings(c_file, texts)
+    mark_error_paths_cold(Path("build/__native_internal_gpu_market.h"))
     for extension in [library, *shims]:
         extension.optional = True
     if os.name != "nt":
@@ -89,8 +97,9 @@ def extensions() -> list:
     if sys.platform == "linux":
         # Half of a tick is calls into libpython. The other flags let the engine's own small functions be inlined.
         library.extra_compile_args += ["-fno-plt", "-fno-semantic-interposition", "-fvisibility=hidden"]
-        library.extra_compile_args += ["-flto"]
-        library.extra_link_args = ["-flto=auto"]
+        inlining = ["--param=inline-unit-growth=200", "--param=max-inline-insns-auto=40"]
+        library.extra_compile_args += ["-flto", *inlining]
+        library.extra_link_args = ["-flto=auto", *inlining]
     return [library, *shims]
 
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Space
+from librt.strings import BytesWriter
 from numpy.typing import NDArray
 
 from agents.environments import Rivals, parallel_env
 from agents.match import Match
 from market_env.core.collector import collector_paused
 from market_env.environments import Scenarios
-from market_env.spaces.declaring import Features
+from market_env.spaces.batch import Batch
 from market_env.spaces.gym import as_array
 from market_env.spaces.layout import action_mask
 from market_env.spaces.learners import INFO_KEYS, Learners
@@ -23,58 +24,8 @@ BySeat = dict[str, NDArray[Any]]
 INFO_MASKS = tuple(f"_{key}" for key in INFO_KEYS)
 
 
-class _Batch:
-    """What a step or a reset returns, as it is written. Each copy is observed right after its tick, while it is still
-    in the CPU's cache.
-    """
-
-    def __init__(self, agents: list[str], gives_infos: bool) -> None:
-        self.agents = agents
-        self.gives_infos = gives_infos
-        self.features = [Features() for _ in agents]
-        self.rewards: list[list[float]] = []  # by copy, and then by agent
-        self.info_rows: list[bytes] = []
-        self.slot_rewards: list[list[bytes]] = []
-        self.slot_workflows: list[list[list[int]]] = []
-
-    def add(self, learners: Learners, gains: list[int] | None, rewards: list[float]) -> None:
-        """The next copy. Without gains it has just been reset, or was left alone."""
-        learners.observe(self.features)
-        self.rewards.append(rewards)
-        if not self.gives_infos:
-            return
-        slot_rewards = [learners.slot_rewards(agent) for agent in range(len(self.agents))]
-        if gains is None:
-            self.info_rows.append(np.zeros((len(self.agents), len(INFO_KEYS))).tobytes())
-            slot_rewards = [bytes(len(shares)) for shares in slot_rewards]
-        else:
-            self.info_rows.append(learners.info_rows(gains))
-        self.slot_rewards.append(slot_rewards)
-        self.slot_workflows.append(list(learners.slotted_workflows))
-
-    def observations(self) -> BySeat:
-        copies = len(self.rewards)
-        return {
-            seat: as_array(features.buffer.getvalue()).reshape(copies, -1)
-            for seat, features in zip(self.agents, self.features)
-        }
-
-    def infos(self, mask: NDArray[np.bool_]) -> dict[str, BySeat]:
-        """Each seat's infos as arrays, each with the mask of the copies that it holds for."""
-        infos: dict[str, BySeat] = {seat: {} for seat in self.agents}
-        if not self.gives_infos:
-            return infos
-        by_copy = np.frombuffer(b"".join(self.info_rows), "<f8").reshape(len(mask), len(self.agents), -1)
-        values = by_copy.transpose(1, 2, 0).copy()
-        masks = np.broadcast_to(mask, values.shape).copy()
-        for agent, (info, shares) in enumerate(zip(infos.values(), zip(*self.slot_rewards))):
-            info.update(zip(INFO_KEYS, values[agent]))
-            info.update(zip(INFO_MASKS, masks[agent]))
-            if shares[0]:
-                info["job_rewards"] = as_array(b"".join(shares)).reshape(len(mask), -1)
-                info["job_workflows"] = np.array([by_agent[agent] for by_agent in self.slot_workflows])
-                info["_job_rewards"], info["_job_workflows"] = mask.copy(), mask.copy()
-        return infos
+def _rows(buffer: BytesWriter, dtype: str, copies: int) -> NDArray[Any]:
+    return np.frombuffer(bytearray(buffer.getvalue()), dtype).reshape(copies, -1)
 
 
 class vector_env:
@@ -146,7 +97,7 @@ class vector_env:
             raise InputError(f"reset_mask is {self.num_envs} Booleans, of which at least one is true")
         if not self.matches and not mask.all():
             raise InputError("reset every copy before you give a reset_mask")
-        batch = _Batch(self.agents, self.gives_infos)
+        batch = Batch(len(self.agents), self.gives_infos)
         with collector_paused():
             begun = [
                 copy.begin(seeds[index], options) if mask[index] else (self.matches[index], self.learners[index])
@@ -156,7 +107,7 @@ class vector_env:
             self.learners = [learners for _, learners in begun]
             for learners in self.learners:
                 batch.add(learners, None, [0.0] * len(self.agents))
-        self._observations = batch.observations()
+        self._observations = self._observations_in(batch)
         return dict(self._observations), self._infos(batch, mask)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[BySeat, BySeat, BySeat, BySeat, dict[str, BySeat]]:
@@ -168,7 +119,7 @@ class vector_env:
             raise InputError(unknown("seat", strangers.pop(), self.agents))
         if all(match.done for match in self.matches):
             actions = {}
-        batch = _Batch(self.agents, self.gives_infos)
+        batch = Batch(len(self.agents), self.gives_infos)
         with collector_paused():
             by_agent = [self._checked(seat, actions.get(seat)) for seat in self.agents]
             for index in range(self.num_envs):
@@ -176,21 +127,38 @@ class vector_env:
                 rewards = [0.0] * len(self.agents) if gains is None else self.copies[index].rewards_of(gains)
                 batch.add(self.learners[index], gains, rewards)
             del by_agent  # before the collector would count its lists
-        self._observations = batch.observations()
+        self._observations = self._observations_in(batch)
         ended = np.array([match.done for match in self.matches])
         return (
             dict(self._observations),
-            dict(zip(self.agents, np.array(batch.rewards).T)),
+            dict(zip(self.agents, _rows(batch.rewards, "<f8", self.num_envs).T)),
             {seat: ended.copy() for seat in self.agents},
             {seat: np.zeros(self.num_envs, bool) for seat in self.agents},
             self._infos(batch, np.ones(self.num_envs, bool)),
         )
 
-    def _infos(self, batch: _Batch, mask: NDArray[np.bool_]) -> dict[str, BySeat]:
-        infos = batch.infos(mask)
-        if self.gives_infos:
-            for seat in self.copies[0].choosers:
-                infos[seat] |= {"action_mask": self.action_masks(seat).astype(np.int8), "_action_mask": mask.copy()}
+    def _observations_in(self, batch: Batch) -> BySeat:
+        return {
+            seat: _rows(features.buffer, "<f4", self.num_envs)
+            for seat, features in zip(self.agents, batch.observations)
+        }
+
+    def _infos(self, batch: Batch, mask: NDArray[np.bool_]) -> dict[str, BySeat]:
+        """Each seat's infos as arrays, each with the mask of the copies that it holds for."""
+        infos: dict[str, BySeat] = {seat: {} for seat in self.agents}
+        if not self.gives_infos:
+            return infos
+        values = _rows(batch.infos, "<f8", self.num_envs).T.copy().reshape(len(self.agents), -1, self.num_envs)
+        masks = np.broadcast_to(mask, values.shape).copy()
+        for agent, info in enumerate(infos.values()):
+            info.update(zip(INFO_KEYS, values[agent]))
+            info.update(zip(INFO_MASKS, masks[agent]))
+            if len(batch.slot_rewards[agent]):
+                info["job_rewards"] = _rows(batch.slot_rewards[agent], "<f4", self.num_envs)
+                info["job_workflows"] = _rows(batch.slot_workflows[agent], "<i8", self.num_envs)
+                info["_job_rewards"], info["_job_workflows"] = mask.copy(), mask.copy()
+        for seat in self.copies[0].choosers:
+            infos[seat] |= {"action_mask": self.action_masks(seat).astype(np.int8), "_action_mask": mask.copy()}
         return infos
 
     def _step_copy(self, index: int, actions: list[Any]) -> list[int] | None:
@@ -205,7 +173,10 @@ class vector_env:
         return match.play_tick(learners.positions, orders)
 
     def _checked(self, seat: str, given: Any) -> Any:
-        """A seat's actions as lists. They are checked before any copy moves, so that bad ones change nothing."""
+        """A seat's actions, as `Learners.orders` takes them.
+
+        They are checked before any copy moves, so that bad ones change nothing.
+        """
         if given is None:
             return None
         role_spaces = self.spaces.of(role_of(seat))
@@ -216,7 +187,7 @@ class vector_env:
         if role_spaces.continuous:
             if actions.shape != shape or actions.dtype.kind not in "fiu" or not np.isfinite(actions).all():
                 raise InputError(f"{seat}'s actions are an array of shape {shape}, from -1 to 1")
-            return actions.astype(float).tolist()
+            return np.ascontiguousarray(actions, float)
         if actions.shape != shape or actions.dtype.kind not in "iu":
             raise InputError(f"{seat}'s actions are whole numbers, in an array of shape {shape}")
         outside = (actions < 0) | (actions >= role_spaces.sizes)

@@ -12,9 +12,10 @@ from scipy.sparse import coo_array
 
 from market_env.cluster.heat import CAP_SPEED
 from market_env.engine.game import Game
+from scenarios.job_plan import JobPlan
 from scenarios.loading import ScenarioLike, load
 from scenarios.units import MILLI
-from scenarios.workload import JobPlan, first_tick
+from scenarios.workload import first_tick
 
 MOST_CELLS = 20_000  # job-periods; past this, ticks are merged, which can only loosen the bound
 Terms = list[tuple[int, float]]

@@ -9,12 +9,18 @@ from mypy_extensions import i64
 
 def whole_numbers(numbers: list[int]) -> vec[i64]:
     """As a vector. Each must fit in 64 bits, so none is a sum of money."""
-    return vec[i64](numbers)
+    vector = vec[i64]([0] * len(numbers))
+    for position, number in enumerate(numbers):
+        vector[position] = number
+    return vector
 
 
 def real_numbers(numbers: list[float]) -> vec[float]:
-    """As a vector."""
-    return vec[float](numbers)
+    """As a vector. `vec[float](numbers)` is slower when compiled, since it first tries to read a buffer."""
+    vector = zeros(len(numbers))
+    for position, number in enumerate(numbers):
+        vector[position] = number
+    return vector
 
 
 def zeros(count: i64) -> vec[float]:

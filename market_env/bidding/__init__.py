@@ -11,6 +11,7 @@ from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, post_
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
 from scenarios.units import HOUR_S
+from scenarios.vectors import real_numbers
 
 URGENT_TICKS: Final = 2.0
 HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choose
@@ -139,7 +140,7 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     wanted: list[_Wanted] = []
     prices = prices if view.rules.priced else _by_priority(jobs, prices)
     room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
-    for position in descending(vec[float](prices)):
+    for position in descending(real_numbers(prices)):
         job = jobs[position]
         index = _best_pool(view, job, prices[position]) if room is None else _pool_with_room(view, job, room)
         pool = view.pools[index]

@@ -1,5 +1,6 @@
 """Plans that finops scripts and learners' actions both use: seat cuts, routing and hosting."""
 
+import math
 from typing import Final
 
 from librt.vecs import vec
@@ -23,6 +24,7 @@ from market_env.views.market import View
 from market_env.views.roles import FinOpsView, TeamView, TierView
 from scenarios.schema.finops import SELF_HOSTED
 from scenarios.units import HOUR_S, WEEK_S
+from scenarios.vectors import zeros
 
 CUSHION: Final = 0.02  # of the budget, that routing leaves unspent
 FIRM_BID: Final = 20.0  # losing the GPUs under routed traffic means a breach
@@ -54,11 +56,11 @@ def safe_requests(finops: FinOpsView, tier: TierView) -> float:
     return 1e18 if excess >= 1.0 else 0.999 * tier.starting_requests / (1.0 - excess) / max(finops.traffic, 1e-9)
 
 
-def _loads(finops: FinOpsView, hosted_share: float, thrift: float) -> list[float]:
+def _loads(finops: FinOpsView, hosted_share: float, thrift: float) -> vec[float]:
     """By tier: self-host a share, and fill the paid ones without a breach in order of value - thrift x price."""
     tiers = paid_tiers(finops)
     total = weekly_requests(finops)
-    loads = [0.0] * len(finops.tiers)
+    loads = zeros(len(finops.tiers))
     left = total
     if len(tiers) < len(finops.tiers):
         loads[-1] = total * hosted_share
@@ -71,16 +73,20 @@ def _loads(finops: FinOpsView, hosted_share: float, thrift: float) -> list[float
     return loads
 
 
-def _weekly_cost(finops: FinOpsView, loads: list[float]) -> float:
+def _present_loads(finops: FinOpsView) -> vec[float]:
+    return vec[float]([tier.weekly_requests for tier in finops.tiers])
+
+
+def _weekly_cost(finops: FinOpsView, loads: vec[float]) -> float:
     total = 0.0
     for index, tier in enumerate(finops.tiers):
         total += loads[index] * tier.price * finops.traffic
     return total
 
 
-def _move_to(finops: FinOpsView, loads: list[float]) -> list[Order]:
+def _move_to(finops: FinOpsView, loads: vec[float]) -> list[Order]:
     total = weekly_requests(finops)
-    now = [tier.weekly_requests for tier in finops.tiers]
+    now = _present_loads(finops)
     orders: list[Order] = []
     for source in range(len(now)):
         for target in range(len(now)):
@@ -103,7 +109,7 @@ def route_within_budget(view: View, finops: FinOpsView, hosted_share: float, cus
     """The routing with most net value, blended with cheaper ones as far as the budget needs."""
     if not paid_tiers(finops):
         return []
-    fixed = finops.weekly_burn - _weekly_cost(finops, [tier.weekly_requests for tier in finops.tiers])
+    fixed = finops.weekly_burn - _weekly_cost(finops, _present_loads(finops))
     remaining = finops.remaining
     weeks = view.ticks_left * view.rules.tick_s / WEEK_S
     for team in finops.teams:  # their allowances bound them better than their last tick does
@@ -119,7 +125,7 @@ def route_within_budget(view: View, finops: FinOpsView, hosted_share: float, cus
         saving = cost - _weekly_cost(finops, cheaper)
         if saving > 0.0:
             blend = min((cost - allowed) / saving, 1.0)
-            loads = [load + blend * (other - load) for load, other in zip(loads, cheaper)]
+            loads = vec[float]([load + blend * (other - load) for load, other in zip(loads, cheaper)])
     return _move_to(finops, loads)
 
 
@@ -167,7 +173,9 @@ def break_even_price(view: View, finops: FinOpsView, headroom: float) -> float:
     replicas = replicas_for(service, rate, headroom)
     if replicas * service.replica_requests_per_s < rate:
         return 0.0
-    best_paid = max([tier.value - tier.price for tier in paid_tiers(finops)])
+    best_paid = -math.inf
+    for tier in paid_tiers(finops):
+        best_paid = max(best_paid, tier.value - tier.price)
     return rate * HOUR_S * (service.value_per_request - best_paid) / (replicas * service.gpus_per_replica)
 
 
@@ -228,6 +236,6 @@ def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep
 
 
 def _set_allowances(finops: FinOpsView, amounts: list[float]) -> list[Order]:
-    cuts = [team.allowance - amount for amount, team in zip(amounts, finops.teams)]
+    cuts = vec[float]([team.allowance - amount for amount, team in zip(amounts, finops.teams)])
     # Cuts go first, to free the money for the rises.
-    return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(vec[float](cuts))]
+    return [set_allowance(finops.teams[index].name, amounts[index]) for index in descending(cuts)]

@@ -21,7 +21,7 @@ AHEAD_WEIGHTS: Final[list[list[float]]] = [[-0.24, 0.68, -0.48, 0.82], [-0.45, 0
 
 def pressure(outlook: Outlook) -> float:
     """GPUs bid for in the last tick, over those that are there."""
-    return max(outlook.shared.bid_gpus, 1.0) / sum(gpus for gpus in outlook.gpus_now)
+    return max(outlook.shared.bid_gpus, 1.0) / outlook.shared.all_gpus
 
 
 def _log_over_reference(outlook: Outlook, pool: int, price: float) -> float:
@@ -33,7 +33,7 @@ def terms_now(outlook: Outlook, pool: int, growth: float) -> list[float]:
     view = outlook.view
     last = 0.0
     for index, each in enumerate(view.pools):
-        last += _log_over_reference(outlook, index, each.price) / len(view.pools)
+        last += _log_over_reference(outlook, index, each.price) / float(len(view.pools))
     recent = _log_over_reference(outlook, pool, outlook.near[pool])
     usual = _log_over_reference(outlook, pool, outlook.price(pool, view.tick, outlook.gpus_now))
     return [1.0, last, recent, usual, math.log(growth), math.log(pressure(outlook))]

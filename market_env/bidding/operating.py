@@ -18,13 +18,17 @@ def keep_cool(cluster: ClusterView, power: str, limit_c: float, least_load: floa
 def follow_tariff(cluster: ClusterView, thrift: float, limit_c: float, least_load: float) -> list[Order]:
     """Give each node the cap that earns most, with electricity counted at `thrift` times its price."""
     orders: list[Order] = []
+    pool = ""
+    fee = 0.0
+    full_kw = 0.0
     for node in cluster.nodes:
         if node.absent:
             continue
-        gpu = GPUS[node.pool]
+        if node.pool != pool:
+            pool = node.pool
+            fee = cluster.work_fee * float(GPUS[pool].work_rate)
+            full_kw = float(GPUS[pool].tdp_w) / 1000.0
         load = max(node.gpu_utilization, least_load)
-        fee = cluster.work_fee * float(gpu.work_rate)
-        full_kw = float(gpu.tdp_w) / 1000.0
         best_cap = 0
         best_cooling = 0
         best_gain = -1e18

@@ -33,6 +33,7 @@ class Expectations:
 
     def __init__(self, view: View) -> None:
         self.gpus_now = [max(pool.present_gpus, 1.0) for pool in view.pools]
+        self.all_gpus = sum(self.gpus_now, 0.0)
         self.house_gpus: list[float] = []
         self.usual_gpus: list[float] = []
         self.references: list[float] = []  # what a GPU is usually worth, which also weighs it in the whole supply

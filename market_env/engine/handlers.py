@@ -100,7 +100,7 @@ def _within_limits(seat: Seat, orders: list[o.Order]) -> list[o.Order]:
 class Handler:
     """Who may give one kind of order, and the function of the parts, the seat and the order that takes it."""
 
-    def __init__(self, roles: tuple[str, ...], take: Callable[[Any, Seat, Any], None]) -> None:
+    def __init__(self, roles: tuple[str, ...], take: Callable[[Parts, Seat, Any], None]) -> None:
         self.roles = roles
         self.take = take
 

@@ -14,11 +14,12 @@ from market_env.market.pool import Pool, find_pool
 from market_env.orders import Order
 from market_env.serving.backend import Backend
 from market_env.serving.batch import time_batch
+from scenarios.job_plan import JobPlan
 from scenarios.randomness import Redraws
 from scenarios.schema.scenario import Scenario
 from scenarios.units import micros
 from scenarios.vectors import zeros
-from scenarios.workload import JobPlan, draw_jobs, first_tick
+from scenarios.workload import draw_jobs, first_tick
 
 
 def _demand_of(plan: JobPlan, latest_of_size: dict[int, Demand]) -> Demand:
@@ -54,22 +55,20 @@ class JobBook:
         owners = {seat.name: seat for seat in seats}
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
-        speeds: tuple[float, ...] = ()
         before: JobPlan | None = None
         demands: dict[int, Demand] = {}
         arriving: list[Job] = []
         for plan in draw_jobs(scenario, seed, redraws):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools), backend)
-            if before is None or plan.speeds is not before.speeds:
-                speeds = tuple(plan.speeds)
             if before is None or plan.arrival_s != before.arrival_s:
                 arriving = self.arrivals.setdefault(first_tick(plan.arrival_s, tick_s), [])
-            job = Job(len(self.all), plan, owners[plan.seat], speeds, _demand_of(plan, demands))
+            job = Job(len(self.all), plan, owners[plan.seat], _demand_of(plan, demands))
             self.all.append(job)
             arriving.append(job)
             before = plan
         link(self.all)
+        self.arrived: i64 = 0
         self.workflow_numbers: list[dict[int, int]] = [{} for _ in seats]  # by seat, in order of arrival
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
         self.open_by_name: list[dict[str, Job]] = [{} for _ in seats]  # likewise
@@ -78,6 +77,8 @@ class JobBook:
         """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
         for job in self.arrivals.get(tick) or []:
             job.arrived = True
+            job.arrival_number = self.arrived
+            self.arrived += 1
             numbers = self.workflow_numbers[job.seat.index]
             job.workflow_number = numbers.setdefault(job.plan.workflow, len(numbers))
             if job.status == MISSED:

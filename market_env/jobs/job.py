@@ -12,8 +12,8 @@ from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
 from market_env.orders import bid_for_capacity
 from market_env.views.live import LiveJob
+from scenarios.job_plan import JobPlan
 from scenarios.units import HOUR_S, to_milli
-from scenarios.workload import JobPlan
 
 PENDING: Final = 0
 RUNNING: Final = 1
@@ -34,20 +34,20 @@ NODE_FAILED: Final = "was stopped by a node failure"
 class Job(Progress):
     """One job in a game: its progress, its status, its nodes and its place in its workflow."""
 
-    def __init__(self, index: int, plan: JobPlan, seat: Seat, speeds: tuple[float, ...], demand: Demand) -> None:
-        """Like jobs share their `speeds` and `demand`, which spares the CPU's cache."""
+    def __init__(self, index: int, plan: JobPlan, seat: Seat, demand: Demand) -> None:
         super().__init__(plan)
         self.index: i64 = index
         self.name = plan.name
         self.seat = seat
         self.deadline_s = plan.deadline_s
         self.value = plan.value
+        self.priority = plan.priority
         self.kind = _kind_of(plan)
         self.demand = demand
         self.milli = self.demand.milli
-        self.speeds = speeds
-        self.fastest_pool = position_of_highest(speeds)
-        self.best_speed = speeds[self.fastest_pool]
+        self.speeds = plan.speeds
+        self.fastest_pool = position_of_highest(plan.speeds)
+        self.best_speed = plan.speeds[self.fastest_pool]
         self.children = vec[i64]()  # positions, because deep chains of objects overflow pickle
         self.parents_left: i64 = len(plan.parents)
         # From the graph: what hangs on this job.
@@ -58,6 +58,7 @@ class Job(Progress):
 
         self.status: i64 = PENDING
         self.arrived = False
+        self.arrival_number: i64 = 0  # how many jobs arrived before it
         self.workflow_number = 0  # counts only its own seat's, so it tells nothing of rivals' work
         self.pool: i64 = -1
         self.next_pool: i64 = -1  # where it has been chosen to start

@@ -4,7 +4,7 @@ import math
 
 from mypy_extensions import mypyc_attr
 
-from scenarios.workload import JobPlan
+from scenarios.job_plan import JobPlan
 
 
 @mypyc_attr(serializable=True, acyclic=True)

@@ -2,10 +2,12 @@
 
 from typing import final
 
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from market_env.cluster.cluster import Cluster
 from market_env.cluster.node import Node, Slot
+from market_env.core.sorting import descending
 from market_env.jobs.book import JobBook
 from market_env.jobs.job import NO_SLOTS, RUNNING, Job
 
@@ -140,9 +142,12 @@ class Runner:
     def _make_room(self, job: Job, pool: int) -> bool:
         """Move small jobs off the emptiest node that can then take this one. Moves nothing if none can."""
         nodes = [node for node in self.cluster.placers[pool].nodes if not node.failed and node.gpus >= job.demand.count]
-        for node in sorted(nodes, key=lambda node: -node.free_milli):
+        for position in descending(vec[float]([float(node.free_milli) for node in nodes])):
+            node = nodes[position]
             moves: list[tuple[Job, list[Slot]]] = []
-            for other in sorted(self.jobs_on(node), key=lambda other: other.milli):
+            others = self.jobs_on(node)
+            for smallest in descending(vec[float]([float(-other.milli) for other in others])):
+                other = others[smallest]
                 before = other.slots
                 if not node.fits(job.demand) and len(before) == 1 and self._move(other, node):
                     moves.append((other, before))

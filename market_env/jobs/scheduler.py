@@ -36,6 +36,7 @@ class Scheduler:
         # By pool, if the mechanism is a queue. It then chooses the nodes, and no seat hands GPUs on within a tick.
         self.queues: list[Auctioneer] = []
         self.requested: dict[int, list[tuple[Job, schedule_job]]] = {}  # by seat, for this tick
+        self.candidates: list[list[Job] | None] = []  # by seat, once it has had GPUs free in this tick
         self.endings: list[Job] = []  # those that end within this tick, the latest first
 
     def request(self, seat: Seat, order: schedule_job) -> None:
@@ -56,6 +57,7 @@ class Scheduler:
         now_s = tick * self.tick_s
         end_s = (tick + 1) * self.tick_s
         self.tick = tick
+        self.candidates = [None] * len(lottery)
         runner.tick_start_s = now_s
         runner.tick_end_s = end_s
         starts: list[Job] = []
@@ -109,7 +111,7 @@ class Scheduler:
 
     def _claim(self, job: Job, pool: i64, starts: list[Job], now_s: float) -> bool:
         holding = job.seat.holdings[pool]
-        if not job.ready() or job.chosen_tick == self.tick or job.delayed_tick == self.tick or job.milli > holding.free:
+        if not self._may_be_chosen(job) or job.milli > holding.free:
             return False
         self._use(job, pool, -1, now_s)
         job.chosen_tick = self.tick
@@ -136,15 +138,35 @@ class Scheduler:
         restart_s = self.book.restart_s
         waiting = [
             job
-            for job in self.book.open[seat.index]
-            if job.ready()
-            and job.chosen_tick != self.tick
-            and job.delayed_tick != self.tick
-            and job.milli <= most_free
+            for job in self._candidates(seat)
+            if job.milli <= most_free
+            and self._may_be_chosen(job)
             and job.cloud_pool < 0  # only an order brings it back
             and now_s + job.needs_s(restart_s) <= job.deadline_s + EPSILON_S
         ]
         return ranked(waiting, self.rules[seat.index], now_s, self.tick_s, restart_s)
+
+    def _may_be_chosen(self, job: Job) -> bool:
+        return job.ready() and job.chosen_tick != self.tick and job.delayed_tick != self.tick
+
+    def _candidates(self, seat: Seat) -> list[Job]:
+        """In order of arrival, every job of the seat's that may be chosen, and some that no longer may."""
+        candidates = self.candidates[seat.index]
+        if candidates is None:
+            candidates = [job for job in self.book.open[seat.index] if self._may_be_chosen(job)]
+            self.candidates[seat.index] = candidates
+        return candidates
+
+    def _add_candidates(self, parent: Job) -> None:
+        """The children that its completion has made ready."""
+        for index in parent.children:
+            child = self.book.all[index]
+            candidates = self.candidates[child.seat.index]
+            if candidates is not None and child.ready():
+                place = len(candidates)
+                while place and candidates[place - 1].arrival_number > child.arrival_number:
+                    place -= 1
+                candidates.insert(place, child)
 
     def _roomy_pool(self, job: Job, name: str | None) -> i64:
         """Among the seat's pools with room: where the job is running, else where it is fastest. Else -1."""
@@ -214,6 +236,7 @@ class Scheduler:
             self.book.miss(job, now_s)
         else:
             self.book.complete(job, now_s)
+            self._add_candidates(job)
             service = self.services[job.seat.index]
             if job.plan.deploy is not None and service is not None:
                 service.upgrade = job.plan.deploy

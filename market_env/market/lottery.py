@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
 from scenarios.randomness import Redraws, integer, redraw, stream
 
@@ -20,7 +21,7 @@ class Lottery:
         self.seats = seats
         self.next_tick = 0
 
-    def draw(self, tick: int) -> list[int]:
+    def draw(self, tick: int) -> vec[i64]:
         """The seats' positions, shuffled. Ask for each tick at most once, and in order."""
         to_skip = (tick - self.next_tick) * (self.seats - 1)
         while to_skip > 0:
@@ -28,7 +29,7 @@ class Lottery:
             to_skip -= MOST_SKIPPED_DRAWS
         self.next_tick = tick + 1
         redraw(self.rng, "lottery", self.redraws, tick)
-        order = list(range(self.seats))
+        order = vec[i64]([position for position in range(self.seats)])  # noqa: C416
         for last in range(self.seats - 1, 0, -1):
             other = integer(self.rng, 0, last)
             order[last], order[other] = order[other], order[last]

@@ -9,10 +9,10 @@ from market_env.serving.deployment import widest_replica
 from market_env.views.roles import SettingsView
 from scenarios.errors import InputError
 from scenarios.hardware import GPUS
+from scenarios.job_plan import JobPlan
 from scenarios.schema.jobs import Batch
 from scenarios.schema.serving import Hosting
 from scenarios.traffic import Mix, Traffic, TrafficSource
-from scenarios.workload import JobPlan
 
 SLICES = 32  # of the expected run, in which a backend is asked how far it has got
 MOST_SLICES = 256  # each longer than the last, so that they span a thousand times the expected run
@@ -36,7 +36,7 @@ def time_batch(plan: JobPlan, batch: Batch, pools: list[str], backend: Callable[
     if fastest == 0.0:
         raise InputError(f"jobs.{plan.name}.batch: {problem}")
     plan.duration_s = batch.requests / fastest
-    plan.speeds = [rate / fastest for rate in rates]
+    plan.speeds = tuple([rate / fastest for rate in rates])
 
 
 def _requests_per_s(batch: Batch, pool: str, gpus: float, backend: Callable[[], Backend] | None) -> float:

@@ -231,7 +231,7 @@ class Service:
         total = 0.0
         for slots in self.placed:
             total += cluster.placers[self.pool.index].speed(self.demand, slots, span_speed)
-        return total / len(self.placed) if self.placed else 1.0
+        return total / float(len(self.placed)) if self.placed else 1.0
 
     def _worth(self) -> float:
         return self.quality * TOKEN_VALUE[self.settings.quantization_tier]

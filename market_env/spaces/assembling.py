@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.orders import Order, checked
@@ -60,6 +61,10 @@ class Part:
         """Write this in place of `decide` to get a Box's own values, from -1 to 1."""
         self.decide(draft.view, [head.position_of(value) for head, value in zip(self.heads, values)], draft)
 
+    def decide_vector(self, draft: Draft, values: vec[float]) -> None:
+        """As `decide_values`. The bundled parts read the numbers where they lie."""
+        self.decide_values(draft, list(values))
+
 
 @mypyc_attr(serializable=True)
 class PartSpaces(RoleSpaces):
@@ -77,7 +82,7 @@ class PartSpaces(RoleSpaces):
         self.reads_values = any(part.reads_values for part in parts)
         last = Part() if self.reads_values else parts[-1]
         super().__init__(self._encode, self._decode, heads, last.slots, last.slot_fields, last.edges)
-        self.takes_live_views = all(type(part).__module__.startswith("market_env.spaces.parts.") for part in parts)
+        self.is_bundled = all(type(part).__module__.startswith("market_env.spaces.parts.") for part in parts)
 
     def _encode(self, features: Features, view: View) -> None:
         self.observe(features, Draft(view))
@@ -97,11 +102,14 @@ class PartSpaces(RoleSpaces):
             part.decide(draft.view, positions[first_head:end_head], draft)
         return checked(draft.orders)
 
-    def _orders_of_values(self, draft: Draft, values: list[float]) -> list[Order]:
+    def _orders_of_values(self, draft: Draft, values: vec[float]) -> list[Order]:
         if not (self.continuous or self.reads_values):
-            return self._orders_of_positions(draft, evenly_spaced_positions(values, self.sizes))
+            return self._orders_of_positions(draft, evenly_spaced_positions(list(values), self.sizes))
         for part, first_head, end_head in self.deciding:
-            part.decide_values(draft, values[first_head:end_head])
+            if self.is_bundled:  # so no user has overridden `decide_values`
+                part.decide_vector(draft, values[first_head:end_head])
+            else:
+                part.decide_values(draft, list(values[first_head:end_head]))
         return checked(draft.orders)
 
     def at_version(self, version: int) -> RoleSpaces:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final
 
 from librt.strings import BytesWriter, write_f32_le
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.roles import role_named
@@ -12,6 +13,7 @@ from market_env.orders import Order, checked
 from market_env.spaces.draft import Draft
 from market_env.views.market import View
 from scenarios.errors import InputError
+from scenarios.vectors import real_numbers
 
 LIMIT: Final = 10.0  # observations are clipped to this, either way
 SLOTS: Final = 8  # jobs, or groups of nodes, in the flat spaces
@@ -132,7 +134,7 @@ class RoleSpaces:
         self.slot_fields = slot_fields
         self.edges = edges
         self.continuous = any(head.continuous for head in heads)
-        self.takes_live_views = False  # only bundled parts are known to keep nothing of a view
+        self.is_bundled = False  # its parts are all ours, which keep nothing of a view
         self.is_one_choice = len(heads) == 1 and heads[0].alone and not self.continuous
 
     def observe(self, features: Features, draft: Draft) -> None:
@@ -147,16 +149,22 @@ class RoleSpaces:
         if draft.view.bankrupt:
             return []
         if self.continuous:
-            return self._orders_of_values(draft, [head.values[at] for head, at in zip(self.heads, positions)])
+            return self._orders_of_values(
+                draft, vec[float]([head.values[at] for head, at in zip(self.heads, positions)])
+            )
         return self._orders_of_positions(draft, positions)
 
     def decide_values(self, draft: Draft, values: list[float]) -> list[Order]:
         """The orders for a value from -1 to 1 in each head. Any values past the last head are padding."""
-        self._check_length(draft.view, min(len(values), len(self.sizes)))
+        return self.decide_vector(draft, real_numbers(values[: len(self.sizes)]))
+
+    def decide_vector(self, draft: Draft, values: vec[float]) -> list[Order]:
+        """As `decide_values`, with no padding."""
+        self._check_length(draft.view, len(values))
         draft.has_acted = True
         if draft.view.bankrupt:
             return []
-        return self._orders_of_values(draft, values[: len(self.sizes)])
+        return self._orders_of_values(draft, values)
 
     def check_positions(self, positions: list[int]) -> None:
         """Raises InputError if one is outside its head's choices."""
@@ -172,10 +180,10 @@ class RoleSpaces:
     def _orders_of_positions(self, draft: Draft, positions: list[int]) -> list[Order]:
         return checked(self.decoder(draft.view, positions))
 
-    def _orders_of_values(self, draft: Draft, values: list[float]) -> list[Order]:
+    def _orders_of_values(self, draft: Draft, values: vec[float]) -> list[Order]:
         if self.continuous:
-            return checked(self.decoder(draft.view, values))
-        return self._orders_of_positions(draft, evenly_spaced_positions(values, self.sizes))
+            return checked(self.decoder(draft.view, list(values)))
+        return self._orders_of_positions(draft, evenly_spaced_positions(list(values), self.sizes))
 
     def encode(self, view: View) -> bytes:
         """A view's observation, as little-endian float32."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.orders import Order
@@ -11,6 +12,7 @@ from market_env.spaces.assembling import Part, PartSpaces
 from market_env.spaces.declaring import Features, Head, RoleSpaces
 from market_env.spaces.draft import Draft
 from market_env.views.market import View
+from scenarios.vectors import real_numbers
 
 LEVELS: Final = 21  # of a continuous dial, in the discrete form
 SWITCH_AT: Final = 0.5  # a dial with choices is at its first below this, so that an action of zeros is a plain one
@@ -141,6 +143,10 @@ class SlotPart(Part):
         """How many of its slots are in use."""
         return min(self.count(draft), self.slots)
 
+    def acting(self, draft: Draft) -> int:
+        """How many of the first slots have dials that can change anything."""
+        return self.filled(draft)
+
     def keys(self, draft: Draft) -> list[int]:
         """For each slot, whose share of the reward is its own, or 0 if it is empty."""
         filled = self.filled(draft)
@@ -160,7 +166,11 @@ class SlotPart(Part):
 
     def decide_values(self, draft: Draft, values: list[float]) -> None:
         """Each filled slot's orders, and then those of `finish`."""
-        for slot in range(self.filled(draft)):
+        self.decide_vector(draft, real_numbers(values))
+
+    def decide_vector(self, draft: Draft, values: vec[float]) -> None:
+        """As `decide_values`."""
+        for slot in range(self.acting(draft)):
             first = slot * len(self.dials)
             self.decide_slot(draft, slot, [dial.setting(values[first + at]) for at, dial in enumerate(self.dials)])
         self.finish(draft)

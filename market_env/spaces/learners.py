@@ -3,15 +3,17 @@
 from typing import Any, Final
 
 from librt.strings import BytesWriter, write_f32_le, write_f64_le
+from librt.vecs import vec
 
 from market_env.core.ledger import KINDS
 from market_env.engine.episode import Episode
 from market_env.orders import Order
-from market_env.spaces.declaring import Features, RoleSpaces
+from market_env.spaces.declaring import FLOAT_BYTES, Features, RoleSpaces
 from market_env.spaces.draft import Draft
 from market_env.spaces.parts.jobs import Jobs, jobs_part
 from market_env.views.market import View
 from scenarios.units import MICROS
+from scenarios.vectors import zeros
 
 INFO_KEYS: Final[tuple[str, ...]] = (*KINDS, "own_reward")
 
@@ -46,29 +48,28 @@ class Learners:
         return draft
 
     def _view(self, agent: int) -> View:
-        if self.spaces[agent].takes_live_views:
+        if self.spaces[agent].is_bundled:
             return self.episode.builder.live_view(self.positions[agent], with_announced=True)
         return self.episode.view(self.positions[agent])
+
+    def observe(self, agent: int, features: Features) -> None:
+        """Put its observation."""
+        self.spaces[agent].observe(features, self.draft(agent))
 
     def encode(self, agent: int) -> bytes:
         """Its observation, as little-endian float32."""
         features = Features()
-        self.spaces[agent].observe(features, self.draft(agent))
+        self.observe(agent, features)
         return features.buffer.getvalue()
 
-    def observe(self, by_agent: list[Features]) -> None:
-        """Add each agent's observation to its buffer."""
-        for agent, features in enumerate(by_agent):
-            self.spaces[agent].observe(features, self.draft(agent))
-
     def orders(self, batches: list[Any], row: int) -> list[list[Order]]:
-        """For one row of each agent's batch of actions, which is a list of lists, or None for no orders."""
+        """For one row of each agent's batch: an array of float64 for a Box, a list of lists, or None for no orders."""
         orders: list[list[Order]] = []
         for agent, role_spaces in enumerate(self.spaces):
             if batches[agent] is None:
                 orders.append([])
             elif role_spaces.continuous:
-                orders.append(role_spaces.decide_values(self.draft(agent), batches[agent][row]))
+                orders.append(role_spaces.decide_vector(self.draft(agent), vec[float](batches[agent][row])))
             else:
                 orders.append(role_spaces.decide(self.draft(agent), batches[agent][row]))
         return orders
@@ -109,22 +110,28 @@ class Learners:
         return shares
 
     def slot_rewards(self, agent: int) -> bytes:
-        """Those shares by slot, as little-endian float32. Empty for spaces that have no slots for jobs."""
-        part = self.jobs_parts[agent]
-        if part is None:
-            return b""
+        """Those shares by slot, as little-endian float32."""
         buffer = BytesWriter()
-        shares = self.job_rewards(agent)
-        jobs = self.slotted_jobs[agent]
-        for slot in range(part.slots):
-            write_f32_le(buffer, shares.get(jobs[slot], 0.0) if slot < len(jobs) else 0.0)
+        self.write_slot_rewards(agent, True, buffer)
         return buffer.getvalue()
 
-    def info_rows(self, gains: list[int]) -> bytes:
-        """Each agent's `info`, in the order of INFO_KEYS, as little-endian float64."""
-        buffer = BytesWriter()
-        for agent, position in enumerate(self.positions):
-            for dollars in self.episode.changes_by_kind(position, self.reward_scale):
+    def write_slot_rewards(self, agent: int, has_played: bool, buffer: BytesWriter) -> None:
+        """Zeros unless a tick has just been played, and nothing for spaces that have no slots for jobs."""
+        part = self.jobs_parts[agent]
+        if part is None:
+            return
+        shares = self.job_rewards(agent) if has_played else {}
+        jobs = self.slotted_jobs[agent]
+        for job in jobs:
+            write_f32_le(buffer, shares.get(job, 0.0))
+        buffer.write(b"\0" * (FLOAT_BYTES * (part.slots - len(jobs))))
+
+    def write_info(self, agent: int, gains: list[int] | None, buffer: BytesWriter) -> None:
+        """Its `info` in the order of INFO_KEYS, as little-endian float64. Without gains, it is all zeros."""
+        if gains is None:
+            for dollars in zeros(len(INFO_KEYS)):
                 write_f64_le(buffer, dollars)
-            write_f64_le(buffer, self._reward_without_learning_teams(agent, gains))
-        return buffer.getvalue()
+            return
+        for dollars in self.episode.changes_by_kind(self.positions[agent], self.reward_scale):
+            write_f64_le(buffer, dollars)
+        write_f64_le(buffer, self._reward_without_learning_teams(agent, gains))

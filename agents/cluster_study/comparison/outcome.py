@@ -7,9 +7,9 @@ import pandas as pd
 
 from agents.cluster_study.twin.replaying import job_rows
 from market_env.engine.logs.clock import Replay
+from scenarios.job_plan import JobPlan
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
-from scenarios.workload import JobPlan
 
 ALL = "all teams"
 SHORTEST_S = 600.0  # a shorter job counts as this long in a slowdown, which it would otherwise swamp

@@ -14,9 +14,9 @@ from agents.cluster_study.twin.replaying import Packed, plans_of, replay, under_
 from agents.scripted.adaptive import Adaptive
 from market_env.clearing.resolving import ResolvedMechanism, mechanism_of
 from market_env.core.collector import collector_paused
+from scenarios.job_plan import JobPlan
 from scenarios.schema.scenario import Scenario
 from scenarios.schema.site import NearMiss
-from scenarios.workload import JobPlan
 
 SQUATTED_SHARE = 0.5
 BUNDLED_SCHEDULERS = ("fifo", "backfill", "multifactor")  # they never read a job's value, and hold no lottery

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.cluster_study.twin.replaying import changed, with_sizes
+from scenarios.job_plan import JobPlan
 from scenarios.schema.scenario import Scenario
 from scenarios.units import DAY_S, HOUR_S, WEEK_S
-from scenarios.workload import JobPlan
 
 AS_ASSUMED = "as assumed"
 VALUES = ("all equal", AS_ASSUMED, "twice the spread")

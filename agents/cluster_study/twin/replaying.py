@@ -13,9 +13,10 @@ from market_env.clearing.resolving import MechanismLike, under
 from market_env.engine.logs.clock import Replay
 from market_env.engine.logs.work import Bidding
 from market_env.serving.batch import time_batch
+from scenarios.job_plan import JobPlan
 from scenarios.schema.scenario import Scenario
 from scenarios.units import HOUR_S
-from scenarios.workload import JobPlan, draw_jobs
+from scenarios.workload import draw_jobs
 
 NO_BUDGET = 1e9  # a seat's budget from here up stands for none
 Bids = Mapping[str, tuple[float, float]]  # by seat: its multiple of a job's value, and of that for a running job

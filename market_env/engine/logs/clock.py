@@ -15,9 +15,9 @@ from market_env.market.auction import Ticket
 from market_env.market.lottery import Lottery
 from market_env.schedulers.node_map import FOREVER_S, Entry
 from market_env.schedulers.schedulers import in_outage
+from scenarios.job_plan import JobPlan
 from scenarios.schema.scenario import Scenario
 from scenarios.units import DAY_S, MILLI, to_milli
-from scenarios.workload import JobPlan
 
 PLACEHOLDER_S: Final = DAY_S  # a squatter's idle job, and its time limit
 
@@ -75,7 +75,7 @@ class Replay:
             order: list[int] = []
             for desk in self.desks:
                 if desk.needs_lottery() and not order:
-                    order = self.lottery.draw(int(self.now_s / self.tick_s + 0.5))
+                    order = list(self.lottery.draw(int(self.now_s / self.tick_s + 0.5)))
                     if self.is_mirrored:
                         order.reverse()
                 self._clear(desk, order)
@@ -165,7 +165,7 @@ class Replay:
         pool = example.plan.speeds.index(max(example.plan.speeds))
         for _ in range(int(share * self.desks[pool].map.total_milli / MILLI)):
             plan = JobPlan("placeholder", example.plan.seat, 1.0, PLACEHOLDER_S, -1)
-            plan.speeds = [1.0 if desk.pool == pool else 0.0 for desk in self.desks]
+            plan.speeds = tuple([1.0 if desk.pool == pool else 0.0 for desk in self.desks])
             ticket = Ticket(len(self.works), named.qos, PLACEHOLDER_S, named.user, named.account)
             heappush(self.arrivals, (0.0, ticket.id))
             self.works.append(Work(Entry(ticket, MILLI, 0.0), plan, example.seat))

@@ -5,8 +5,8 @@ from mypy_extensions import mypyc_attr
 from market_env.jobs.progress import Progress
 from market_env.market.auction import Step
 from market_env.schedulers.node_map import Entry
+from scenarios.job_plan import JobPlan
 from scenarios.units import HOUR_S
-from scenarios.workload import JobPlan
 
 
 class Bidding:

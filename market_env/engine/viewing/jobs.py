@@ -45,7 +45,7 @@ def _as_submitted(job: Job, game: Game) -> LiveJob:
         value=job.value,
         value_per_gpu_hour=0.0,
         unsaved_s=0.0,
-        priority=job.plan.priority,
+        priority=job.priority,
         delays=0,
         pool="",
         speeds=job.speeds,

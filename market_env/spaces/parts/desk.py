@@ -34,7 +34,7 @@ class Desk(SlotPart):
         view = draft.view
         if settings[0]:
             draft.orders.append(inspect_market())
-        if view.leases or (view.forwards is not None and any(view.forwards.positions)):
+        if view.leases or (view.forwards is not None and any(gpus != 0 for gpus in view.forwards.positions)):
             draft.orders.append(set_swap_floor(settings[1] * highest_price(draft.outlook)))
 
     def imitate(self, draft: Draft, slot: int, orders: list[Order]) -> list[float]:

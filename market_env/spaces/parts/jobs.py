@@ -3,8 +3,8 @@
 import math
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from librt.vecs import append, vec
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.bidding import most_spent
 from market_env.bidding.forwards import pool_index
@@ -41,16 +41,18 @@ DIALS: Final[list[Dial]] = [
 ]
 
 
-def ranked_pools(draft: Draft, bid: JobBid) -> list[int]:
+def ranked_pools(draft: Draft, bid: JobBid) -> vec[i64]:
     """Its usual pool, and then the others that it can use, cheapest work first."""
-    job, usual = bid.job, bid.usual_pool
-    others = [pool for pool, speed in enumerate(job.speeds) if speed > 0.0 and pool != usual]
-    if len(others) > 1:
-        others = [
-            others[at]
-            for at in descending(vec[float]([job.speeds[pool] / draft.outlook.near[pool] for pool in others]))
-        ]
-    return [usual, *others]
+    pools = append(vec[i64](capacity=len(bid.job.speeds)), bid.usual_pool)
+    for pool, speed in enumerate(bid.job.speeds):
+        if speed > 0.0 and pool != bid.usual_pool:
+            pools = append(pools, pool)
+    if len(pools) > 2:
+        others = pools[1:]
+        work_per_dollar = vec[float]([bid.job.speeds[other] / draft.outlook.near[other] for other in others])
+        for rank, position in enumerate(descending(work_per_dollar)):
+            pools[rank + 1] = others[position]
+    return pools
 
 
 def _hours(seconds: float) -> float:
@@ -68,9 +70,14 @@ class Jobs(SlotPart):
         """Those that can be bid for, and then those that wait for them."""
         return len(draft.bids) + len(draft.blocked)
 
+    def acting(self, draft: Draft) -> int:
+        """Those that can be bid for."""
+        return min(len(draft.bids), self.slots)
+
     def job(self, draft: Draft, slot: int) -> JobView:
         """The one in a filled slot."""
-        return draft.bids[slot].job if slot < len(draft.bids) else draft.blocked[slot - len(draft.bids)]
+        bids = draft.bids
+        return bids[slot].job if slot < len(bids) else draft.blocked[slot - len(bids)]
 
     def names(self, draft: Draft) -> list[str]:
         """Of the jobs in the filled slots."""
@@ -159,8 +166,6 @@ class Jobs(SlotPart):
 
     def decide_slot(self, draft: Draft, slot: int, settings: list[float]) -> None:
         """A choice that is not allowed counts as the first."""
-        if slot >= len(draft.bids):
-            return
         bid = draft.bids[slot]
         bid.price = settings[0] * bid.worth
         choice = int(settings[1])
@@ -204,7 +209,7 @@ class Jobs(SlotPart):
                 price = 1.3 * view.pools[pool].price
             elif isinstance(order, rent_cloud) and order.job == job.name:
                 cloud = INTERRUPTIBLE if order.interruptible else ON_DEMAND
-        pools = ranked_pools(draft, bid)
+        pools = list(ranked_pools(draft, bid))
         rank = pools.index(pool) if pool in pools[:HOLD_BACK] else 0
         return [price / job.speeds[pools[rank]] / bid.worth, float(rank), float(cloud)]
 
@@ -233,11 +238,12 @@ class JobEdges(Part):
             for edge in range(EDGES):
                 self._put_edge(features, edge, 0, 0)
             return
-        slots = {self.jobs.job(draft, slot).name: slot for slot in range(count)}
+        slots = {name: slot for slot, name in enumerate(self.jobs.names(draft))}
         for child in range(len(draft.bids), count):
             for name in self.jobs.job(draft, child).depends_on:
-                if name in slots and edges < EDGES:
-                    self._put_edge(features, edges, slots[name], child)
+                parent = slots.get(name, -1)
+                if parent >= 0 and edges < EDGES:
+                    self._put_edge(features, edges, parent, child)
                     edges += 1
         features.blank(2 * (EDGES - edges))
 

@@ -62,7 +62,7 @@ class Service(Part):
             bids = with_cloud_replicas(view, bids, worth)
         draft.orders += bids
         draft.service_dollars = most_spent(view, bids)
-        if view.service is not None and any(choices[2:]):
+        if view.service is not None and any(choice != 0 for choice in choices[2:]):
             draft.orders.append(
                 configure_service(
                     batch_cap=BATCH_CAPS[choices[2]],
