@@ -11,6 +11,7 @@ from agents.catalogue import Recipe, StrategyLike, recipe
 from agents.match import Match
 from market_env.engine.episode import Episode
 from market_env.environments import MarketBase, MarketEnv, ParallelMarketEnv, Scenarios, listed_scenarios
+from market_env.market.bid_table import spelled_out
 from market_env.orders import Order
 from market_env.records.result import Result
 from market_env.spaces.learners import Learners
@@ -87,7 +88,7 @@ class _AmongScripts(MarketBase):
         """The episode so far, with all its tables. They are made now, from its orders, so that steps stay quick."""
         again = self._new_match(self._episode.game.seed, record=True)
         for orders in self._orders_by_tick:
-            again.step(dict(zip(self.scenario.seats, orders)))
+            again.step({seat: spelled_out(own, again.view(seat)) for seat, own in zip(self.scenario.seats, orders)})
         return again.result()
 
 

@@ -70,6 +70,7 @@ class vector_env:
         self.matches: list[Match] = []
         self.learners: list[Learners] = []  # by copy, as the matches are
         self._observations: BySeat = {}
+        self._batch = Batch(len(self.agents), infos)
 
     def observation_space(self, agent: str) -> Space[Any]:
         """That seat's space in one copy."""
@@ -97,7 +98,8 @@ class vector_env:
             raise InputError(f"reset_mask is {self.num_envs} Booleans, of which at least one is true")
         if not self.matches and not mask.all():
             raise InputError("reset every copy before you give a reset_mask")
-        batch = Batch(len(self.agents), self.gives_infos)
+        batch = self._batch
+        batch.clear()
         with collector_paused():
             begun = [
                 copy.begin(seeds[index], options) if mask[index] else (self.matches[index], self.learners[index])
@@ -119,7 +121,8 @@ class vector_env:
             raise InputError(unknown("seat", strangers.pop(), self.agents))
         if all(match.done for match in self.matches):
             actions = {}
-        batch = Batch(len(self.agents), self.gives_infos)
+        batch = self._batch
+        batch.clear()
         with collector_paused():
             by_agent = [self._checked(seat, actions.get(seat)) for seat in self.agents]
             for index in range(self.num_envs):

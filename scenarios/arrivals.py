@@ -188,7 +188,9 @@ class Stream:
         speeds: tuple[float, ...] = ()  # jobs that can use the same pools share them
         gang_of_speeds: i64 = -1
         for index, stage in enumerate(stages):
-            gang = stage.gang if stage.gang >= 0 else weighted(self.rng, source.weights, source.total_weight)
+            gang = stage.gang
+            if gang < 0:
+                gang = weighted(self.rng, source.weights, source.total_weight)
             start_s = arrival_s
             for parent in stage.parents:
                 start_s = max(start_s, finish_s[parent])

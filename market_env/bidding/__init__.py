@@ -7,6 +7,7 @@ from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.core.sorting import descending, position_of_highest
+from market_env.market.bid_table import OrderWriter, spelled_out
 from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, post_offer, return_to_spot, schedule_job
 from market_env.views.market import JobView, PoolView, View
 from market_env.views.roles import ServiceView
@@ -21,7 +22,7 @@ HEADROOM: Final = 1.4  # service capacity over load, for seats that do not choos
 class _Wanted:
     """A step before it is trimmed to the budget."""
 
-    def __init__(self, job: JobView, pool: PoolView, price: float) -> None:
+    def __init__(self, job: JobView, pool: int, price: float) -> None:
         self.job = job
         self.pool = pool
         self.price = price
@@ -93,7 +94,7 @@ def shaded(view: View, orders: list[Order]) -> list[Order]:
     if not view.rules.bid_sets_payment:
         return orders
     kept: list[Order] = []
-    for order in orders:
+    for order in spelled_out(orders, view):
         if isinstance(order, bid_for_capacity) and order.duration == 1:
             pool = view.pool(order.pool)
             room = 2.0 * pool.term_reserve - pool.reserve
@@ -133,10 +134,8 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
     GPUs already leased go to the highest bids, and the rest of them back to the auction. Prices are trimmed to fit
     the budget less `set_aside`.
     """
-    orders: list[Order] = []
-    service = view.service
-    # A service takes the leased GPUs of its pool.
-    owned = [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
+    writer = OrderWriter(view)
+    owned = spare_leased_gpus(view)
     wanted: list[_Wanted] = []
     prices = prices if view.rules.priced else _by_priority(jobs, prices)
     room = None if view.rules.priced or len(view.pools) == 1 else _room_without_prices(view)
@@ -148,17 +147,25 @@ def bid_for_jobs(view: View, jobs: list[JobView], prices: list[float], set_aside
         if price <= 0.0 or price < pool.reserve:
             continue
         if job.gpus <= owned[index] and price >= pool.price:
-            owned[index] = owned[index] - job.gpus
-            orders.append(schedule_job(job.name, pool.name))
+            owned[index] -= job.gpus
+            writer.add(schedule_job(job.name, pool.name))
         else:
-            wanted.append(_Wanted(job, pool, price))
+            wanted.append(_Wanted(job, index, price))
     for index, pool in enumerate(view.pools):
         if owned[index] >= 0.001:
-            orders.append(return_to_spot(owned[index], 0.0, pool.name))
-    ceiling = _trim_to_budget(wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
+            writer.add(return_to_spot(owned[index], 0.0, pool.name))
+    ceiling = _trim_to_budget(view, wanted, (view.budget - set_aside) / view.tick_hours) if view.rules.priced else 1e9
     for step in wanted:
-        orders.append(bid_for_capacity(step.job.gpus, min(step.price, ceiling), 1, step.job.name, step.pool.name))
-    return orders
+        writer.bid(step.job, step.pool, min(step.price, ceiling))
+    return writer.finish()
+
+
+def spare_leased_gpus(view: View) -> vec[float]:
+    """By pool. A service takes those of its own pool."""
+    service = view.service
+    return vec[float](
+        [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
+    )
 
 
 def _best_pool(view: View, job: JobView, price: float) -> int:
@@ -209,7 +216,7 @@ def _pool_with_room(view: View, job: JobView, room: list[float]) -> int:
     return chosen
 
 
-def _trim_to_budget(wanted: list[_Wanted], per_hour: float) -> float:
+def _trim_to_budget(view: View, wanted: list[_Wanted], per_hour: float) -> float:
     """The price ceiling at which the steps fit a budget. Drops the cheapest while it would be too low to win."""
     while wanted:
         gpus, cost = 0.0, 0.0
@@ -222,7 +229,7 @@ def _trim_to_budget(wanted: list[_Wanted], per_hour: float) -> float:
             gpus += step.job.gpus
             cost -= step.job.gpus * step.price
             ceiling = max(ceiling, (per_hour - cost) / gpus * (1.0 - 1e-9))
-        last_pool, last_price = wanted[-1].pool, wanted[-1].price
+        last_pool, last_price = view.pools[wanted[-1].pool], wanted[-1].price
         if ceiling >= last_pool.reserve and (len(wanted) == 1 or ceiling >= min(last_price, 1.5 * last_pool.price)):
             return ceiling
         wanted.pop()
@@ -297,7 +304,7 @@ def _for_service(view: View, requests_per_s: float, headroom: float, multiple: f
 def most_spent(view: View, orders: list[Order]) -> float:
     """What the bids among some orders could cost."""
     total = 0.0
-    for order in orders:
+    for order in spelled_out(orders, view):
         if isinstance(order, bid_for_capacity):
             total += order.gpus * order.price * min(order.duration, view.ticks_left) * view.tick_hours
     return total

@@ -6,10 +6,12 @@ from typing import Final
 from librt.vecs import append, vec
 from mypy_extensions import mypyc_attr
 
+from market_env.bidding import spare_leased_gpus
 from market_env.bidding.forwards import pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.core.sorting import descending, position_of_highest
-from market_env.orders import LARGEST, Order, bid_for_capacity, delay_job, rent_cloud, return_to_spot, schedule_job
+from market_env.market.bid_table import OrderWriter
+from market_env.orders import LARGEST, Order, rent_cloud, return_to_spot, schedule_job
 from market_env.views.market import JobView, View
 from scenarios.units import HOUR_S
 
@@ -241,42 +243,33 @@ def hold_back_hopeless(bids: list[JobBid], outlook: Outlook, share: float) -> No
 
 def place(view: View, bids: list[JobBid], set_aside: float = 0.0, returns_spare: bool = True) -> list[Order]:
     """The orders. Leased GPUs go to the highest-bidding jobs, and bids are trimmed to the budget less `set_aside`."""
-    orders: list[Order] = []
+    writer = OrderWriter(view)
     owned = spare_leased_gpus(view)
     wanted: list[JobBid] = []
     prices = vec[float]([0.0 if bid.pool == HELD_BACK else bid.price * bid.job.speeds[bid.pool] for bid in bids])
-    offered = vec[float]()
+    offered = vec[float](capacity=len(bids))
     for position in descending(prices):
         bid = bids[position]
         job = bid.job
         if bid.pool == HELD_BACK:
-            orders.append(delay_job(job.name))
+            writer.delay(job)
             continue
         pool = view.pools[bid.pool]
         if job.gpus <= owned[bid.pool] and prices[position] >= pool.price:
-            owned[bid.pool] = owned[bid.pool] - job.gpus
-            orders.append(schedule_job(job.name, pool.name))
+            owned[bid.pool] -= job.gpus
+            writer.add(schedule_job(job.name, pool.name))
         elif prices[position] >= pool.reserve and prices[position] > 0.0:
             wanted.append(bid)
             offered = append(offered, min(prices[position], LARGEST))
         if bid.cloud != NO_CLOUD:
-            orders.append(rent_cloud(job.name, 0, bid.cloud == INTERRUPTIBLE))
+            writer.add(rent_cloud(job.name, 0, bid.cloud == INTERRUPTIBLE))
     for index, pool in enumerate(view.pools):
         if returns_spare and owned[index] >= 0.001:
-            orders.append(return_to_spot(owned[index], 0.0, pool.name))
+            writer.add(return_to_spot(owned[index], 0.0, pool.name))
     ceiling = _ceiling(view, wanted, offered, (view.budget - set_aside) / view.tick_hours)
     for position, bid in enumerate(wanted):
-        price = min(offered[position], ceiling)
-        orders.append(bid_for_capacity(bid.job.gpus, price, 1, bid.job.name, view.pools[bid.pool].name))
-    return orders
-
-
-def spare_leased_gpus(view: View) -> vec[float]:
-    """By pool. A service takes those of its own pool."""
-    service = view.service
-    return vec[float](
-        [0.0 if service is not None and service.pool == pool.name else pool.owned_gpus for pool in view.pools]
-    )
+        writer.bid(bid.job, bid.pool, min(offered[position], ceiling))
+    return writer.finish()
 
 
 def _ceiling(view: View, wanted: list[JobBid], prices: vec[float], per_hour: float) -> float:

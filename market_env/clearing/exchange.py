@@ -92,19 +92,19 @@ class Exchange:
         running = order.duration == 1 and milli <= holding.untagged_spot
         if running:
             holding.untagged_spot -= milli
-        self.bid(seat, order, pool, Step(seat.index, milli, order.price, whole=False, running=running), tick)
+        self.bid(Bid(seat, order, pool, Step(seat.index, milli, order.price, whole=False, running=running)), tick)
 
-    def bid(self, seat: Seat, order: bid_for_capacity, pool: Pool, step: Step, tick: int) -> None:
+    def bid(self, bid: Bid, tick: int) -> None:
         """Take a step for this tick's term or spot auction, or refuse it."""
-        reserve = pool.reserves[tick] if order.duration == 1 else pool.term_reserves[tick]
-        if order.duration > 1 and not self.priced:
-            seat.refuse(order, "unavailable", f"{self.mechanism_name} has no term leases")
-        elif order.duration > self.term_max_ticks:
-            seat.refuse(order, "over_limit", f"a lease lasts at most {self.term_max_ticks} ticks")
-        elif order.price < reserve:
-            seat.refuse(order, "below_reserve", "the price is below the reserve")
+        reserve = bid.pool.reserves[tick] if bid.duration == 1 else bid.pool.term_reserves[tick]
+        if bid.duration > 1 and not self.priced:
+            bid.refuse("unavailable", f"{self.mechanism_name} has no term leases")
+        elif bid.duration > self.term_max_ticks:
+            bid.refuse("over_limit", f"a lease lasts at most {self.term_max_ticks} ticks")
+        elif bid.step.price < reserve:
+            bid.refuse("below_reserve", "the price is below the reserve")
         else:
-            (self.bids if order.duration == 1 else self.term_bids).append(Bid(seat, order, pool, step))
+            (self.bids if bid.duration == 1 else self.term_bids).append(bid)
 
     def set_reserve(self, seat: Seat, order: set_reserve) -> None:
         """It holds from the next tick, so that bidders see it before they bid."""
@@ -187,17 +187,15 @@ class Exchange:
                 seat_index = bid.seat.index
                 left = bid.seat.available()
                 leases = bid.seat.leases
-            cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.order.duration, self.ticks - tick)
-            if bid.order.duration > 1 and leases >= MOST_LEASES:
-                bid.seat.refuse(bid.order, "over_limit", f"a seat holds at most {MOST_LEASES} leases")
+            cost = bid.pool.rent(bid.step.price, bid.step.milli_gpus) * min(bid.duration, self.ticks - tick)
+            if bid.duration > 1 and leases >= MOST_LEASES:
+                bid.refuse("over_limit", f"a seat holds at most {MOST_LEASES} leases")
             elif cost <= left:
                 left -= cost
                 leases += 1
                 kept.append(bid)
             else:
-                bid.seat.refuse(
-                    bid.order, "over_budget", f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left"
-                )
+                bid.refuse("over_budget", f"it could cost ${cost / MICROS:,.2f} and ${left / MICROS:,.2f} is left")
         return kept
 
     def _supply(self, pool: Pool, auction: str, milli: int, reserve: float, tick: int) -> Supply:
@@ -221,8 +219,8 @@ class Exchange:
         awards = self.auctioneers[pool.index].run([bid.step for bid in bids], supply)
         for award in awards:
             bid = bids[award.step]
-            end_tick = min(tick + bid.order.duration, self.ticks)
-            bid.seat.fill(bid.order, award.milli_gpus, award.price)
+            end_tick = min(tick + bid.duration, self.ticks)
+            bid.fill(award.milli_gpus, award.price)
             pool.sign(
                 Lease(
                     holder=bid.seat,
@@ -290,7 +288,7 @@ class Exchange:
                 price = min(bid.step.price, max(pool.price, pool.reserves[tick]))
                 rent = pool.rent(price, milli)
                 grant(bid, milli, rent)
-                bid.seat.fill(bid.order, milli, price)
+                bid.fill(milli, price)
                 owner.fill(order, milli, price)
                 self.ledger.post(bid.seat.account, owner.account, RESALE, rent, pool.name, pool.gpu_hours(milli))
                 bid.is_covered = True

@@ -12,20 +12,30 @@ from market_env.core.sorting import descending
 from market_env.market.auction import Award, Step, Supply
 from market_env.market.pool import Pool
 from market_env.orders import bid_for_capacity, return_to_spot
-from scenarios.units import MICROS
+from scenarios.units import MICROS, MILLI
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Bid:
-    """A step, and whose it is."""
+    """A step, and whose it is. A row of a `BidTable` has no order."""
 
-    def __init__(self, seat: Seat, order: bid_for_capacity, pool: Pool, step: Step) -> None:
+    def __init__(self, seat: Seat, order: bid_for_capacity | None, pool: Pool, step: Step) -> None:
         self.seat = seat
         self.order = order
         self.pool = pool
         self.step = step
+        self.duration = 1 if order is None else order.duration
         self.is_covered = False  # by its budget owner, so it stays out of the auction
+
+    def refuse(self, kind: str, reason: str) -> None:
+        """The reason appears in its seat's next view."""
+        self.seat.refuse(self.order or bid_for_capacity(self.step.milli_gpus / MILLI, self.step.price), kind, reason)
+
+    def fill(self, milli: int, price: float) -> None:
+        """Note what it has won, for a record."""
+        if self.order is not None:
+            self.seat.fill(self.order, milli, price)
 
 
 class Return:
@@ -87,7 +97,7 @@ def clear_spot(
             bid = bids[award.step]
             rent = pool.rent(award.price, award.milli_gpus)
             grant(bid, award.milli_gpus, rent)
-            bid.seat.fill(bid.order, award.milli_gpus, award.price)
+            bid.fill(award.milli_gpus, award.price)
             ledger.post(bid.seat.account, ledger.house, SPOT, rent, pool.name, pool.gpu_hours(award.milli_gpus))
             collected += rent
             pool.unsold_milli -= award.milli_gpus

@@ -27,6 +27,7 @@ class Demand:
         self.ram_mib = ram_mib
         self.models = models  # empty means any
         self.milli = count * share
+        self.whole_gpus: i64 = count if share == MILLI else 0
 
     def part(self, count: int) -> "Demand":
         """What `count` of its GPUs need."""

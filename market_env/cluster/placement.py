@@ -93,7 +93,7 @@ class Placer:
         """In order."""
         fitting: list[Node] = []
         buckets = self._buckets_for(demand)
-        for whole_free in range(demand.milli // MILLI, len(buckets)):
+        for whole_free in range(demand.whole_gpus, len(buckets)):
             for position in buckets[whole_free].positions:
                 node = self.nodes[position]
                 if node.fits(demand) and node is not avoid:
@@ -113,7 +113,7 @@ class Placer:
         best_score: i64 = -1
         best_position: i64 = 0
         buckets = self._buckets_for(demand)
-        for whole_free in range(demand.milli // MILLI, len(buckets)):
+        for whole_free in range(demand.whole_gpus, len(buckets)):
             bucket = buckets[whole_free]
             if not bucket.positions:
                 continue

@@ -102,6 +102,20 @@ class Seat:
             total += team.account.balance
         return total
 
+    def forget_last_tick(self) -> None:
+        """Its messages, fills and jobs' dollars. The lists are replaced, so a record may keep the old ones."""
+        if self.events:
+            self.events = []
+            self.event_types = []
+        if self.refusals:
+            self.refusals = []
+            self.refusal_types = []
+            self.refused = []
+        if self.fills:
+            self.fills = []
+        if self.job_dollars:
+            self.job_dollars = []
+
     def tell(self, kind: str, text: str) -> None:
         """The event appears in its next view."""
         self.event_types.append(kind)

@@ -154,16 +154,7 @@ class Game:
         tick = self.parts.tick = self.tick
         lottery = [self.seats[position] for position in self.lottery.draw(tick)]
         for seat in lottery:
-            if seat.events or seat.refusals:
-                seat.events = []
-                seat.event_types = []
-                seat.refusals = []
-                seat.refusal_types = []
-                seat.refused = []
-            if seat.fills:
-                seat.fills = []
-            if seat.job_dollars:
-                seat.job_dollars = []
+            seat.forget_last_tick()
         for seat in lottery:
             take_orders(self.parts, seat, orders[seat.index])
         self.cluster.report_room(self.pools)

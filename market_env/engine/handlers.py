@@ -7,13 +7,16 @@ from mypy_extensions import mypyc_attr
 
 from market_env import orders as o
 from market_env.clearing.exchange import Exchange
+from market_env.clearing.spot import Bid
 from market_env.core.roles import ROLES
 from market_env.core.seat import Seat
 from market_env.finops.owner import BudgetOwner
 from market_env.jobs.cloud import Cloud
 from market_env.jobs.scheduler import Scheduler
+from market_env.market.bid_table import DELAYED, BidTable
 from market_env.market.pool import find_pool
 from scenarios.errors import InputError
+from scenarios.units import to_milli
 
 BIDDERS: Final[tuple[str, ...]] = tuple([name for name, role in ROLES.items() if role.bids])
 FINOPS: Final[tuple[str, ...]] = ("finops",)
@@ -60,17 +63,16 @@ def take_orders(parts: Parts, seat: Seat, orders: list[Any]) -> None:
     """Hand each of a seat's orders to the part that takes it, or refuse it."""
     if len(orders) > MOST_OF_A_KIND:
         orders = _within_limits(seat, orders)
-    may_bid = seat.bids and not seat.bankrupt
     for order in orders:
-        if may_bid and isinstance(order, o.bid_for_capacity):  # the two commonest kinds skip the table
+        if isinstance(order, BidTable):
+            _take_table(parts, seat, order)
+        elif isinstance(order, o.bid_for_capacity) and seat.bids and not seat.bankrupt:  # most others are bids
             take_bid(parts, seat, order)
-        elif may_bid and isinstance(order, o.delay_job):
-            take_delay(parts, seat, order)
         else:
-            _take_by_table(parts, seat, order)
+            _take_by_kind(parts, seat, order)
 
 
-def _take_by_table(parts: Parts, seat: Seat, order: o.Order) -> None:
+def _take_by_kind(parts: Parts, seat: Seat, order: o.Order) -> None:
     handler = HANDLERS.get(type(order))
     if handler is None:
         raise InputError(f"{type(order).__name__} is not an order that the engine knows")
@@ -114,15 +116,29 @@ def take_bid(parts: Parts, seat: Seat, order: o.bid_for_capacity) -> None:
         return
     job = parts.book.ready_job(seat, order.job, order)
     pool = None if job is None else parts.book.pool_for(job, order.pool, parts.pools, order)
-    if job is not None and pool is not None:
-        step = job.step_for(order, pool.index, parts.tick, parts.tick * parts.tick_s)
-        if step is not None:
-            parts.exchange.bid(seat, order, pool, step, parts.tick)
+    if job is None or pool is None:
+        return
+    if to_milli(order.gpus) != job.milli or job.bid_tick == parts.tick:
+        seat.refuse(order, "over_limit", f"{job.name} takes one step a tick, for its gang of {job.gpus:g}")
+    else:
+        step = job.step_at(order.price, pool.index, parts.tick, parts.tick * parts.tick_s)
+        parts.exchange.bid(Bid(seat, order, pool, step), parts.tick)
 
 
-def take_delay(parts: Parts, seat: Seat, order: o.delay_job) -> None:
-    """It holds for this tick."""
-    parts.scheduler.delay(seat, order, parts.tick)
+def _take_table(parts: Parts, seat: Seat, table: BidTable) -> None:
+    """Its jobs need no looking up, and are known to be ready. A second bid for one is refused as any order."""
+    jobs = parts.book.open[seat.index]
+    tick = parts.tick
+    for row, position in enumerate(table.jobs):
+        job = jobs[position]
+        if table.pools[row] == DELAYED:
+            job.delayed_tick = tick
+        elif job.bid_tick != tick:
+            pool = parts.pools[table.pools[row]]
+            step = job.step_at(table.prices[row], pool.index, tick, tick * parts.tick_s)
+            parts.exchange.bid(Bid(seat, None, pool, step), tick)
+        else:
+            take_bid(parts, seat, o.bid_for_capacity(job.gpus, table.prices[row], 1, job.name))
 
 
 def _configure(parts: Parts, seat: Seat, order: o.configure_service) -> None:
@@ -173,7 +189,7 @@ HANDLERS: Final[dict[Any, Handler]] = {
     o.buy_block: Handler(BIDDERS, _forward),
     o.rent_cloud: Handler(BIDDERS, _rent_cloud),
     o.schedule_job: Handler(BIDDERS, lambda parts, seat, order: parts.scheduler.request(seat, order)),
-    o.delay_job: Handler(BIDDERS, take_delay),
+    o.delay_job: Handler(BIDDERS, lambda parts, seat, order: parts.scheduler.delay(seat, order, parts.tick)),
     o.configure_service: Handler(BIDDERS, _configure),
     o.set_allowance: Handler(FINOPS, lambda parts, seat, order: _owner(parts, seat).set_allowance(order)),
     o.change_seats: Handler(FINOPS, lambda parts, seat, order: _owner(parts, seat).change_seats(order)),

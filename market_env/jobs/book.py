@@ -17,19 +17,17 @@ from market_env.serving.batch import time_batch
 from scenarios.job_plan import JobPlan
 from scenarios.randomness import Redraws
 from scenarios.schema.scenario import Scenario
-from scenarios.units import micros
+from scenarios.units import micros, to_milli
 from scenarios.vectors import zeros
 from scenarios.workload import draw_jobs, first_tick
 
 
-def _demand_of(plan: JobPlan, latest_of_size: dict[int, Demand]) -> Demand:
-    """The one that the last job of this size has, if it asked for the same."""
-    demand = gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
-    like = latest_of_size.get(demand.milli)
-    if like is not None and like.cpu_milli == demand.cpu_milli and like.ram_mib == demand.ram_mib:
-        return like
-    latest_of_size[demand.milli] = demand
-    return demand
+def _demand_of(plan: JobPlan, latest_of_size: dict[int, Job]) -> Demand:
+    """That of the last job of this size, if it asked for the same. Shared, demands stay in the CPU's cache."""
+    like = latest_of_size.get(to_milli(plan.gpus))
+    if like is not None and like.plan.cpus == plan.cpus and like.plan.ram_gb == plan.ram_gb:
+        return like.demand
+    return gang_demand(plan.gpus, plan.cpus, plan.ram_gb)
 
 
 @final
@@ -56,14 +54,15 @@ class JobBook:
         self.all: list[Job] = []
         self.arrivals: dict[int, list[Job]] = {}
         before: JobPlan | None = None
-        demands: dict[int, Demand] = {}
+        latest_of_size: dict[int, Job] = {}
         arriving: list[Job] = []
         for plan in draw_jobs(scenario, seed, redraws):
             if plan.batch is not None:
                 time_batch(plan, plan.batch, list(scenario.pools), backend)
             if before is None or plan.arrival_s != before.arrival_s:
                 arriving = self.arrivals.setdefault(first_tick(plan.arrival_s, tick_s), [])
-            job = Job(len(self.all), plan, owners[plan.seat], _demand_of(plan, demands))
+            job = Job(len(self.all), plan, owners[plan.seat], _demand_of(plan, latest_of_size))
+            latest_of_size[job.milli] = job
             self.all.append(job)
             arriving.append(job)
             before = plan
@@ -71,7 +70,7 @@ class JobBook:
         self.arrived: i64 = 0
         self.workflow_numbers: list[dict[int, int]] = [{} for _ in seats]  # by seat, in order of arrival
         self.open: list[list[Job]] = [[] for _ in seats]  # by seat; ended ones leave when the tick is settled
-        self.open_by_name: list[dict[str, Job]] = [{} for _ in seats]  # likewise
+        self.open_by_name: list[dict[str, Job] | None] = [None] * len(seats)  # made in a tick if an order names a job
 
     def arrive(self, tick: int, now_s: float) -> None:
         """Open the jobs that are first seen in this tick. A bankrupt's are missed at once."""
@@ -86,19 +85,20 @@ class JobBook:
             elif job.seat.bankrupt:
                 self.miss(job, now_s)
             else:
+                job.open_position = len(self.open[job.seat.index])
                 self.open[job.seat.index].append(job)
-                self.open_by_name[job.seat.index][job.name] = job
 
     def tidy(self, seat: Seat) -> None:
         """Drop a seat's ended jobs from its open ones."""
+        self.open_by_name[seat.index] = None
         jobs = self.open[seat.index]
         kept: i64 = 0
         for job in jobs:
             if job.status < COMPLETED:
                 jobs[kept] = job
+                job.open_position = kept
                 kept += 1
             else:
-                del self.open_by_name[seat.index][job.name]
                 job.shown = None
                 job.ticket = None
         while len(jobs) > kept:
@@ -110,7 +110,10 @@ class JobBook:
 
     def own_job(self, seat: Seat, name: str, order: Order) -> Job | None:
         """The seat's unfinished job of that name. Otherwise the order is refused."""
-        job = self.open_by_name[seat.index].get(name)
+        by_name = self.open_by_name[seat.index]
+        if by_name is None:
+            by_name = self.open_by_name[seat.index] = {job.name: job for job in self.open[seat.index]}
+        job = by_name.get(name)
         if job is None or job.status >= COMPLETED:
             seat.refuse(order, "unknown_name", f"you have no unfinished job {name!r}")
             return None

@@ -10,10 +10,9 @@ from market_env.core.seat import Seat
 from market_env.core.sorting import position_of_highest
 from market_env.jobs.progress import Progress
 from market_env.market.auction import Step, Ticket
-from market_env.orders import bid_for_capacity
 from market_env.views.live import LiveJob
 from scenarios.job_plan import JobPlan
-from scenarios.units import HOUR_S, to_milli
+from scenarios.units import HOUR_S
 
 PENDING: Final = 0
 RUNNING: Final = 1
@@ -59,6 +58,7 @@ class Job(Progress):
         self.status: i64 = PENDING
         self.arrived = False
         self.arrival_number: i64 = 0  # how many jobs arrived before it
+        self.open_position: i64 = 0  # among its seat's open jobs
         self.workflow_number = 0  # counts only its own seat's, so it tells nothing of rivals' work
         self.pool: i64 = -1
         self.next_pool: i64 = -1  # where it has been chosen to start
@@ -84,18 +84,15 @@ class Job(Progress):
         """Arrived, unfinished and waiting for no parent."""
         return self.arrived and self.parents_left == 0 and self.status < COMPLETED
 
-    def step_for(self, order: bid_for_capacity, pool: i64, tick: i64, now_s: float) -> Step | None:
-        """Its one step of this tick, or None if the order is refused."""
-        if to_milli(order.gpus) != self.milli or self.bid_tick == tick:
-            self.seat.refuse(order, "over_limit", f"{self.name} takes one step a tick, for its gang of {self.gpus:g}")
-            return None
+    def step_at(self, price: float, pool: i64, tick: i64, now_s: float) -> Step:
+        """Its one step of this tick."""
         self.bid_tick = tick
         if self.ticket is None:
             self.ticket = ticket_for(self.index, self.plan)
         return Step(
             seat=self.seat.index,
             milli_gpus=self.milli,
-            price=order.price,
+            price=price,
             whole=True,
             running=self.pool == pool,
             age_s=now_s - self.ready_s,
@@ -107,9 +104,8 @@ class Job(Progress):
         resuming = self.status == PAUSED and self.done_s > 0.0 and self.cloud_pool < 0
         return self.remaining_s() / self.best_speed + (restart_s if resuming else self.setup_s)
 
-    def value_per_gpu_hour(self, now_s: float, tick_s: float, restart_s: float) -> float:
-        """Value still within reach over the GPU time it takes at speed 1, which is at least a tick's."""
-        needs_s = self.needs_s(restart_s)
+    def value_per_gpu_hour(self, now_s: float, tick_s: float, needs_s: float) -> float:
+        """Value still within reach over the GPU time it takes at speed 1, which is at least a tick's. See `needs_s`."""
         finish_s = now_s + needs_s - EPSILON_S
         if finish_s > self.deadline_s:
             return 0.0

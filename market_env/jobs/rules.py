@@ -29,5 +29,5 @@ def _first_key(job: Job, rule: str, now_s: float, tick_s: float, restart_s: floa
     if rule == "earliest_deadline":
         return job.latest_finish_s
     if rule == "value_density":
-        return -job.value_per_gpu_hour(now_s, tick_s, restart_s)
+        return -job.value_per_gpu_hour(now_s, tick_s, job.needs_s(restart_s))
     return -(job.remaining_s() / job.best_speed + job.tail_s)

@@ -3,6 +3,10 @@
 from heapq import heapify, heappop, heappush
 from typing import ClassVar
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from market_env.core.sorting import descending
 from market_env.market.auction import Award, Mechanism, Step, Supply, at_price, by_price, fill, fit, running_first
 from market_env.market.vcg import vcg
 from scenarios.units import MILLI
@@ -14,15 +18,17 @@ class Uniform(Mechanism):
     one_price: ClassVar[bool] = True
 
     def clear(self, steps: list[Step], supply: Supply) -> list[Award]:
-        order = by_price(steps)
-        filled = fill(steps, order, supply.milli_gpus)
+        filled = vec[i64]([0] * len(steps))
+        room = supply.milli_gpus
         price = supply.reserve
-        for index in order:
+        for index in descending(vec[float]([step.price for step in steps])):
             step = steps[index]
+            taken = fit(step, 0, room)
+            filled[index] = taken
+            room -= taken
             # A gang larger than all that is on sale could never win, so its bid costs nothing and says nothing.
-            if filled[index] < step.milli_gpus and not (step.whole and step.milli_gpus > supply.milli_gpus):
+            if taken < step.milli_gpus and not (step.whole and step.milli_gpus > supply.milli_gpus):
                 price = max(price, step.price)
-                break
         return [Award(index, milli, min(price, steps[index].price)) for index, milli in enumerate(filled) if milli > 0]
 
 

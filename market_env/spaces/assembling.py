@@ -100,7 +100,7 @@ class PartSpaces(RoleSpaces):
     def _orders_of_positions(self, draft: Draft, positions: list[int]) -> list[Order]:
         for part, first_head, end_head in self.deciding:
             part.decide(draft.view, positions[first_head:end_head], draft)
-        return checked(draft.orders)
+        return draft.orders if self.is_bundled else checked(draft.orders)
 
     def _orders_of_values(self, draft: Draft, values: vec[float]) -> list[Order]:
         if not (self.continuous or self.reads_values):
@@ -110,7 +110,7 @@ class PartSpaces(RoleSpaces):
                 part.decide_vector(draft, values[first_head:end_head])
             else:
                 part.decide_values(draft, list(values[first_head:end_head]))
-        return checked(draft.orders)
+        return draft.orders if self.is_bundled else checked(draft.orders)
 
     def at_version(self, version: int) -> RoleSpaces:
         """Without the parts that were added since."""

@@ -1,4 +1,6 @@
-"""What a step of many episodes returns, written straight into the buffers that become its arrays."""
+"""What a step of many episodes returns, written straight into a buffer for each of its arrays."""
+
+from typing import Any
 
 from librt.strings import BytesWriter, write_f64_le, write_i64_le
 
@@ -16,6 +18,16 @@ class Batch:
         self.infos = BytesWriter()  # likewise, and then by INFO_KEYS
         self.slot_rewards = [BytesWriter() for _ in range(agents)]  # float32
         self.slot_workflows = [BytesWriter() for _ in range(agents)]  # int64
+
+    def __reduce__(self) -> Any:
+        return Batch, (len(self.observations), self.gives_infos)
+
+    def clear(self) -> None:
+        """For the next step. The buffers keep their room."""
+        for features in self.observations:
+            features.buffer.truncate(0)
+        for buffer in [self.rewards, self.infos, *self.slot_rewards, *self.slot_workflows]:
+            buffer.truncate(0)
 
     def add(self, learners: Learners, gains: list[int] | None, rewards: list[float]) -> None:
         """The next copy. Without gains it has just been reset, or was left alone."""

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from librt.strings import BytesWriter, write_f32_le
 from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.core.roles import role_named
 from market_env.orders import Order, checked
@@ -29,8 +29,8 @@ class Features:
     """
 
     def __init__(self, describing: bool = False) -> None:
-        self.buffer = BytesWriter()
-        self.describing = describing
+        self.buffer: Final = BytesWriter()
+        self.describing: Final = describing
         self.prefix = ""
         self.fields: list[tuple[str, str]] = []
 
@@ -42,7 +42,11 @@ class Features:
             value = -LIMIT
         write_f32_le(self.buffer, value)
         if self.describing:
-            self.fields.append((self.prefix + name, meaning))
+            self._describe(name, meaning)
+
+    def _describe(self, name: str, meaning: str) -> None:
+        """Apart from `put`, so that the compiler can inline that."""
+        self.fields.append((self.prefix + name, meaning))
 
     def enter(self, part: str, slot: int = -1) -> None:
         """Name the fields that follow."""
@@ -51,7 +55,10 @@ class Features:
 
     def blank(self, count: int) -> None:
         """Zeros for a part that this seat lacks."""
-        self.buffer.write(b"\0" * (FLOAT_BYTES * count))
+        left: i64 = count
+        while left > 0:
+            write_f32_le(self.buffer, 0.0)
+            left -= 1
         if self.describing:
             self.fields += [("", "")] * count
 

@@ -171,8 +171,10 @@ class SlotPart(Part):
     def decide_vector(self, draft: Draft, values: vec[float]) -> None:
         """As `decide_values`."""
         for slot in range(self.acting(draft)):
-            first = slot * len(self.dials)
-            self.decide_slot(draft, slot, [dial.setting(values[first + at]) for at, dial in enumerate(self.dials)])
+            settings = [0.0] * len(self.dials)
+            for at, dial in enumerate(self.dials):
+                settings[at] = dial.setting(values[slot * len(self.dials) + at])
+            self.decide_slot(draft, slot, settings)
         self.finish(draft)
 
 

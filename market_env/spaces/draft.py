@@ -1,8 +1,10 @@
 """What the parts of one seat's spaces share in one tick."""
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.blocks import has_the_turn
+from market_env.bidding.forwards import block_cost
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.supply import BlockValue, Supply
 from market_env.bidding.workflows import JobBid, bids_at_worth
@@ -36,6 +38,8 @@ class Draft:
         self._outlook: Outlook | None = None
         self._bids: list[JobBid] | None = None
         self._blocked: list[JobView] | None = None
+        self.job_slots: dict[str, int] | None = None  # by name; `Jobs` works them out
+        self._block_costs = vec[float]()
         self._supply: Supply | None = None
         self._block_values: list[BlockValue] = []
         self._has_the_turn: bool | None = None
@@ -75,6 +79,13 @@ class Draft:
             assert self.view.forwards is not None
             self._supply = Supply(self.outlook, self.view.forwards)
         return self._supply
+
+    def block_costs(self) -> vec[float]:
+        """Dollars for one block, from each open window."""
+        book = self.view.forwards
+        if book is not None and len(self._block_costs) == 0:
+            self._block_costs = vec[float]([block_cost(self.view, book, window) for window in book.windows])
+        return self._block_costs
 
     def block_values(self) -> list[BlockValue]:
         """What one more block would be worth, for each open window. Seats that hold none share the answer."""

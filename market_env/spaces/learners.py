@@ -8,7 +8,7 @@ from librt.vecs import vec
 from market_env.core.ledger import KINDS
 from market_env.engine.episode import Episode
 from market_env.orders import Order
-from market_env.spaces.declaring import FLOAT_BYTES, Features, RoleSpaces
+from market_env.spaces.declaring import Features, RoleSpaces
 from market_env.spaces.draft import Draft
 from market_env.spaces.parts.jobs import Jobs, jobs_part
 from market_env.views.market import View
@@ -32,7 +32,7 @@ class Learners:
         self.per_micro = reward_scale / MICROS
         self.jobs_parts: list[Jobs | None] = [jobs_part(role_spaces) for role_spaces in spaces]
         self.drafts: list[Draft | None] = [None] * len(positions)
-        self.slotted_jobs: list[list[str]] = [[] for _ in positions]  # in the tick that was played last
+        self.job_slots: list[dict[str, int]] = [{} for _ in positions]  # in the tick that was played last
         self.slotted_workflows: list[list[int]] = [[0] * (part.slots if part else 0) for part in self.jobs_parts]
         for position in positions:
             episode.game.seats[position].notes_job_dollars = True
@@ -81,7 +81,7 @@ class Learners:
                 draft = self.drafts[agent]
                 if draft is None or draft.view.tick != self.episode.game.tick:
                     draft = self.draft(agent)
-                self.slotted_jobs[agent] = part.names(draft)
+                self.job_slots[agent] = part.slots_by_name(draft)
                 self.slotted_workflows[agent] = part.keys(draft)
 
     def own_rewards(self, gains: list[int]) -> list[float]:
@@ -120,11 +120,14 @@ class Learners:
         part = self.jobs_parts[agent]
         if part is None:
             return
-        shares = self.job_rewards(agent) if has_played else {}
-        jobs = self.slotted_jobs[agent]
-        for job in jobs:
-            write_f32_le(buffer, shares.get(job, 0.0))
-        buffer.write(b"\0" * (FLOAT_BYTES * (part.slots - len(jobs))))
+        shares = zeros(part.slots)
+        if has_played:
+            for job, _, earned, paid in self.episode.game.seats[self.positions[agent]].job_dollars:
+                slot = self.job_slots[agent].get(job)
+                if slot is not None:
+                    shares[slot] += (earned - paid) * self.per_micro
+        for share in shares:
+            write_f32_le(buffer, share)
 
     def write_info(self, agent: int, gains: list[int] | None, buffer: BytesWriter) -> None:
         """Its `info` in the order of INFO_KEYS, as little-endian float64. Without gains, it is all zeros."""

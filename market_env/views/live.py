@@ -2,7 +2,7 @@
 
 from typing import Any, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.views.market import JobView
 
@@ -11,6 +11,12 @@ from market_env.views.market import JobView
 @mypyc_attr(acyclic=True)
 class LiveJob(JobView):
     """Made once for a job, and written over in each tick. It has only what the job's seat may know."""
+
+    position: i64 = 0  # in its view's jobs
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a `JobView`."""
+        return self.snapshot().fields()
 
     def snapshot(self) -> JobView:
         """A read-only copy, which is safe to keep."""

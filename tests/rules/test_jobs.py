@@ -261,7 +261,7 @@ def test_a_gang_can_be_gathered_on_the_node_that_is_named(match, job):
     game = match(jobs=jobs, **{"seats.operator_0": {}, "nodes.0.count": 2, "seats.tenant_0.budget": 1e4})
     for _ in range(2):
         game.step({"tenant_0": bid(16, 1)})
-    gang = game.game.book.open_by_name[0]["gang"]
+    gang = next(own for own in game.game.book.all if own.name == "gang")
     assert [slot.node.index for slot in gang.slots] == [0, 1]
     game.step({"tenant_0": bid(16, 1), "operator_0": o.migrate_load(0)})
     assert [slot.node.index for slot in gang.slots] == [0]

@@ -10,11 +10,12 @@ def live_job(job: Job, game: Game, now_s: float) -> LiveJob:
     shown = job.shown
     if shown is None:
         shown = job.shown = _as_submitted(job, game)
-    restart_s = game.book.restart_s
+    needs_s = job.needs_s(game.book.restart_s)
+    shown.position = job.open_position
     shown.ready = job.parents_left == 0
     shown.deadline_in_s = job.deadline_s - now_s
-    shown.slack_s = job.latest_finish_s - now_s - job.needs_s(restart_s)
-    shown.value_per_gpu_hour = job.value_per_gpu_hour(now_s, game.tick_s, restart_s)
+    shown.slack_s = job.latest_finish_s - now_s - needs_s
+    shown.value_per_gpu_hour = job.value_per_gpu_hour(now_s, game.tick_s, needs_s)
     shown.delays = job.delays
     if job.status != PENDING:
         _show_progress(shown, job, game)

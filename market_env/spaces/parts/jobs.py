@@ -79,9 +79,11 @@ class Jobs(SlotPart):
         bids = draft.bids
         return bids[slot].job if slot < len(bids) else draft.blocked[slot - len(bids)]
 
-    def names(self, draft: Draft) -> list[str]:
-        """Of the jobs in the filled slots."""
-        return [self.job(draft, slot).name for slot in range(self.filled(draft))]
+    def slots_by_name(self, draft: Draft) -> dict[str, int]:
+        """For the jobs in the filled slots."""
+        if draft.job_slots is None:
+            draft.job_slots = {self.job(draft, slot).name: slot for slot in range(self.filled(draft))}
+        return draft.job_slots
 
     def observe_slot(self, features: Features, draft: Draft, slot: int) -> None:
         """A job that waits for a parent has only the first six."""
@@ -238,7 +240,7 @@ class JobEdges(Part):
             for edge in range(EDGES):
                 self._put_edge(features, edge, 0, 0)
             return
-        slots = {name: slot for slot, name in enumerate(self.jobs.names(draft))}
+        slots = self.jobs.slots_by_name(draft)
         for child in range(len(draft.bids), count):
             for name in self.jobs.job(draft, child).depends_on:
                 parent = slots.get(name, -1)

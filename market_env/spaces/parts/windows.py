@@ -5,7 +5,6 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from market_env.bidding.blocks import quote_ticks, unquoted_gpus
-from market_env.bidding.forwards import block_cost
 from market_env.orders import Order, buy_block, buy_forward, cancel_forward, sell_forward
 from market_env.spaces.declaring import Features, flag, log_ratio
 from market_env.spaces.dials import UNUSED, Dial, SlotPart
@@ -63,12 +62,13 @@ class Windows(SlotPart):
         window = book.windows[slot]
         values = draft.block_values()
         value = values[slot]
-        cost = block_cost(view, book, window)
+        costs = draft.block_costs()
+        cost = costs[slot]
         affordable = min(window.nodes_for_sale, int(view.budget / max(cost, 1e-9)))
         best_net = -1.0
         per_pool = draft.supply.per_pool
         for other in range(slot - slot % per_pool, slot - slot % per_pool + per_pool):
-            if book.windows[other].nodes_for_sale and block_cost(view, book, book.windows[other]) <= view.budget:
+            if book.windows[other].nodes_for_sale and costs[other] <= view.budget:
                 best_net = max(best_net, values[other].resale - values[other].own_loss)
         expected = _expected_price(draft, slot)
         unquoted = unquoted_gpus(book, slot)
