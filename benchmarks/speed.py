@@ -11,10 +11,15 @@ from mpe2 import simple_spread_v4
 
 import agents
 import market_env
+from agents.scripted.planner import Planner
 from scenarios import load
 
 ROUNDS = 5
 LABS = [f"tenant_{number}" for number in (0, *range(4, 12))]
+
+
+class Mine(Planner):
+    """It gets snapshots and gives order objects, as any strategy of a user's does."""
 
 
 def random_actions(env):
@@ -36,11 +41,11 @@ def aec_steps_per_s(env, episodes):
     return steps / (time.process_time() - start)
 
 
-def scripted_per_s(name, episodes):
+def scripted_per_s(name, episodes, seats=None):
     scenario = load(name)
     start = time.process_time()
     for seed in range(episodes):
-        agents.Match(scenario, seed, record=False).run()
+        agents.Match(scenario, seed, seats, record=False).run()
     return episodes * scenario.ticks * len(scenario.seats) / (time.process_time() - start)
 
 
@@ -66,6 +71,7 @@ if __name__ == "__main__":
         "baseline, scripted": lambda: scripted_per_s("baseline", 30),
         "baseline, vector_env, every seat": lambda: vector_per_s("baseline", ours.possible_agents, 32),
         "open_market, scripted": lambda: scripted_per_s("open_market", 8),
+        "open_market, nine users' strategies": lambda: scripted_per_s("open_market", 8, dict.fromkeys(LABS, Mine)),
         "open_market, vector_env, nine labs on full": lambda: vector_per_s("open_market", LABS, 4, 0.3),
     }
     if hasattr(agents, "references"):

@@ -118,10 +118,11 @@ class SlotActor:
     def note(self) -> None:
         """Each key's dollars in the tick that has just been played."""
         tick = len(self.ticks) - 1
-        played = [(seat, match) for seat in self.seats for match in self.env.matches]
+        played = [(seat, learners) for seat in self.seats for learners in self.env.learners]
         for layout in self.credited_layouts:
-            for episode, (seat, match) in enumerate(played):
-                shares = layout.part.credit(match.view(seat), match.game.by_name[seat].job_dollars)
+            for episode, (seat, learners) in enumerate(played):
+                after = learners.draft(self.env.agents.index(seat)).view
+                shares = layout.part.credit(after, learners.episode.game.by_name[seat].job_dollars)
                 self.ledger[layout.part.name] += [(episode, tick, *share) for share in shares]
 
     def finish(self) -> tuple[Rows, Any]:

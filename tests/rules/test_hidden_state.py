@@ -12,7 +12,9 @@ def everything_shown_and_ordered(match, seats):
     for seat in seats:
         view = match.view(seat)
         covering = [spaces.of(view.role) for spaces in BUNDLED.values() if view.role in spaces.by_role]
-        shown.append((view, [role_spaces.encode(view) for role_spaces in covering], match.orders(seat)))
+        live = match.episode.builder.live_view(match.position(seat), with_announced=True)
+        observations = [role_spaces.encode(each) for role_spaces in covering for each in (view, live)]
+        shown.append((view, live, [job.position for job in live.jobs], observations, match.orders(seat)))
     return shown
 
 

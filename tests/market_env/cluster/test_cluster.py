@@ -137,3 +137,31 @@ def test_the_observation_has_one_size_for_any_number_of_nodes():
 def test_packing_matches_the_published_allocation(data, policy, published):
     figures = pack(data / "jobs/openb_node_list_gpu_node.csv", data / "jobs/openb_pod_list_default.csv", policy, 0)
     assert figures["allocation_pct"] == pytest.approx(published, abs=1)
+
+
+def best_fit_by_trying_all(nodes, demand):
+    def score(node):
+        cpu_left = (node.free_cpu_milli - demand.cpu_milli) / 96_000
+        return int(100 * (1 - 0.5 * cpu_left - 0.5 * ((node.free_milli - demand.milli) / 8000)))
+
+    return max((node for node in nodes if node.fits(demand)), key=score, default=None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_best_fit_and_first_fit_choose_the_node_that_trying_all_of_them_would(seed):
+    rng = Random(seed)
+    nodes = [Node(index, "H100", *[(8, 96_000), (4, 64_000), (8, 48_000)][index % 3], 1000) for index in range(12)]
+    placer = Placer(nodes, Fragmentation([]), rng)
+    held = []
+    for _ in range(500):
+        count, share = rng.choice([(0, 0), (1, 300), (1, 600), (1, 1000), (2, 1000), (4, 1000), (8, 1000)])
+        demand = Demand(count, share, rng.choice([0, 1000, 9000, 30_000]), rng.choice([0, 300]))
+        rng.choice(nodes).failed = rng.random() < 0.1
+        first, best = (placer.on_one_node(demand, rule) for rule in ("first_fit", "best_fit"))
+        assert (first and first.node) is next((node for node in nodes if node.fits(demand)), None)
+        assert (best and best.node) is best_fit_by_trying_all(nodes, demand)
+        if best:
+            best.take()
+            held.append(best)
+        if held and rng.random() < 0.7:
+            held.pop(rng.randrange(len(held))).release()
