@@ -1,52 +1,76 @@
 """Prefix caching. Each replica has its own cache, which starts cold, and requests are routed with no regard to it."""
 
 import math
-from collections import OrderedDict
+from typing import Final
 
-from mypy_extensions import mypyc_attr
+from librt.vecs import append
+from mypy_extensions import i64, mypyc_attr
 
 from market_env.serving.backend import Replica
 from scenarios.traffic import Request
+from scenarios.vectors import whole_numbers
+
+NEVER: Final = -1  # in place of a position in the log
+LEAST_FORGOTTEN: Final = 256
 
 
 @mypyc_attr(serializable=True)
 class PrefixCache:
-    """Owns one replica's cached blocks. Those least recently used go first, and a prompt's tail before its head."""
+    """Owns one replica's cached blocks. Those least recently used go first, and a prompt's tail before its head.
+
+    It keeps a log of uses. A block is cached until its latest use is dropped from the start of the log.
+    """
 
     def __init__(self) -> None:
-        self.tokens: OrderedDict[int, int] = OrderedDict()  # by block, oldest first
+        self.log = whole_numbers([])  # each use's tokens, or 0 once that block has been used again
+        self.dropped: i64 = 0  # uses at the start of the log
+        self.latest_use: dict[object, int] = {}  # by block, its position in the log
         self.total_tokens = 0
-        self.unshared = 0  # blocks that can never be hit, which take room all the same
 
-    def hits(self, blocks: tuple[int, ...]) -> int:
+    def hits(self, blocks: tuple[object, ...]) -> int:
         """Leading blocks that are there."""
         count = 0
-        while count < len(blocks) and blocks[count] in self.tokens:
+        while count < len(blocks) and self.latest_use.get(blocks[count], NEVER) >= self.dropped:
             count += 1
         return count
 
-    def _put(self, block: int, tokens: int) -> None:
-        self.total_tokens += tokens - self.tokens.pop(block, 0)
-        self.tokens[block] = tokens
+    def _use(self, tokens: int) -> None:
+        self.log = append(self.log, tokens)
+        self.total_tokens += tokens
 
-    def keep(self, blocks: tuple[int, ...], block_tokens: int, capacity_tokens: float) -> None:
+    def keep(self, blocks: tuple[object, ...], block_tokens: int, capacity_tokens: float) -> None:
         """Make these the most recent, and drop what no longer fits."""
         for at in range(len(blocks) - 1, -1, -1):
-            self._put(blocks[at], block_tokens)
+            earlier = self.latest_use.get(blocks[at], NEVER)
+            if earlier >= self.dropped:
+                self.total_tokens -= self.log[earlier]
+                self.log[earlier] = 0
+            self.latest_use[blocks[at]] = len(self.log)
+            self._use(block_tokens)
         while self.total_tokens > capacity_tokens:
-            self.total_tokens -= self.tokens.popitem(last=False)[1]
+            self.total_tokens -= self.log[self.dropped]
+            self.dropped += 1
+        if self.dropped > LEAST_FORGOTTEN + 3 * (len(self.log) - self.dropped):
+            self._forget_dropped()
+
+    def _forget_dropped(self) -> None:
+        """Only now and then, since it goes through every block."""
+        dropped: int = self.dropped
+        self.latest_use = {block: use - dropped for block, use in self.latest_use.items() if use >= dropped}
+        self.log = self.log[dropped:]
+        self.dropped = 0
 
     def take(self, request: Request, replica: Replica) -> int:
         """Admit a request, and return the tokens that need no prefill. The last always does."""
         blocks, size = request.blocks, replica.block_tokens
         if not blocks and request.prefix >= 0:  # a stated prefix is one block
-            blocks = (-1 - 2 * request.prefix,)
+            blocks = (-1 - request.prefix,)
             size = int(replica.prefix_share * request.prompt_tokens)
         if not blocks or not replica.prefix_caching:
             return 0
         found = self.hits(blocks) * size
-        self.unshared += 1
-        self._put(-2 * self.unshared, max(request.prompt_tokens - len(blocks) * size, 0) + request.output_tokens)
+        # The rest of the request can never be hit, and takes room all the same.
+        self._use(max(request.prompt_tokens - len(blocks) * size, 0) + request.output_tokens)
         self.keep(blocks, size, replica.kv_tokens)
         return min(found, request.prompt_tokens - 1)
 

@@ -44,6 +44,10 @@ class Worker:
         """Requests prefilling or decoding."""
         return len(self.decoding) + len(self.prefilling)
 
+    def tokens_gained(self, replica: Replica) -> float:
+        """By all its decoding requests in one step."""
+        return float(len(self.decoding)) * replica.tokens_per_step
+
 
 @mypyc_attr(serializable=True)
 class RequestLevel:
@@ -182,7 +186,7 @@ class RequestLevel:
 
     def _step(self, worker: Worker, replica: Replica, speed: float, prefill_only: bool) -> None:
         used = worker.context_tokens + worker.reserved_tokens
-        while len(worker.decoding) > 1 and used + len(worker.decoding) * replica.tokens_per_step > replica.kv_tokens:
+        while len(worker.decoding) > 1 and used + worker.tokens_gained(replica) > replica.kv_tokens:
             self._evict(worker)
             self.tally.evictions += 1
             used = worker.context_tokens + worker.reserved_tokens

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import takewhile
 from random import Random
 
 import pandas as pd
@@ -239,3 +240,16 @@ def test_a_live_servers_failures_are_dropped_requests_and_it_keeps_to_its_tokens
     served = play("static_workload", overrides=changes, serving_backend=live).summary["seats"]["tenant_0"]["requests"]
     assert (served["slo_compliance"], served["dropped"]) == ((1, 0) if mood == "fine" else (0, served["arrived"]))
     assert live.ran_out and 0 < len(stand_in.asked) <= 400 // 75
+
+
+@pytest.mark.parametrize("capacity", [0, 7, 40])
+def test_the_prefix_cache_holds_what_a_plain_lru_list_would(capacity):
+    rng = Random(capacity)
+    cache, newest_first = PrefixCache(), []
+    for _ in range(1500):
+        family = rng.randrange(30)
+        blocks = tuple(100 * family + block for block in range(rng.randrange(1, 6)))
+        assert cache.hits(blocks) == len(list(takewhile(newest_first.__contains__, blocks)))
+        cache.keep(blocks, 1, capacity)
+        newest_first = list(dict.fromkeys([*blocks, *newest_first]))[:capacity]
+    assert len(cache.log) < 1000
