@@ -25,7 +25,13 @@ from scenarios.files import write_atomically
 from scenarios.schema.scenario import ROLES, role_of
 
 SCRIPTED = Path(__file__).parent / "scripted"
-READ_WHOLE_VIEWS = ("best_constant", "expert", "hedger", "portfolio_manager", "pretrained", "random")
+# The scripts that keep no view, read no messages or announced work, and return a list.
+TAKE_LIVE_VIEWS = (
+    "adaptive", "autoscaler", "budget_guard", "commitment_planner", "cost_cutter", "cost_sensitive", "defragmenter",
+    "energy_saver", "equilibrium_bidder", "fixed_reserve", "forecaster", "hoarder", "market_maker", "merchant",
+    "momentum", "noop", "pacing", "planner", "site_manager", "static_provisioner", "thermostat", "treasurer",
+    "truthful", "urgent", "wholesaler",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -198,9 +204,9 @@ def names() -> tuple[str, ...]:
 
 
 def takes_live_views(strategy: object) -> bool:
-    """Whether it is a bundled script that keeps no view, and reads no messages or announced work. A subclass may."""
+    """Whether it is a bundled script that a live view will do for. A user's subclass of one may do anything."""
     package, _, name = type(strategy).__module__.rpartition(".")
-    return package == "agents.scripted" and name not in READ_WHOLE_VIEWS
+    return package == "agents.scripted" and name in TAKE_LIVE_VIEWS
 
 
 def names_for(role: str) -> list[str]:

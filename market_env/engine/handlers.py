@@ -61,6 +61,7 @@ class Parts:
 
 def take_orders(parts: Parts, seat: Seat, orders: list[Any]) -> None:
     """Hand each of a seat's orders to the part that takes it, or refuse it."""
+    # They are typed Any since, compiled, checking that each is some kind of Order is slow.
     if len(orders) > MOST_OF_A_KIND:
         orders = _within_limits(seat, orders)
     for order in orders:
@@ -126,7 +127,7 @@ def take_bid(parts: Parts, seat: Seat, order: o.bid_for_capacity) -> None:
 
 
 def _take_table(parts: Parts, seat: Seat, table: BidTable) -> None:
-    """Its jobs need no looking up, and are known to be ready. A second bid for one is refused as any order."""
+    """Its jobs need no looking up, and are known to be ready. A second bid for one goes on to be refused."""
     jobs = parts.book.open[seat.index]
     tick = parts.tick
     for row, position in enumerate(table.jobs):

@@ -106,7 +106,7 @@ class PartSpaces(RoleSpaces):
         if not (self.continuous or self.reads_values):
             return self._orders_of_positions(draft, evenly_spaced_positions(list(values), self.sizes))
         for part, first_head, end_head in self.deciding:
-            if self.is_bundled:  # so no user has overridden `decide_values`
+            if self.is_bundled:  # a user's part may override `decide_values`
                 part.decide_vector(draft, values[first_head:end_head])
             else:
                 part.decide_values(draft, list(values[first_head:end_head]))

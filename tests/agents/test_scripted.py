@@ -2,7 +2,7 @@ import pytest
 
 from agents import Match, evaluate, sweep
 from agents.analysis.tuning import bounds_of
-from agents.catalogue import READ_WHOLE_VIEWS, Recipe, names
+from agents.catalogue import TAKE_LIVE_VIEWS, Recipe, names
 from agents.tournament.conformance import check
 from agents.tournament.entries import Entry
 from agents.tournament.player import Custody
@@ -20,7 +20,7 @@ def test_pacing_beats_the_naive_strategies(rival):
     assert evaluate("pacing", seeds=range(12), against=rival)["gain_ci95"][0] > 0
 
 
-@pytest.mark.parametrize("name", [name for name in names() if name not in READ_WHOLE_VIEWS])
+@pytest.mark.parametrize("name", TAKE_LIVE_VIEWS)
 def test_a_script_that_gets_live_views_plays_as_it_does_with_whole_ones(name):
     def whole(**params):
         return type("Subclass", (Recipe(name).maker,), {})(**params)

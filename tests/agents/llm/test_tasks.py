@@ -101,7 +101,7 @@ def test_events_and_refusals_have_types_and_each_refusal_a_mend():
     assert "; run its parents first" in text_view(match.view("tenant_0"))
     assert set(match.run(3).view("tenant_0").event_types) == {"job_completed"}
     source = "".join(path.read_text() for path in Path(market_env.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'\.refuse\(\s*[\w.]+,\s+"(\w+)"', source)) == set(text.MENDS)
+    assert set(re.findall(r'\.refuse\(\s*(?:[\w.]+,\s+)?"(\w+)"', source)) == set(text.MENDS)
 
 
 def test_the_class_for_trl_has_one_tool_and_pays_only_at_the_end():
