@@ -109,7 +109,7 @@ def judge(game, policies):
     seating = {seat: policies[seat.partition("_")[0]] for seat in seats}
     tested = seats if game == "company" else seats[:1]
     scored = ["finops_0"] if game == "company" else seats[:1]
-    seeds = range(FRESH_SEED, FRESH_SEED + (500 if game == "one_lab" else 200))
+    seeds = range(FRESH_SEED, FRESH_SEED + (500 if game in ("one_lab", "company") else 200))
     learned = dollars(game, seating, scored, seeds)
     constant = dollars(game, seating | dict.fromkeys(tested, "best_constant"), scored, seeds)
     line = f"${learned.mean():.0f}, a gain of {spread(learned - constant)} over the best constant action"

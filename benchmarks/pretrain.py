@@ -55,7 +55,7 @@ RUNS = {
     "two_brokers": Run("two_brokers", None, 400_000, {"validation_seeds": 8}),
     # Only `full` has the leases and forwards that `merchant` deals in, so this is the game's shipped broker.
     "two_brokers_full": Run("two_brokers", ["broker_0"], 120_000, {"start_from": "merchant", "spaces": "full"}),
-    "company": Run("company", None, 500_000, {"validation_seeds": 8}),
+    "company": Run("company", None, 1_000_000, {"validation_seeds": 8}),
     "baseline": Run("baseline", ["tenant_0"], 2_000_000),
 }
 

@@ -45,8 +45,9 @@ def _dollars(seeds: range, play: _Play) -> Floats:
     return np.array([match.run().scores()[play.seat] for match in matches])
 
 
-def _play_of(task: Task, players: Mapping[str, StrategyLike]) -> _Play:
-    return _Play(task.game, next(iter(task.best)), {**task.rivals, **players})
+def _play_of(task: Task, players: Mapping[str, StrategyLike | None]) -> _Play:
+    named = {seat: player for seat, player in players.items() if player is not None}
+    return _Play(task.game, next(iter(task.best)), {**task.rivals, **named})
 
 
 def interquartile_mean(dollars: Floats, floor: Floats, best: Floats) -> tuple[float, list[float]]:

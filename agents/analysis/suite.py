@@ -16,7 +16,7 @@ BUDGETS = {
     "one_lab": 1_000_000,
     "nine_labs": 1_000_000,
     "two_brokers": 500_000,
-    "company": 500_000,
+    "company": 1_000_000,
     "open_market": 2_000_000,
 }
 
@@ -25,11 +25,11 @@ BUDGETS = {
 class Task:
     """A policy plays the seats in `best`, among fixed rivals, and the first of them is scored.
 
-    `best` has the best known play for each of those seats, which scores 1.
+    `best` has the best known play for each of those seats, which scores 1. None is the scenario's own script.
     """
 
     game: str
-    best: Mapping[str, str]
+    best: Mapping[str, str | None]
     rivals: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -40,7 +40,7 @@ TASKS = {
     "one_lab": Task("one_lab", {"tenant_0": "expert"}),
     "nine_labs": Task("nine_labs", {"tenant_0": "expert"}, {f"tenant_{number}": "expert" for number in range(4, 12)}),
     "two_brokers": Task("two_brokers", {"broker_0": "merchant"}, {"broker_1": FLOOR}),
-    "company": Task("company", {"finops_0": "treasurer", "tenant_1": "planner", "tenant_2": "planner"}),
+    "company": Task("company", {"finops_0": None, "tenant_1": None, "tenant_2": None}),
     "open_market/tenant": Task("open_market", {"tenant_0": "expert"}),
     "open_market/broker": Task("open_market", {"broker_0": "merchant"}),
     "open_market/finops": Task("open_market", {"finops_0": "treasurer"}),

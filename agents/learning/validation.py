@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.analysis.evaluation import TUNING_SEEDS, interval
-from agents.catalogue import StrategyLike, names_for
+from agents.catalogue import Recipe, StrategyLike, names_for
 from agents.environments import Rivals, draw_rivals
 from agents.match import Match, Seating
 from agents.workers import Workers
@@ -47,6 +47,7 @@ class Validation:
     def scores(self, seating: Seating, workers: Workers, seeds: range | None = None) -> Scores:
         """With these strategies in these seats."""
         seeds = seeds or self.seeds
+        seating = {seat: self._with_its_params(seat, player) for seat, player in seating.items()}
         size = -(-len(seeds) // workers.count)
         parts = [seeds[first : first + size] for first in range(0, len(seeds), size)]
         episodes = [
@@ -55,6 +56,11 @@ class Validation:
             for scores in part
         ]
         return {name: np.array([scores[name] for scores in episodes]) for name in episodes[0]}
+
+    def _with_its_params(self, seat: str, player: StrategyLike) -> StrategyLike:
+        """The seat's own script keeps the scenario's parameters, or a learner would be held against a weaker one."""
+        spec = self.scenario.seats[seat]
+        return Recipe(spec.strategy, spec.params) if player == spec.strategy else player
 
     def best_scripts(self, seat: str, workers: Workers) -> dict[str, float]:
         """The mean rewards of the few best in this seat, among the scenario's other scripts."""

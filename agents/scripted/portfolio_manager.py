@@ -3,9 +3,11 @@ from dataclasses import dataclass
 from agents.strategy import tunable
 from market_env.bidding import shaded
 from market_env.bidding.finops import (
+    bidding_at_most,
     break_even_price,
     cut_idle_seats,
     host,
+    left_after,
     reserve_for_teams,
     route_within_budget,
     top_up_allowances,
@@ -65,7 +67,7 @@ class PortfolioManager:
         self.first_allowances = self.first_allowances or [team.allowance for team in finops.teams]
         due = [self.release * first * view.ticks_left / view.rules.ticks for first in self.first_allowances]
         orders = top_up_allowances(view, finops, due, self.keep * finops.remaining) + orders
-        return shaded(view, orders)
+        return shaded(view, bidding_at_most(view, orders, left_after(view, finops, orders)))
 
     def _reserve(self, view: View, finops: FinOpsView) -> list[Order]:
         book, forecast = view.forwards, self.forecast

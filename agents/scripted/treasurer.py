@@ -48,7 +48,7 @@ class Treasurer:
         )
         if view.forwards is not None:
             orders += blocks.guard_swaps(outlook) + self._buy_blocks(view, books, outlook, kept)
-        return shaded(view, orders)
+        return shaded(view, finops.bidding_at_most(view, orders, finops.left_after(view, books, orders)))
 
     def _buy_blocks(self, view: View, books: FinOpsView, outlook: Outlook, kept: float) -> list[Order]:
         if view.tick == 0 and any(seat.role == "broker" for seat in view.seats):

@@ -6,13 +6,16 @@ from typing import Final
 from librt.vecs import vec
 
 from market_env.bidding import bid_for_replicas, replicas_for, service_value_per_gpu_hour
-from market_env.bidding.forwards import lift_asks, pool_index
+from market_env.bidding.forwards import block_cost, lift_asks, pool_index
 from market_env.bidding.outlook import Outlook
 from market_env.bidding.outside import with_cloud_replicas
 from market_env.core.sorting import descending
 from market_env.finops.catalogue import CONGESTION
 from market_env.orders import (
     Order,
+    bid_for_capacity,
+    buy_block,
+    buy_forward,
     change_seats,
     configure_service,
     cover_teams,
@@ -27,6 +30,7 @@ from scenarios.units import HOUR_S, WEEK_S
 from scenarios.vectors import zeros
 
 CUSHION: Final = 0.02  # of the budget, that routing leaves unspent
+ROUNDING_DOLLARS: Final = 0.001  # allowances are rounded to micro-dollars
 FIRM_BID: Final = 20.0  # losing the GPUs under routed traffic means a breach
 
 
@@ -233,6 +237,45 @@ def top_up_allowances(view: View, finops: FinOpsView, amounts: list[float], keep
         free += team.allowance
         asked += amount
     return _set_allowances(finops, [amount * min(max(free, 0.0) / asked, 1.0) for amount in amounts])
+
+
+def raise_allowances(finops: FinOpsView, dollars: float, favour: float) -> list[Order]:
+    """Shares out some dollars as the first allowances were, leaning by `favour` to the team with the best return."""
+    weights = [team.first_allowance * math.pow(return_on_allowance(team), favour) for team in finops.teams]
+    total_weight = sum(weights, 0.0)
+    if dollars <= 0.0 or total_weight <= 0.0:
+        return []
+    amounts = [team.allowance + dollars * weight / total_weight for team, weight in zip(finops.teams, weights)]
+    return _set_allowances(finops, amounts)
+
+
+def left_after(view: View, finops: FinOpsView, orders: list[Order]) -> float:
+    """The owner's dollars after the orders that come before the spot auction: allowances, blocks and forwards."""
+    allowances = {team.name: team.allowance for team in finops.teams}
+    book = view.forwards
+    left = view.budget
+    for order in orders:
+        if isinstance(order, set_allowance):
+            left -= max(order.dollars - allowances[order.team], 0.0)  # a cut frees nothing that is promised as rent
+        elif isinstance(order, buy_forward) and book is not None:
+            left -= order.gpus * order.price * book.window_ticks * view.tick_hours
+        elif isinstance(order, buy_block) and book is not None:
+            for window in book.windows:
+                if window.window == order.window and window.pool == order.pool:
+                    left -= order.nodes * block_cost(view, book, window)
+    return left
+
+
+def bidding_at_most(view: View, orders: list[Order], dollars: float) -> list[Order]:
+    """Lowers the bid for hosting to fit. One for the whole budget is refused if other orders spend first."""
+    fitted: list[Order] = []
+    for order in orders:
+        if isinstance(order, bid_for_capacity) and view.rules.priced:
+            affordable = max(dollars - ROUNDING_DOLLARS, 0.0) / (order.gpus * view.tick_hours)
+            fitted.append(bid_for_capacity(order.gpus, min(order.price, affordable), 1, None, order.pool))
+        else:
+            fitted.append(order)
+    return fitted
 
 
 def _set_allowances(finops: FinOpsView, amounts: list[float]) -> list[Order]:

@@ -37,11 +37,11 @@ class Plan(SlotPart):
         features.put("present", "Always 1", 1.0)
 
 
-def _buy_blocks(draft: Draft, margin: float, dollars: float, own_use: list[float]) -> list[Order]:
+def _buy_blocks(draft: Draft, margins: list[float], dollars: float, own_use: list[float]) -> list[Order]:
     """Not in the first tick, in which the brokers book their day."""
     if draft.view.tick == 0:
         return []
-    appetite = Appetite([margin] * len(own_use), patience=0.0, restraint=1.0, own_use=own_use)
+    appetite = Appetite(margins, patience=0.0, restraint=1.0, own_use=own_use)
     return blocks.buy_best_blocks(draft.outlook, appetite, dollars)
 
 
@@ -75,7 +75,8 @@ class TenantPlan(Plan):
         orders = with_cloud_replicas(view, orders, worth)
         orders += workflows.place(view, bids, most_spent(view, orders))
         if draft.has_the_turn:
-            draft.orders += _buy_blocks(draft, 1.0 / ahead, 0.8 * view.budget, [0.0] * len(view.pools))
+            pools = len(view.pools)
+            draft.orders += _buy_blocks(draft, [1.0 / ahead] * pools, 0.8 * view.budget, [0.0] * pools)
         draft.orders += shaded(view, orders)
 
 
@@ -113,11 +114,13 @@ class BrokerPlan(Plan):
                 draft.orders.append(buy_block(window.window, count, window.pool))
 
 
+SLOW_MARGIN: Final = 1.5  # a block of slower GPUs must return this much more, as it ties up the money for a faster one
 OWNER_DIALS: Final[list[Dial]] = [
-    around("allowance", "Each team's, over its first one", 0.33, 3.0),
-    Dial("favour", "How far allowance leans to the team that has delivered most for a dollar", low=-2.0, high=2.0),
-    around("ahead", "What a block may cost, over what it should fetch", 0.94, 1.2),
-    around("hosting", "The GPU price under which it self-hosts, over the break-even one", 3.0, 4.0),
+    around("grant", "What it adds to the allowances, over an even share of its spare money", 4.0, 4.0),
+    around("bills", "The share of its budget that it keeps for a whole episode's bills", 0.25, 2.0),
+    Dial("favour", "How far a grant leans to the team that has delivered most for a dollar", low=-1.0, high=4.0),
+    around("ahead", "What a block may cost, over what it should fetch", 0.92, 1.2),
+    around("hosting", "The GPU price under which it self-hosts, over the break-even one", 2.0, 4.0),
 ]
 
 
@@ -129,22 +132,22 @@ class OwnerPlan(Plan):
         super().__init__(OWNER_DIALS)
 
     def decide_slot(self, draft: Draft, slot: int, settings: list[float]) -> None:
-        """A twentieth of the remaining budget is kept for the bills."""
-        allowance, favour, ahead, hosting = settings
+        """It never cuts an allowance, since that would void the bids that the team seals in the same tick."""
+        grant, bills, favour, ahead, hosting = settings
         view = draft.view
         books = finops_of(view)
-        kept = 0.05 * books.remaining
-        returns = [finops.return_on_allowance(team) for team in books.teams]
-        mean_return = sum(returns, 0.0) / max(len(returns), 1)
-        amounts = [
-            allowance * team.first_allowance * math.pow(own / mean_return, favour)
-            for team, own in zip(books.teams, returns)
-        ]
-        orders = finops.top_up_allowances(view, books, amounts, kept) + finops.cut_idle_seats(books)
-        orders += finops.make_or_buy(draft.outlook, books, hosting, 1.08)
+        cushion = 0.02 * books.budget  # against bankruptcy in the last ticks
+        bills_to_come = bills * workflows.planned_dollars(view, 1.0)
+        kept = cushion + 0.25 * bills_to_come  # a block pays back before the rest is due
+        spare = workflows.money_left(view) - cushion - bills_to_come
+        granted = max(min(spare * min(grant / view.ticks_left, 1.0), view.budget - kept), 0.0)
+        orders = finops.raise_allowances(books, granted, favour) + finops.cut_idle_seats(books)
+        serving = finops.make_or_buy(draft.outlook, books, hosting, 1.08)
+        orders += finops.bidding_at_most(view, serving, min(kept, view.budget))
         if view.forwards is not None:
             orders += blocks.guard_swaps(draft.outlook)
-            orders += _buy_blocks(draft, 1.0 / ahead, view.budget - kept, finops.teams_gpus(view, books))
+            margins = [1.0 / ahead] + [SLOW_MARGIN / ahead] * (len(view.pools) - 1)
+            orders += _buy_blocks(draft, margins, view.budget - granted - kept, finops.teams_gpus(view, books))
         draft.orders += shaded(view, orders)
 
 

@@ -75,7 +75,7 @@ def test_the_number_of_labs_or_teams_is_one_override():
     assert len(agents.parallel_env("nine_labs", overrides={"seats.tenant_0.count": 3}).possible_agents) == 3
     env = agents.parallel_env("company", overrides={"seats.tenant_2.count": 4, **SHORT})
     env.reset(seed=0)
-    assert (len(env.view("finops_0").finops.teams), env.scenario.seats["finops_0"].budget) == (5, 2400 + 3 * 420)
+    assert (len(env.view("finops_0").finops.teams), env.scenario.seats["finops_0"].budget) == (5, 2200 + 3 * 320)
     assert len(env.possible_agents) == 6
 
 
@@ -129,3 +129,20 @@ def test_the_discrete_forms_default_is_the_action_of_zeros(seat):
     view = agents.Match("one_lab", 0).run(7).view(seat)
     dials, menu = (market_env.spaces.roles.SPACES[name].of(view.role) for name in ("compact", "compact_discrete"))
     assert menu.decode(view, [menu.heads[0].default]) == dials.decode_values(view, [0.0] * len(dials.heads))
+
+
+@pytest.mark.parametrize("game", ["one_lab", "nine_labs", "two_brokers", "company"])
+def test_noise_of_one_around_the_action_of_zeros_is_not_ruin(game):
+    env = agents.parallel_env(game)
+    rng = np.random.default_rng(0)
+
+    def dollars(std):
+        total = 0.0
+        for seed in range(3):
+            env.reset(seed=seed)
+            while env.agents:
+                actions = {seat: rng.normal(0, std, env.action_space(seat).shape).clip(-1, 1) for seat in env.agents}
+                total += sum(env.step(actions)[1].values())
+        return total
+
+    assert dollars(std=1) > 0.5 * dollars(std=0) > 0

@@ -22,6 +22,7 @@ from agents.learning.ray_start import loopback_environment, ray_session
 from agents.learning.validation import Validation
 from agents.policies.network import first_weights, logits
 from agents.policies.policy import Policy, read_arrays
+from agents.workers import Workers
 from market_env import observation_fields
 from market_env.spaces.roles import spaces_named
 from scenarios import load
@@ -364,3 +365,12 @@ def test_the_learning_rate_falls_in_every_epoch(tmp_path):
         return max(np.abs(after - before[name]).max() for name, after in run.learner.policy().by_role["tenant"].items())
 
     assert moved(0.0) == 0 < moved(1.0)
+
+
+def test_a_learner_is_held_against_its_seats_script_with_the_scenarios_parameters():
+    world = load("company", {"ticks": 24})
+    scores = Validation(world, {}, 1).scores({"finops_0": "treasurer"}, Workers(1), range(1))
+    as_seated, untuned = (
+        Match(world, 0, seats).run().scores()["finops_0"] for seats in ({}, {"finops_0": "treasurer"})
+    )
+    assert scores["finops_0"].tolist() == [as_seated] != [untuned]
