@@ -48,7 +48,8 @@ def read_any(
     if source.document:
         raise InputError(f"{path}: this JSON is not sacct's, a workflow, a networkx graph or AWS spot prices")
     needed = {"gpus": NAMES["gpus"], "duration": ("duration", *NAMES["duration"], *NAMES["end"])}
-    raise InputError(f"{path}: {source.why_no_header(needed)}. For requests, the columns are time, prompt and output")
+    advice = "For requests, name the columns time, prompt_tokens and output_tokens"
+    raise InputError(f"{path}: {source.why_no_header(needed)}. {advice}")
 
 
 def read_job_log(path: Path, columns: ColumnMap | None = None, **reading: Any) -> JobLog:

@@ -145,7 +145,7 @@ def _kind_and_unit(table: Table, time: str | None, is_json: bool) -> tuple[str, 
         return "mooncake_requests", stated_s, []
     if is_as_published and keys >= MOONCAKE and is_whole:
         return "mooncake_requests", 1e-3, ["Times are read as milliseconds, as in Mooncake's."]
-    if stated_s or cells.empty or not cells.str.fullmatch(r"[\d.]+").all():
+    if stated_s or cells.empty or not cells.str.fullmatch(r"[\d.,]+([eE][+-]?\d+)?").all():
         return "azure_requests", stated_s, []
     if is_json or (is_whole and keys >= MOONCAKE):
         advice = f"end its name in _s or _ms{table.or_give('--time-unit s or --time-unit ms')}"

@@ -4,6 +4,8 @@ import networkx as nx
 import pytest
 
 import scenarios
+from scenarios.errors import InputError
+from scenarios.readers.any_file import read_any
 from scenarios.readers.formats.slurm import gpus_in
 
 CHECK_VALUES = {
@@ -182,3 +184,16 @@ def test_spot_history_becomes_the_cheapest_zones_price_per_gpu(write):
     path = write("spot.json", json.dumps({"SpotPriceHistory": history[::-1]}))
     reserve = scenarios.load("tiny", {"market.reserve": str(path)}).market.reserve
     assert (reserve.mean, reserve.steps) == (1, ((7200, 2),))
+
+
+def test_the_names_that_a_refusal_advises_for_requests_are_read(write):
+    rows = "0,120,30\n1,800,210\n"
+    with pytest.raises(InputError, match="name the columns time, prompt_tokens and output_tokens"):
+        read_any(write("first.csv", "time,prompt,output\n" + rows))
+    assert read_any(write("renamed.csv", "time,prompt_tokens,output_tokens\n" + rows)).rows == 2
+
+
+@pytest.mark.parametrize("half", ["0.5", "0,5", "5E-01"])
+def test_a_guessed_unit_is_named_however_the_times_are_spelled(write, half):
+    trace = read_any(write("trace.csv", f"time;prompt_tokens;output_tokens\n0;120;30\n{half};800;210\n"))
+    assert (trace.requests[-1][0], trace.notes) == (0.5, ["Times are read as seconds."])
