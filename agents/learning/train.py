@@ -63,7 +63,7 @@ class Trained:
         for name, label in (("total", "all learners"), ("welfare", "welfare")):
             if len(self.scripts) > 1 or name == "welfare":
                 found = self.verdict[name]
-                rows.append((label, "", "all scripts", with_interval(found["gain"], found["gain_ci95"])))
+                rows.append((label, "", "those scripts", with_interval(found["gain"], found["gain_ci95"])))
         return pd.DataFrame(
             rows, columns=["seat", "reward ($)", "against", f"gain ($, {self.verdict['episodes']} seeds)"]
         )
